@@ -1,0 +1,29 @@
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+# -O3 doubles the build time, and the hot loops are vectorised by hand.
+string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
+
+if(FABRICPROBE_SANITIZE)
+  add_compile_options(-fsanitize=${FABRICPROBE_SANITIZE} -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=${FABRICPROBE_SANITIZE})
+endif()
+
+# Applies the project's warnings and code generation flags to a library or an app.
+function(fabricprobe_compile_options target)
+  # Designated initialisers leave defaulted members out on purpose.
+  target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -Wshadow -Wconversion
+                                           -Wno-sign-conversion -Wno-missing-field-initializers)
+  # A fused multiply-add would let one seed find different host orders on different processors.
+  target_compile_options(${target} PRIVATE -ffp-contract=off)
+  # Position-independent code would otherwise stop the executor's small functions from being inlined.
+  target_compile_options(${target} PRIVATE -fno-semantic-interposition)
+  set_target_properties(${target} PROPERTIES COMPILE_WARNING_AS_ERROR ${FABRICPROBE_WERROR})
+endfunction()

@@ -1,0 +1,163 @@
+#include "coll/executor/plan.hpp"
+
+#include <fmt/format.h>
+
+#include <functional>
+
+namespace coll {
+namespace {
+
+void check_buffers(std::span<const std::byte> input, std::span<const std::byte> output, std::size_t bytes) {
+  if (input.size() != bytes || output.size() != bytes) {
+    throw InvalidArgument(fmt::format("the operation needs buffers of {} bytes, not {} and {}", bytes,
+                                      input.size(), output.size()));
+  }
+  const std::less<> before;
+  const bool overlap =
+      before(input.data(), output.data() + bytes) && before(output.data(), input.data() + bytes);
+  if (overlap && input.data() != output.data()) {
+    throw InvalidArgument("input and output must be the same memory or not overlap");
+  }
+}
+
+std::size_t snapshot_bytes(const Shape& shape, const Operation& operation, bool in_place) {
+  return in_place && !shape.works_in_place ? operation.buffer_bytes(shape.ranks) : 0;
+}
+
+}  // namespace
+
+Plan::Plan(const Schedule& schedule, const Operation& operation, const Group& group,
+           std::span<const std::byte> input, std::span<std::byte> output, const PlanOptions& options,
+           const Memory& memory)
+    : operation_(operation),
+      ranks_(group.size()),
+      transport_(&group.transport()),
+      memory_(&memory),
+      patience_(options.patience),
+      input_(input.data()),
+      output_(output) {
+  check_buffers(input, output, operation.buffer_bytes(ranks_));
+  const bool in_place = input.data() == output.data();
+  program_ = compile(schedule, operation, group.members(), group.self(), options.pipelining, in_place);
+  if (options.pacing == Pacing::lockstep) lockstep_.emplace(group, patience_);
+
+  snapshot_ = memory.allocate(snapshot_bytes(schedule.shape(), operation, in_place));
+  if (snapshot_.size() != 0) input_ = snapshot_.data();
+  scratch_ = memory.allocate(program_.scratch_bytes);
+  staging_ = memory.allocate(program_.staging_bytes);
+  carriers_.resize(program_.slots);
+  next_segment_.resize(program_.lanes.size());
+  transport_->reserve(program_.slots);
+}
+
+std::size_t Plan::workspace_bytes(const Schedule& schedule, const Operation& operation,
+                                  const Pipelining& pipelining, bool in_place) {
+  const std::vector<WorldRank> anyone(schedule.shape().ranks);
+  const Program program = compile(schedule, operation, anyone, Rank(0), pipelining, in_place);
+  return snapshot_bytes(schedule.shape(), operation, in_place) + program.scratch_bytes +
+         program.staging_bytes + (program.segments.capacity() * sizeof(Program::Segment));
+}
+
+void Plan::run() {
+  if (snapshot_.size() != 0) memory_->copy(snapshot_.bytes(), output_.data());
+  try {
+    Program::RoundEnd begin;
+    for (const Program::RoundEnd& end : program_.rounds) {
+      if (lockstep_ && &end != program_.rounds.data()) lockstep_->wait();
+      run_round(begin, end);
+      begin = end;
+    }
+  } catch (const TransportError&) {
+    transport_->abandon();
+    throw;
+  }
+  if (operation_.collective == Collective::allreduce && operation_.op == ReduceOp::avg) {
+    memory_->divide(operation_.type, output_, ranks_);
+  }
+}
+
+void Plan::run_round(const Program::RoundEnd& begin, const Program::RoundEnd& end) {
+  int busy = open_lanes(begin.lanes, end.lanes);
+  std::uint32_t copy = begin.copies;
+  for (Waiter waiter(patience_); busy > 0 || copy < end.copies;) {
+    const bool copying = copy < end.copies;
+    if (copying) run_local(program_.copies[copy++]);
+    const auto completed = transport_->poll();
+    for (const Slot slot : completed) busy -= complete(slot) ? 1 : 0;
+
+    if (copying || !completed.empty()) {
+      waiter.progressed();
+    } else if (!waiter.idle()) {
+      waiter.give_up(awaited_peers());
+    }
+  }
+  for (std::uint32_t i = begin.afterwards; i < end.afterwards; ++i) run_local(program_.afterwards[i]);
+}
+
+/// Fills each lane's window, and returns how many slots that took.
+int Plan::open_lanes(std::uint32_t begin, std::uint32_t end) {
+  Slot slot(0);
+  std::byte* staging = staging_.data();
+  for (std::uint32_t index = begin; index < end; ++index) {
+    const Program::Lane& lane = program_.lanes[index];
+    next_segment_[index] = lane.begin;
+    for (std::uint32_t i = 0; i < lane.window; ++i, ++slot, staging += lane.staging_bytes) {
+      carriers_[slot] = {.lane = index, .staging = staging};
+      post_next(slot);
+    }
+  }
+  return slot;
+}
+
+void Plan::post_next(Slot slot) {
+  Carrier& carrier = carriers_[slot];
+  const Program::Lane& lane = program_.lanes[carrier.lane];
+  const Program::Segment& segment = program_.segments[next_segment_[carrier.lane]++];
+  carrier.in_flight = &segment;
+  if (lane.sending) {
+    transport_->post_send(slot, lane.peer, {readable(segment.data), segment.bytes});
+  } else {
+    carrier.landing = segment.staged() ? carrier.staging : writable(segment.data);
+    transport_->post_receive(slot, lane.peer, {carrier.landing, segment.bytes});
+  }
+}
+
+/// Finishes the slot's segment and gives it the next. True if its lane has none left.
+bool Plan::complete(Slot slot) {
+  Carrier& carrier = carriers_[slot];
+  const Program::Segment& segment = *std::exchange(carrier.in_flight, nullptr);
+  if (segment.operand) {
+    memory_->reduce(operation_.type, operation_.op, {writable(segment.data), segment.bytes}, carrier.landing,
+                    readable(*segment.operand));
+  }
+  if (next_segment_[carrier.lane] == program_.lanes[carrier.lane].end) return true;
+  post_next(slot);
+  return false;
+}
+
+void Plan::run_local(const Program::Local& step) const {
+  const std::span target(writable(step.target), step.bytes);
+  if (step.operand) {
+    memory_->reduce(operation_.type, operation_.op, target, readable(step.source), readable(*step.operand));
+  } else {
+    memory_->copy(target, readable(step.source));
+  }
+}
+
+std::vector<WorldRank> Plan::awaited_peers() const {
+  std::vector<WorldRank> peers;
+  for (const Carrier& carrier : carriers_) {
+    if (carrier.in_flight != nullptr) peers.push_back(program_.lanes[carrier.lane].peer);
+  }
+  return peers;
+}
+
+const std::byte* Plan::readable(const Program::Address& address) const {
+  return address.area == Area::input ? input_ + address.offset : writable(address);
+}
+
+std::byte* Plan::writable(const Program::Address& address) const {
+  return (address.area == Area::scratch ? scratch_.data() : output_.data()) + address.offset;
+}
+
+}  // namespace coll

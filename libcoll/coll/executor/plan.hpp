@@ -1,0 +1,76 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "coll/executor/barrier.hpp"
+#include "coll/executor/group.hpp"
+#include "coll/executor/program.hpp"
+#include "coll/memory/memory.hpp"
+
+namespace coll {
+
+/// All ranks of a group must agree on the pacing and the segment size.
+struct PlanOptions {
+  Pipelining pipelining;
+  Pacing pacing = Pacing::free;
+  Patience patience;
+};
+
+/// One rank's part of a collective, bound to its buffers. All allocation happens in the constructor, which
+/// sends nothing.
+class Plan {
+ public:
+  /// `input` and `output` each hold `operation.buffer_bytes(group.size())`. They are either the same memory
+  /// or apart, and must outlive the plan, as must the group's transport. Throws InvalidArgument.
+  Plan(const Schedule& schedule, const Operation& operation, const Group& group,
+       std::span<const std::byte> input, std::span<std::byte> output, const PlanOptions& options = {},
+       const Memory& memory = host_memory());
+
+  /// What a plan for rank 0 would allocate, besides the caller's buffers.
+  static std::size_t workspace_bytes(const Schedule& schedule, const Operation& operation,
+                                     const Pipelining& pipelining, bool in_place);
+
+  /// Runs the collective once. Throws TransportError, or Timeout.
+  void run();
+
+ private:
+  /// A slot of the transport. It carries one lane's segments, one after another, until the lane runs dry.
+  struct Carrier {
+    std::uint32_t lane = 0;
+    std::byte* staging = nullptr;
+    const Program::Segment* in_flight = nullptr;
+    std::byte* landing = nullptr;  ///< Of the message being received.
+  };
+
+  void run_round(const Program::RoundEnd& begin, const Program::RoundEnd& end);
+  int open_lanes(std::uint32_t begin, std::uint32_t end);
+  void post_next(Slot slot);
+  bool complete(Slot slot);
+  void run_local(const Program::Local& step) const;
+  [[nodiscard]] std::vector<WorldRank> awaited_peers() const;
+
+  [[nodiscard]] const std::byte* readable(const Program::Address& address) const;
+  [[nodiscard]] std::byte* writable(const Program::Address& address) const;
+
+  Operation operation_;
+  int ranks_;
+  Transport* transport_;
+  const Memory* memory_;
+  Patience patience_;
+  Program program_;
+  std::optional<Barrier> lockstep_;
+
+  Buffer snapshot_;  ///< The input, where the call is in place and the schedule is not.
+  Buffer scratch_;
+  Buffer staging_;
+  const std::byte* input_;
+  std::span<std::byte> output_;
+
+  std::vector<Carrier> carriers_;
+  std::vector<std::uint32_t> next_segment_;  ///< By lane.
+};
+
+}  // namespace coll

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <vector>
+
+#include "coll/index.hpp"
+
+namespace coll {
+
+using Seconds = std::chrono::duration<double>;
+
+/// How a rank waits.
+struct Patience {
+  Seconds timeout{60};  ///< The longest time in which nothing completes.
+  /// Sleep between polls instead of spinning. It costs latency, and pays where ranks outnumber cores.
+  bool sleep = false;
+};
+
+/// Paces a polling loop and keeps its deadline. A wait that ends soon never reads the clock.
+class Waiter {
+ public:
+  explicit Waiter(const Patience& patience) : patience_(patience) {}
+
+  void progressed() { idle_polls_ = 0; }
+
+  /// Call after a poll that found nothing. False once the timeout has passed with no progress.
+  [[nodiscard]] bool idle() { return ++idle_polls_ % polls_per_check() != 0 || check(); }
+
+  /// Throws Timeout.
+  [[noreturn]] void give_up(std::vector<WorldRank> peers) const;
+
+ private:
+  // A transport can need a few polls to move a message along before it reports anything.
+  [[nodiscard]] std::uint64_t polls_per_check() const { return patience_.sleep ? 4 : 256; }
+  bool check();
+
+  Patience patience_;
+  std::uint64_t idle_polls_ = 0;
+  std::chrono::steady_clock::time_point idle_since_;
+};
+
+}  // namespace coll

@@ -1,0 +1,149 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "coll/collective.hpp"
+#include "coll/index.hpp"
+
+namespace coll {
+
+enum class Area : std::uint8_t { input, output, scratch };
+
+/// Consecutive chunks of one of a rank's buffers.
+struct Chunks {
+  Area area = Area::input;
+  int first = 0;
+  int count = 1;
+
+  friend bool operator==(const Chunks&, const Chunks&) = default;
+};
+
+constexpr Chunks input(int first, int count = 1) {
+  return {Area::input, first, count};
+}
+constexpr Chunks output(int first, int count = 1) {
+  return {Area::output, first, count};
+}
+constexpr Chunks scratch(int first, int count = 1) {
+  return {Area::scratch, first, count};
+}
+
+struct Send {
+  Rank to;
+  Chunks source;
+};
+
+/// `target = message`, or `target = message (+) operand`.
+struct Receive {
+  Rank from;
+  Chunks target;
+  std::optional<Chunks> operand;
+};
+
+/// `target = source`, or `target = source (+) operand`.
+struct LocalStep {
+  Chunks target;
+  Chunks source;
+  std::optional<Chunks> operand;
+};
+
+/// What one rank does in one round. Sends, receives and copies run at once, so none may write what another
+/// touches. The n-th send to a peer meets that peer's n-th receive from this rank, in the same round: no
+/// schedule relies on send buffering.
+struct Round {
+  std::vector<Send> sends;
+  std::vector<Receive> receives;
+  std::vector<LocalStep> copies;
+  std::vector<LocalStep> afterwards;  ///< Run in order, once the rest is done.
+
+  void send(Rank to, Chunks source) { sends.push_back({to, source}); }
+  void receive(Rank from, Chunks target) { receives.push_back({from, target, {}}); }
+  void receive_reduce(Rank from, Chunks target, Chunks operand) {
+    receives.push_back({from, target, operand});
+  }
+  void copy(Chunks target, Chunks source) { copies.push_back({target, source, {}}); }
+  void then_copy(Chunks target, Chunks source) { afterwards.push_back({target, source, {}}); }
+  void then_reduce(Chunks target, Chunks a, Chunks b) { afterwards.push_back({target, a, b}); }
+
+  void clear() {
+    sends.clear();
+    receives.clear();
+    copies.clear();
+    afterwards.clear();
+  }
+};
+
+/// What all ranks of a schedule have in common.
+struct Shape {
+  Collective collective = Collective::allreduce;
+  int ranks = 1;
+  int rounds = 1;
+  int chunks = 1;  ///< In the input, and in the output. For alltoall, a multiple of `ranks`.
+  int scratch_chunks = 0;
+  /// Whether input and output may be the same memory. If not, an in-place plan first copies the input aside.
+  bool works_in_place = false;
+};
+
+/// A collective algorithm for a fixed number of ranks, with no buffers and no sizes. It yields one round of
+/// one rank at a time, because a ring's rounds for all of 10,000 ranks would fill 13 GB.
+class Schedule {
+ public:
+  explicit Schedule(const Shape& shape) : shape_(shape) {}
+  virtual ~Schedule() = default;
+
+  [[nodiscard]] const Shape& shape() const { return shape_; }
+
+  /// Replaces `round` with what `rank` does in round `index`.
+  void get(Rank rank, int index, Round& round) const {
+    round.clear();
+    describe(rank, index, round);
+  }
+
+  /// False if no rank reduces what it receives in this round. Such a round does better with larger segments.
+  [[nodiscard]] virtual bool reduces(int /*index*/) const {
+    return shape_.collective == Collective::allreduce;
+  }
+
+ protected:
+  /// The rank `distance` places further round the circle.
+  [[nodiscard]] Rank shifted(Rank rank, int distance) const {
+    return Rank(wrap(rank + distance, shape_.ranks));
+  }
+
+ private:
+  virtual void describe(Rank rank, int index, Round& round) const = 0;
+
+  Shape shape_;
+};
+
+/// Where chunks lie in a buffer. Each block of `Operation::count` elements is cut into equal chunks, of which
+/// the first few take one spare element each. Scratch repeats the same pattern.
+class ChunkLayout {
+ public:
+  ChunkLayout(const Shape& shape, const Operation& operation)
+      : per_block_(shape.chunks / block_count(shape.collective, shape.ranks)),
+        block_(operation.count),
+        element_(size_of(operation.type)) {}
+
+  /// The byte at which a chunk starts.
+  [[nodiscard]] std::size_t offset(std::size_t chunk) const {
+    const std::size_t within = chunk % per_block_;
+    const std::size_t spare = std::min(within, block_ % per_block_);
+    return ((chunk / per_block_ * block_) + (within * (block_ / per_block_)) + spare) * element_;
+  }
+
+  [[nodiscard]] std::size_t bytes(const Chunks& chunks) const {
+    return offset(chunks.first + chunks.count) - offset(chunks.first);
+  }
+
+ private:
+  std::size_t per_block_;
+  std::size_t block_;
+  std::size_t element_;
+};
+
+}  // namespace coll

@@ -1,0 +1,76 @@
+#include "coll/transport/mpi_native.hpp"
+
+#include <fmt/format.h>
+
+#include <array>
+#include <limits>
+
+#include "coll/error.hpp"
+#include "coll/memory/memory.hpp"
+#include "coll/transport/mpi.hpp"
+
+namespace coll {
+namespace {
+
+MPI_Datatype mpi_type(Datatype type) {
+  const std::array<MPI_Datatype, names_of(Datatype{}).size()> types{
+      MPI_INT8_T,   MPI_UINT8_T,  MPI_INT32_T, MPI_UINT32_T, MPI_INT64_T,
+      MPI_UINT64_T, MPI_UINT16_T, MPI_FLOAT,   MPI_DOUBLE,   MPI_UINT16_T};
+  return types.at(static_cast<std::size_t>(type));
+}
+
+MPI_Op mpi_op(ReduceOp op) {
+  const std::array<MPI_Op, names_of(ReduceOp{}).size()> ops{MPI_SUM, MPI_PROD, MPI_MIN, MPI_MAX, MPI_SUM};
+  return ops.at(static_cast<std::size_t>(op));
+}
+
+template <Datatype type, ReduceOp op>
+// NOLINTNEXTLINE(readability-non-const-parameter): MPI fixes the signature.
+void user_function(void* in, void* inout, int* count, MPI_Datatype* /*unused*/) {
+  auto* target = static_cast<std::byte*>(inout);
+  host_memory().reduce(type, op, {target, *count * size_of(type)}, static_cast<std::byte*>(in), target);
+}
+
+template <Datatype type>
+MPI_User_function* user_function_for(ReduceOp op) {
+  constexpr std::array functions{user_function<type, ReduceOp::sum>, user_function<type, ReduceOp::prod>,
+                                 user_function<type, ReduceOp::min>, user_function<type, ReduceOp::max>,
+                                 user_function<type, ReduceOp::avg>};
+  return functions.at(static_cast<std::size_t>(op));
+}
+
+}  // namespace
+
+NativeCollective::NativeCollective(MPI_Comm comm, const Operation& operation)
+    : comm_(comm), operation_(operation), type_(mpi_type(operation.type)), op_(mpi_op(operation.op)) {
+  if (operation.count > std::numeric_limits<int>::max()) {
+    throw InvalidArgument(fmt::format("MPI cannot count {} elements in an int", operation.count));
+  }
+  check_mpi(MPI_Comm_size(comm, &ranks_));
+  if (operation.type == Datatype::float16 || operation.type == Datatype::bfloat16) {
+    auto* function = operation.type == Datatype::float16
+                         ? user_function_for<Datatype::float16>(operation.op)
+                         : user_function_for<Datatype::bfloat16>(operation.op);
+    check_mpi(MPI_Op_create(function, /*commute=*/1, &op_));
+    owns_op_ = true;
+  }
+}
+
+NativeCollective::~NativeCollective() {
+  if (owns_op_) MPI_Op_free(&op_);
+}
+
+void NativeCollective::run(const std::byte* input, std::byte* output) const {
+  const void* source = input == output ? MPI_IN_PLACE : input;
+  const int count = static_cast<int>(operation_.count);
+  if (operation_.collective == Collective::alltoall) {
+    check_mpi(MPI_Alltoall(source, count, type_, output, count, type_, comm_));
+    return;
+  }
+  check_mpi(MPI_Allreduce(source, output, count, type_, op_, comm_));
+  if (operation_.op == ReduceOp::avg) {
+    host_memory().divide(operation_.type, {output, operation_.block_bytes()}, ranks_);
+  }
+}
+
+}  // namespace coll

@@ -1,0 +1,58 @@
+#include <gtest/gtest.h>
+
+#include <cstdlib>
+
+#include "coll/algorithms/catalog.hpp"
+#include "coll/executor/plan.hpp"
+#include "coll/names.hpp"
+#include "coll/transport/threads.hpp"
+
+// The sanitizers bring their own operator new, and check that it pairs with their delete.
+#ifndef __SANITIZE_ADDRESS__
+
+namespace {
+thread_local std::size_t allocations = 0;  // NOLINT(*-non-const-global-variables)
+}
+
+// NOLINTBEGIN(*-no-malloc, *-parameter-name)
+void* operator new(std::size_t bytes) {
+  ++allocations;
+  if (void* memory = std::malloc(bytes)) return memory;
+  throw std::bad_alloc();
+}
+void operator delete(void* memory) noexcept {
+  std::free(memory);
+}
+void operator delete(void* memory, std::size_t /*unused*/) noexcept {
+  std::free(memory);
+}
+// NOLINTEND(*-no-malloc, *-parameter-name)
+
+namespace coll {
+namespace {
+
+void expect_no_allocation(const Group& group, Collective collective, std::string_view algorithm) {
+  const Operation operation{collective, 1000, Datatype::float32, ReduceOp::avg};
+  std::vector<std::byte> data(operation.buffer_bytes(group.size()));
+  const std::size_t at_start = allocations;
+  Plan plan(*make_schedule(collective, algorithm, group.size()), operation, group, data, data,
+            {.pipelining = {.segment_bytes = 128}, .pacing = Pacing::lockstep});
+  const std::size_t once_planned = allocations;
+  plan.run();
+  EXPECT_EQ(allocations, once_planned) << algorithm;
+  EXPECT_GT(once_planned, at_start) << "the counter does not count";
+}
+
+TEST(Executor, RunningAllocatesNothing) {
+  run_on_threads(5, [](Transport& transport) {
+    for (const Collective collective : all_values<Collective>()) {
+      for (const auto algorithm : algorithm_names(collective))
+        expect_no_allocation(Group(transport), collective, algorithm);
+    }
+  });
+}
+
+}  // namespace
+}  // namespace coll
+
+#endif

@@ -1,0 +1,41 @@
+#include "coll/memory/available.hpp"
+
+#include <gtest/gtest.h>
+
+#include "support/scratch_dir.hpp"
+
+namespace coll {
+namespace {
+
+class AvailableMemoryTest : public testing::Test {
+ protected:
+  AvailableMemoryTest() {
+    root.write("proc/meminfo", "MemTotal: 9000 kB\nMemFree: 1 kB\nMemAvailable:   8000 kB\n");
+  }
+  [[nodiscard]] std::size_t available() const { return available_host_memory(root.path()).machine; }
+  ScratchDir root;
+};
+
+TEST_F(AvailableMemoryTest, IsWhatTheKernelReportsWhereNoCgroupLimitsIt) {
+  root.write("proc/self/cgroup", "0::/user\n");
+  root.write("sys/fs/cgroup/user/memory.max", "max\n");
+  EXPECT_EQ(available(), 8000 * 1024);
+}
+
+TEST_F(AvailableMemoryTest, HonoursTheLimitOfAnAncestorCgroup) {
+  root.write("proc/self/cgroup", "0::/slurm/job_7/step_0\n");
+  root.write("sys/fs/cgroup/slurm/job_7/step_0/memory.max", "max\n");
+  root.write("sys/fs/cgroup/slurm/job_7/memory.max", "5000\n");
+  root.write("sys/fs/cgroup/slurm/job_7/memory.stat", "anon 1000\nfile 3000\n");
+  EXPECT_EQ(available(), 4000);
+}
+
+TEST_F(AvailableMemoryTest, ReadsVersion1Cgroups) {
+  root.write("proc/self/cgroup", "5:cpu,cpuacct:/\n4:memory:/job\n");
+  root.write("sys/fs/cgroup/memory/job/memory.limit_in_bytes", "7000\n");
+  root.write("sys/fs/cgroup/memory/job/memory.stat", "rss 1\ntotal_rss 500\n");
+  EXPECT_EQ(available(), 6500);
+}
+
+}  // namespace
+}  // namespace coll

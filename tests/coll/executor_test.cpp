@@ -1,0 +1,173 @@
+#include <gmock/gmock.h>
+
+#include "coll/algorithms/algorithms.hpp"
+#include "coll/algorithms/catalog.hpp"
+#include "coll/executor/plan.hpp"
+#include "coll/names.hpp"
+#include "coll/pattern.hpp"
+#include "coll/transport/threads.hpp"
+
+namespace coll {
+namespace {
+
+using testing::ElementsAre;
+
+/// Runs a collective twice through one plan, and returns the wrong elements.
+std::size_t run_and_check(const Schedule& schedule, const Group& group, const Operation& operation,
+                          bool in_place, const PlanOptions& options = {}) {
+  std::vector<std::byte> input(operation.buffer_bytes(group.size()));
+  std::vector<std::byte> separate(input.size());
+  std::vector<std::byte>& output = in_place ? input : separate;
+  Plan plan(schedule, operation, group, input, output, options);
+  std::size_t wrong = 0;
+  for (const std::uint64_t seed : {1, 2}) {
+    const Pattern pattern{operation, group.size(), group.self(), seed};
+    pattern.poison_output(host_memory(), output);
+    pattern.fill_input(host_memory(), input);
+    plan.run();
+    wrong += pattern.count_wrong(host_memory(), output);
+  }
+  return wrong;
+}
+
+void check_every_algorithm(const Group& group, std::size_t count, const PlanOptions& options) {
+  for (const Collective collective : all_values<Collective>()) {
+    for (const std::string_view algorithm : algorithm_names(collective)) {
+      const auto schedule = make_schedule(collective, algorithm, group.size());
+      for (const bool in_place : {false, true}) {
+        EXPECT_EQ(run_and_check(*schedule, group, {collective, count}, in_place, options), 0)
+            << algorithm << ", " << group.size() << " ranks, count " << count << ", in place " << in_place;
+      }
+    }
+  }
+}
+
+TEST(Executor, AnyRankCountAndElementCount) {
+  for (int ranks = 1; ranks <= 9; ++ranks) {
+    run_on_threads(ranks, [&](Transport& transport) {
+      for (const int count : {0, 1, ranks - 1, ranks + 1, 1031})
+        check_every_algorithm(Group(transport), count, {});
+    });
+  }
+}
+
+TEST(Executor, AnySegmentWindowAndPacing) {
+  run_on_threads(3, [](Transport& transport) {
+    for (const std::size_t segment : {1, 30, 256}) {
+      for (const int window : {1, 2, 100}) {
+        for (const Pacing pacing : all_values<Pacing>()) {
+          check_every_algorithm(Group(transport), 101, {.pipelining = {segment, window}, .pacing = pacing});
+        }
+      }
+    }
+  });
+}
+
+TEST(Executor, AGroupIsAnySubsetInAnyOrder) {
+  run_on_threads(6, [](Transport& transport) {
+    const std::vector members{WorldRank(4), WorldRank(1), WorldRank(5)};
+    if (std::ranges::count(members, transport.self()) == 0) {
+      EXPECT_THROW(Group(transport, members), InvalidArgument);
+    } else {
+      check_every_algorithm(Group(transport, members), 50, {});
+    }
+  });
+}
+
+/// Passes everything on, and notes the largest message and the most sends in flight.
+class Spy final : public Transport {
+ public:
+  explicit Spy(Transport& inner) : inner_(inner) {}
+  [[nodiscard]] WorldRank self() const override { return inner_.self(); }
+  [[nodiscard]] int size() const override { return inner_.size(); }
+  void reserve(std::size_t slots) override { inner_.reserve(slots); }
+  void post_send(Slot slot, WorldRank to, std::span<const std::byte> data) override {
+    sending_.push_back(slot);
+    most_in_flight = std::max(most_in_flight, sending_.size());
+    sizes.push_back(data.size());
+    inner_.post_send(slot, to, data);
+  }
+  void post_receive(Slot slot, WorldRank from, std::span<std::byte> data) override {
+    inner_.post_receive(slot, from, data);
+  }
+  std::span<const Slot> poll() override {
+    const auto completed = inner_.poll();
+    for (const Slot slot : completed) std::erase(sending_, slot);
+    return completed;
+  }
+  void abandon() noexcept override { inner_.abandon(); }
+
+  std::size_t most_in_flight = 0;
+  std::vector<std::size_t> sizes;
+
+ private:
+  Transport& inner_;
+  std::vector<Slot> sending_;
+};
+
+TEST(Executor, CutsTransfersIntoSegmentsAndKeepsToTheWindow) {
+  run_on_threads(2, [](Transport& transport) {
+    Spy spy(transport);
+    run_and_check(*shift_alltoall(2), Group(spy), {Collective::alltoall, 25}, false, {.pipelining = {42, 2}});
+    EXPECT_THAT(spy.sizes, ElementsAre(40, 40, 20, 40, 40, 20));
+    EXPECT_EQ(spy.most_in_flight, 2);
+  });
+}
+
+TEST(Executor, LockstepPutsABarrierBetweenRoundsOnly) {
+  run_on_threads(3, [](Transport& transport) {
+    Spy spy(transport);
+    std::vector<std::byte> input(300);
+    std::vector<std::byte> output(300);
+    Plan(*shift_alltoall(3), {Collective::alltoall, 25}, Group(spy), input, output,
+         {.pacing = Pacing::lockstep})
+        .run();
+    EXPECT_THAT(spy.sizes, ElementsAre(100, 8, 8, 100));
+  });
+}
+
+TEST(Executor, ASilentPeerIsNamedInATimeout) {
+  for (const bool sleep : {false, true}) {
+    try {
+      run_on_threads(2, [&](Transport& transport) {
+        if (transport.self() == 1) return;
+        run_and_check(*ring_allreduce(2), Group(transport), {Collective::allreduce, 10}, false,
+                      {.patience = {Seconds(0.05), sleep}});
+      });
+      ADD_FAILURE() << "the run ended without its peer";
+    } catch (const Timeout& timeout) {
+      EXPECT_THAT(timeout.peers(), ElementsAre(WorldRank(1)));
+      EXPECT_STREQ(timeout.what(), "no progress for 0.05 s while waiting for rank 1");
+    }
+  }
+}
+
+TEST(Executor, ABarrierHasADeadlineToo) {
+  const auto only_one_arrives = [](Transport& transport) {
+    if (transport.self() == 0) Barrier(Group(transport), {Seconds(0.05)}).wait();
+  };
+  EXPECT_THROW(run_on_threads(2, only_one_arrives), Timeout);
+}
+
+TEST(Executor, RefusesBuffersAndSchedulesThatDoNotFit) {
+  run_on_threads(2, [](Transport& transport) {
+    const Group group(transport);
+    const Operation operation{Collective::allreduce, 4};
+    std::vector<std::byte> memory(64);
+    const auto at = [&](std::size_t offset, std::size_t bytes) {
+      return std::span(memory).subspan(offset, bytes);
+    };
+    EXPECT_THROW(Plan(*ring_allreduce(2), operation, group, at(0, 16), at(16, 12)), InvalidArgument);
+    EXPECT_THROW(Plan(*ring_allreduce(2), operation, group, at(0, 16), at(8, 16)), InvalidArgument);
+    EXPECT_THROW(Plan(*ring_allreduce(3), operation, group, at(0, 16), at(16, 16)), InvalidArgument);
+    EXPECT_THROW(Plan(*shift_alltoall(2), operation, group, at(0, 16), at(16, 16)), InvalidArgument);
+  });
+}
+
+TEST(Executor, OneRankOfAHugeRingIsSmall) {
+  const Operation operation{Collective::allreduce, 1U << 28U};
+  EXPECT_LT(Plan::workspace_bytes(*ring_allreduce(10'000), operation, {}, false), 4U << 20U);
+}
+
+}  // namespace
+}  // namespace coll
