@@ -11,6 +11,7 @@ include(cmake/Compiler.cmake)
 include(cmake/Dependencies.cmake)
 
 add_subdirectory(libcoll)
+add_subdirectory(libfabricprobe)
 
 if(FABRICPROBE_TESTS)
   enable_testing()

@@ -3,6 +3,7 @@
 #include <compare>
 #include <concepts>
 #include <cstdint>
+#include <ranges>
 
 namespace coll {
 
@@ -26,6 +27,13 @@ class Index {
  private:
   std::int32_t value_ = -1;
 };
+
+/// Every index of a container, for a range-based loop.
+template <typename Id>
+constexpr auto ids(const auto& items) {
+  return std::views::iota(0, static_cast<int>(items.size())) |
+         std::views::transform([](int i) { return Id(i); });
+}
 
 /// A process of the launch, as the transport numbers it.
 using WorldRank = Index<struct WorldRankTag>;

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace fabricprobe {
+
+/// What a cable carries in each direction.
+struct CableRate {
+  double gbs = 0;          ///< Data rate, after line coding. Zero if the source does not say.
+  int lanes = 0;           ///< Zero unless it is InfiniBand.
+  std::string_view speed;  ///< "QDR", "HDR" and so on.
+
+  [[nodiscard]] bool known() const { return gbs > 0; }
+  /// "4xQDR", "12.5 GB/s" or "unknown rate".
+  [[nodiscard]] std::string name() const;
+
+  friend bool operator==(const CableRate&, const CableRate&) = default;
+};
+
+/// An unknown speed, such as ibnetdiscover's `???`, gives an unknown rate.
+CableRate infiniband_rate(int lanes, std::string_view speed);
+
+/// From the signalling rate of one lane in Gbit/s, which is how iblinkinfo names a speed.
+CableRate infiniband_rate(int lanes, double signal_gbits);
+
+}  // namespace fabricprobe

@@ -1,0 +1,163 @@
+#include "fabricprobe/hosts/hostfile.hpp"
+
+#include <algorithm>
+#include <cctype>
+#include <map>
+#include <unordered_set>
+
+#include "fabricprobe/error.hpp"
+#include "fabricprobe/hosts/hostlist.hpp"
+#include "fabricprobe/text/scanner.hpp"
+#include "fabricprobe/text/strings.hpp"
+
+namespace fabricprobe {
+namespace {
+
+class HostfileReader {
+ public:
+  void read_line(std::string_view line) {
+    const std::string text = without_comments(line);
+    Scanner scanner(text);
+    if (const auto rank = scanner.accept("rank") ? scanner.maybe_number() : std::nullopt;
+        rank && scanner.accept("=")) {
+      ranked_[*rank] = host_of(scanner.word());
+      return;
+    }
+    for (const std::string& word : expand_hostlist(without_settings(trim(text))))
+      names_.push_back(host_of(word));
+    if (names_.size() > max_hosts) names_ = distinct_hosts(names_);
+    if (names_.size() > max_hosts) throw InputError("more than the limit of {} hosts", max_hosts);
+  }
+
+  std::vector<std::string> finish() {
+    for (auto& [rank, host] : ranked_) names_.push_back(std::move(host));
+    return distinct_hosts(names_);
+  }
+
+ private:
+  /// Open MPI takes `#`, `//` and `/* */`.
+  std::string without_comments(std::string_view line) {
+    std::string kept;
+    for (; !line.empty(); line.remove_prefix(1)) {
+      if (line.starts_with(in_comment_ ? "*/" : "/*")) {
+        in_comment_ = !in_comment_;
+        line.remove_prefix(1);
+        kept += ' ';
+      } else if (!in_comment_) {
+        if (line.starts_with('#') || line.starts_with("//")) break;
+        kept += line[0];
+      }
+    }
+    return kept;
+  }
+
+  /// Cuts off `slots=4 max_slots = 8`.
+  static std::string_view without_settings(std::string_view line) {
+    const std::size_t equals = line.find('=');
+    if (equals == std::string_view::npos) return line;
+    const std::size_t first_key = trim(line.substr(0, equals)).find_last_of(blanks);
+    if (first_key == std::string_view::npos) throw InputError("expected a host name at '{}'", excerpt(line));
+    for (Scanner settings(line.substr(first_key)); !settings.done();) {
+      const std::string key = lower_case(settings.until("="));
+      const std::string_view value = settings.word();
+      const bool is_count = key == "cpu" || key == "count" || key.ends_with("slots");
+      if (is_count && !to_number<unsigned>(value))
+        throw InputError("{}={} is not a count", key, excerpt(value));
+    }
+    return line.substr(0, first_key);
+  }
+
+  /// The host of `user@host`, `host:4` or `host*4`.
+  static std::string host_of(std::string_view word) {
+    if (word.starts_with('+'))
+      throw InputError("'{}' is relative to an allocation; name the host", excerpt(word));
+    std::string_view host = word.substr(word.find('@') + 1);
+    const std::size_t suffix = host.find_first_of(":*");
+    const bool counted_well =
+        suffix == std::string_view::npos || to_number<unsigned>(host.substr(suffix + 1));
+    host = host.substr(0, suffix);
+    const auto allowed = [](unsigned char c) {
+      return std::isalnum(c) != 0 || c == '.' || c == '-' || c == '_';
+    };
+    if (host.empty() || !counted_well || !std::ranges::all_of(host, allowed) || to_number<unsigned>(host)) {
+      throw InputError("'{}' is not a host name", excerpt(word));
+    }
+    return std::string(host);
+  }
+
+  bool in_comment_ = false;
+  std::vector<std::string> names_;
+  std::map<int, std::string> ranked_;
+};
+
+}  // namespace
+
+std::vector<std::string> read_hostfile(const Source& source) {
+  HostfileReader reader;
+  for_each_line(source, [&](std::string_view line, int /*number*/) { reader.read_line(line); });
+  std::vector<std::string> hosts = reader.finish();
+  if (hosts.empty()) throw InputError("{} names no hosts", source.name);
+  return hosts;
+}
+
+std::vector<std::string> distinct_hosts(const std::vector<std::string>& names) {
+  std::vector<std::string> distinct;
+  std::unordered_set<std::string> spellings;
+  std::unordered_set<std::string> keys;
+  for (const std::string& name : names) {
+    // `n1` is the same host as `n1.a`, but `n1.b` is another.
+    const std::string spelling = lower_case(name);
+    const std::string key = host_key(name);
+    const bool seen =
+        spelling == key ? keys.contains(key) : spellings.contains(spelling) || spellings.contains(key);
+    if (seen) continue;
+    distinct.push_back(name);
+    spellings.insert(spelling);
+    keys.insert(key);
+  }
+  return distinct;
+}
+
+std::string write_hostfile(const std::vector<std::string>& hosts, int per_node, HostfileFormat format) {
+  if (format == HostfileFormat::hostlist) return fold_hostlist(hosts) + "\n";
+  std::string text;
+  int rank = 0;
+  for (const std::string& host : hosts) {
+    if (format == HostfileFormat::plain) {
+      text += host + "\n";
+    } else if (format == HostfileFormat::mpich) {
+      text += fmt::format("{}:{}\n", host, per_node);
+    } else {
+      for (int slot = 0; slot < per_node; ++slot, ++rank) {
+        text += format == HostfileFormat::rankfile ? fmt::format("rank {}={} slot={}\n", rank, host, slot)
+                                                   : host + "\n";
+      }
+    }
+  }
+  return text;
+}
+
+std::string launch_advice(std::size_t hosts, int per_node, HostfileFormat format) {
+  const std::size_t ranks = hosts * per_node;
+  switch (format) {
+    case HostfileFormat::plain:
+      if (per_node > 1) return "this file has one line per host: use --format for a launcher's own";
+      [[fallthrough]];
+    case HostfileFormat::openmpi:
+      return fmt::format("launch with: mpirun -np {} --hostfile FILE --map-by seq PROGRAM", ranks);
+    case HostfileFormat::rankfile:
+      return fmt::format(
+          "launch with: mpirun -np {} --rankfile FILE PROGRAM (Open MPI 5: --map-by rankfile:file=FILE)",
+          ranks);
+    case HostfileFormat::mpich:
+      return fmt::format("launch with: mpiexec -n {} -f FILE PROGRAM", ranks);
+    case HostfileFormat::slurm:
+      return fmt::format("launch with: SLURM_HOSTFILE=FILE srun -n {} --distribution=arbitrary PROGRAM",
+                         ranks);
+    case HostfileFormat::hostlist:
+      break;
+  }
+  return "sbatch -w and srun -w take this list but re-sort it: use --format slurm to keep the order";
+}
+
+}  // namespace fabricprobe

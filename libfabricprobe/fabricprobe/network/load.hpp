@@ -1,0 +1,27 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "fabricprobe/error.hpp"
+#include "fabricprobe/network/network.hpp"
+
+namespace fabricprobe {
+
+/// Where a network's description comes from, in the words of the command line.
+struct NetworkSource {
+  std::string topology;  ///< A file, "-", "live", "slurm", or "fattree:" and its parameters.
+  std::string routes;    ///< A file of forwarding tables, if any.
+  std::optional<RoutingModel> routing;
+  std::string node_name_map;  ///< A file, if any.
+  std::vector<std::string> adapters;
+  Rates rates;
+  /// The SLURM_TOPOLOGY_ADDR lines of a job's tasks. "slurm" uses them where scontrol cannot be asked.
+  std::string slurm_addresses;
+};
+
+/// Throws InputError.
+Network load_network(const NetworkSource& source, const Notify& notify);
+
+}  // namespace fabricprobe

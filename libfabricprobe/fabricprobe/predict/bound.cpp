@@ -1,0 +1,85 @@
+#include "fabricprobe/predict/bound.hpp"
+
+#include <algorithm>
+#include <map>
+
+namespace fabricprobe {
+namespace {
+
+/// Ranks whose traffic takes the same links between the switches.
+struct Crowd {
+  EndpointId endpoint;
+  double ranks = 0;
+};
+
+/// How many pairs of ranks each link carries. Routes depend only on the source's leaf and the destination, or
+/// with an even split only on the two leaves, so this traces far fewer routes than there are pairs.
+std::vector<double> pairs_on_links(const Network& network, const Placement& placement) {
+  const Fabric& fabric = network.fabric();
+  const bool by_leaf = network.routing().model() == RoutingModel::even_split;
+  std::vector<double> pairs(fabric.links().size());
+  Route route;
+  const auto add_between_switches = [&](EndpointId from, EndpointId to, double count) {
+    if (fabric[from].leaf == fabric[to].leaf) return;
+    network.routing().trace(from, to, route);
+    for (std::size_t i = 1; i + 1 < route.size(); ++i) pairs[route[i].link] += count * route[i].share;
+  };
+
+  std::map<int, Crowd> sources;
+  std::map<int, Crowd> targets;
+  for (coll::Rank rank(0); rank < placement.ranks(); ++rank) {
+    const EndpointId id = placement.endpoint(fabric, rank);
+    const Endpoint& endpoint = fabric[id];
+    ++sources.try_emplace(endpoint.leaf, Crowd{id}).first->second.ranks;
+    ++targets.try_emplace(by_leaf ? +endpoint.leaf : +id, Crowd{id}).first->second.ranks;
+    for (const LinkId link : {endpoint.uplink, reverse(endpoint.uplink)})
+      pairs[link] += placement.ranks() - placement.per_node;
+    // The crowds below count a host's ranks as sending to each other too.
+    const int first = rank - (rank % placement.per_node);
+    for (coll::Rank peer(first); peer < first + placement.per_node; ++peer) {
+      add_between_switches(id, placement.endpoint(fabric, peer), -1);
+    }
+  }
+  for (const auto& [unused, target] : targets) {
+    for (const auto& [leaf, source] : sources)
+      add_between_switches(source.endpoint, target.endpoint, source.ranks * target.ranks);
+  }
+  return pairs;
+}
+
+Bound alltoall_bound(const Network& network, const Placement& placement, double block_bytes) {
+  const std::vector<double> pairs = pairs_on_links(network, placement);
+  Bound bound;
+  for (const LinkId link : ids<LinkId>(pairs)) {
+    const double seconds = pairs[link] * block_bytes / network.capacity(link);
+    if (seconds > bound.seconds) bound = {seconds, link};
+  }
+  return bound;
+}
+
+Bound allreduce_bound(const Network& network, const Placement& placement, double bytes) {
+  const Fabric& fabric = network.fabric();
+  const auto nodes = static_cast<double>(placement.hosts.size());
+  Bound bound;
+  for (const HostId host : placement.hosts) {
+    const std::vector<EndpointId>& endpoints = fabric[host].endpoints;
+    double capacity = 0;
+    for (int i = 0; i < std::min<long>(placement.per_node, std::ssize(endpoints)); ++i) {
+      capacity += network.capacity(fabric[endpoints[i]].uplink);
+    }
+    const double seconds = 2 * (nodes - 1) / nodes * bytes / capacity;
+    if (seconds > bound.seconds) bound = {seconds, fabric[endpoints[0]].uplink};
+  }
+  return bound;
+}
+
+}  // namespace
+
+Bound busiest_link_bound(const Network& network, const Placement& placement,
+                         const coll::Operation& operation) {
+  const auto bytes = static_cast<double>(operation.block_bytes());
+  return operation.collective == coll::Collective::alltoall ? alltoall_bound(network, placement, bytes)
+                                                            : allreduce_bound(network, placement, bytes);
+}
+
+}  // namespace fabricprobe

@@ -1,0 +1,118 @@
+#include "fabricprobe/predict/fair_share.hpp"
+
+#include <algorithm>
+#include <functional>
+#include <limits>
+
+namespace fabricprobe {
+namespace {
+
+// Hops hold their shares as floats.
+constexpr double tolerance = 1e-6;
+
+}  // namespace
+
+FairShare::FairShare(const Network& network, const Flows& flows)
+    : network_(&network),
+      flows_(&flows),
+      shares_(flows.flows.size()),
+      links_(network.fabric().links().size()) {}
+
+bool FairShare::contended(LinkId link) const {
+  return links_[link].demand > network_->capacity(link) * (1 + tolerance);
+}
+
+void FairShare::queue_if_contended(LinkId link) {
+  if (contended(link) && !std::exchange(links_[link].queued, true)) queue_.push_back(link);
+}
+
+void FairShare::add(FlowId flow) {
+  Share& share = shares_[flow];
+  share.alone = std::numeric_limits<double>::infinity();
+  for (const Hop& hop : route(flow))
+    share.alone = std::min(share.alone, network_->capacity(hop.link) / hop.share);
+  share.rate = share.alone;
+  for (const Hop& hop : route(flow)) {
+    Sharing& link = links_[hop.link];
+    link.flows.push_back(flow);
+    link.demand += share.alone * hop.share;
+    link.weight += hop.share;
+    if (contended(hop.link)) share.rate = std::min(share.rate, network_->capacity(hop.link) / link.weight);
+    queue_if_contended(hop.link);
+  }
+}
+
+void FairShare::remove(FlowId flow) {
+  for (const Hop& hop : route(flow)) {
+    queue_if_contended(hop.link);
+    Sharing& link = links_[hop.link];
+    *std::ranges::find(link.flows, flow) = link.flows.back();
+    link.flows.pop_back();
+    link.demand -= shares_[flow].alone * hop.share;
+    link.weight -= hop.share;
+  }
+}
+
+void FairShare::gather_affected() {
+  affected_.clear();
+  // NOLINTNEXTLINE(modernize-loop-convert): the queue grows meanwhile.
+  for (std::size_t next = 0; next < queue_.size(); ++next) {
+    for (const FlowId flow : links_[queue_[next]].flows) {
+      if (std::exchange(shares_[flow].unsettled, true)) continue;
+      affected_.push_back(flow);
+      for (const Hop& hop : route(flow)) queue_if_contended(hop.link);
+      work_ += route(flow).size();
+    }
+  }
+}
+
+void FairShare::settle(FlowId flow, double rate) {
+  if (!std::exchange(shares_[flow].unsettled, false)) return;
+  shares_[flow].rate = rate;
+  for (const Hop& hop : route(flow)) {
+    links_[hop.link].spare_capacity -= rate * hop.share;
+    links_[hop.link].open_weight -= hop.share;
+  }
+}
+
+// Water-filling: all rates rise together, and a flow stops when it fills a link or reaches the rate it has
+// alone.
+std::span<const FlowId> FairShare::solve() {
+  gather_affected();
+  std::ranges::sort(affected_, {}, [&](FlowId flow) { return std::pair(shares_[flow].alone, flow); });
+  levels_.clear();
+  for (const LinkId id : queue_) {
+    Sharing& link = links_[id];
+    link.queued = false;
+    link.spare_capacity = network_->capacity(id);
+    link.open_weight = link.weight;
+    if (contended(id)) levels_.emplace_back(link.spare_capacity / link.open_weight, id);
+  }
+  queue_.clear();
+
+  std::ranges::make_heap(levels_, std::greater());
+  auto slowest_alone = affected_.begin();
+  while (!levels_.empty()) {
+    std::ranges::pop_heap(levels_, std::greater());
+    const auto [known_level, id] = levels_.back();
+    levels_.pop_back();
+    for (; slowest_alone != affected_.end() && shares_[*slowest_alone].alone <= known_level;
+         ++slowest_alone) {
+      settle(*slowest_alone, shares_[*slowest_alone].alone);
+    }
+    const Sharing& link = links_[id];
+    if (link.open_weight < tolerance) continue;
+    // Settling a flow can only raise the level at which a link fills, so stale entries are merely early.
+    if (const double level = link.spare_capacity / link.open_weight; level > known_level * (1 + 1e-12)) {
+      levels_.emplace_back(level, id);
+      std::ranges::push_heap(levels_, std::greater());
+    } else {
+      for (const FlowId flow : link.flows) settle(flow, known_level);
+    }
+  }
+  for (; slowest_alone != affected_.end(); ++slowest_alone)
+    settle(*slowest_alone, shares_[*slowest_alone].alone);
+  return affected_;
+}
+
+}  // namespace fabricprobe

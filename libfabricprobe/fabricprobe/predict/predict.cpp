@@ -1,0 +1,103 @@
+#include "fabricprobe/predict/predict.hpp"
+
+#include <algorithm>
+#include <tuple>
+
+#include "coll/executor/barrier.hpp"
+#include "fabricprobe/predict/free_pacing.hpp"
+#include "fabricprobe/predict/round_load.hpp"
+
+namespace fabricprobe {
+namespace {
+
+/// Sums over some rounds, each run alone.
+struct RoundSums {
+  double seconds = 0;
+  double unhindered_seconds = 0;
+  double flow_seconds = 0;  ///< Over all flows.
+  LinkId busiest_link;
+  int busiest_flows = 0;
+};
+
+RoundSums sum_rounds(const Traffic& traffic, const std::vector<int>& rounds) {
+  struct Use {
+    double delay = 0;
+    double busy = 0;
+    int most_flows = 0;
+  };
+  std::vector<Use> uses(traffic.network().fabric().links().size());
+  const double latency = traffic.network().latency_seconds();
+  RoundSums sums;
+  RoundLoad load(traffic);
+  for (const int round : rounds) {
+    load.load(round);
+    if (load.flows().flows.empty()) continue;
+    sums.seconds += latency + load.seconds();
+    sums.unhindered_seconds += latency + load.unhindered_seconds();
+    for (const Flow& flow : load.flows().flows) sums.flow_seconds += latency + load.seconds(flow);
+    for (const LinkId link : load.links()) {
+      Use& use = uses[link];
+      if (load.hinders(link)) use.delay += load.seconds(link) - load.unhindered_seconds();
+      use.busy += load.seconds(link);
+      use.most_flows = std::max(use.most_flows, load.flows_on(link));
+    }
+  }
+  const auto busiest =
+      std::ranges::max_element(uses, {}, [](const Use& use) { return std::tuple(use.delay, use.busy); });
+  if (busiest->busy > 0) sums.busiest_link = LinkId(busiest - uses.begin());
+  sums.busiest_flows = busiest->most_flows;
+  return sums;
+}
+
+/// `whole` is for all rounds of the schedule.
+void predict_free(const Traffic& traffic, const RoundSums& whole, double max_transfers,
+                  Prediction& prediction) {
+  // Ranks drift a few rounds apart, so that neighbouring rounds meet on the links: the sample keeps them
+  // together.
+  constexpr int run = 8;
+  constexpr double fewest_rounds = 6 * run;
+  constexpr double most_transfers = 1U << 19U;
+  constexpr double steps_per_round = 64;
+  const double per_round = std::max(1.0, traffic.weight()) / traffic.rounds();
+  const double wanted =
+      std::max(max_transfers / per_round, std::min(fewest_rounds, most_transfers / per_round));
+  const std::vector<int> rounds = sample_rounds(traffic.rounds(), wanted, run);
+
+  Flows flows;
+  for (const int round : rounds) traffic.append(round, flows);
+  const FreeRun simulated = simulate_free_pacing(traffic.network(), traffic.ranks(), flows,
+                                                 whole.seconds / traffic.rounds() / steps_per_round);
+  prediction.seconds = simulated.last_finish;
+  prediction.sampled |= !simulated.exact;
+  if (std::ssize(rounds) == traffic.rounds()) return;
+
+  // The sample is scaled by the share of the work that it holds, not by its share of the rounds. The wait for
+  // the last rank comes only once.
+  prediction.sampled = true;
+  const double sampled_work = sum_rounds(traffic, rounds).flow_seconds;
+  prediction.seconds +=
+      sampled_work > 0 ? simulated.mean_finish * (whole.flow_seconds / sampled_work - 1) : whole.seconds;
+}
+
+}  // namespace
+
+Prediction predict(const Traffic& traffic, const PredictOptions& options) {
+  const std::vector<int> rounds = lockstep_rounds(traffic);
+  RoundSums whole = sum_rounds(traffic, rounds);
+  for (double* sum : {&whole.seconds, &whole.unhindered_seconds, &whole.flow_seconds}) {
+    *sum *= traffic.rounds() / static_cast<double>(rounds.size());
+  }
+  const double barriers =
+      (traffic.rounds() - 1) * coll::Barrier::steps(traffic.ranks()) * traffic.network().latency_seconds();
+  Prediction prediction{.seconds = whole.seconds + barriers,
+                        .lockstep_seconds = whole.seconds + barriers,
+                        .unhindered_seconds = whole.unhindered_seconds + barriers,
+                        .busiest_link = whole.busiest_link,
+                        .busiest_flows = whole.busiest_flows,
+                        .sampled = std::ssize(rounds) < traffic.rounds()};
+  if (options.pacing == coll::Pacing::free)
+    predict_free(traffic, whole, options.max_exact_transfers, prediction);
+  return prediction;
+}
+
+}  // namespace fabricprobe

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "fabricprobe/predict/traffic.hpp"
+
+namespace fabricprobe {
+
+struct PredictOptions {
+  coll::Pacing pacing = coll::Pacing::free;
+  /// Free pacing simulates a sample of the rounds of a larger schedule. A shift has this many at 256 ranks.
+  double max_exact_transfers = 65'536;
+};
+
+struct Prediction {
+  double seconds = 0;  ///< With the pacing asked for.
+  double lockstep_seconds = 0;
+  double unhindered_seconds = 0;  ///< In lockstep, if only adapters of the usual rate limited it.
+  /// The link that delays the rounds most, or where none does, the one that is busy longest.
+  LinkId busiest_link;
+  int busiest_flows = 0;  ///< The most flows that share it in one round.
+  bool sampled = false;
+};
+
+/// How long one run of a schedule takes. Transfers inside a host cost only their latency, and arithmetic is
+/// free.
+Prediction predict(const Traffic& traffic, const PredictOptions& options = {});
+
+}  // namespace fabricprobe

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "coll/schedule.hpp"
+#include "fabricprobe/network/network.hpp"
+#include "fabricprobe/placement/placement.hpp"
+
+namespace fabricprobe {
+
+/// All that one rank sends to one peer in one round.
+struct Flow {
+  coll::Rank from;
+  coll::Rank to;
+  int round = 0;
+  double bytes = 0;
+  std::uint32_t first_hop = 0;
+  std::uint32_t hops = 0;  ///< None inside a host.
+};
+
+/// Flows and their routes.
+struct Flows {
+  std::vector<Flow> flows;
+  std::vector<Hop> hops;
+
+  [[nodiscard]] std::span<const Hop> route(const Flow& flow) const {
+    return std::span(hops).subspan(flow.first_hop, flow.hops);
+  }
+  void clear() {
+    flows.clear();
+    hops.clear();
+  }
+};
+
+/// A schedule laid on a network: who sends how much over which links, round by round. It refers to its
+/// arguments.
+class Traffic {
+ public:
+  /// A round must fit in memory whole.
+  static constexpr std::size_t max_hops_per_round = std::size_t{1} << 25U;
+
+  Traffic(const Network& network, const Placement& placement, const coll::Schedule& schedule,
+          const coll::Operation& operation);
+
+  [[nodiscard]] const Network& network() const { return *network_; }
+  [[nodiscard]] const Placement& placement() const { return *placement_; }
+  [[nodiscard]] const coll::Operation& operation() const { return operation_; }
+  [[nodiscard]] int ranks() const { return schedule_->shape().ranks; }
+  [[nodiscard]] int rounds() const { return schedule_->shape().rounds; }
+  [[nodiscard]] EndpointId endpoint(coll::Rank rank) const { return endpoints_[rank]; }
+
+  /// Appends a round's flows. Throws FaultError for a broken route, and InputError past the limit above.
+  void append(int round, Flows& flows) const;
+
+  /// About how many transfers the schedule has. One that is split over many paths counts as several.
+  [[nodiscard]] double weight() const;
+
+ private:
+  void append_rank(coll::Rank rank, int round, Flows& flows) const;
+
+  const Network* network_;
+  const Placement* placement_;
+  const coll::Schedule* schedule_;
+  coll::Operation operation_;
+  coll::ChunkLayout layout_;
+  std::vector<EndpointId> endpoints_;
+  mutable coll::Round steps_;
+  mutable Route route_;
+};
+
+/// All rounds if `wanted` allows. Otherwise about that many, in runs of `run` consecutive rounds, one run
+/// from each equal stretch of the schedule.
+std::vector<int> sample_rounds(int rounds, double wanted, int run);
+
+}  // namespace fabricprobe

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace fabricprobe {
+
+/// `8`, `64K`, `1.5M` or `2GiB`: the units are binary, as in nccl-tests. Throws InputError.
+std::size_t parse_size(std::string_view text);
+
+/// `8 B`, `64 KiB`, `1.5 MiB`.
+std::string format_size(std::size_t bytes);
+
+/// Three significant digits without an exponent, because a lab's 0.00124 GB/s and a cluster's 48.7 share a
+/// column.
+std::string format_figure(double value);
+
+/// `18`, `4,8,16`, `2-32`, `2-32:2` (every second) or `2-32x2` (doubling), each at most `largest`. The result
+/// is ascending, without repeats. Throws InputError.
+std::vector<int> parse_counts(std::string_view text, int largest);
+
+}  // namespace fabricprobe

@@ -1,0 +1,73 @@
+#include "fabricprobe/text/source.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <fstream>
+#include <system_error>
+
+#include "fabricprobe/error.hpp"
+#include "fabricprobe/text/strings.hpp"
+
+namespace fabricprobe {
+namespace {
+
+/// `$ ibnetdiscover`, `root@head:~# cat hosts` or `[me@head ~]$`.
+bool is_prompt(std::string_view line) {
+  if (line == "$" || line.starts_with("$ ")) return true;
+  constexpr std::size_t longest_user = 40;
+  const std::string_view start = line.substr(0, longest_user);
+  const std::size_t at = start.find('@');
+  if (at == std::string_view::npos || start.substr(0, at).find_first_of("#=\"'") != std::string_view::npos)
+    return false;
+  const std::size_t sign = line.find_first_of("$#%", at);
+  if (sign == std::string_view::npos || line[sign - 1] == ' ') return false;
+  return line[sign - 1] == ']' || contains(line.substr(at, sign - at), ":");
+}
+
+}  // namespace
+
+Source read_source(const std::string& path) {
+  Source source{.name = path == "-" ? "standard input" : path};
+  std::ifstream file(path == "-" ? "/dev/stdin" : path, std::ios::binary);
+  std::array<char, 1U << 16U> block{};
+  while (file.read(block.data(), block.size()).gcount() > 0) {
+    const std::string_view piece(block.data(), file.gcount());
+    if (piece.find('\0') != std::string_view::npos) {
+      throw InputError("{} is not plain text: it may be compressed, or saved as UTF-16 instead of UTF-8",
+                       source.name);
+    }
+    if (source.text.size() + piece.size() > max_source_bytes) {
+      throw InputError("{} is larger than the limit of {} GiB", source.name, max_source_bytes >> 30U);
+    }
+    source.text += piece;
+  }
+  if (!file.eof())
+    throw InputError("cannot read {}: {}", source.name, std::generic_category().message(errno));
+
+  constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
+  if (source.text.starts_with(byte_order_mark)) source.text.erase(0, byte_order_mark.size());
+  return source;
+}
+
+void for_each_line(const Source& source, const std::function<void(std::string_view, int)>& visit) {
+  const std::string_view text = source.text;
+  const char newline = contains(text, "\n") ? '\n' : '\r';
+  int number = 0;
+  for (std::size_t begin = 0; begin < text.size();) {
+    const std::size_t end = std::min(text.find(newline, begin), text.size());
+    const std::string_view line = trim(text.substr(begin, end - begin));
+    begin = end + 1;
+    ++number;
+    if (line.empty() || is_prompt(line)) continue;
+    try {
+      visit(line, number);
+    } catch (const InputError& error) {
+      const bool cut = end == text.size() && number > 1;
+      throw InputError("{}:{}: {}{}", source.name, number, error.what(),
+                       cut ? " (the file ends in this line, so it may be truncated)" : "");
+    }
+  }
+}
+
+}  // namespace fabricprobe

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <string>
+#include <string_view>
+
+namespace fabricprobe {
+
+/// Input text, and what to call it in messages.
+struct Source {
+  std::string name;
+  std::string text;
+};
+
+/// Twice what a dump of the forwarding tables of a 10,000-host fabric takes.
+inline constexpr std::size_t max_source_bytes = std::size_t{2} << 30U;
+
+/// Reads a file, a pipe, or for "-" standard input. Throws InputError.
+Source read_source(const std::string& path);
+
+/// Calls `visit` with each line, trimmed, and its number. Blank lines and pasted shell prompts are left out.
+/// An InputError from `visit` gains the file's name and the line's number.
+void for_each_line(const Source& source, const std::function<void(std::string_view line, int number)>& visit);
+
+}  // namespace fabricprobe

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <charconv>
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace fabricprobe {
+
+inline constexpr std::string_view blanks = " \t\r\n\v\f";
+
+constexpr bool is_digit(char c) {
+  return c >= '0' && c <= '9';
+}
+
+std::string_view trim(std::string_view text);
+std::string lower_case(std::string_view text);
+bool contains(std::string_view text, std::string_view part);
+
+/// The non-empty pieces between any of the `separators`, trimmed.
+std::vector<std::string_view> split(std::string_view text, std::string_view separators = blanks);
+
+/// The number that is the whole of `text`, whatever the locale.
+template <typename T>
+std::optional<T> to_number(std::string_view text) {
+  T value{};
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
+  return error == std::errc() && end == text.end() ? std::optional(value) : std::nullopt;
+}
+
+/// Orders names as people do: `n2` before `n10`.
+bool natural_less(std::string_view a, std::string_view b);
+
+/// "1 host", "2 hosts", "3 switches".
+std::string counted(std::size_t count, std::string_view singular, std::string_view plural = {});
+
+/// The first few items, and how many more there are.
+std::string listed(const std::vector<std::string>& items, std::size_t most = 6);
+
+/// The start of a piece of input, fit to quote in a message.
+std::string excerpt(std::string_view text);
+
+/// `text` as one word for a POSIX shell.
+std::string shell_quote(std::string_view text);
+
+}  // namespace fabricprobe
