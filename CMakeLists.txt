@@ -12,6 +12,8 @@ include(cmake/Dependencies.cmake)
 
 add_subdirectory(libcoll)
 add_subdirectory(libfabricprobe)
+add_subdirectory(apps)
+add_subdirectory(scripts)
 
 if(FABRICPROBE_TESTS)
   enable_testing()

@@ -19,7 +19,7 @@ std::vector<int> await(Transport& transport, std::size_t count) {
   std::vector<int> slots;
   for (Waiter waiter({.sleep = true}); slots.size() < count;) {
     for (const Slot slot : transport.poll()) slots.push_back(slot);
-    if (!waiter.idle()) waiter.give_up({});
+    if (!waiter.idle({})) waiter.give_up({});
   }
   return slots;
 }

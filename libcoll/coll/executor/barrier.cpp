@@ -28,7 +28,7 @@ double Barrier::max(double value) {
     for (Waiter waiter(patience_); !received || !sent;) {
       const auto completed = transport_->poll();
       for (const Slot slot : completed) (slot == receiving ? received : sent) = true;
-      if (completed.empty() && !waiter.idle()) {
+      if (completed.empty() && !waiter.idle(received ? step.to : step.from)) {
         transport_->abandon();
         waiter.give_up({received ? step.to : step.from});
       }

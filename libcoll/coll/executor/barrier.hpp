@@ -20,6 +20,11 @@ class Barrier {
   double max(double value);
   void wait() { max(0); }
 
+  /// Gives the wait observer a turn, for a rank that is too busy ever to wait.
+  void show_life() const {
+    if (patience_.observer != nullptr) patience_.observer->waiting({}, std::chrono::steady_clock::now());
+  }
+
  private:
   struct Step {
     WorldRank to;

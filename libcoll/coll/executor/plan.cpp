@@ -87,7 +87,7 @@ void Plan::run_round(const Program::RoundEnd& begin, const Program::RoundEnd& en
 
     if (copying || !completed.empty()) {
       waiter.progressed();
-    } else if (!waiter.idle()) {
+    } else if (!waiter.idle(awaited_peer())) {
       waiter.give_up(awaited_peers());
     }
   }
@@ -142,6 +142,12 @@ void Plan::run_local(const Program::Local& step) const {
   } else {
     memory_->copy(target, readable(step.source));
   }
+}
+
+WorldRank Plan::awaited_peer() const {
+  const auto busy =
+      std::ranges::find_if(carriers_, [](const Carrier& carrier) { return carrier.in_flight != nullptr; });
+  return program_.lanes[busy->lane].peer;
 }
 
 std::vector<WorldRank> Plan::awaited_peers() const {

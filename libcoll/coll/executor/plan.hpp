@@ -50,6 +50,7 @@ class Plan {
   void post_next(Slot slot);
   bool complete(Slot slot);
   void run_local(const Program::Local& step) const;
+  [[nodiscard]] WorldRank awaited_peer() const;
   [[nodiscard]] std::vector<WorldRank> awaited_peers() const;
 
   [[nodiscard]] const std::byte* readable(const Program::Address& address) const;

@@ -10,11 +10,21 @@ namespace coll {
 
 using Seconds = std::chrono::duration<double>;
 
+/// Is told of waits that last, and may do a little work of its own meanwhile.
+class WaitObserver {
+ public:
+  virtual ~WaitObserver() = default;
+
+  /// Called every few microseconds. `peer` is one of the ranks that the wait is for.
+  virtual void waiting(WorldRank peer, std::chrono::steady_clock::time_point now) = 0;
+};
+
 /// How a rank waits.
 struct Patience {
   Seconds timeout{60};  ///< The longest time in which nothing completes.
   /// Sleep between polls instead of spinning. It costs latency, and pays where ranks outnumber cores.
   bool sleep = false;
+  WaitObserver* observer = nullptr;
 };
 
 /// Paces a polling loop and keeps its deadline. A wait that ends soon never reads the clock.
@@ -25,7 +35,7 @@ class Waiter {
   void progressed() { idle_polls_ = 0; }
 
   /// Call after a poll that found nothing. False once the timeout has passed with no progress.
-  [[nodiscard]] bool idle() { return ++idle_polls_ % polls_per_check() != 0 || check(); }
+  [[nodiscard]] bool idle(WorldRank peer) { return ++idle_polls_ % polls_per_check() != 0 || check(peer); }
 
   /// Throws Timeout.
   [[noreturn]] void give_up(std::vector<WorldRank> peers) const;
@@ -33,7 +43,7 @@ class Waiter {
  private:
   // A transport can need a few polls to move a message along before it reports anything.
   [[nodiscard]] std::uint64_t polls_per_check() const { return patience_.sleep ? 4 : 256; }
-  bool check();
+  bool check(WorldRank peer);
 
   Patience patience_;
   std::uint64_t idle_polls_ = 0;

@@ -45,6 +45,7 @@ NodeId FabricBuilder::node(Guid guid, NodeKind kind, std::string_view descriptio
 NodeId FabricBuilder::invent(NodeKind kind, std::string_view description, bool assumed) {
   const NodeId id = node(nodes_.size() + 1, kind, description);
   nodes_[id].assumed = assumed;
+  invented_ = true;
   return id;
 }
 
@@ -92,6 +93,7 @@ Fabric FabricBuilder::build(const std::string& source, const Naming& naming) && 
 
   Fabric fabric;
   fabric.source_ = source;
+  fabric.has_guids_ = !invented_;
   const std::vector<NodeId> renumbered = add_nodes(fabric);
   add_links(fabric, renumbered);
   add_endpoints(fabric, renumbered);

@@ -63,6 +63,7 @@ class FabricBuilder {
   std::unordered_map<Guid, NodeId> by_guid_;
   std::map<Port, End> ends_;
   std::map<Port, Address> addresses_;
+  bool invented_ = false;
 };
 
 }  // namespace fabricprobe

@@ -75,6 +75,9 @@ struct Host {
 class Fabric {
  public:
   [[nodiscard]] const std::string& source() const { return source_; }
+  /// Whether it was read from the hardware. Otherwise its GUIDs are made up, and for Slurm's formats its
+  /// ports too.
+  [[nodiscard]] bool has_guids() const { return has_guids_; }
 
   [[nodiscard]] const std::vector<Node>& nodes() const { return nodes_; }
   [[nodiscard]] const std::vector<Link>& links() const { return links_; }
@@ -107,6 +110,7 @@ class Fabric {
   friend class FabricBuilder;
 
   std::string source_;
+  bool has_guids_ = true;
   std::vector<Node> nodes_;
   std::vector<Link> links_;
   std::vector<Endpoint> endpoints_;

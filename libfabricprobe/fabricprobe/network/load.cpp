@@ -30,11 +30,7 @@ Source ask_slurm(const std::string& addresses) {
 }
 
 Cabling read_cabling(const NetworkSource& source, const Notify& notify) {
-  if (source.topology.empty()) {
-    throw InputError(
-        "no topology: give --topology a file from ibnetdiscover, iblinkinfo or Slurm, or live, slurm or "
-        "fattree:...");
-  }
+  if (source.topology.empty()) throw missing_topology();
   if (Scanner scanner(source.topology); scanner.accept("fattree:"))
     return {read_fattree(scanner.rest()), source.topology};
   if (source.topology == "live") {
@@ -48,6 +44,12 @@ Cabling read_cabling(const NetworkSource& source, const Notify& notify) {
 }
 
 }  // namespace
+
+InputError missing_topology() {
+  return InputError(
+      "no topology: give --topology a file from ibnetdiscover, iblinkinfo or Slurm, or live, slurm or "
+      "fattree:...");
+}
 
 Network load_network(const NetworkSource& source, const Notify& notify) {
   const bool assume = source.routing && source.routing != RoutingModel::tables;

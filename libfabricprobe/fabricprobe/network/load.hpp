@@ -21,6 +21,9 @@ struct NetworkSource {
   std::string slurm_addresses;
 };
 
+/// For whatever needs a topology and was given none.
+InputError missing_topology();
+
 /// Throws InputError.
 Network load_network(const NetworkSource& source, const Notify& notify);
 

@@ -89,9 +89,11 @@ Prediction predict(const Traffic& traffic, const PredictOptions& options) {
   }
   const double barriers =
       (traffic.rounds() - 1) * coll::Barrier::steps(traffic.ranks()) * traffic.network().latency_seconds();
+  const double waiting = options.pacing == coll::Pacing::lockstep ? barriers : 0;
   Prediction prediction{.seconds = whole.seconds + barriers,
                         .lockstep_seconds = whole.seconds + barriers,
-                        .unhindered_seconds = whole.unhindered_seconds + barriers,
+                        .unhindered_seconds = whole.unhindered_seconds + waiting,
+                        .latency_seconds = (traffic.rounds() * traffic.network().latency_seconds()) + waiting,
                         .busiest_link = whole.busiest_link,
                         .busiest_flows = whole.busiest_flows,
                         .sampled = std::ssize(rounds) < traffic.rounds()};

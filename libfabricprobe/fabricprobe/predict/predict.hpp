@@ -13,7 +13,8 @@ struct PredictOptions {
 struct Prediction {
   double seconds = 0;  ///< With the pacing asked for.
   double lockstep_seconds = 0;
-  double unhindered_seconds = 0;  ///< In lockstep, if only adapters of the usual rate limited it.
+  double unhindered_seconds = 0;  ///< As `seconds`, if only adapters of the usual rate limited it.
+  double latency_seconds = 0;     ///< As `seconds`, if links were infinitely fast.
   /// The link that delays the rounds most, or where none does, the one that is busy longest.
   LinkId busiest_link;
   int busiest_flows = 0;  ///< The most flows that share it in one round.

@@ -50,8 +50,7 @@ void TableRouting::assign_lids(const ForwardingTables& tables) {
 
 void TableRouting::check_same_fabric(std::size_t known_switches, std::size_t all_switches) const {
   const Fabric& fabric = *fabric_;
-  if (std::ranges::none_of(fabric.endpoints(),
-                           [](const Endpoint& e) { return e.lid != 0 || e.port_guid != 0; })) {
+  if (!fabric.has_guids()) {
     throw InputError(
         "the tables in {} need a topology with GUIDs and ports, from ibnetdiscover or iblinkinfo; {} has "
         "none",

@@ -50,6 +50,13 @@ Source read_source(const std::string& path) {
   return source;
 }
 
+void write_file(const std::string& path, std::string_view text) {
+  std::ofstream file(path, std::ios::binary);
+  file << text;
+  file.close();
+  if (!file) throw RunError("cannot write {}: {}", path, std::generic_category().message(errno));
+}
+
 void for_each_line(const Source& source, const std::function<void(std::string_view, int)>& visit) {
   const std::string_view text = source.text;
   const char newline = contains(text, "\n") ? '\n' : '\r';

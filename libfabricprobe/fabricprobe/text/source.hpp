@@ -19,6 +19,9 @@ inline constexpr std::size_t max_source_bytes = std::size_t{2} << 30U;
 /// Reads a file, a pipe, or for "-" standard input. Throws InputError.
 Source read_source(const std::string& path);
 
+/// Replaces a file. Throws RunError.
+void write_file(const std::string& path, std::string_view text);
+
 /// Calls `visit` with each line, trimmed, and its number. Blank lines and pasted shell prompts are left out.
 /// An InputError from `visit` gains the file's name and the line's number.
 void for_each_line(const Source& source, const std::function<void(std::string_view line, int number)>& visit);

@@ -72,11 +72,17 @@ std::string listed(const std::vector<std::string>& items, std::size_t most) {
   return fmt::format("{} and {} more", fmt::join(std::span(items).first(most), ", "), items.size() - most);
 }
 
+std::string printable(std::string_view text, std::string_view keep) {
+  std::string shown(text);
+  for (char& c : shown) {
+    if (std::iscntrl(static_cast<unsigned char>(c)) != 0 && keep.find(c) == std::string_view::npos) c = ' ';
+  }
+  return shown;
+}
+
 std::string excerpt(std::string_view text) {
   constexpr std::size_t most = 60;
-  std::string shown(text.substr(0, most));
-  std::ranges::replace_if(shown, [](unsigned char c) { return std::iscntrl(c) != 0; }, ' ');
-  return text.size() > most ? shown + "..." : shown;
+  return printable(text.substr(0, most)) + (text.size() > most ? "..." : "");
 }
 
 std::string shell_quote(std::string_view text) {

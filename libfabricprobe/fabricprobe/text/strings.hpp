@@ -39,6 +39,10 @@ std::string counted(std::size_t count, std::string_view singular, std::string_vi
 /// The first few items, and how many more there are.
 std::string listed(const std::vector<std::string>& items, std::size_t most = 6);
 
+/// `text` with a space for each control character but those in `keep`, so that it cannot end a comment or
+/// drive a terminal.
+std::string printable(std::string_view text, std::string_view keep = "");
+
 /// The start of a piece of input, fit to quote in a message.
 std::string excerpt(std::string_view text);
 

@@ -1,0 +1,83 @@
+#include "common/command_line.hpp"
+
+#include <CLI/CLI.hpp>
+#include <filesystem>
+
+#include "fabricprobe/text/strings.hpp"
+#include "fabricprobe/version.hpp"
+
+namespace fabricprobe::app {
+namespace {
+
+CLI::callback_t for_each_value(const std::string& names, Options::Setter set) {
+  return [names, set = std::move(set)](const CLI::results_t& values) {
+    try {
+      for (const std::string& value : values) set(value);
+    } catch (const std::runtime_error& error) {
+      throw InputError("{}: {}", fmt::join(split(names, ","), "/"), error.what());
+    }
+    return true;
+  };
+}
+
+std::string footer(const std::string& example) {
+  return "\nExample:\n  " + example;
+}
+
+}  // namespace
+
+void Options::value(const std::string& names, const std::string& placeholder, const std::string& help,
+                    Setter set) const {
+  app_->add_option(names, for_each_value(names, std::move(set)), help)
+      ->type_name(placeholder)
+      ->take_all()
+      ->group(heading_);
+}
+
+void Options::flag(const std::string& names, const std::string& help, bool& target) const {
+  app_->add_flag(names, target, help)->group(heading_);
+}
+
+void Options::argument(const std::string& name, const std::string& help, Setter set, bool several) const {
+  CLI::Option* option = app_->add_option(name, for_each_value(name, std::move(set)), help)->required();
+  if (several) option->expected(1, -1)->allow_extra_args();
+}
+
+Options Options::subcommand(const std::string& name, const std::string& summary, const std::string& example,
+                            std::function<void()> chosen) const {
+  app_->require_subcommand(0, 1);
+  return Options(*app_->add_subcommand(name, summary)
+                      ->require_subcommand(0, 1)
+                      ->footer(footer(example))
+                      ->callback(std::move(chosen)));
+}
+
+CommandLine::CommandLine(const std::string& program, const std::string& summary, const std::string& example)
+    : app_(std::make_unique<CLI::App>(summary, program)) {
+  app_->footer(footer(example));
+  app_->set_version_flag("--version", fmt::format("{} {}", program, version));
+  app_->get_formatter()->column_width(32);
+}
+
+CommandLine::~CommandLine() = default;
+
+std::optional<std::string> CommandLine::parse(std::span<char*> arguments) {
+  try {
+    app_->parse(static_cast<int>(arguments.size()), arguments.data());
+  } catch (const CLI::CallForVersion& request) {
+    return fmt::format("{}\n", request.what());
+  } catch (const CLI::CallForHelp&) {
+    return app_->help();
+  } catch (const CLI::ParseError& error) {
+    throw InputError("{} (--help lists the options)", error.what());
+  }
+  return std::nullopt;
+}
+
+std::string quote_command(std::span<char*> arguments) {
+  std::string command = std::filesystem::path(arguments[0]).filename();
+  for (const char* argument : arguments.subspan(1)) command += " " + shell_quote(argument);
+  return printable(command);
+}
+
+}  // namespace fabricprobe::app

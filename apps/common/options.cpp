@@ -1,0 +1,127 @@
+#include "common/options.hpp"
+
+#include "coll/algorithms/catalog.hpp"
+#include "fabricprobe/text/quantities.hpp"
+
+namespace fabricprobe::app {
+namespace {
+
+/// A comma-separated list. It replaces the default, and a repeated option adds to it.
+template <typename T, typename Parse>
+Options::Setter set_list(std::vector<T>& target, Parse parse) {
+  return [&target, parse, given = false](const std::string& text) mutable {
+    if (!std::exchange(given, true)) target.clear();
+    if (split(text, ",").empty()) throw InputError("the list is empty");
+    for (const std::string_view item : split(text, ","))
+      std::ranges::copy(parse(item), std::back_inserter(target));
+  };
+}
+
+Options::Setter set_words(std::vector<std::string>& target) {
+  return set_list(target, [](std::string_view word) { return std::array{std::string(word)}; });
+}
+
+template <typename Enum>
+Options::Setter set_choices(std::vector<Enum>& target) {
+  return set_list(target, [](std::string_view word) {
+    return lower_case(word) == "all" ? coll::all_values<Enum>() : std::vector{coll::parse<Enum>(word)};
+  });
+}
+
+Options::Setter set_size(std::optional<std::size_t>& target) {
+  return [&target](const std::string& text) { target = parse_size(text); };
+}
+
+}  // namespace
+
+void add_topology_options(const Options& options, NetworkSource& source) {
+  const Options fabric = options.under("Fabric");
+  fabric.value("--topology", "T",
+               "A file from ibnetdiscover, iblinkinfo or Slurm; live; slurm; or "
+               "fattree:leaves=4,hosts=4,uplinks=4,rate=12.5",
+               set_text(source.topology));
+  fabric.value("--routes", "FILE", "Forwarding tables from dump_fts, ibroute or OpenSM",
+               set_text(source.routes));
+  fabric.value("--routing", "MODEL",
+               "Without tables, assume modulo (the default), or even-split for adaptive routing and ECMP",
+               set_choice<RoutingModel>(source.routing));
+  fabric.value("--adapter", "A,B", "Use only these adapters, such as mlx5_0 or 'mlx5_[0-3]'",
+               set_words(source.adapters));
+  fabric.value("--node-name-map", "FILE", "Names for nodes, by GUID, as infiniband-diags takes them",
+               set_text(source.node_name_map));
+}
+
+void add_rate_options(const Options& options, Rates& rates) {
+  constexpr double least = 1e-9;
+  constexpr double most = 1e6;
+  const Options fabric = options.under("Fabric");
+  fabric.value("--host-rate", "GB/S",
+               "What an adapter carries each way (default: calibrated, else its cable's data rate)",
+               set_number(rates.host_gbs, least, most));
+  fabric.value("--link-rate", "GB/S", "What a link between switches carries (default: its cable's data rate)",
+               set_number(rates.link_gbs, least, most));
+  fabric.value("--latency", "US", "The time before a transfer's first byte (default: calibrated, else 0)",
+               set_number(rates.latency_us, 0.0, most));
+}
+
+void add_pool_options(const Options& options, PoolSource& pool) {
+  const Options hosts = options.under("Hosts");
+  hosts.value(
+      "--hosts", "LIST",
+      "The pool in order, such as c[001-018] (default: the launch, the Slurm allocation or the topology)",
+      set_text(pool.hostlist));
+  hosts.value("--hostfile", "FILE", "The same, from any launcher's hostfile", set_text(pool.hostfile));
+}
+
+void add_job_options(const Options& options, JobRequest& request) {
+  constexpr int most_per_node = 4096;
+  add_topology_options(options, request.network);
+  add_rate_options(options, request.network.rates);
+  add_pool_options(options, request.pool);
+  const Options hosts = options.under("Hosts");
+  hosts.value("--ppn", "N", "Ranks on each host (default: as launched, else 1)",
+              set_number(request.per_node, 1, most_per_node));
+  hosts.value("--seed", "N", "For shuffles and searches (default: 1)",
+              set_number(request.seed, std::uint64_t{0}));
+}
+
+void add_collective_option(const Options& options, coll::Collective& collective) {
+  options.value("--collective", "C", "alltoall (the default) or allreduce",
+                set_choice<coll::Collective>(collective));
+}
+
+void add_pacing_option(const Options& options, coll::Pacing& pacing) {
+  options.value("--pacing", "P", "free (the default), or lockstep: all ranks end each round together",
+                set_choice<coll::Pacing>(pacing));
+}
+
+void add_grid_options(const Options& options, SweepRequest& request) {
+  const Options grid = options.under("What to sweep");
+  grid.value("--order", "A,B", choices<Order>() + " (default: the first four)", set_choices(request.orders));
+  grid.value("--nodes", "LIST", "Node counts: 18, 4,8,16, 2-32, 2-32:2 or 2-32x2 (default: a ladder)",
+             set_text(request.nodes));
+  grid.value("--algo", "A,B",
+             fmt::format("Alltoall: {}. Allreduce: {}. Also mpi, the MPI library's own (default: the first)",
+                         fmt::join(coll::algorithm_names(coll::Collective::alltoall), ", "),
+                         fmt::join(coll::algorithm_names(coll::Collective::allreduce), ", ")),
+             set_words(request.algorithms));
+  add_pacing_option(grid, request.pacing);
+  grid.value("-b,--minbytes", "SIZE", "The smallest buffer of one rank; K, M and G are binary",
+             set_size(request.sizes.min_bytes));
+  grid.value("-e,--maxbytes", "SIZE", "The largest", set_size(request.sizes.max_bytes));
+  grid.value("-f,--stepfactor", "F", "Multiply the size by this",
+             set_number(request.sizes.step_factor, 1.0, 1e12));
+  grid.value("-i,--stepbytes", "SIZE", "Or add this (default: 1M)", set_size(request.sizes.step_bytes));
+  grid.value("-d,--datatype", "A,B", choices<coll::Datatype>() + " or all (default: float)",
+             set_choices(request.types));
+  grid.value("-o,--op", "A,B", choices<coll::ReduceOp>() + " or all (default: sum)",
+             set_choices(request.ops));
+  options.under("Output").value("--out", "DIR", "A new folder for the journal, gnuplot tables and plots",
+                                set_text(request.out));
+}
+
+void add_json_option(const Options& options, bool& json) {
+  options.under("Output").flag("--json", "Print JSON Lines", json);
+}
+
+}  // namespace fabricprobe::app

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <limits>
+
+#include "coll/names.hpp"
+#include "common/command_line.hpp"
+#include "fabricprobe/sweep/request.hpp"
+#include "fabricprobe/text/strings.hpp"
+
+// The options that several commands share, and setters for the kinds of value that they take.
+namespace fabricprobe::app {
+
+/// --topology and what qualifies it.
+void add_topology_options(const Options& options, NetworkSource& source);
+void add_rate_options(const Options& options, Rates& rates);
+void add_pool_options(const Options& options, PoolSource& pool);
+/// All three of those, with --ppn and --seed.
+void add_job_options(const Options& options, JobRequest& request);
+void add_collective_option(const Options& options, coll::Collective& collective);
+void add_pacing_option(const Options& options, coll::Pacing& pacing);
+/// The axes of a sweep, and --out.
+void add_grid_options(const Options& options, SweepRequest& request);
+void add_json_option(const Options& options, bool& json);
+
+/// Refuses an empty value, which is usually an unset shell variable.
+template <typename Target>
+Options::Setter set_text(Target& target) {
+  return [&target](const std::string& text) {
+    if (text.empty()) throw InputError("the value is empty");
+    target = text;
+  };
+}
+
+template <typename Number, typename Target>
+Options::Setter set_number(Target& target, Number least, Number most = std::numeric_limits<Number>::max()) {
+  return [&target, least, most](const std::string& text) {
+    const auto number = to_number<Number>(trim(text));
+    if (!number)
+      throw InputError("'{}' is not a {}", excerpt(text),
+                       std::is_integral_v<Number> ? "whole number" : "number such as 3.15");
+    if (!(*number >= least)) throw InputError("{} is less than {}", text, least);
+    if (*number > most) throw InputError("{} is more than the limit of {}", text, most);
+    target = *number;
+  };
+}
+
+template <typename Enum, typename Target>
+Options::Setter set_choice(Target& target) {
+  return [&target](const std::string& text) { target = coll::parse<Enum>(trim(text)); };
+}
+
+template <typename Enum>
+std::string choices() {
+  const auto names = names_of(Enum{});
+  return fmt::format("{}", fmt::join(names, ", "));
+}
+
+}  // namespace fabricprobe::app

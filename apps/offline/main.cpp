@@ -1,0 +1,72 @@
+#include <array>
+
+#include "offline/commands.hpp"
+
+namespace fabricprobe::app {
+namespace {
+
+struct Subcommand {
+  const char* name;
+  const char* summary;
+  const char* example;
+  Action (*declare)(const Options&);
+};
+
+constexpr std::array subcommands{
+    Subcommand{"topo", "Summarise a topology, or write it as topology.conf or for Graphviz",
+               "--topology ibnetdiscover.txt", topo_command},
+    Subcommand{"route", "Print the links between two hosts",
+               "--topology ibnetdiscover.txt --routes dump_fts.txt c001 c094", route_command},
+    Subcommand{"order", "Write a hostfile in the best, or any other, order",
+               "--topology ibnetdiscover.txt --routes dump_fts.txt --nodes 64 --format slurm > hosts",
+               order_command},
+    Subcommand{
+        "predict", "Predict a sweep without running it",
+        "--topology ibnetdiscover.txt --routes dump_fts.txt --order switch-sorted,shuffled --out predicted",
+        predict_command},
+    Subcommand{"collisions",
+               "Name the links on which a host order collides, and say whether another would cure it",
+               "--topology ibnetdiscover.txt --routes dump_fts.txt --hosts 'c[001-040]'", collisions_command},
+    Subcommand{"audit", "Find slow and missing cables, port errors and uneven routes",
+               "--topology ibnetdiscover.txt --routes dump_fts.txt --counters ibqueryerrors.txt",
+               audit_command},
+    Subcommand{"plot", "Make tables and plots from the journals of one or more sweeps",
+               "monday tuesday --out both", plot_command},
+};
+
+ExitStatus run(std::span<char*> arguments, Console& console) {
+  CommandLine command_line("fabricprobe", "Explains a cluster's fabric from saved dumps, with no MPI.",
+                           "fabricprobe predict --topology fattree:leaves=4,hosts=4,uplinks=4,rate=12.5");
+  bool json = false;
+  std::array<Action, subcommands.size()> actions;
+  const Action* chosen = nullptr;
+  for (std::size_t i = 0; i < subcommands.size(); ++i) {
+    const Subcommand& subcommand = subcommands.at(i);
+    const Options options = command_line.options().subcommand(
+        subcommand.name, subcommand.summary,
+        fmt::format("fabricprobe {} {}", subcommand.name, subcommand.example),
+        [&, i] { chosen = &actions.at(i); });
+    actions.at(i) = subcommand.declare(options);
+    add_json_option(options, json);
+  }
+  if (const auto help = command_line.parse(arguments)) {
+    console.show(*help);
+    return ExitStatus::fine;
+  }
+  if (chosen == nullptr) throw InputError("no command is given (--help lists them)");
+  console = Console("fabricprobe", json);
+  return (*chosen)(console, quote_command(arguments));
+}
+
+}  // namespace
+}  // namespace fabricprobe::app
+
+int main(int argc, char** argv) {
+  fabricprobe::Console console("fabricprobe", /*json=*/false);
+  try {
+    return static_cast<int>(fabricprobe::app::run({argv, argv + argc}, console));
+  } catch (const std::exception& error) {
+    console.notify(error.what());
+    return static_cast<int>(fabricprobe::exit_status_of(error));
+  }
+}

@@ -1,0 +1,57 @@
+#include "fabricprobe/hosts/hostfile.hpp"
+#include "fabricprobe/placement/advice.hpp"
+#include "fabricprobe/text/quantities.hpp"
+#include "offline/commands.hpp"
+#include "offline/order_options.hpp"
+
+namespace fabricprobe::app {
+namespace {
+
+struct Request : OneOrder {
+  HostfileFormat format = HostfileFormat::plain;
+};
+
+void report_gain(const Site& site, const OrderRequest& request, const std::vector<std::string>& hosts,
+                 Record& record, Console& console) {
+  const Network& network = site.required_network();
+  const auto outlook = [&](const std::vector<std::string>& names) {
+    return outlook_of(network, {network.fabric().resolve(names), request.per_node}, request.collective,
+                      request.pacing);
+  };
+  const Outlook chosen = outlook(hosts);
+  const Outlook given = outlook({site.pool().begin(), site.pool().begin() + request.nodes});
+  record.update({{"predicted_gbs", chosen.predicted_gbs},
+                 {"given_gbs", given.predicted_gbs},
+                 {"bound_gbs", chosen.bound_gbs},
+                 {"routing", network.routing().label()}});
+  console.notify(
+      fmt::format("predicted {}: {} GB/s per node, {:.2f}x the given order's {}; these hosts allow at most "
+                  "{}{}. Routes: {}",
+                  coll::name(request.collective), format_figure(chosen.predicted_gbs),
+                  chosen.predicted_gbs / given.predicted_gbs, format_figure(given.predicted_gbs),
+                  format_figure(chosen.bound_gbs), chosen.sampled ? " (from a sample of the rounds)" : "",
+                  network.routing().label()));
+}
+
+}  // namespace
+
+Action order_command(const Options& options) {
+  auto request = std::make_shared<Request>();
+  request->declare(options, Order::best);
+  options.under("Output").value("--format", "F", choices<HostfileFormat>() + " (default: plain)",
+                                set_choice<HostfileFormat>(request->format));
+
+  return [request](Console& console, const std::string& /*command*/) {
+    const Site site(request->job, nullptr, console.notifier());
+    const OrderRequest order = request->request_for(site);
+    const std::vector<std::string> hosts = order_hosts(site.pool(), site.network(), order);
+    Record record{
+        {"kind", "placement"}, {"order", coll::name(order.order)}, {"nodes", order.nodes}, {"hosts", hosts}};
+    if (site.network() != nullptr && order.nodes > 1) report_gain(site, order, hosts, record, console);
+    console.show(record, write_hostfile(hosts, order.per_node, request->format));
+    console.notify(launch_advice(hosts.size(), order.per_node, request->format));
+    return ExitStatus::fine;
+  };
+}
+
+}  // namespace fabricprobe::app

@@ -1,0 +1,46 @@
+#include "fabricprobe/results/journal.hpp"
+#include "fabricprobe/results/tables.hpp"
+#include "offline/commands.hpp"
+
+namespace fabricprobe::app {
+namespace {
+
+struct Request {
+  std::vector<std::string> folders;
+  std::string out;
+};
+
+ExitStatus run(const Request& request, Console& console) {
+  std::vector<Record> records;
+  for (const std::string& folder : request.folders)
+    std::ranges::move(read_journal(folder), std::back_inserter(records));
+  if (std::ranges::none_of(records, [](const Record& record) { return is_kind(record, "point"); })) {
+    throw InputError("{} holds no finished point", listed(request.folders));
+  }
+  const std::string& out = request.out.empty() ? request.folders.front() : request.out;
+  if (!request.out.empty()) {
+    Journal merged(out, Journal::Mode::fresh);
+    for (const Record& record : records) merged.append(record);
+  } else if (request.folders.size() > 1 || !std::filesystem::is_directory(out)) {
+    throw InputError("give --out a new folder for the tables and plots");
+  }
+  for (const auto& table : write_tables(records, out))
+    console.show({{"kind", "table"}, {"path", table.string()}}, table.string() + "\n");
+  draw_plots(out, console.notifier());
+  return ExitStatus::fine;
+}
+
+}  // namespace
+
+Action plot_command(const Options& options) {
+  auto request = std::make_shared<Request>();
+  options.argument(
+      "DIR", "Results folders or journal files",
+      [request](const std::string& folder) { request->folders.push_back(folder); }, /*several=*/true);
+  options.under("Output").value("--out", "DIR",
+                                "A new folder for the merged journal (default: redraw the one given)",
+                                set_text(request->out));
+  return [request](Console& console, const std::string& /*command*/) { return run(*request, console); };
+}
+
+}  // namespace fabricprobe::app

@@ -1,0 +1,18 @@
+#include "fabricprobe/sweep/sweep.hpp"
+#include "offline/commands.hpp"
+
+namespace fabricprobe::app {
+
+Action predict_command(const Options& options) {
+  auto request = std::make_shared<SweepRequest>();
+  add_collective_option(options, request->collective);
+  add_job_options(options, *request);
+  add_grid_options(options, *request);
+
+  return [request](Console& console, const std::string& command) {
+    request->command = command;
+    return run_sweep(*request, nullptr, console);
+  };
+}
+
+}  // namespace fabricprobe::app

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "coll/executor/waiter.hpp"
+#include "fabricprobe/network/network.hpp"
+#include "fabricprobe/results/finding.hpp"
+
+namespace fabricprobe {
+
+/// The activity before the first command.
+inline constexpr const char* start_up = "start-up";
+
+/// Who answered when one rank called them all.
+struct RollCall {
+  coll::WorldRank caller;
+  std::vector<bool> answered;  ///< By world rank.
+};
+
+/// What could be learnt about a launch that had stopped making progress.
+struct Inquest {
+  std::string activity;  ///< What the launch was doing.
+  coll::Seconds timeout{};
+  std::vector<std::string> hosts;  ///< By world rank. Empty names were not known yet.
+  /// The reporter's own comes first. None if the ranks were stuck inside MPI, where they cannot answer.
+  std::vector<RollCall> calls;
+  std::vector<coll::WorldRank> waits_for;  ///< By world rank. Invalid for one that waits for no transfer.
+
+  /// Whether any caller heard from the rank.
+  [[nodiscard]] bool heard(coll::WorldRank rank) const;
+  /// Whether the callers heard from at least half the ranks' hosts, so that the fault is not on their own
+  /// side.
+  [[nodiscard]] bool quorate() const;
+};
+
+/// Names the hosts at the root of a hang and not its victims, and with a `network` any cable that explains
+/// it.
+Finding diagnose_hang(const Inquest& inquest, const Network* network);
+
+}  // namespace fabricprobe

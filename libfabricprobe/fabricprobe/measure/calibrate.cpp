@@ -1,0 +1,51 @@
+#include "fabricprobe/measure/calibrate.hpp"
+
+#include <algorithm>
+#include <limits>
+
+#include "fabricprobe/measure/statistics.hpp"
+
+namespace fabricprobe {
+
+void fit_probe_size(Cluster& cluster, Probe& probe, double seconds, std::size_t most_bytes) {
+  // A short transfer can flatter a link, through a shaper's burst or a buffer, so the size grows in bounded
+  // steps.
+  constexpr double largest_step = 8;
+  Probe once = probe;
+  once.repeats = 1;
+  once.bytes = std::min<std::size_t>(32U << 10U, most_bytes);
+  for (double growth = largest_step; growth > 2 && once.bytes < most_bytes;) {
+    growth = std::min(largest_step, seconds / std::ranges::min(cluster.run(once)));
+    once.bytes = std::min(most_bytes,
+                          static_cast<std::size_t>(static_cast<double>(once.bytes) * std::max(growth, 1.0)));
+  }
+  probe.bytes = once.bytes;
+}
+
+Calibration calibrate(Cluster& cluster, const Roster& roster, const std::vector<Couple>& couples,
+                      int per_node) {
+  constexpr double transfer_seconds = 0.4;
+  constexpr std::size_t most_bytes_per_node = 32U << 20U;
+  constexpr int round_trips = 31;
+  Calibration best{.latency_us = std::numeric_limits<double>::infinity()};
+  Probe exchange{.label = "calibration"};
+  for (const auto& [a, b] : couples) {
+    exchange.pairs.clear();
+    for (int i = 0; i < per_node; ++i) {
+      const WorldRank here = roster.ranks_on(a)[i];
+      const WorldRank there = roster.ranks_on(b)[i];
+      exchange.pairs.insert(exchange.pairs.end(), {{here, there}, {there, here}});
+    }
+    if (exchange.bytes == 0) {
+      fit_probe_size(cluster, exchange, transfer_seconds, most_bytes_per_node / per_node);
+      exchange.repeats = exchange.bytes < most_bytes_per_node / per_node ? 1 : 5;
+    }
+    const double bytes = static_cast<double>(exchange.bytes) * per_node;
+    best.node_gbs = std::max(best.node_gbs, bytes / std::ranges::max(cluster.run(exchange)) / 1e9);
+    const Probe echo{.label = exchange.label, .pairs = {exchange.pairs.front()}, .repeats = round_trips};
+    best.latency_us = std::min(best.latency_us, cluster.run(echo).front() * 1e6);
+  }
+  return best;
+}
+
+}  // namespace fabricprobe

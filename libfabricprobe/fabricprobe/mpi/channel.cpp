@@ -1,0 +1,55 @@
+#include "fabricprobe/mpi/channel.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <thread>
+
+namespace fabricprobe {
+
+Channel::Channel(Sentinel& sentinel) : sentinel_(&sentinel) {
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank_);
+  MPI_Comm_size(MPI_COMM_WORLD, &size_);
+}
+
+void Channel::wait(MPI_Request& request) {
+  using namespace std::chrono_literals;
+  const auto since = Sentinel::Clock::now();
+  for (int done = 0; MPI_Test(&request, &done, MPI_STATUS_IGNORE), done == 0;) {
+    sentinel_->keep_watch(since);
+    std::this_thread::sleep_for(std::clamp<coll::Seconds>((Sentinel::Clock::now() - since) / 16, 50us, 2ms));
+  }
+}
+
+Bytes Channel::broadcast(Bytes message) {
+  MPI_Request request = MPI_REQUEST_NULL;
+  auto length = static_cast<int>(message.size());
+  MPI_Ibcast(&length, 1, MPI_INT, 0, MPI_COMM_WORLD, &request);
+  wait(request);
+  message.resize(length);
+  MPI_Ibcast(message.data(), length, MPI_BYTE, 0, MPI_COMM_WORLD, &request);
+  wait(request);
+  return message;
+}
+
+std::vector<Bytes> Channel::gather(const Bytes& message) {
+  MPI_Request request = MPI_REQUEST_NULL;
+  const auto length = static_cast<int>(message.size());
+  std::vector<int> lengths(is_root() ? size_ : 0);
+  MPI_Igather(&length, 1, MPI_INT, lengths.data(), 1, MPI_INT, 0, MPI_COMM_WORLD, &request);
+  wait(request);
+
+  std::vector<int> offsets(lengths.size() + 1);
+  std::partial_sum(lengths.begin(), lengths.end(), offsets.begin() + 1);
+  Bytes all(offsets.back());
+  MPI_Igatherv(message.data(), length, MPI_BYTE, all.data(), lengths.data(), offsets.data(), MPI_BYTE, 0,
+               MPI_COMM_WORLD, &request);
+  wait(request);
+
+  std::vector<Bytes> messages;
+  messages.reserve(lengths.size());
+  for (std::size_t i = 0; i < lengths.size(); ++i)
+    messages.emplace_back(all.begin() + offsets[i], all.begin() + offsets[i + 1]);
+  return messages;
+}
+
+}  // namespace fabricprobe

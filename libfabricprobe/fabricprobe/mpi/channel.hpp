@@ -1,0 +1,30 @@
+#pragma once
+
+#include "fabricprobe/mpi/sentinel.hpp"
+#include "fabricprobe/mpi/wire.hpp"
+
+namespace fabricprobe {
+
+/// Collective messages between rank 0 and all ranks. A rank sleeps while it waits for one, and keeps watch.
+class Channel {
+ public:
+  explicit Channel(Sentinel& sentinel);
+
+  [[nodiscard]] bool is_root() const { return rank_ == 0; }
+  [[nodiscard]] int rank() const { return rank_; }
+  [[nodiscard]] int size() const { return size_; }
+
+  /// Returns rank 0's message.
+  Bytes broadcast(Bytes message);
+  /// Returns every rank's message to rank 0, and nothing to the others.
+  std::vector<Bytes> gather(const Bytes& message);
+
+ private:
+  void wait(MPI_Request& request);
+
+  Sentinel* sentinel_;
+  int rank_ = 0;
+  int size_ = 0;
+};
+
+}  // namespace fabricprobe

@@ -1,0 +1,183 @@
+#include "fabricprobe/mpi/launch.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+#include <memory>
+
+#include "coll/transport/mpi.hpp"
+#include "coll/transport/mpi_native.hpp"
+#include "fabricprobe/measure/bench.hpp"
+#include "fabricprobe/measure/roster.hpp"
+#include "fabricprobe/mpi/channel.hpp"
+#include "fabricprobe/mpi/relay.hpp"
+#include "fabricprobe/system/this_rank.hpp"
+
+namespace fabricprobe {
+namespace {
+
+using Director = std::function<ExitStatus(Cluster&)>;
+
+/// What this rank is doing, for the deadman's thread to read.
+class Activity {
+ public:
+  void set(std::string text) {
+    const std::scoped_lock lock(mutex_);
+    text_ = std::move(text);
+  }
+  std::string get() {
+    const std::scoped_lock lock(mutex_);
+    return text_;
+  }
+
+ private:
+  std::mutex mutex_;
+  std::string text_ = start_up;
+};
+
+Runner bind_native(const Trial& trial, std::span<const std::byte> input, std::span<std::byte> output) {
+  if (trial.algorithm != native_algorithm) return {};
+  struct Bound {
+    coll::Communicator comm;
+    coll::NativeCollective collective;
+
+    explicit Bound(const Trial& trial)
+        : comm(coll::Communicator::subset(MPI_COMM_WORLD, trial.members)),
+          collective(comm.get(), trial.operation) {}
+  };
+  return [bound = std::make_shared<Bound>(trial), input, output] {
+    bound->collective.run(input.data(), output.data());
+  };
+}
+
+/// One rank between MPI_Init and MPI_Finalize.
+class Process {
+ public:
+  Process(const LaunchOptions& options, Deadman& deadman, Activity& activity)
+      : options_(options),
+        activity_(activity),
+        sentinel_(options.timeout, deadman, options.on_hang),
+        channel_(sentinel_) {}
+
+  ExitStatus run(const Director& direct) {
+    const bool crowded = introduce();
+    coll::MpiTransport transport(MPI_COMM_WORLD);
+    Bench bench(transport, {.timeout = options_.timeout, .sleep = crowded, .observer = &sentinel_},
+                bind_native);
+    std::jthread director;
+    if (relay_) director = std::jthread([&] { relay_->finish(direct_safely(direct)); });
+
+    for (;;) {
+      std::optional<Relay::Errand> errand = next_errand();
+      const auto command = decode<Command>(channel_.broadcast(errand ? encode(errand->command) : Bytes()));
+      if (const auto* status = std::get_if<ExitStatus>(&command)) return *status;
+      std::vector<Bytes> replies = channel_.gather(obey(command, bench));
+      if (errand) errand->replies.set_value(std::move(replies));
+    }
+  }
+
+ private:
+  /// Returns whether ranks outnumber cores anywhere.
+  bool introduce() {
+    const RankInfo self = describe_this_rank();
+    host_ = self.host;
+    std::vector<std::string> only_mine(channel_.size());
+    only_mine[channel_.rank()] = host_;
+    sentinel_.set_hosts(only_mine);
+
+    Welcome welcome;
+    std::vector<RankInfo> ranks;
+    for (const Bytes& message : channel_.gather(encode(self))) {
+      welcome.hosts.push_back(ranks.emplace_back(decode<RankInfo>(message)).host);
+    }
+    welcome.crowded = find_crowding(ranks).has_value();
+    if (channel_.is_root()) relay_.emplace(std::move(ranks));
+    welcome = decode<Welcome>(channel_.broadcast(encode(welcome)));
+    sentinel_.set_hosts(std::move(welcome.hosts));
+    return welcome.crowded;
+  }
+
+  ExitStatus direct_safely(const Director& direct) {
+    try {
+      return direct(relay_.value());
+    } catch (const std::exception& error) {
+      options_.notify(error.what());
+      return exit_status_of(error);
+    }
+  }
+
+  std::optional<Relay::Errand> next_errand() {
+    std::optional<Relay::Errand> errand;
+    for (const auto since = Sentinel::Clock::now(); relay_ && !errand;
+         errand = relay_->take(coll::Seconds(0.005))) {
+      sentinel_.keep_watch(since);
+    }
+    return errand;
+  }
+
+  Bytes obey(const Command& command, Bench& bench) {
+    const auto* trial = std::get_if<Trial>(&command);
+    const std::string& label = trial != nullptr ? trial->label : std::get<Probe>(command).label;
+    activity_.set(label);
+    sentinel_.set_activity(label, /*blocking=*/trial != nullptr && trial->algorithm == native_algorithm);
+    try {
+      if (trial == nullptr) return encode(bench.run(std::get<Probe>(command)));
+      const bool member = std::ranges::find(trial->members, channel_.rank()) != trial->members.end();
+      return member ? encode(bench.run(*trial)) : Bytes();
+    } catch (const coll::Timeout& timeout) {
+      sentinel_.raise_alarm(timeout.peers().empty() ? WorldRank() : timeout.peers().front());
+    } catch (const std::exception& error) {
+      options_.notify(
+          fmt::format("{} (rank {}) failed in {}: {}", host_, channel_.rank(), label, error.what()));
+      MPI_Abort(MPI_COMM_WORLD, static_cast<int>(ExitStatus::failed));
+      throw;
+    }
+  }
+
+  const LaunchOptions& options_;
+  Activity& activity_;
+  Sentinel sentinel_;
+  Channel channel_;
+  std::optional<Relay> relay_;
+  std::string host_;
+};
+
+/// A launcher that this MPI library cannot talk to starts many jobs of one rank each.
+bool is_stray_singleton(const LauncherView& launcher, const Notify& notify) {
+  int size = 0;
+  MPI_Comm_size(MPI_COMM_WORLD, &size);
+  if (size > 1 || launcher.size == 1) return false;
+  if (launcher.rank == 0) {
+    notify(
+        fmt::format("the launcher started {} ranks, but MPI sees each as a singleton. Use the mpirun of the "
+                    "MPI library that this "
+                    "was built with, or srun --mpi=pmix",
+                    launcher.size));
+  }
+  return true;
+}
+
+}  // namespace
+
+ExitStatus run_launch(const LaunchOptions& options, const Director& direct) {
+  const LauncherView launcher = launcher_view().value_or(LauncherView{});
+  Activity activity;
+  // Later than a timeout that can be explained, and on rank 0 first, so that it is usually said once.
+  const coll::Seconds grace(launcher.rank == 0 ? 4 : 6 + std::min(launcher.rank - 1, 1));
+  Deadman deadman(options.timeout + grace, [&] {
+    options.on_hang({.activity = activity.get(), .timeout = options.timeout});
+    std::_Exit(static_cast<int>(ExitStatus::failed));
+  });
+
+  int provided = 0;
+  MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
+  deadman.kick();
+  const ExitStatus status = is_stray_singleton(launcher, options.notify)
+                                ? ExitStatus::bad_input
+                                : Process(options, deadman, activity).run(direct);
+  activity.set("shut-down");
+  deadman.kick();
+  MPI_Finalize();
+  return status;
+}
+
+}  // namespace fabricprobe

@@ -1,0 +1,35 @@
+#include "fabricprobe/mpi/relay.hpp"
+
+#include <utility>
+
+namespace fabricprobe {
+
+std::future<std::vector<Bytes>> Relay::post(Command command) {
+  const std::scoped_lock lock(mutex_);
+  posted_.notify_one();
+  return errand_.emplace(Errand{std::move(command)}).replies.get_future();
+}
+
+std::optional<Relay::Errand> Relay::take(coll::Seconds patience) {
+  std::unique_lock lock(mutex_);
+  posted_.wait_for(lock, patience, [&] { return errand_.has_value(); });
+  return std::exchange(errand_, std::nullopt);
+}
+
+TrialResult Relay::run(const Trial& trial) {
+  const std::vector<Bytes> replies = post(trial).get();
+  TrialResult result;
+  for (const WorldRank member : trial.members) result.merge(decode<TrialResult>(replies[member]));
+  return result;
+}
+
+std::vector<double> Relay::run(const Probe& probe) {
+  const std::vector<Bytes> replies = post(probe).get();
+  std::vector<double> seconds;
+  seconds.reserve(probe.pairs.size());
+  for (const Probe::Pair& pair : probe.pairs)
+    seconds.push_back(decode<std::optional<double>>(replies[pair.to]).value());
+  return seconds;
+}
+
+}  // namespace fabricprobe

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <mpi.h>
+
+#include <functional>
+#include <list>
+#include <optional>
+
+#include "fabricprobe/diagnose/hang.hpp"
+#include "fabricprobe/system/deadman.hpp"
+
+namespace fabricprobe {
+
+/// Finds out why a launch has stopped, reports it once, and ends the launch.
+///
+/// Every waiting rank answers calls, over the same fabric as the data, so a stopped rank and one that is cut
+/// off are both silent. A few ranks spread over the launch are deputies. On an alarm each calls all ranks and
+/// tells the others who answered; the first that has heard from most hosts reports. No single rank has to be
+/// alive.
+class Sentinel final : public coll::WaitObserver {
+ public:
+  using Clock = std::chrono::steady_clock;
+  using Report = std::function<void(const Inquest&)>;
+
+  /// It uses MPI_COMM_WORLD itself, because making a communicator could hang.
+  Sentinel(coll::Seconds timeout, Deadman& deadman, Report report);
+
+  void set_hosts(std::vector<std::string> hosts);
+  /// `blocking` says that the ranks will be inside MPI, unable to answer.
+  void set_activity(std::string activity, bool blocking);
+
+  /// Answers calls.
+  void waiting(coll::WorldRank peer, Clock::time_point now) override;
+  /// For a wait that has no deadline of its own, because other ranks may rightly be busy for long. It checks
+  /// now and then that they still answer.
+  void keep_watch(Clock::time_point since);
+
+  /// For a rank whose own wait has timed out.
+  [[noreturn]] void raise_alarm(coll::WorldRank peer);
+
+ private:
+  enum class Word : std::uint8_t { call, answer, alarm, roll };
+  struct Outgoing {
+    std::vector<int> message;
+    MPI_Request request = MPI_REQUEST_NULL;
+  };
+
+  void send(coll::WorldRank to, Word word, std::vector<int> payload = {});
+  void listen();
+  void hear(coll::WorldRank from, Word word, const std::vector<int>& payload);
+  void listen_until(Clock::time_point start, double seconds, const std::function<bool()>& enough = {});
+  void call(coll::WorldRank rank);
+  [[noreturn]] void hold_inquest();
+  [[noreturn]] void report_and_abort();
+
+  coll::WorldRank self_;
+  std::vector<coll::WorldRank> deputies_;
+  std::optional<int> deputy_index_;
+  Deadman* deadman_;
+  Report report_;
+  Inquest inquest_;
+  bool hosts_known_ = false;
+  bool blocking_ = false;
+
+  coll::WorldRank awaited_;
+  bool alarmed_ = false;
+  bool called_ = false;
+  int unanswered_ = 0;
+  Clock::time_point last_listened_;
+  Clock::time_point last_called_;
+  std::list<Outgoing> outgoing_;
+};
+
+}  // namespace fabricprobe

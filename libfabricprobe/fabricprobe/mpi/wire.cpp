@@ -1,0 +1,71 @@
+#include "fabricprobe/mpi/wire.hpp"
+
+#include "fabricprobe/results/record.hpp"
+
+template <typename Tag>
+struct nlohmann::adl_serializer<coll::Index<Tag>> {
+  static void to_json(json& wire, coll::Index<Tag> index) { wire = +index; }
+  static void from_json(const json& wire, coll::Index<Tag>& index) {
+    index = coll::Index<Tag>(wire.get<int>());
+  }
+};
+
+template <>
+struct nlohmann::adl_serializer<fabricprobe::Command> {
+  static void to_json(json& wire, const fabricprobe::Command& command);
+  static void from_json(const json& wire, fabricprobe::Command& command);
+};
+
+namespace coll {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Operation, collective, count, type, op)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Pipelining, segment_bytes, window)
+
+}  // namespace coll
+
+namespace fabricprobe {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RankInfo, host, kernel, cpus, machine_memory, process_memory,
+                                   slurm_address)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Welcome, hosts, crowded)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Trial, label, members, operation, algorithm, pipelining, pacing, in_place,
+                                   check, seed, warmups, samples, batch)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TrialResult, seconds, batch, wrong)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Probe::Pair, from, to)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Probe, label, pairs, bytes, repeats)
+
+template <typename T>
+Bytes encode(const T& value) {
+  return nlohmann::json::to_cbor(nlohmann::json(value));
+}
+
+template <typename T>
+T decode(const Bytes& bytes) {
+  return nlohmann::json::from_cbor(bytes).get<T>();
+}
+
+template Bytes encode(const RankInfo&);
+template Bytes encode(const Welcome&);
+template Bytes encode(const Command&);
+template Bytes encode(const TrialResult&);
+template Bytes encode(const std::optional<double>&);
+template RankInfo decode(const Bytes&);
+template Welcome decode(const Bytes&);
+template Command decode(const Bytes&);
+template TrialResult decode(const Bytes&);
+template std::optional<double> decode(const Bytes&);
+
+}  // namespace fabricprobe
+
+void nlohmann::adl_serializer<fabricprobe::Command>::to_json(json& wire,
+                                                             const fabricprobe::Command& command) {
+  std::visit([&](const auto& body) { wire = json::array({command.index(), json(body)}); }, command);
+}
+
+void nlohmann::adl_serializer<fabricprobe::Command>::from_json(const json& wire,
+                                                               fabricprobe::Command& command) {
+  const std::array<fabricprobe::Command, 3> kinds{fabricprobe::Trial{}, fabricprobe::Probe{},
+                                                  fabricprobe::ExitStatus{}};
+  command = kinds.at(wire.at(0));
+  std::visit([&](auto& body) { wire.at(1).get_to(body); }, command);
+}

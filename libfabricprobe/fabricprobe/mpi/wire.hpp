@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "fabricprobe/error.hpp"
+#include "fabricprobe/measure/cluster.hpp"
+
+// What rank 0 and the other ranks say to each other.
+namespace fabricprobe {
+
+using Bytes = std::vector<std::uint8_t>;
+
+/// Sent once all ranks have described themselves.
+struct Welcome {
+  std::vector<std::string> hosts;  ///< By world rank.
+  bool crowded = false;
+};
+
+using Command = std::variant<Trial, Probe, ExitStatus>;
+
+/// Defined for the types above, RankInfo, TrialResult and std::optional<double>.
+template <typename T>
+Bytes encode(const T& value);
+template <typename T>
+T decode(const Bytes& bytes);
+
+}  // namespace fabricprobe

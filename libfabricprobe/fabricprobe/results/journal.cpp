@@ -1,0 +1,137 @@
+#include "fabricprobe/results/journal.hpp"
+
+#include <fcntl.h>
+#include <fmt/chrono.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <system_error>
+
+#include "fabricprobe/error.hpp"
+#include "fabricprobe/results/point.hpp"
+#include "fabricprobe/text/source.hpp"
+#include "fabricprobe/text/strings.hpp"
+#include "fabricprobe/version.hpp"
+
+namespace fabricprobe {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr const char* file_name = "journal.jsonl";
+
+std::string last_error() {
+  return std::generic_category().message(errno);
+}
+
+void check_record(const Record& record, bool first) {
+  if (!record.is_object() || !record.contains("kind"))
+    throw InputError("this is not a record of a fabricprobe journal");
+  if (first && !is_kind(record, "run")) throw InputError("a journal starts with a record of kind \"run\"");
+  try {
+    if (is_kind(record, "point")) to_point(record);
+    if (is_kind(record, "run") && record.at("format").get<int>() > journal_format) {
+      throw InputError(
+          "this journal has format {}, and fabricprobe {} reads formats up to {}: use a newer release",
+          record.at("format").get<int>(), version, journal_format);
+    }
+  } catch (const Record::exception& error) {
+    throw InputError("the record is damaged: {}", error.what());
+  }
+}
+
+/// Takes off a last line that a crash or a full disk cut short.
+void drop_torn_line(std::string& text) {
+  const std::size_t last = text.rfind('\n') + 1;
+  const std::string_view line = std::string_view(text).substr(last);
+  if (line.starts_with('{') && !Record::accept(line)) text.resize(last);
+}
+
+std::vector<Record> parse(const Source& source) {
+  std::vector<Record> records;
+  for_each_line(source, [&](std::string_view line, int /*number*/) {
+    Record record = Record::parse(line, nullptr, /*allow_exceptions=*/false);
+    check_record(record, records.empty());
+    records.push_back(std::move(record));
+  });
+  return records;
+}
+
+}  // namespace
+
+std::vector<Record> read_journal(const fs::path& path) {
+  Source source = read_source(fs::is_directory(path) ? path / file_name : path);
+  drop_torn_line(source.text);
+  std::vector<Record> records = parse(source);
+  if (records.empty()) throw InputError("{} holds no records", source.name);
+  return records;
+}
+
+void Journal::check(const fs::path& folder, Mode mode) {
+  std::error_code error;
+  if (!fs::exists(folder, error)) return;
+  if (!fs::is_directory(folder, error)) throw InputError("--out {} is a file, not a folder", folder.string());
+  const bool has_journal = fs::exists(folder / file_name, error);
+  if (fs::is_empty(folder, error) || (has_journal && mode != Mode::fresh)) return;
+  throw InputError("{} already exists and is not empty: choose another --out{}", folder.string(),
+                   has_journal ? ", or continue an unfinished sweep with --resume" : "");
+}
+
+Journal::Journal(const fs::path& folder, Mode mode) : path_(folder / file_name) {
+  check(folder, mode);
+  std::error_code error;
+  fs::create_directories(folder, error);
+  if (error) throw InputError("cannot create {}: {}", folder.string(), error.message());
+  constexpr mode_t readable_and_writable = 0666;
+  file_ = open(path_.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC | O_CREAT | (mode == Mode::fresh ? O_EXCL : 0),
+               readable_and_writable);
+  if (file_ < 0) throw InputError("cannot write {}: {}", path_.string(), last_error());
+  try {
+    // Some parallel file systems have no locks, which is no reason to refuse.
+    if (mode != Mode::guest && flock(file_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+      throw InputError("another run is still writing {}", path_.string());
+    }
+    load();
+  } catch (...) {
+    close(file_);
+    throw;
+  }
+}
+
+Journal::~Journal() {
+  close(file_);
+}
+
+void Journal::load() {
+  Source source = read_source(path_);
+  const std::size_t whole = source.text.size();
+  drop_torn_line(source.text);
+  records_ = parse(source);
+  fs::resize_file(path_, fs::file_size(path_) - (whole - source.text.size()));
+  if (!source.text.empty() && !source.text.ends_with('\n') && write(file_, "\n", 1) != 1) {
+    throw RunError("cannot write {}: {}", path_.string(), last_error());
+  }
+}
+
+void Journal::append(const Record& record) {
+  const std::string line = to_line(record);
+  std::string_view rest = line;
+  for (ssize_t written = 0;
+       !rest.empty() && (written = TEMP_FAILURE_RETRY(write(file_, rest.data(), rest.size()))) > 0;) {
+    rest.remove_prefix(written);
+  }
+  if (!rest.empty() || fdatasync(file_) != 0) {
+    throw RunError("cannot write {}: {}. What is already there is kept, and --resume continues from it",
+                   path_.string(), last_error());
+  }
+  records_.push_back(record);
+}
+
+Record run_record(const std::string& command, bool measured) {
+  return {{"kind", "run"},      {"format", journal_format},
+          {"version", version}, {"started", fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr)))},
+          {"command", command}, {"measured", measured}};
+}
+
+}  // namespace fabricprobe

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <filesystem>
+#include <vector>
+
+#include "fabricprobe/results/record.hpp"
+
+namespace fabricprobe {
+
+/// The version of the journal's schema, which the first record states.
+inline constexpr int journal_format = 1;
+
+/// The records of a results folder or of a journal file. A last line that was cut off is left out. Throws
+/// InputError, also for a newer format.
+std::vector<Record> read_journal(const std::filesystem::path& path);
+
+/// Appends to `journal.jsonl` in a results folder. A record is on disk when `append` returns.
+class Journal {
+ public:
+  enum class Mode : std::uint8_t {
+    fresh,   ///< The folder must be new or empty.
+    resume,  ///< Continues the folder's journal, or starts one if the folder is new or empty.
+    guest,   ///< Adds to a journal whose writer has hung.
+  };
+
+  /// Throws InputError.
+  Journal(const std::filesystem::path& folder, Mode mode);
+  Journal(const Journal&) = delete;
+  Journal& operator=(const Journal&) = delete;
+  ~Journal();
+
+  /// Throws InputError if a journal could not be opened in this mode. It changes nothing.
+  static void check(const std::filesystem::path& folder, Mode mode);
+
+  /// Those that were there, and those appended.
+  [[nodiscard]] const std::vector<Record>& records() const { return records_; }
+
+  /// Throws RunError.
+  void append(const Record& record);
+
+ private:
+  void load();
+
+  std::filesystem::path path_;
+  int file_ = -1;
+  std::vector<Record> records_;
+};
+
+/// The record that opens a journal.
+Record run_record(const std::string& command, bool measured);
+
+}  // namespace fabricprobe

@@ -1,0 +1,74 @@
+#include "fabricprobe/results/point.hpp"
+
+#include <fmt/format.h>
+
+#include "fabricprobe/text/strings.hpp"
+
+namespace fabricprobe {
+namespace {
+
+template <typename P, typename Visit>
+void for_each_key(P& point, const Visit& visit) {
+  visit("collective", point.collective);
+  visit("algo", point.algo);
+  visit("order", point.order);
+  visit("nodes", point.nodes);
+  visit("ranks", point.ranks);
+  visit("size", point.size);
+  visit("bytes", point.bytes);
+  visit("type", point.type);
+  visit("op", point.op);
+  visit("in_place", point.in_place);
+  visit("pacing", point.pacing);
+  visit("ran", point.ran);
+  visit("time_us", point.time_us);
+  visit("time_min_us", point.time_min_us);
+  visit("time_max_us", point.time_max_us);
+  visit("samples", point.samples);
+  visit("algbw", point.algbw);
+  visit("busbw", point.busbw);
+  visit("node_gbs", point.node_gbs);
+  visit("wrong", point.wrong);
+  visit("predicted_us", point.predicted_us);
+  visit("predicted_gbs", point.predicted_gbs);
+  visit("lockstep_gbs", point.lockstep_gbs);
+  visit("bound_gbs", point.bound_gbs);
+  visit("busiest_link", point.busiest_link);
+  visit("busiest_flows", point.busiest_flows);
+  visit("routing", point.routing);
+  visit("sampled", point.sampled);
+  visit("verdict", point.verdict);
+}
+
+}  // namespace
+
+std::string Point::label() const {
+  return fmt::format("{} {}, {} order, {}, {} bytes of {}{}", algo, collective, order, counted(nodes, "node"),
+                     bytes, type, op == "none" ? "" : " " + op);
+}
+
+Record to_record(const Point& point) {
+  Record record{{"kind", "point"}};
+  for_each_key(point, [&](const char* key, const auto& value) { record[key] = value; });
+  return record;
+}
+
+Point to_point(const Record& record) {
+  Point point;
+  for_each_key(point, [&](const char* key, auto& value) {
+    if (record.contains(key)) record[key].get_to(value);
+  });
+  return point;
+}
+
+Volume volume_of(const coll::Operation& operation, int nodes, int per_node) {
+  const double ranks = nodes * per_node;
+  const auto bytes = static_cast<double>(operation.buffer_bytes(nodes * per_node));
+  if (operation.collective == coll::Collective::alltoall) {
+    return {bytes, bytes * (ranks - 1) / ranks, per_node * bytes * (ranks - per_node) / ranks};
+  }
+  const double ring = 2 * bytes * (ranks - 1) / ranks;
+  return {bytes, ring, nodes > 1 ? ring : 0};
+}
+
+}  // namespace fabricprobe

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <nlohmann/json.hpp>
+#include <optional>
+#include <string>
+
+namespace fabricprobe {
+
+/// One line of JSON Lines output or of a journal. Each has a "kind".
+using Record = nlohmann::ordered_json;
+
+/// Bytes that are not UTF-8, as in a switch's description, become U+FFFD.
+inline std::string to_line(const Record& record) {
+  return record.dump(-1, ' ', /*ensure_ascii=*/false, Record::error_handler_t::replace) + "\n";
+}
+
+inline bool is_kind(const Record& record, const char* kind) {
+  return record.at("kind") == kind;
+}
+
+}  // namespace fabricprobe
+
+/// An empty optional is null.
+template <typename T>
+struct nlohmann::adl_serializer<std::optional<T>> {
+  template <typename Json>
+  static void to_json(Json& json, const std::optional<T>& value) {
+    json = value ? Json(*value) : Json();
+  }
+  template <typename Json>
+  static void from_json(const Json& json, std::optional<T>& value) {
+    value = json.is_null() ? std::nullopt : std::optional(json.template get<T>());
+  }
+};

@@ -1,0 +1,160 @@
+#include "fabricprobe/results/tables.hpp"
+
+#include <algorithm>
+#include <cctype>
+#include <map>
+#include <set>
+
+#include "fabricprobe/results/point.hpp"
+#include "fabricprobe/system/process.hpp"
+#include "fabricprobe/text/source.hpp"
+#include "fabricprobe/text/strings.hpp"
+
+namespace fabricprobe {
+namespace {
+
+namespace fs = std::filesystem;
+
+// scripts/plot finds the columns by these positions.
+constexpr const char* column_key = R"(#
+#  1 nodes
+#  2 ranks
+#  3 size           bytes of one rank's buffer, as asked for
+#  4 bytes          the same, rounded to whole elements
+#  5 time_us        median time of the slowest rank, in microseconds
+#  6 time_min_us
+#  7 time_max_us
+#  8 algbw          GB/s (decimal), as in nccl-tests
+#  9 busbw          GB/s, as in nccl-tests
+# 10 node_gbs       GB/s out of one node
+# 11 predicted_us
+# 12 predicted_gbs  predicted node_gbs
+# 13 lockstep_gbs   the same under lockstep pacing
+# 14 bound_gbs      the most that this set of hosts allows, in any order
+# 15 wrong          elements
+# 16 busiest_link
+#
+# NaN is a figure that was not measured, or could not be predicted.
+# nodes ranks size bytes time_us time_min_us time_max_us algbw busbw node_gbs predicted_us predicted_gbs lockstep_gbs bound_gbs wrong busiest_link
+)";
+
+template <typename T>
+std::string cell(const std::optional<T>& value) {
+  return value ? fmt::format("{:.6g}", static_cast<double>(*value)) : "NaN";
+}
+
+std::string row(const Point& p) {
+  std::string link = printable(p.busiest_link.value_or("-"));
+  std::ranges::replace(link, '"', '\'');
+  return fmt::format(
+      "{:5} {:6} {:11} {:11} {:>11} {:>11} {:>11} {:>11} {:>11} {:>11} {:>11} {:>11} {:>11} {:>11} {:>3} "
+      "\"{}\"\n",
+      p.nodes, p.ranks, p.size, p.bytes, cell(p.time_us), cell(p.time_min_us), cell(p.time_max_us),
+      cell(p.algbw), cell(p.busbw), cell(p.node_gbs), cell(p.predicted_us), cell(p.predicted_gbs),
+      cell(p.lockstep_gbs), cell(p.bound_gbs), cell(p.wrong), link);
+}
+
+/// How the runs were made, as comment lines.
+std::string provenance(const std::vector<Record>& journal) {
+  std::string text;
+  for (const Record& record : journal) {
+    const auto add = [&](const char* label, const char* key) {
+      if (!record.contains(key) || record[key].is_null()) return;
+      const Record& value = record[key];
+      text += fmt::format("# {}: {}\n", label,
+                          printable(value.is_string() ? value.get<std::string>() : value.dump()));
+    };
+    if (is_kind(record, "run")) {
+      for (const char* key : {"command", "started", "version", "topology", "routing"}) add(key, key);
+    } else if (is_kind(record, "rates")) {
+      add("rates", "description");
+      add("line rate in GB/s", "line_gbs");
+    }
+  }
+  return text;
+}
+
+/// Names series by order, and by whatever else differs among the points.
+class SeriesNames {
+ public:
+  explicit SeriesNames(const std::vector<Point>& points) {
+    for (const Point& point : points) {
+      const auto traits = traits_of(point);
+      for (std::size_t i = 0; i < traits.size(); ++i) seen_[{point.collective, i}].insert(traits.at(i));
+    }
+  }
+
+  [[nodiscard]] std::string title(const Point& point) const {
+    return point.order + distinctions(point, 0, ", ");
+  }
+
+  [[nodiscard]] std::string file(const Point& point) const {
+    std::string name =
+        fmt::format("{}-{}-{}{}", point.collective, point.algo, point.order, distinctions(point, 1, "-"));
+    std::ranges::replace_if(name, [](unsigned char c) { return std::isalnum(c) == 0 && c != '-'; }, '_');
+    return name + ".dat";
+  }
+
+ private:
+  static std::array<std::string, 6> traits_of(const Point& p) {
+    return {p.algo,
+            p.type,
+            p.op,
+            p.pacing,
+            p.in_place ? "in place" : "out of place",
+            fmt::format("ppn {}", p.ranks / std::max(1, p.nodes))};
+  }
+
+  [[nodiscard]] std::string distinctions(const Point& point, std::size_t first, const char* separator) const {
+    const auto traits = traits_of(point);
+    std::string text;
+    for (std::size_t i = first; i < traits.size(); ++i) {
+      if (seen_.at({point.collective, i}).size() > 1) text += separator + traits.at(i);
+    }
+    return text;
+  }
+
+  std::map<std::pair<std::string, std::size_t>, std::set<std::string>> seen_;
+};
+
+}  // namespace
+
+std::vector<fs::path> write_tables(const std::vector<Record>& journal, const fs::path& folder) {
+  std::vector<Point> points;
+  for (const Record& record : journal) {
+    if (is_kind(record, "point")) points.push_back(to_point(record));
+  }
+  std::ranges::stable_sort(points, {}, [](const Point& p) { return std::pair(p.size, p.nodes); });
+
+  const SeriesNames names(points);
+  const std::string made = provenance(journal);
+  std::map<std::string, std::string> tables;
+  for (const Point& point : points) {
+    std::string& table = tables[names.file(point)];
+    if (table.empty()) {
+      table = fmt::format(
+          "# fabricprobe table\n# collective: {}\n# series: {}\n# algorithm: {}\n# pacing: {}\n{}{}",
+          printable(point.collective), printable(names.title(point)), printable(point.algo),
+          printable(point.pacing), made, column_key);
+    }
+    table += row(point);
+  }
+  std::vector<fs::path> files;
+  for (const auto& [name, table] : tables) write_file(files.emplace_back(folder / name), table);
+  return files;
+}
+
+void draw_plots(const fs::path& folder, const Notify& notify) {
+  const std::string where = shell_quote(folder.string());
+  if (!run_process({"gnuplot", "--version"})) {
+    return notify(
+        fmt::format("tables are in {0}; to draw them, install gnuplot and run: fabricprobe-plot {0}", where));
+  }
+  const fs::path program = fs::read_symlink("/proc/self/exe").parent_path() / "fabricprobe-plot";
+  const auto drawn = run_process({program, folder});
+  if (drawn && drawn->succeeded) return notify(fmt::format("the journal, tables and plots are in {}", where));
+  notify(fmt::format("tables are in {}, but {} failed: {}", where, program.string(),
+                     drawn ? trim(drawn->output) : "it is missing"));
+}
+
+}  // namespace fabricprobe

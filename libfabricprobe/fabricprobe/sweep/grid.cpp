@@ -1,0 +1,142 @@
+#include "fabricprobe/sweep/grid.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <map>
+#include <set>
+
+#include "coll/names.hpp"
+#include "fabricprobe/sweep/algorithms.hpp"
+#include "fabricprobe/tally.hpp"
+#include "fabricprobe/text/quantities.hpp"
+#include "fabricprobe/text/strings.hpp"
+
+namespace fabricprobe {
+namespace {
+
+template <typename T>
+std::vector<T> without_repeats(const std::vector<T>& items) {
+  std::vector<T> distinct;
+  for (const T& item : items) {
+    if (std::ranges::find(distinct, item) == distinct.end()) distinct.push_back(item);
+  }
+  return distinct;
+}
+
+/// Zero if unknown.
+int usual_hosts_per_leaf(const Site& site) {
+  std::map<NodeId, int> hosts;
+  for (const HostId host : site.place(site.pool()).value_or(Placement{}).hosts) {
+    const Fabric& fabric = site.network()->fabric();
+    ++hosts[fabric[fabric[host].endpoints[0]].leaf];
+  }
+  Tally<int> counts;
+  for (const auto& [leaf, count] : hosts) counts.add(count);
+  return counts.commonest();
+}
+
+}  // namespace
+
+coll::Operation operation_of(coll::Collective collective, std::size_t size, int ranks, coll::Datatype type,
+                             coll::ReduceOp op) {
+  const std::size_t count = size / coll::size_of(type) / coll::block_count(collective, ranks);
+  const bool may_be_empty = size == 0 && collective == coll::Collective::allreduce;
+  return {collective, may_be_empty ? 0 : std::max<std::size_t>(count, 1), type, op};
+}
+
+std::vector<int> default_node_counts(int hosts, int per_leaf) {
+  std::set<int> counts{hosts};
+  for (int count = 2; count < hosts; count *= 2) counts.insert(count);
+  if (per_leaf > 1) {
+    const int most_leaves = (hosts - 1) / per_leaf;
+    counts.insert(
+        {per_leaf, per_leaf * 3 / 2, most_leaves * per_leaf, (most_leaves * per_leaf) + (per_leaf / 2)});
+  }
+  std::erase_if(counts, [&](int count) { return count > hosts || count < std::min(2, hosts); });
+  return {counts.begin(), counts.end()};
+}
+
+Grid::Grid(const SweepRequest& request, const Site& site, bool measuring, const Notify& notify)
+    : request_(&request), site_(&site), measuring_(measuring), sizes_(request.sizes.sizes()) {
+  const auto hosts = static_cast<int>(site.pool().size());
+  if (!request.nodes.empty()) {
+    try {
+      node_counts_ = parse_counts(request.nodes, hosts);
+    } catch (const InputError& error) {
+      throw InputError("--nodes: {}", error.what());
+    }
+  } else if (measuring || site.pool_is_whole_fabric()) {
+    node_counts_ = default_node_counts(hosts, usual_hosts_per_leaf(site));
+  } else {
+    node_counts_ = {hosts};
+  }
+  algorithms_ = without_repeats(checked_algorithms(request, measuring));
+  choose_orders(notify);
+}
+
+void Grid::choose_orders(const Notify& notify) {
+  orders_ = without_repeats(request_->orders);
+  if (orders_.empty()) orders_ = {Order::given, Order::switch_sorted, Order::shuffled, Order::worst_case};
+  if (request_->orders.empty() && site_->pool().size() == 1) orders_ = {Order::given};
+
+  if (site_->network() == nullptr && measuring_) {
+    std::vector<std::string> skipped;
+    for (const Order order : orders_) {
+      if (needs_topology(order)) skipped.emplace_back(coll::name(order));
+    }
+    if (skipped.empty()) return;
+    std::erase_if(orders_, needs_topology);
+    const char* remedy =
+        "--topology FILE (from ibnetdiscover, iblinkinfo or topology.conf), --topology slurm or --topology "
+        "live";
+    if (orders_.empty()) throw InputError("--order {} needs a topology: add {}", listed(skipped), remedy);
+    return notify(fmt::format("no topology, so no {} and no predictions. To get them, add {}",
+                              listed(skipped), remedy));
+  }
+  try {
+    static_cast<void>(site_->required_network().fabric().resolve(site_->pool()));
+  } catch (const InputError& error) {
+    if (!measuring_ || std::ranges::any_of(orders_, needs_topology)) throw;
+    notify(fmt::format("{}. Points that use it get no prediction", error.what()));
+  }
+}
+
+std::vector<std::size_t> Grid::sizes_at(int nodes, double node_gbs) const {
+  if (!sizes_.empty()) return sizes_;
+  if (!measuring_) return {default_size};
+
+  // A slow network gets a smaller buffer, so that the sweep still ends in a minute or so.
+  constexpr double seconds_per_run = 0.05;
+  constexpr std::size_t least = 256U << 10U;
+  std::size_t large = default_size;
+  if (node_gbs > 0) {
+    const auto affordable = static_cast<std::size_t>(node_gbs * 1e9 * seconds_per_run / site_->per_node());
+    large = std::clamp(std::bit_floor(affordable), least, default_size);
+  }
+  std::vector<std::size_t> sizes{8};
+  while (nodes == node_counts_.back() && sizes.back() * 8 < large) sizes.push_back(sizes.back() * 8);
+  sizes.push_back(large);
+  return sizes;
+}
+
+std::vector<Cell> Grid::cells(double node_gbs) const {
+  const bool reduces = request_->collective == coll::Collective::allreduce;
+  const std::vector<coll::ReduceOp> ops =
+      reduces ? without_repeats(request_->ops) : std::vector{coll::ReduceOp::sum};
+  std::vector<Cell> cells;
+  for (const int nodes : node_counts_) {
+    for (const coll::Datatype type : without_repeats(request_->types)) {
+      for (const coll::ReduceOp op : ops) {
+        std::set<std::size_t> counts;  // Small sizes can round to the same operation.
+        for (const std::size_t size : sizes_at(nodes, node_gbs)) {
+          const coll::Operation operation =
+              operation_of(request_->collective, size, nodes * site_->per_node(), type, op);
+          if (counts.insert(operation.count).second) cells.push_back({nodes, size, operation});
+        }
+      }
+    }
+  }
+  return cells;
+}
+
+}  // namespace fabricprobe

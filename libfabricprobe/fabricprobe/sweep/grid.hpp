@@ -1,0 +1,56 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "fabricprobe/sweep/site.hpp"
+
+namespace fabricprobe {
+
+/// One operation on one number of nodes. All orders and algorithms of a cell are measured in turns.
+struct Cell {
+  int nodes = 1;
+  std::size_t size = 0;  ///< As asked for.
+  coll::Operation operation;
+};
+
+/// The axes of a sweep, checked and with their defaults filled in. It refers to its arguments.
+class Grid {
+ public:
+  /// Throws InputError.
+  Grid(const SweepRequest& request, const Site& site, bool measuring, const Notify& notify);
+
+  [[nodiscard]] const std::vector<Order>& orders() const { return orders_; }
+  [[nodiscard]] const std::vector<std::string>& algorithms() const { return algorithms_; }
+  [[nodiscard]] const std::vector<int>& node_counts() const { return node_counts_; }
+  /// Empty if they are left to the default.
+  [[nodiscard]] const std::vector<std::size_t>& sizes() const { return sizes_; }
+
+  /// In the order to run them. The default sizes depend on what a node carries, in GB/s, if that is known.
+  [[nodiscard]] std::vector<Cell> cells(double node_gbs) const;
+
+ private:
+  void choose_orders(const Notify& notify);
+  [[nodiscard]] std::vector<std::size_t> sizes_at(int nodes, double node_gbs) const;
+
+  const SweepRequest* request_;
+  const Site* site_;
+  bool measuring_;
+  std::vector<Order> orders_;
+  std::vector<std::string> algorithms_;
+  std::vector<int> node_counts_;
+  std::vector<std::size_t> sizes_;
+};
+
+/// The operation whose buffer comes nearest to `size` from below. An alltoall sends each peer at least one
+/// element.
+coll::Operation operation_of(coll::Collective collective, std::size_t size, int ranks,
+                             coll::Datatype type = coll::Datatype::float32,
+                             coll::ReduceOp op = coll::ReduceOp::sum);
+
+/// Powers of two, whole leaves and counts that leave a leaf half filled, up to `hosts`.
+std::vector<int> default_node_counts(int hosts, int per_leaf);
+
+inline constexpr std::size_t default_size = 64U << 20U;
+
+}  // namespace fabricprobe

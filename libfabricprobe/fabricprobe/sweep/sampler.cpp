@@ -1,0 +1,61 @@
+#include "fabricprobe/sweep/sampler.hpp"
+
+#include <algorithm>
+
+#include "coll/random.hpp"
+
+namespace fabricprobe {
+namespace {
+
+constexpr int visits_per_point = 3;
+
+}  // namespace
+
+bool Sampler::slow() const {
+  constexpr double slow_seconds = 0.1;
+  return !seconds_.empty() && seconds_.front() > slow_seconds;
+}
+
+int Sampler::wanted() const {
+  constexpr double seconds_per_point = 0.1;
+  constexpr double most = 21;
+  if (iterations_) return *iterations_;
+  if (seconds_.empty()) return visits_per_point;
+  return static_cast<int>(
+      std::clamp<double>(seconds_per_point / (seconds_.front() * trial_.batch), visits_per_point, most));
+}
+
+Record Sampler::visit(Cluster& cluster) {
+  const int visits_left = std::max(1, visits_per_point - visits_);
+  trial_.samples = (wanted() - static_cast<int>(seconds_.size()) + visits_left - 1) / visits_left;
+  // The first run opens connections, so it is never timed. Later, a long run has no use for warm caches.
+  trial_.warmups = connected_ ? (slow() ? 0 : warmups_) : std::max(1, warmups_);
+  trial_.seed = coll::mix(trial_.seed, visits_);
+  const TrialResult result = cluster.run(trial_);
+  connected_ = true;
+
+  // World ranks would mean nothing to a later launch.
+  std::vector<std::pair<long, std::size_t>> wrong;
+  for (const auto& [rank, count] : result.wrong) {
+    wrong.emplace_back(std::ranges::find(trial_.members, rank) - trial_.members.begin(), count);
+  }
+  Record record{{"kind", "visit"},
+                {"point", trial_.label},
+                {"batch", result.batch},
+                {"seconds", result.seconds},
+                {"wrong", wrong}};
+  restore(record);
+  return record;
+}
+
+void Sampler::restore(const Record& visit) {
+  ++visits_;
+  trial_.batch = visit.at("batch");
+  for (const double seconds : visit.at("seconds")) seconds_.push_back(seconds);
+  for (const Record& entry : visit.at("wrong")) {
+    std::size_t& most = wrong_[trial_.members.at(entry.at(0))];
+    most = std::max(most, entry.at(1).get<std::size_t>());
+  }
+}
+
+}  // namespace fabricprobe

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "fabricprobe/measure/cluster.hpp"
+#include "fabricprobe/results/record.hpp"
+#include "fabricprobe/sweep/request.hpp"
+
+namespace fabricprobe {
+
+/// Collects one point's samples over a few visits, so that the points of a cell can take turns and a passing
+/// disturbance hits them alike.
+class Sampler {
+ public:
+  Sampler(Trial trial, const SweepRequest& request)
+      : trial_(std::move(trial)), iterations_(request.iterations), warmups_(request.warmups) {}
+
+  [[nodiscard]] bool done() const { return visits_ > 0 && std::ssize(seconds_) >= wanted(); }
+  [[nodiscard]] const Trial& trial() const { return trial_; }
+  [[nodiscard]] const std::vector<double>& seconds() const { return seconds_; }
+  /// The most wrong elements that each rank had in one run.
+  [[nodiscard]] const std::map<WorldRank, std::size_t>& wrong() const { return wrong_; }
+
+  /// Takes the next few samples, and returns them as a record.
+  Record visit(Cluster& cluster);
+  /// Takes back the record of a visit in an earlier launch.
+  void restore(const Record& visit);
+
+ private:
+  [[nodiscard]] int wanted() const;
+  [[nodiscard]] bool slow() const;
+
+  Trial trial_;
+  std::optional<int> iterations_;
+  int warmups_;
+  int visits_ = 0;
+  bool connected_ = false;
+  std::vector<double> seconds_;
+  std::map<WorldRank, std::size_t> wrong_;
+};
+
+}  // namespace fabricprobe

@@ -1,0 +1,246 @@
+#include "fabricprobe/sweep/sweep.hpp"
+
+#include <algorithm>
+#include <limits>
+#include <map>
+
+#include "coll/algorithms/catalog.hpp"
+#include "coll/names.hpp"
+#include "fabricprobe/results/point_table.hpp"
+#include "fabricprobe/sweep/algorithms.hpp"
+#include "fabricprobe/sweep/config.hpp"
+#include "fabricprobe/sweep/figures.hpp"
+#include "fabricprobe/sweep/grid.hpp"
+#include "fabricprobe/sweep/history.hpp"
+#include "fabricprobe/sweep/progress.hpp"
+#include "fabricprobe/sweep/recorder.hpp"
+#include "fabricprobe/sweep/sampler.hpp"
+#include "fabricprobe/text/quantities.hpp"
+#include "fabricprobe/text/strings.hpp"
+
+namespace fabricprobe {
+namespace {
+
+/// Refuses a cell that the ranks cannot run, before any of them allocates.
+void check_feasible(const SweepRequest& request, const Site& site, const Grid& grid, const Cell& cell) {
+  const int ranks = cell.nodes * site.per_node();
+  const auto buffer = static_cast<double>(cell.operation.buffer_bytes(ranks));
+  const double buffers = buffer * (request.in_place ? 1 : 2);
+  const std::vector<WorldRank> everyone = site.roster().members(site.pool(), site.per_node());
+  const std::string what = "a size of " + format_size(cell.size);
+  site.roster().check_memory(everyone, buffers, what);
+  for (const std::string& algorithm : grid.algorithms()) {
+    double workspace = buffer;  // MPI libraries take about that much.
+    if (algorithm != native_algorithm) {
+      const auto schedule = coll::make_schedule(request.collective, algorithm, ranks);
+      workspace = static_cast<double>(
+          coll::Plan::workspace_bytes(*schedule, cell.operation, request.pipelining, request.in_place));
+    } else if (cell.operation.count > std::numeric_limits<int>::max()) {
+      throw InputError("--algo mpi cannot run {}: MPI counts elements in an int", what);
+    }
+    site.roster().check_memory(everyone, buffers + workspace,
+                               fmt::format("{} with --algo {}", what, algorithm));
+  }
+}
+
+void check_feasible(const SweepRequest& request, const Site& site, const Grid& grid,
+                    const std::vector<Cell>& cells) {
+  const auto by_bytes = [&](const Cell& cell) {
+    return cell.operation.buffer_bytes(cell.nodes * site.per_node());
+  };
+  check_feasible(request, site, grid, std::ranges::max(cells, {}, by_bytes));
+  check_feasible(request, site, grid,
+                 std::ranges::max(cells, {}, [](const Cell& cell) { return cell.operation.count; }));
+}
+
+/// A point on its way.
+struct Case {
+  Point point;
+  std::optional<Prediction> prediction;
+  std::optional<Sampler> sampler;
+};
+
+class Sweep {
+ public:
+  Sweep(const SweepRequest& request, Site& site, const Grid& grid, Cluster* cluster, Console& console)
+      : request_(request),
+        site_(site),
+        grid_(grid),
+        cluster_(cluster),
+        recorder_(console, request, site, sweep_config(request, site, grid), cluster != nullptr),
+        history_(recorder_.earlier()),
+        table_{.measured = cluster != nullptr,
+               .predicted = site.network() != nullptr,
+               .several_types = request.types.size() > 1 || request.ops.size() > 1,
+               .algorithm_width = std::ranges::max(grid.algorithms(), {}, &std::string::size).size()} {}
+
+  ExitStatus run() {
+    const double measured_gbs = establish_rates();
+    const std::vector<Cell> cells = grid_.cells(measured_gbs);
+    Progress progress(cells, grid_.orders().size() * grid_.algorithms().size(),
+                      measured_gbs / site_.per_node());
+    recorder_.console().show(table_.heading());
+    for (const Cell& cell : cells) {
+      recorder_.console().progress(progress.status());
+      if (cell.nodes != placed_nodes_) place(cell.nodes);
+      progress.advance(cell, /*worked=*/run_cell(cell));
+    }
+    if (sampled_) recorder_.console().notify("predictions marked ~ come from a sample of the rounds");
+    recorder_.finish();
+    return recorder_.found_fault() ? ExitStatus::fault : ExitStatus::fine;
+  }
+
+ private:
+  /// Returns what a node was measured to carry, or zero.
+  double establish_rates() {
+    std::optional<Calibration> calibration = history_.calibration();
+    if (!calibration && cluster_ != nullptr && site_.pool().size() > 1) {
+      calibration = calibrate(*cluster_, site_.roster(), site_.calibration_couples(), site_.per_node());
+    }
+    if (calibration) site_.apply(*calibration);
+    const Record rates = rates_record(site_, calibration);
+    if (!history_.calibration()) recorder_.keep(rates);
+    recorder_.console().show(
+        rates, fmt::format("# rates: {}\n# bandwidths are in GB/s; {} pacing\n",
+                           rates["description"].get<std::string>(), coll::name(request_.pacing)));
+    return calibration ? calibration->node_gbs : 0;
+  }
+
+  void place(int nodes) {
+    placed_nodes_ = nodes;
+    for (const Order order : grid_.orders()) {
+      std::vector<std::string>& hosts = placements_[order] = history_.placement(coll::name(order), nodes);
+      if (!hosts.empty()) continue;
+      hosts =
+          order_hosts(site_.pool(), site_.network(),
+                      {order, nodes, request_.seed, request_.collective, request_.pacing, site_.per_node()});
+      recorder_.add(
+          {{"kind", "placement"}, {"order", coll::name(order)}, {"nodes", nodes}, {"hosts", hosts}});
+    }
+  }
+
+  /// False if an earlier launch had done it all.
+  bool run_cell(const Cell& cell) {
+    std::vector<Case> open;
+    for (const std::string& algorithm : grid_.algorithms()) {
+      for (const Order order : grid_.orders()) {
+        Point point = identify(cell, order, algorithm);
+        if (const Record* done = history_.point(point.label())) {
+          recorder_.console().show(*done, table_.row(to_point(*done)));
+        } else if (history_.hangs(point.label()) >= History::most_hangs) {
+          give_up_on(point);
+        } else {
+          open.push_back(prepare(std::move(point), cell, placements_.at(order)));
+        }
+      }
+    }
+    const bool worked = !open.empty();
+    while (!open.empty()) std::erase_if(open, [&](Case& next) { return advance(next, cell); });
+    return worked;
+  }
+
+  [[nodiscard]] Point identify(const Cell& cell, Order order, const std::string& algorithm) const {
+    const int ranks = cell.nodes * site_.per_node();
+    const bool reduces = request_.collective == coll::Collective::allreduce;
+    return {.collective = std::string(coll::name(request_.collective)),
+            .algo = algorithm,
+            .order = std::string(coll::name(order)),
+            .nodes = cell.nodes,
+            .ranks = ranks,
+            .size = cell.size,
+            .bytes = cell.operation.buffer_bytes(ranks),
+            .type = std::string(coll::name(cell.operation.type)),
+            .op = std::string(reduces ? coll::name(cell.operation.op) : "none"),
+            .in_place = request_.in_place,
+            .pacing = std::string(coll::name(request_.pacing))};
+  }
+
+  Case prepare(Point point, const Cell& cell, const std::vector<std::string>& hosts) {
+    Case next{std::move(point)};
+    const std::optional<Placement> placement = site_.place(hosts);
+    if (placement && next.point.algo != native_algorithm) {
+      const auto schedule = coll::make_schedule(request_.collective, next.point.algo, next.point.ranks);
+      next.prediction = add_prediction(
+          next.point, Traffic(*site_.network(), *placement, *schedule, cell.operation), request_.pacing);
+      sampled_ |= next.point.sampled;
+    }
+    if (cluster_ == nullptr) return next;
+
+    Sampler& sampler = next.sampler.emplace(Trial{.label = next.point.label(),
+                                                  .members = site_.roster().members(hosts, site_.per_node()),
+                                                  .operation = cell.operation,
+                                                  .algorithm = next.point.algo,
+                                                  .pipelining = request_.pipelining,
+                                                  .pacing = request_.pacing,
+                                                  .in_place = request_.in_place,
+                                                  .check = request_.check,
+                                                  .seed = ++cases_},
+                                            request_);
+    for (const Record* visit : history_.visits(next.point.label())) sampler.restore(*visit);
+    return next;
+  }
+
+  /// One visit. True once the point is recorded.
+  bool advance(Case& next, const Cell& cell) {
+    if (next.sampler) {
+      if (!next.sampler->done()) recorder_.keep(next.sampler->visit(*cluster_));
+      if (!next.sampler->done()) return false;
+      add_measurement(next.point, cell.operation, next.sampler->seconds());
+      if (next.prediction && next.point.predicted_us)
+        next.point.verdict = verdict_on(*next.point.time_us * 1e-6, *next.prediction);
+      if (request_.check) report_wrong_data(next.point, *next.sampler);
+    }
+    recorder_.add(to_record(next.point), table_.row(next.point));
+    return true;
+  }
+
+  void report_wrong_data(Point& point, const Sampler& sampler) {
+    std::size_t wrong = 0;
+    std::vector<std::string> hosts;
+    for (const auto& [rank, count] : sampler.wrong()) {
+      wrong += count;
+      const std::string& host = cluster_->ranks()[rank].host;
+      if (std::ranges::find(hosts, host) == hosts.end()) hosts.push_back(host);
+    }
+    point.wrong = wrong;
+    if (wrong == 0) return;
+    point.verdict = "wrong-data";
+    recorder_.add(Finding{
+        .cause = "wrong-data",
+        .hosts = hosts,
+        .evidence =
+            fmt::format("validation failed with {} in {}", counted(wrong, "wrong element"), point.label()),
+        .advice =
+            "Check the memory, PCIe links and adapters of these hosts and of those that send to them."});
+  }
+
+  void give_up_on(const Point& point) {
+    recorder_.add(Finding{.cause = "skipped",
+                          .evidence = fmt::format("{} hung in {} launches, and is not tried again",
+                                                  point.label(), History::most_hangs),
+                          .advice = "The journal's hang findings name the hosts."});
+  }
+
+  const SweepRequest& request_;
+  Site& site_;
+  const Grid& grid_;
+  Cluster* cluster_;
+  Recorder recorder_;
+  History history_;
+  PointTable table_;
+  int placed_nodes_ = 0;
+  std::map<Order, std::vector<std::string>> placements_;
+  std::uint64_t cases_ = 0;
+  bool sampled_ = false;
+};
+
+}  // namespace
+
+ExitStatus run_sweep(const SweepRequest& request, Cluster* cluster, Console& console) {
+  Site site(request, cluster, console.notifier());
+  const Grid grid(request, site, cluster != nullptr, console.notifier());
+  if (cluster != nullptr) check_feasible(request, site, grid, grid.cells(0));
+  return Sweep(request, site, grid, cluster, console).run();
+}
+
+}  // namespace fabricprobe

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "fabricprobe/measure/cluster.hpp"
+#include "fabricprobe/results/console.hpp"
+#include "fabricprobe/sweep/request.hpp"
+
+namespace fabricprobe {
+
+/// Predicts every point of a sweep, and measures it too unless `cluster` is null. Throws InputError before
+/// anything is written, and RunError.
+ExitStatus run_sweep(const SweepRequest& request, Cluster* cluster, Console& console);
+
+}  // namespace fabricprobe

@@ -1,0 +1,47 @@
+# What all figures share. fabricprobe-plot first sets:
+#   picture                        the file to write
+#   series, file[], label[]        the tables
+#   subject, pacing, assumed       what was run, and whether its routes were assumed
+#   measured, predicted            whether the tables hold any such figures
+#   line_rate, peak                GB/s; the line rate is zero if unknown
+#   least_nodes, most_nodes, least_size, most_size, most_bytes
+
+set encoding utf8
+if (picture[strlen(picture) - 2:*] eq 'svg') {
+  set terminal svg size 800, 480 font 'Helvetica,14' noenhanced background 'white'
+} else {
+  set terminal pngcairo size 1600, 960 font 'Helvetica,11' fontscale 2 linewidth 2 pointscale 2 noenhanced
+}
+set output picture
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart. An order keeps its colour from plot to plot,
+# unless several series have the same order.
+colours = '#009E73 #0072B2 #555555 #E69F00 #D55E00 #CC79A7 #56B4E9 #000000'
+orders = 'best switch-sorted given shuffled worst-case'
+do for [i = 1:series] {
+  look = i
+  do for [k = 1:words(orders)] { if (label[i] eq word(orders, k)) { look = k } }
+  set linetype i linecolor rgb word(colours, (look - 1) % 8 + 1) linewidth 1.6 \
+      pointtype int(word('13 7 4 5 9 11 6', (look - 1) % 7 + 1)) pointsize 0.85
+}
+ink = '#555555'
+
+set border 3 linecolor rgb ink
+set tics nomirror out textcolor rgb 'black'
+set grid ytics linetype -1 linecolor rgb '#E4E4E4'
+set key outside right top Left reverse samplen 2 spacing 1.25
+set errorbars small
+
+# A laboratory's rates would be all zeros in GB/s.
+scale = (peak < 0.1 && line_rate < 0.1) ? 1000 : 1
+unit = scale == 1 ? 'GB/s' : 'MB/s'
+ceiling = 1.1 * scale * (peak > line_rate ? peak : line_rate > 0 ? line_rate : 1)
+# On one node nothing leaves it, and bus bandwidth is the figure to look at.
+rate = most_nodes > 1 ? 10 : 9
+rate_name = (most_nodes > 1 ? 'Throughput per node' : 'Bus bandwidth') . ' (' . unit . ')'
+
+size_name(bytes) = bytes < 1024 ? sprintf('%g B', bytes) : gprintf('%.4g', bytes / 1024.**int(log(bytes + 0.5) / log(1024))) \
+    . ' ' . word('KiB MiB GiB TiB', int(log(bytes + 0.5) / log(1024)))
+heading(condition) = subject . ', ' . condition . (pacing eq 'lockstep' ? ', in lockstep' : '')
+prediction_name = assumed ? 'predicted (assumed routes)' : 'predicted'
+node_step = most_nodes <= 8 ? 1 : most_nodes <= 20 ? 2 : 2**ceil(log(most_nodes / 12.) / log(2))
