@@ -1,5 +1,5 @@
 # Draws a figure that has defined x_of(row), y_at(time) and y_predicted(row). Points are medians, with bars from
-# the fastest to the slowest sample, and lines are predictions.
+# the fastest to the slowest sample, and lines are predictions. With none, thin lines join the points.
 
 # Rows of other sizes or node counts are filtered out first, since they would break the lines.
 do for [i = 1:series] {
@@ -10,8 +10,9 @@ do for [i = 1:series] {
 unset table
 rows(i) = sprintf('$series%d', i)
 
-plot for [k = 1:(line_rate > 0 && most_nodes > 1)] scale * line_rate with lines dashtype 2 linecolor rgb ink title 'line rate', \
+plot for [k = 1:(line_rate > 0 && most_nodes > 1)] scale * line_rate with lines dashtype (6, 4) linecolor rgb ink title 'line rate', \
      for [i = 1:series * predicted] rows(i) using 1:5 with lines linetype i notitle, \
+     for [i = 1:series * !predicted] rows(i) using 1:2 with lines linetype i linewidth 0.6 notitle, \
      for [i = 1:series * !measured] rows(i) using 1:5 with linespoints linetype i pointsize 0.5 title label[i], \
      for [i = 1:series * measured] rows(i) using 1:2:3:4 with yerrorbars linetype i notitle, \
      for [i = 1:series * measured] rows(i) using 1:2 with points linetype i title label[i], \

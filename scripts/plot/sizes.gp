@@ -4,8 +4,10 @@ set title heading(sprintf('%d node%s', most_nodes, most_nodes == 1 ? '' : 's'))
 set xlabel 'Buffer of one rank'
 set logscale x 2
 set xrange [(least_size < 1 ? 1 : least_size) / 2:(most_bytes < 1 ? 1 : most_bytes) * 2]
-set xtics most_bytes > 4096 * least_size ? 16 : most_bytes > 32 * least_size ? 4 : 2
-set format x '%.0b %BB'
+set xtics ()
+do for [power = 0:40:most_bytes > 2.**15 * least_size ? 4 : most_bytes > 32 * least_size ? 2 : 1] {
+  set xtics add (size_name(2.**power) 2.**power)
+}
 set ylabel rate_name
 set yrange [0:ceiling]
 

@@ -8,9 +8,9 @@
 
 set encoding utf8
 if (picture[strlen(picture) - 2:*] eq 'svg') {
-  set terminal svg size 800, 480 font 'Helvetica,14' noenhanced background 'white'
+  set terminal svg size 760, 520 font 'Helvetica,14' noenhanced background 'white'
 } else {
-  set terminal pngcairo size 1600, 960 font 'Helvetica,11' fontscale 2 linewidth 2 pointscale 2 noenhanced
+  set terminal pngcairo size 1520, 1040 font 'Helvetica,11' fontscale 2 linewidth 2 pointscale 2 noenhanced
 }
 set output picture
 
@@ -29,7 +29,7 @@ ink = '#555555'
 set border 3 linecolor rgb ink
 set tics nomirror out textcolor rgb 'black'
 set grid ytics linetype -1 linecolor rgb '#E4E4E4'
-set key outside right top Left reverse samplen 2 spacing 1.25
+set key below Left reverse samplen 2 spacing 1.25 width 1
 set errorbars small
 
 # A laboratory's rates would be all zeros in GB/s.

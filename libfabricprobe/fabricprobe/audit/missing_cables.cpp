@@ -42,7 +42,8 @@ class UplinkCheck {
       if (counts.commonest() > own) lacking[parent] = counts.commonest() - own;
     }
     // Fewer cables to every one of several spines is how a half-empty leaf is cabled on purpose.
-    if (lacking.size() > 1 && lacking.size() == parents.size()) return;
+    const bool half_empty = fabric_[node].links.size() - uplinks(node) <= uplinks(node);
+    if (half_empty && lacking.size() > 1 && lacking.size() == parents.size()) return;
     for (const auto& [parent, count] : lacking) {
       const std::vector<int> near = empty_ports(node, parent, peers, up_);
       std::vector<NodeId> other_parents(parents.begin(), parents.end());

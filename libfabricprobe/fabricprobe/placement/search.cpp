@@ -14,7 +14,7 @@ namespace fabricprobe {
 namespace {
 
 constexpr double flawless = 1 + 1e-6;
-// For one climb: about a fifth of a second.
+// For one climb: about a quarter of a second.
 constexpr std::size_t max_work = 40'000'000;
 
 class Search {

@@ -54,14 +54,15 @@ void predict_free(const Traffic& traffic, const RoundSums& whole, double max_tra
                   Prediction& prediction) {
   // Ranks drift a few rounds apart, so that neighbouring rounds meet on the links: the sample keeps them
   // together.
-  constexpr int run = 8;
+  constexpr double run = 8;
   constexpr double fewest_rounds = 6 * run;
-  constexpr double most_transfers = 1U << 19U;
+  constexpr double most_transfers = 320'000;
   constexpr double steps_per_round = 64;
   const double per_round = std::max(1.0, traffic.weight()) / traffic.rounds();
   const double wanted =
       std::max(max_transfers / per_round, std::min(fewest_rounds, most_transfers / per_round));
-  const std::vector<int> rounds = sample_rounds(traffic.rounds(), wanted, run);
+  const std::vector<int> rounds =
+      sample_rounds(traffic.rounds(), wanted, static_cast<int>(std::clamp(wanted, 2.0, run)));
 
   Flows flows;
   for (const int round : rounds) traffic.append(round, flows);

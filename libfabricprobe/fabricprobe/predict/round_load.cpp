@@ -37,7 +37,7 @@ double RoundLoad::seconds(const Flow& flow) const {
 }
 
 std::vector<int> lockstep_rounds(const Traffic& traffic) {
-  constexpr double fewest = 32;
+  constexpr double fewest = 6;
   const double affordable = traffic.rounds() * max_lockstep_transfers / std::max(1.0, traffic.weight());
   return sample_rounds(traffic.rounds(), std::max(fewest, affordable), 1);
 }

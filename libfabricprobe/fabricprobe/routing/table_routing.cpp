@@ -60,19 +60,23 @@ void TableRouting::check_same_fabric(std::size_t known_switches, std::size_t all
     throw InputError("the tables in {} are from another fabric: {} has only {} of their {}", source_,
                      fabric.source(), known_switches, counted(all_switches, "switch", "switches"));
   }
-  // Whatever the routing engine, a leaf sends each of its own endpoints' traffic straight down.
+  // A faulty fabric has some broken routes. Tables that belong elsewhere break most of them.
+  constexpr std::size_t enough = 1U << 16U;
   std::size_t checked = 0;
-  std::size_t misdelivered = 0;
-  for (EndpointId id(0); id < std::ssize(fabric.endpoints()); ++id) {
-    if (tables_[fabric[id].leaf].empty() || lids_[id] == 0) continue;
-    ++checked;
-    misdelivered += port_towards(fabric[id].leaf, id) != fabric[reverse(fabric[id].uplink)].port ? 1 : 0;
+  std::size_t astray = 0;
+  Route route;
+  for (const NodeId leaf : fabric.leaves()) {
+    for (EndpointId to(0); to < std::ssize(fabric.endpoints()) && checked < enough; ++to) {
+      const Outcome outcome = follow(fabric[leaf].endpoints[0], to, route);
+      if (outcome == Outcome::no_table || lids_[to] == 0) continue;
+      ++checked;
+      astray += outcome == Outcome::arrived || outcome == Outcome::loop ? 0 : 1;
+    }
   }
-  if (2 * misdelivered > checked) {
+  if (2 * astray > checked) {
     throw InputError(
-        "the tables in {} are from another fabric, or from before it was recabled: they put {} of {} on "
-        "other ports than {} does",
-        source_, misdelivered, counted(checked, "adapter"), fabric.source());
+        "the tables in {} are from another fabric, or from before it was recabled: on {}, {} of {} go astray",
+        source_, fabric.source(), astray, counted(checked, "route"));
   }
 }
 

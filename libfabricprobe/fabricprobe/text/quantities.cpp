@@ -37,7 +37,8 @@ std::string format_size(std::size_t bytes) {
 
 std::string format_figure(double value) {
   if (value == 0 || !std::isfinite(value)) return fmt::format("{}", value);
-  const int decimals = std::clamp(2 - static_cast<int>(std::floor(std::log10(std::abs(value)))), 0, 9);
+  const int decimals =
+      std::clamp(2 - static_cast<int>(std::floor(std::log10(std::abs(value) * 1.0005))), 0, 9);
   return fmt::format("{:.{}f}", value, decimals);
 }
 

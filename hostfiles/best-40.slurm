@@ -1,0 +1,43 @@
+# fabricprobe order --topology tests/data/qdr180/ibnetdiscover.txt --routes tests/data/qdr180/dump_fts.txt --host-rate 3.15 --link-rate 3.9 --order best --nodes 40 --format slurm
+# predicted alltoall: 3.15 GB/s per node, 1.56x the given order's 2.03; these hosts allow at most 3.15
+# launch with: SLURM_HOSTFILE=FILE srun -n 40 --distribution=arbitrary PROGRAM
+c018
+c019
+c020
+c021
+c022
+c041
+c042
+c043
+c044
+c012
+c014
+c031
+c045
+c046
+c055
+c057
+c058
+c059
+c060
+c061
+c062
+c063
+c071
+c072
+c073
+c074
+c075
+c047
+c048
+c049
+c050
+c051
+c067
+c089
+c090
+c091
+c077
+c078
+c079
+c080

@@ -1,0 +1,133 @@
+#include "support/shell.hpp"
+
+namespace {
+
+using testing::HasSubstr;
+using Offline = ShellTest;
+
+const std::string small16 =
+    R"( --topology "$DATA/small16/ibnetdiscover.txt" --routes "$DATA/small16/dump_fts.txt" )";
+
+TEST_F(Offline, TopoCountsAndListsTheLeaves) {
+  const auto fabric = run(R"(fabricprobe topo --json --topology - <"$DATA/small16/ibnetdiscover.txt")")
+                          .records("fabric")
+                          .at(0);
+  EXPECT_EQ(fabric["hosts"], 16);
+  EXPECT_EQ(fabric["switches"], 8);
+  EXPECT_EQ(fabric["cables"], 32);
+  EXPECT_EQ(fabric["leaves"][1]["name"], "e02");
+  EXPECT_EQ(fabric["leaves"][1]["hosts"].dump(), R"(["c005","c006","c007","c008"])");
+}
+
+TEST_F(Offline, GraphvizTakesAwkwardDescriptionsAsText) {
+  const Outcome drawn =
+      run(R"(fabricprobe topo --topology "$DATA/quirks/ibnetdiscover.txt" --format graphviz | dot -Tsvg)");
+  EXPECT_EQ(drawn.err, "");
+  EXPECT_THAT(drawn.out, HasSubstr("sw #1 &quot;x&quot; GUID=0xa"));
+}
+
+TEST_F(Offline, RoutePrintsOnlyTheLinksAndSaysIfTheyAreAssumed) {
+  const Outcome read = run("fabricprobe route c001 c007" + small16);
+  EXPECT_EQ(read.out, "e01:7,s03:2,e02:3\n");
+  EXPECT_EQ(read.err, "");
+  EXPECT_THAT(run("fabricprobe route --topology fattree: n000 n005").err, HasSubstr("assumed"));
+}
+
+TEST_F(Offline, EveryOutputLabelsAssumedRoutes) {
+  for (const char* command : {"topo", "predict --nodes 4", "collisions --order shuffled", "order", "audit"}) {
+    for (const char* form : {"", "--json"}) {
+      const Outcome outcome = run(fmt::format("fabricprobe {} --topology fattree:rate=1 {}", command, form));
+      EXPECT_EQ(outcome.status, 0) << outcome;
+      EXPECT_THAT(outcome.out + outcome.err, HasSubstr("assumed")) << command;
+    }
+  }
+}
+
+TEST_F(Offline, OrderWritesAHostfileThatPredictReads) {
+  const Outcome order =
+      run("fabricprobe order --hosts 'c[001,005,002,006,003,007]' --format slurm --ppn 2 >hosts" + small16);
+  EXPECT_THAT(order.err, HasSubstr("x the given order's"));
+  EXPECT_THAT(order.err, HasSubstr("srun -n 12 --distribution=arbitrary"));
+  const auto points =
+      run("fabricprobe predict --hostfile hosts --order given --json" + small16).records("point");
+  ASSERT_EQ(points.size(), 1);
+  EXPECT_NEAR(points[0]["predicted_gbs"], 4, 1e-6);
+  EXPECT_TRUE(points[0]["time_us"].is_null());
+}
+
+TEST_F(Offline, TheExampleHostfilesAreWhatTheirCommandsWrite) {
+  const Outcome outcome = run(R"sh(cd "$SOURCE" && for file in hostfiles/*.*; do
+    eval "$(sed -n 's/^# \(fabricprobe .*\)/\1/p' "$file")" 2>/dev/null | diff - <(grep -v '^#' "$file") && echo same
+  done)sh");
+  EXPECT_EQ(outcome.out, "same\nsame\nsame\nsame\nsame\nsame\n");
+}
+
+TEST_F(Offline, CollisionsComeWorstFirstWithTheirPairs) {
+  const Outcome outcome =
+      run("fabricprobe collisions --topology fattree: --hosts 'n[000-002,004,008,012]' --json");
+  const auto collisions = outcome.records("collision");
+  ASSERT_EQ(collisions.size(), 3);
+  EXPECT_EQ(collisions[0]["link"], "leaf0:5");
+  EXPECT_EQ(collisions[0]["round"], 3);
+  EXPECT_EQ(collisions[0]["flows"], 3);
+  EXPECT_EQ(collisions[0]["pairs"].dump(), R"([["n000","n004"],["n001","n008"],["n002","n012"]])");
+  EXPECT_EQ(outcome.records("summary").at(0)["cure"], "host-set");
+}
+
+TEST_F(Offline, AuditExitsWithOneOnlyForAFault) {
+  EXPECT_EQ(run("fabricprobe audit" + small16).status, 0);
+  const Outcome down = run(
+      R"(cd "$DATA"; fabricprobe audit --topology small16-down/ibnetdiscover.txt --routes small16-down/dump_fts.txt \
+      --against small16/ibnetdiscover.txt --against-routes small16/dump_fts.txt --json)");
+  EXPECT_EQ(down.status, 1);
+  ASSERT_EQ(down.records("finding").size(), 1);
+  EXPECT_EQ(down.records("finding")[0]["links"].dump(), R"(["e02:6","s02:2"])");
+  EXPECT_EQ(down.records("change").at(1)["change"], "routes-changed");
+}
+
+TEST_F(Offline, PlotsAreDrawnInAFolderOfAnyNameAndMerge) {
+  dir.write("name", "it's `touch ran` $(touch ran)");
+  const Outcome outcome = run(R"sh(set -e; out=$(cat name)
+    fabricprobe predict --topology fattree: --nodes 4,6 --out "$out"
+    fabricprobe predict --topology fattree: --nodes 8 --out second
+    fabricprobe plot "$out" second --out both
+    fabricprobe-plot both "$out"
+    test -s "$out/alltoall-nodes.png"; test -z "$(find . -name ran)")sh");
+  ASSERT_EQ(outcome.status, 0) << outcome;
+  EXPECT_THAT(read_file(dir / "both/alltoall-nodes.svg"), HasSubstr("`touch ran` $(touch ran)"));
+  EXPECT_EQ(run("awk '!/^#/ { print $1 }' both/alltoall-shift-given.dat").out, "4\n6\n8\n");
+}
+
+TEST_F(Offline, TheSlurmAllocationIsTheDefaultPool) {
+  EXPECT_EQ(
+      run("SLURM_JOB_NODELIST='n[009,002-003]' fabricprobe order --topology fattree: --order switch-sorted")
+          .out,
+      "n002\nn003\nn009\n");
+}
+
+TEST_F(Offline, BadUsageIsOneLineAndStatusTwo) {
+  expect_refusal("fabricprobe", "no command");
+  expect_refusal("fabricprobe predict", "no topology");
+  expect_refusal("fabricprobe predict --topology fattree: --nodes 17",
+                 "--nodes: 17 is more than the 16 hosts");
+  expect_refusal("fabricprobe predict --topology fattree: --host-rate 3,15",
+                 "--host-rate: '3,15' is not a number");
+  expect_refusal("fabricprobe predict --topology fattree: --host-rate nan", "--host-rate");
+  expect_refusal("fabricprobe predict --topology fattree: --order sorted", "not one of given, switch-sorted");
+  expect_refusal("fabricprobe predict --topology fattree: --algo mpi", "cannot be predicted");
+  expect_refusal("fabricprobe order --topology fattree: --hosts n000,nope", "unknown host: nope");
+  expect_refusal("fabricprobe order --hosts 'n[0-99999999999]'", "limit");
+  expect_refusal("fabricprobe topo --topology fattree: --frobnicate", "--frobnicate");
+  expect_refusal("fabricprobe topo --topology fattree: >/dev/full", "No space left", 3);
+}
+
+TEST_F(Offline, EveryHelpHasAnExample) {
+  const Outcome outcome = run(
+      R"sh(for command in '' $(fabricprobe --help | sed -n '/^Subcommands/,/^$/s/^  \([a-z]\+\) .*/\1/p'); do
+    fabricprobe $command --help | grep -A1 '^Example' | grep -q "fabricprobe $command" && echo has || echo "$command lacks"
+  done)sh");
+  EXPECT_GE(occurrences(outcome.out, "has\n"), 8);
+  EXPECT_EQ(occurrences(outcome.out, "lacks"), 0) << outcome;
+}
+
+}  // namespace

@@ -1,0 +1,94 @@
+// The sweeps under mpirun, with all ranks on this machine.
+#include "support/shell.hpp"
+
+namespace {
+
+using testing::HasSubstr;
+using Sweeps = ShellTest;
+
+TEST_F(Sweeps, OneLaunchCoversTheWholeGrid) {
+  for (const auto& [collective, algorithm] : {std::pair{"alltoall", "shift"}, {"allreduce", "ring"}}) {
+    const Outcome outcome = run(fmt::format(
+        "mpirun-hosts 3 2 {0}-sweep --topology fattree:leaves=2,hosts=2 --nodes 1-3 --order given,worst-case "
+        "--algo {1},mpi -b 100 -e 10000 -f 100 -n 2 --json --out {0}",
+        collective, algorithm));
+    ASSERT_EQ(outcome.status, 0) << outcome;
+    const auto points = outcome.records("point");
+    EXPECT_EQ(points.size(), 3 * 2 * 2 * 2);
+    for (const auto& point : points) {
+      EXPECT_EQ(point["ranks"], 2 * point["nodes"].get<int>());
+      EXPECT_EQ(point["wrong"], 0);
+      EXPECT_DOUBLE_EQ(point["algbw"], point["bytes"].get<double>() / point["time_us"].get<double>() / 1e3);
+      EXPECT_EQ(point["predicted_gbs"].is_number(), point["algo"] != "mpi" && point["nodes"] != 1);
+    }
+    EXPECT_EQ(run(fmt::format("ls {0}/*.dat {0}/*.png {0}/*.svg | wc -l", collective)).out, "10\n");
+  }
+}
+
+TEST_F(Sweeps, EveryTypeAndOperationValidatesInPlace) {
+  const Outcome outcome =
+      run("mpirun-local 2 allreduce-sweep -d all -o all --minbytes 4100 --iters 1 --in-place --json");
+  ASSERT_EQ(outcome.records("point").size(), 50) << outcome;
+  for (const auto& point : outcome.records("point")) EXPECT_EQ(point["wrong"], 0);
+}
+
+TEST_F(Sweeps, WithNoOptionsTheyMeasureLatencyAndBandwidthAndSayHowToGetMore) {
+  const Outcome outcome = run("mpirun-hosts 2 1 alltoall-sweep --json");
+  ASSERT_EQ(outcome.status, 0) << outcome;
+  EXPECT_EQ(occurrences(outcome.err, "add --topology"), 1);
+  EXPECT_EQ(outcome.records("point").front()["bytes"], 8);
+  EXPECT_GE(outcome.records("point").back()["bytes"], 256 << 10);
+  EXPECT_EQ(outcome.records("point").back()["order"], "shuffled");
+}
+
+TEST_F(Sweeps, ACorruptedByteFailsValidation) {
+  for (const char* tool : {"alltoall-sweep", "allreduce-sweep"}) {
+    const Outcome outcome = run(fmt::format(
+        R"(mpirun-hosts 2 1 sh -c '[ $FABRICPROBE_HOST = n000 ] || export LD_PRELOAD="$BUILD/tests/apps/libcorrupt.so"
+        exec {} -b 8K --order given -n 1 --json')",
+        tool));
+    EXPECT_EQ(outcome.status, 1) << outcome;
+    EXPECT_GE(outcome.records("point").at(0)["wrong"], 1);
+    EXPECT_EQ(outcome.records("finding").at(0)["hosts"][0], "n000");
+  }
+}
+
+TEST_F(Sweeps, BadInputIsSaidOnceAndEveryRankExitsWithTwo) {
+  dir.write("taken/precious", "mine");
+  for (const auto& [options, message] : std::map<std::string, std::string>{
+           {"--frobnicate", "--frobnicate"},
+           {"-b 1Q", "not a size"},
+           {"-b 2M -e 1M", "larger than -e"},
+           {"--algo ring", "no algorithm 'ring'"},
+           {"--nodes 4", "more than the 3 hosts"},
+           {"--topology absent", "cannot read absent"},
+           {"--topology fattree:leaves=1,hosts=2 --order switch-sorted", "unknown host: n002"},
+           {"--order worst-case", "needs a topology"},
+           {"--hosts n000,n007", "no rank on n007"},
+           {"-b 100T", "will not fit in memory"},
+           {"--out taken", "already exists"}}) {
+    const Outcome outcome = run(fmt::format("mpirun-hosts 3 1 sh -c 'alltoall-sweep {}; echo $?'", options));
+    EXPECT_EQ(outcome.out, "2\n2\n2\n") << options << outcome;
+    EXPECT_EQ(occurrences(outcome.err, message), 1) << outcome;
+  }
+  EXPECT_EQ(run("ls taken").out, "precious\n");
+}
+
+TEST_F(Sweeps, HelpIsShownOnceWithOrWithoutALauncher) {
+  EXPECT_EQ(occurrences(run("mpirun-local 3 allreduce-sweep --help").out, "Example"), 1);
+  EXPECT_EQ(occurrences(run("allreduce-sweep --help").out, "Example"), 1);
+}
+
+TEST_F(Sweeps, AnOddLaunchIsCalledOut) {
+  const Outcome uneven = run(
+      R"(taskset -c 0 mpirun-local 3 --bind-to none sh -c 'FABRICPROBE_HOST=h$((OMPI_COMM_WORLD_RANK / 2)) exec alltoall-sweep -b 8 -n 1')");
+  EXPECT_EQ(uneven.status, 0);
+  EXPECT_THAT(uneven.err, HasSubstr("uneven ranks per node: h0 has 2 and h1 has 1"));
+  EXPECT_THAT(uneven.err, HasSubstr("more ranks than cores"));
+  expect_refusal(
+      "PMI_RANK=0 PMI_SIZE=4 OMPI_MCA_ess_singleton_isolated=1 OMPI_MCA_btl=self OMPI_MCA_pml=ob1 "
+      "alltoall-sweep",
+      "singleton");
+}
+
+}  // namespace

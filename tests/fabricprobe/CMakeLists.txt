@@ -1,0 +1,13 @@
+add_executable(fabricprobe_tests
+  audit_test.cpp
+  corpus_test.cpp
+  hang_test.cpp
+  hosts_test.cpp
+  journal_test.cpp
+  orders_test.cpp
+  predict_test.cpp
+  readers_test.cpp
+  routing_test.cpp
+  sweep_test.cpp)
+target_link_libraries(fabricprobe_tests PRIVATE fabricprobe GTest::gmock_main)
+gtest_discover_tests(fabricprobe_tests PROPERTIES LABELS unit TIMEOUT 300)
