@@ -20,7 +20,9 @@ fabricprobe_add_app(fabricprobe_cli app_options
   offline/plot.cpp
   offline/predict.cpp
   offline/route.cpp
-  offline/topo.cpp)
+  offline/schedule.cpp
+  offline/topo.cpp
+  offline/tuning.cpp)
 set_target_properties(fabricprobe_cli PROPERTIES OUTPUT_NAME fabricprobe)
 
 if(MPI_FOUND)
@@ -29,4 +31,5 @@ if(MPI_FOUND)
   fabricprobe_compile_options(app_mpi)
   fabricprobe_add_app(alltoall-sweep app_mpi mpi/alltoall_sweep.cpp)
   fabricprobe_add_app(allreduce-sweep app_mpi mpi/allreduce_sweep.cpp)
+  fabricprobe_add_app(fabric-isolate app_mpi mpi/fabric_isolate.cpp)
 endif()

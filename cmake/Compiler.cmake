@@ -21,6 +21,8 @@ function(fabricprobe_compile_options target)
   # Designated initialisers leave defaulted members out on purpose.
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -Wshadow -Wconversion
                                            -Wno-sign-conversion -Wno-missing-field-initializers)
+  # g++ 12 sees an overflow in fmt's integer formatting that is not there.
+  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-stringop-overflow>)
   # A fused multiply-add would let one seed find different host orders on different processors.
   target_compile_options(${target} PRIVATE -ffp-contract=off)
   # Position-independent code would otherwise stop the executor's small functions from being inlined.

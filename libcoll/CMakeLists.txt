@@ -1,24 +1,40 @@
 add_library(coll
+  coll/algorithms/bruck.cpp
   coll/algorithms/catalog.cpp
+  coll/algorithms/direct.cpp
+  coll/algorithms/hierarchical_allreduce.cpp
+  coll/algorithms/hierarchical_alltoall.cpp
+  coll/algorithms/knomial.cpp
   coll/algorithms/ring.cpp
-  coll/algorithms/shift.cpp
-  coll/collective.cpp
+  coll/algorithms/routed.cpp
+  coll/algorithms/tree.cpp
   coll/executor/barrier.cpp
   coll/executor/plan.cpp
   coll/executor/program.cpp
   coll/executor/waiter.cpp
+  coll/locality.cpp
   coll/memory/available.cpp
   coll/memory/host.cpp
   coll/memory/reduce.cpp
+  coll/msccl/export.cpp
+  coll/msccl/lower.cpp
+  coll/msccl/trace.cpp
+  coll/msccl/verify.cpp
+  coll/msccl/xml.cpp
   coll/pattern.cpp
-  coll/transport/threads.cpp)
+  coll/shared/node_local.cpp
+  coll/shared/peer_memory.cpp
+  coll/stored_schedule.cpp
+  coll/transport/threads.cpp
+  coll/verify/ledger.cpp
+  coll/verify/verify.cpp)
 add_library(fabricprobe::coll ALIAS coll)
 target_include_directories(coll PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}>)
-target_link_libraries(coll PUBLIC fmt::fmt Threads::Threads PRIVATE hwy::hwy)
+target_link_libraries(coll PUBLIC fmt::fmt Threads::Threads PRIVATE hwy::hwy pugixml::pugixml)
 fabricprobe_compile_options(coll)
 
 if(MPI_FOUND)
-  add_library(coll_mpi coll/transport/mpi.cpp coll/transport/mpi_native.cpp)
+  add_library(coll_mpi coll/shared/window.cpp coll/team.cpp coll/transport/mpi.cpp coll/transport/mpi_native.cpp)
   add_library(fabricprobe::coll_mpi ALIAS coll_mpi)
   target_link_libraries(coll_mpi PUBLIC coll MPI::MPI_CXX)
   fabricprobe_compile_options(coll_mpi)

@@ -1,6 +1,90 @@
-file(GLOB_RECURSE S CONFIGURE_DEPENDS fabricprobe/*.cpp)
-list(FILTER S EXCLUDE REGEX "live|/mpi/")
-add_library(fabricprobe ${S})
+add_library(fabricprobe
+  fabricprobe/audit/audit.cpp
+  fabricprobe/audit/cables.cpp
+  fabricprobe/audit/changes.cpp
+  fabricprobe/audit/missing_cables.cpp
+  fabricprobe/audit/routes.cpp
+  fabricprobe/audit/slow_cables.cpp
+  fabricprobe/diagnose/hang.cpp
+  fabricprobe/diagnose/hang_report.cpp
+  fabricprobe/diagnose/slow_flows.cpp
+  fabricprobe/error.cpp
+  fabricprobe/fabric/builder.cpp
+  fabricprobe/fabric/export.cpp
+  fabricprobe/fabric/fabric.cpp
+  fabricprobe/fabric/hierarchy.cpp
+  fabricprobe/fabric/naming.cpp
+  fabricprobe/fabric/rate.cpp
+  fabricprobe/fabric/summary.cpp
+  fabricprobe/hosts/hostfile.cpp
+  fabricprobe/hosts/hostlist.cpp
+  fabricprobe/hosts/pool_source.cpp
+  fabricprobe/isolate/evidence.cpp
+  fabricprobe/isolate/findings.cpp
+  fabricprobe/isolate/isolate.cpp
+  fabricprobe/isolate/rounds.cpp
+  fabricprobe/isolate/search.cpp
+  fabricprobe/isolate/terrain.cpp
+  fabricprobe/measure/bench.cpp
+  fabricprobe/measure/calibrate.cpp
+  fabricprobe/measure/roster.cpp
+  fabricprobe/network/load.cpp
+  fabricprobe/network/network.cpp
+  fabricprobe/placement/advice.cpp
+  fabricprobe/placement/constructions.cpp
+  fabricprobe/placement/contention.cpp
+  fabricprobe/placement/orders.cpp
+  fabricprobe/placement/pool.cpp
+  fabricprobe/placement/search.cpp
+  fabricprobe/predict/bound.cpp
+  fabricprobe/predict/collisions.cpp
+  fabricprobe/predict/fair_share.cpp
+  fabricprobe/predict/free_pacing.cpp
+  fabricprobe/predict/planning.cpp
+  fabricprobe/predict/predict.cpp
+  fabricprobe/predict/round_load.cpp
+  fabricprobe/predict/traffic.cpp
+  fabricprobe/readers/fattree.cpp
+  fabricprobe/readers/forwarding_tables.cpp
+  fabricprobe/readers/iblinkinfo.cpp
+  fabricprobe/readers/ibnetdiscover.cpp
+  fabricprobe/readers/ibnetdiscover_ports.cpp
+  fabricprobe/readers/port_counters.cpp
+  fabricprobe/readers/recognise.cpp
+  fabricprobe/readers/switch_tree.cpp
+  fabricprobe/readers/topology_addresses.cpp
+  fabricprobe/readers/topology_conf.cpp
+  fabricprobe/readers/topology_yaml.cpp
+  fabricprobe/results/console.cpp
+  fabricprobe/results/journal.cpp
+  fabricprobe/results/point.cpp
+  fabricprobe/results/point_table.cpp
+  fabricprobe/results/tables.cpp
+  fabricprobe/routing/assumed.cpp
+  fabricprobe/routing/lookup.cpp
+  fabricprobe/routing/table_routing.cpp
+  fabricprobe/sweep/algorithms.cpp
+  fabricprobe/sweep/config.cpp
+  fabricprobe/sweep/figures.cpp
+  fabricprobe/sweep/grid.cpp
+  fabricprobe/sweep/history.cpp
+  fabricprobe/sweep/progress.cpp
+  fabricprobe/sweep/recorder.cpp
+  fabricprobe/sweep/request.cpp
+  fabricprobe/sweep/sampler.cpp
+  fabricprobe/sweep/site.cpp
+  fabricprobe/sweep/sweep.cpp
+  fabricprobe/system/cpu.cpp
+  fabricprobe/system/process.cpp
+  fabricprobe/system/this_rank.cpp
+  fabricprobe/text/quantities.cpp
+  fabricprobe/text/scanner.cpp
+  fabricprobe/text/source.cpp
+  fabricprobe/text/strings.cpp
+  fabricprobe/tuning/choice.cpp
+  fabricprobe/tuning/ucc_conf.cpp
+  fabricprobe/tuning/values.cpp
+  fabricprobe/tuning/write.cpp)
 add_library(fabricprobe::fabricprobe ALIAS fabricprobe)
 configure_file(version.hpp.in fabricprobe/version.hpp)
 target_include_directories(fabricprobe PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}>
@@ -17,6 +101,7 @@ endif()
 
 if(MPI_FOUND)
   add_library(fabricprobe_mpi
+    fabricprobe/mpi/binder.cpp
     fabricprobe/mpi/channel.cpp
     fabricprobe/mpi/launch.cpp
     fabricprobe/mpi/relay.cpp

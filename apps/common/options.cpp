@@ -101,10 +101,14 @@ void add_grid_options(const Options& options, SweepRequest& request) {
   grid.value("--nodes", "LIST", "Node counts: 18, 4,8,16, 2-32, 2-32:2 or 2-32x2 (default: a ladder)",
              set_text(request.nodes));
   grid.value("--algo", "A,B",
-             fmt::format("Alltoall: {}. Allreduce: {}. Also mpi, the MPI library's own (default: the first)",
-                         fmt::join(coll::algorithm_names(coll::Collective::alltoall), ", "),
-                         fmt::join(coll::algorithm_names(coll::Collective::allreduce), ", ")),
+             fmt::format("Alltoall: {}.\nAllreduce: {}.\nAlso auto, our fastest, and mpi, the MPI library's "
+                         "own (default: shift or ring)",
+                         coll::describe_algorithms(coll::Collective::alltoall),
+                         coll::describe_algorithms(coll::Collective::allreduce)),
              set_words(request.algorithms));
+  grid.value("--schedule", "FILE", "Run this MSCCL XML, as the algorithm msccl", set_text(request.schedule));
+  grid.value("--tuning", "FILE", "Run what UCC would choose with this ucc.conf, as the algorithm tuned",
+             set_text(request.tuning));
   add_pacing_option(grid, request.pacing);
   grid.value("-b,--minbytes", "SIZE", "The smallest buffer of one rank; K, M and G are binary",
              set_size(request.sizes.min_bytes));

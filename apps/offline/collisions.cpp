@@ -2,6 +2,7 @@
 
 #include "coll/algorithms/catalog.hpp"
 #include "fabricprobe/placement/advice.hpp"
+#include "fabricprobe/predict/planning.hpp"
 #include "fabricprobe/sweep/grid.hpp"
 #include "fabricprobe/text/quantities.hpp"
 #include "offline/commands.hpp"
@@ -78,9 +79,9 @@ ExitStatus run(const Request& request, Console& console) {
   const std::string algorithm = request.algorithm.empty()
                                     ? std::string(coll::algorithm_names(order.collective).front())
                                     : lower_case(request.algorithm);
-  const auto schedule = coll::make_schedule(order.collective, algorithm, placement.ranks());
-  const Traffic traffic(network, placement, *schedule,
-                        operation_of(order.collective, default_size, placement.ranks()));
+  const coll::Operation operation = operation_of(order.collective, default_size, placement.ranks());
+  const Planned planned = plan_on(network, placement, operation, algorithm, order.pacing);
+  const Traffic traffic(network, placement, *planned.schedule, operation);
   const CollisionReport report = find_collisions(traffic, request.top.value_or(console.json() ? 10'000 : 15));
 
   console.show(fmt::format("# {} {} on {} in {} order\n# routes: {}\n# rates: {}\n", algorithm,

@@ -19,5 +19,9 @@ Action predict_command(const Options& options);
 Action collisions_command(const Options& options);
 Action audit_command(const Options& options);
 Action plot_command(const Options& options);
+Action schedule_verify_command(const Options& options);
+Action schedule_export_command(const Options& options);
+Action tuning_show_command(const Options& options);
+Action tuning_write_command(const Options& options);
 
 }  // namespace fabricprobe::app

@@ -6,10 +6,10 @@ namespace fabricprobe::app {
 namespace {
 
 struct Subcommand {
-  const char* name;
+  std::string_view name;  ///< Two words for one that belongs to the group above it.
   const char* summary;
   const char* example;
-  Action (*declare)(const Options&);
+  Action (*declare)(const Options&);  ///< Null for a group.
 };
 
 constexpr std::array subcommands{
@@ -32,6 +32,16 @@ constexpr std::array subcommands{
                audit_command},
     Subcommand{"plot", "Make tables and plots from the journals of one or more sweeps",
                "monday tuesday --out both", plot_command},
+    Subcommand{"schedule", "Verify or export MSCCL XML", "verify allreduce.xml", nullptr},
+    Subcommand{"schedule verify", "Run a file symbolically, and name any wrong sum, deadlock or race",
+               "allreduce.xml", schedule_verify_command},
+    Subcommand{"schedule export", "Write one of our algorithms as MSCCL XML",
+               "--collective allreduce --algo tree --ranks 16 --ppn 8 > tree.xml", schedule_export_command},
+    Subcommand{"tuning", "Explain or write a ucc.conf", "show ucc.conf --nodes 8", nullptr},
+    Subcommand{"tuning show", "Say what UCC would choose for a job, and why",
+               "ucc.conf --vendor amd --model rome --nodes 8", tuning_show_command},
+    Subcommand{"tuning write", "Turn measured crossovers into a ucc.conf", "results > ucc.conf",
+               tuning_write_command},
 };
 
 ExitStatus run(std::span<char*> arguments, Console& console) {
@@ -40,12 +50,19 @@ ExitStatus run(std::span<char*> arguments, Console& console) {
   bool json = false;
   std::array<Action, subcommands.size()> actions;
   const Action* chosen = nullptr;
+  Options group = command_line.options();
   for (std::size_t i = 0; i < subcommands.size(); ++i) {
     const Subcommand& subcommand = subcommands.at(i);
-    const Options options = command_line.options().subcommand(
-        subcommand.name, subcommand.summary,
-        fmt::format("fabricprobe {} {}", subcommand.name, subcommand.example),
-        [&, i] { chosen = &actions.at(i); });
+    const auto words = split(subcommand.name);
+    const Options options =
+        (words.size() > 1 ? group : command_line.options())
+            .subcommand(std::string(words.back()), subcommand.summary,
+                        fmt::format("fabricprobe {} {}", subcommand.name, subcommand.example),
+                        [&, i] { chosen = actions.at(i) ? &actions.at(i) : chosen; });
+    if (subcommand.declare == nullptr) {
+      group = options;
+      continue;
+    }
     actions.at(i) = subcommand.declare(options);
     add_json_option(options, json);
   }

@@ -11,10 +11,10 @@ struct Request {
 };
 
 ExitStatus run(const Request& request, Console& console) {
-  std::vector<Record> records;
-  for (const std::string& folder : request.folders)
-    std::ranges::move(read_journal(folder), std::back_inserter(records));
-  if (std::ranges::none_of(records, [](const Record& record) { return is_kind(record, "point"); })) {
+  const std::vector<Record> records = read_journals(request.folders);
+  if (std::ranges::none_of(records, [](const Record& record) {
+        return is_kind(record, "point") || is_kind(record, "matrix");
+      })) {
     throw InputError("{} holds no finished point", listed(request.folders));
   }
   const std::string& out = request.out.empty() ? request.folders.front() : request.out;

@@ -41,7 +41,15 @@ constexpr auto names_of(Pacing /*unused*/) {
   return std::to_array<std::string_view>({"free", "lockstep"});
 }
 
-std::size_t size_of(Datatype type);
+constexpr std::size_t size_of(Datatype type) {
+  return std::array<std::size_t, names_of(Datatype{}).size()>{1, 1, 4, 4, 8, 8, 2, 4, 8, 2}.at(
+      static_cast<std::size_t>(type));
+}
+
+/// How many blocks of `Operation::count` elements a buffer holds.
+constexpr int block_count(Collective collective, int ranks) {
+  return collective == Collective::alltoall ? ranks : 1;
+}
 
 /// One call of a collective.
 struct Operation {
@@ -51,15 +59,14 @@ struct Operation {
   Datatype type = Datatype::float32;
   ReduceOp op = ReduceOp::sum;  ///< Alltoall ignores it.
 
+  friend bool operator==(const Operation&, const Operation&) = default;
+
   /// The bytes of `count` elements.
   [[nodiscard]] std::size_t block_bytes() const { return count * size_of(type); }
   /// The size of one rank's input, and of its output.
-  [[nodiscard]] std::size_t buffer_bytes(int ranks) const;
+  [[nodiscard]] std::size_t buffer_bytes(int ranks) const {
+    return block_bytes() * block_count(collective, ranks);
+  }
 };
-
-/// How many blocks of `Operation::count` elements a buffer holds.
-constexpr int block_count(Collective collective, int ranks) {
-  return collective == Collective::alltoall ? ranks : 1;
-}
 
 }  // namespace coll

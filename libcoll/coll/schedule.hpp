@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "coll/collective.hpp"
+#include "coll/error.hpp"
 #include "coll/index.hpp"
 
 namespace coll {
@@ -18,6 +19,9 @@ struct Chunks {
   Area area = Area::input;
   int first = 0;
   int count = 1;
+  int like = 0;  ///< For scratch: the first of the input's chunks whose sizes these have.
+
+  [[nodiscard]] constexpr int sized_as() const { return area == Area::scratch ? like : first; }
 
   friend bool operator==(const Chunks&, const Chunks&) = default;
 };
@@ -30,6 +34,11 @@ constexpr Chunks output(int first, int count = 1) {
 }
 constexpr Chunks scratch(int first, int count = 1) {
   return {Area::scratch, first, count};
+}
+
+/// Room for a copy of `model`, where chunks may differ in size.
+constexpr Chunks scratch_like(int first, const Chunks& model) {
+  return {Area::scratch, first, model.count, model.sized_as()};
 }
 
 struct Send {
@@ -86,6 +95,11 @@ struct Shape {
   int scratch_chunks = 0;
   /// Whether input and output may be the same memory. If not, an in-place plan first copies the input aside.
   bool works_in_place = false;
+  /// Whether it moves data between chunks freely, and so runs only at sizes that they divide.
+  bool needs_equal_chunks = false;
+  /// Whether it runs in lockstep whatever pacing is asked for, because its rounds would collide if they
+  /// overlapped.
+  bool needs_lockstep = false;
 };
 
 /// A collective algorithm for a fixed number of ranks, with no buffers and no sizes. It yields one round of
@@ -121,26 +135,36 @@ class Schedule {
 };
 
 /// Where chunks lie in a buffer. Each block of `Operation::count` elements is cut into equal chunks, of which
-/// the first few take one spare element each. Scratch repeats the same pattern.
+/// the first few take one spare element each. Every scratch chunk has room for the largest.
 class ChunkLayout {
  public:
+  /// Throws InvalidArgument if the shape needs equal chunks, and the count does not allow that.
   ChunkLayout(const Shape& shape, const Operation& operation)
       : per_block_(shape.chunks / block_count(shape.collective, shape.ranks)),
         block_(operation.count),
-        element_(size_of(operation.type)) {}
+        element_(size_of(operation.type)) {
+    if (shape.needs_equal_chunks && block_ % per_block_ != 0) {
+      throw InvalidArgument("this schedule needs a count that is a multiple of " +
+                            std::to_string(per_block_));
+    }
+  }
 
-  /// The byte at which a chunk starts.
-  [[nodiscard]] std::size_t offset(std::size_t chunk) const {
+  /// The byte of their area at which the chunks start.
+  [[nodiscard]] std::size_t offset(const Chunks& chunks) const {
+    return chunks.area == Area::scratch ? chunks.first * start(1) : start(chunks.first);
+  }
+
+  [[nodiscard]] std::size_t bytes(const Chunks& chunks) const {
+    return start(chunks.sized_as() + chunks.count) - start(chunks.sized_as());
+  }
+
+ private:
+  [[nodiscard]] std::size_t start(std::size_t chunk) const {
     const std::size_t within = chunk % per_block_;
     const std::size_t spare = std::min(within, block_ % per_block_);
     return ((chunk / per_block_ * block_) + (within * (block_ / per_block_)) + spare) * element_;
   }
 
-  [[nodiscard]] std::size_t bytes(const Chunks& chunks) const {
-    return offset(chunks.first + chunks.count) - offset(chunks.first);
-  }
-
- private:
   std::size_t per_block_;
   std::size_t block_;
   std::size_t element_;

@@ -1,18 +1,9 @@
-# What all figures share. fabricprobe-plot first sets:
-#   picture                        the file to write
+# What the figures of a sweep share. fabricprobe-plot first sets:
 #   series, file[], label[]        the tables
 #   subject, pacing, assumed       what was run, and whether its routes were assumed
 #   measured, predicted            whether the tables hold any such figures
 #   line_rate, peak                GB/s; the line rate is zero if unknown
 #   least_nodes, most_nodes, least_size, most_size, most_bytes
-
-set encoding utf8
-if (picture[strlen(picture) - 2:*] eq 'svg') {
-  set terminal svg size 760, 520 font 'Helvetica,14' noenhanced background 'white'
-} else {
-  set terminal pngcairo size 1520, 1040 font 'Helvetica,11' fontscale 2 linewidth 2 pointscale 2 noenhanced
-}
-set output picture
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart. An order keeps its colour from plot to plot,
 # unless several series have the same order.

@@ -13,6 +13,26 @@ TEST_F(Lab, PacketsTakeTheRouteThatIsPredicted) {
             "leaf0:4\nleaf0:4,spine0:2,leaf1:3\n");
 }
 
+TEST_F(Lab, FlowsThatAreSlowTogetherAndFastAloneAreACollision) {
+  const std::string sweep =
+      "mpirun alltoall-sweep --pacing lockstep --order given --nodes 4 -b 2M -n 1 --json --hosts "
+      "n000,n001,n002,n004";
+  const Outcome outcome =
+      run("lab --leaves 3 --hosts 2 --rate 20 " + sweep + " --topology fattree:leaves=3,hosts=2");
+  ASSERT_EQ(outcome.records("collision").size(), 1) << outcome;
+  EXPECT_EQ(outcome.records("collision")[0]["link"], "leaf0:3");
+  EXPECT_EQ(outcome.records("collision")[0]["round"], 2);
+}
+
+TEST_F(Lab, IsolateWritesTheHealthyHostsAndAHeatMap) {
+  const Outcome outcome =
+      run("lab --leaves 2 --hosts 3 --rate 20 --slow n004=30 mpirun fabric-isolate --topology "
+          "fattree:leaves=2,hosts=3 --matrix --out out --json");
+  EXPECT_EQ(outcome.status, 1) << outcome;
+  EXPECT_EQ(outcome.records("summary").at(0)["exclude"], "n004");
+  EXPECT_EQ(run("test -s out/matrix.png && xargs <out/healthy.hosts").out, "n000 n001 n002 n003 n005\n");
+}
+
 TEST_F(Lab, ItPassesOnTheStatusAndRefusesWhatItLacks) {
   EXPECT_EQ(run("lab --leaves 1 sh -c 'exit 7'").status, 7);
   expect_refusal("lab --leaves 1 --slow n004=50 true", "no n004");

@@ -41,6 +41,46 @@ TEST_F(Sweeps, WithNoOptionsTheyMeasureLatencyAndBandwidthAndSayHowToGetMore) {
   EXPECT_EQ(outcome.records("point").back()["order"], "shuffled");
 }
 
+TEST_F(Sweeps, EveryAlgorithmRunsAcrossNodesAndAutoUsesTheWindowOnOne) {
+  for (const auto& [tool, algorithms] :
+       {std::pair{"alltoall-sweep", "auto,topo-shift,pairwise,linear:2,bruck,hierarchical,routed"},
+        {"allreduce-sweep", "auto,ring:2,topo-ring,tree,knomial:3,sra:3,hierarchical"}}) {
+    const Outcome outcome = run(fmt::format(
+        "mpirun-hosts 3 2 {} --topology fattree:leaves=2,hosts=2,uplinks=1 --nodes 1,3 --order shuffled "
+        "--algo {} -b 100000 -n 1 --json",
+        tool, algorithms));
+    ASSERT_EQ(outcome.status, 0) << outcome;
+    EXPECT_EQ(outcome.records("point").size(), 14);
+    EXPECT_EQ(outcome.records("point")[0]["ran"], "shared-window");
+  }
+}
+
+TEST_F(Sweeps, AnExportedScheduleRunsAndIsPredictedLikeItsAlgorithm) {
+  const Outcome outcome = run(
+      R"(fabricprobe schedule export --algo shift --ranks 6 >shift.xml && fabricprobe schedule verify shift.xml >&2 &&
+      mpirun-hosts 6 1 alltoall-sweep --topology fattree:leaves=2,hosts=3,uplinks=1 --algo shift --schedule shift.xml --order given -b 6K -n 1 --json)");
+  ASSERT_EQ(outcome.status, 0) << outcome;
+  const auto points = outcome.records("point");
+  ASSERT_EQ(points.size(), 2);
+  EXPECT_EQ(points[1]["algo"], "msccl");
+  EXPECT_DOUBLE_EQ(points[0]["predicted_gbs"], points[1]["predicted_gbs"]);
+  expect_refusal(
+      "sed 's/dstoff=\"2\"/dstoff=\"1\"/' shift.xml >bad.xml; mpirun-local 6 alltoall-sweep --schedule "
+      "bad.xml",
+      "not a valid schedule", 1);
+  EXPECT_EQ(run("fabricprobe schedule verify bad.xml").status, 1);
+}
+
+TEST_F(Sweeps, AWrittenTuningDrivesTheNextSweep) {
+  const Outcome outcome = run(
+      R"(mpirun-hosts 3 1 allreduce-sweep --nodes 3 --order given --algo knomial:3 -b 1M -n 1 --out first >&2 &&
+      fabricprobe tuning write first >ucc.conf && fabricprobe tuning show ucc.conf --nodes 3 -b 1M --collective allreduce --json &&
+      mpirun-hosts 3 1 allreduce-sweep --nodes 3 --order given --tuning ucc.conf -b 1M -n 1 --json)");
+  ASSERT_EQ(outcome.status, 0) << outcome;
+  EXPECT_EQ(outcome.records("choice").at(0)["radix"], 3);
+  EXPECT_EQ(outcome.records("point").at(0)["ran"], "knomial:3");
+}
+
 TEST_F(Sweeps, ACorruptedByteFailsValidation) {
   for (const char* tool : {"alltoall-sweep", "allreduce-sweep"}) {
     const Outcome outcome = run(fmt::format(
@@ -60,6 +100,7 @@ TEST_F(Sweeps, BadInputIsSaidOnceAndEveryRankExitsWithTwo) {
            {"-b 1Q", "not a size"},
            {"-b 2M -e 1M", "larger than -e"},
            {"--algo ring", "no algorithm 'ring'"},
+           {"--schedule \"$DATA/quirks/allreduce.xml\"", "not alltoall"},
            {"--nodes 4", "more than the 3 hosts"},
            {"--topology absent", "cannot read absent"},
            {"--topology fattree:leaves=1,hosts=2 --order switch-sorted", "unknown host: n002"},

@@ -9,6 +9,7 @@
 #include "coll/random.hpp"
 #include "fabricprobe/network/load.hpp"
 #include "fabricprobe/placement/advice.hpp"
+#include "fabricprobe/predict/planning.hpp"
 #include "fabricprobe/routing/tables.hpp"
 
 namespace {
@@ -73,6 +74,16 @@ int main() {
                                       {Order::best, 172}}) {
     row(fmt::format("search {} for {} of 172 hosts", coll::name(request.order), request.nodes), 5,
         [&] { order_hosts(all_hosts(study.fabric()), &study, request); });
+  }
+  const auto plan_routed = [](const Network& network, int nodes) {
+    const Placement placement{network.fabric().resolve(
+        order_hosts(all_hosts(network.fabric()), nullptr, {Order::shuffled, nodes}))};
+    plan_on(network, placement, {coll::Collective::alltoall, 1U << 16U}, "routed", coll::Pacing::free);
+  };
+  row("plan routed for 160 hosts", 1, [&] { plan_routed(study, 160); });
+  for (const int nodes : {320, 640}) {
+    row(fmt::format("plan routed for {} hosts", nodes), 10,
+        [&] { plan_routed(network_of({.topology = "fattree:leaves=40,hosts=20"}), nodes); });
   }
   const Source tables = large_tables();
   row(fmt::format("read {} MB of forwarding tables", tables.text.size() / 1'000'000), 2,

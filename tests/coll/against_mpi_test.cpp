@@ -5,6 +5,7 @@
 #include "coll/executor/plan.hpp"
 #include "coll/names.hpp"
 #include "coll/pattern.hpp"
+#include "coll/team.hpp"
 #include "coll/transport/mpi.hpp"
 #include "coll/transport/mpi_native.hpp"
 
@@ -46,6 +47,27 @@ TEST_F(AgainstMpi, AwkwardCounts) {
          {0UL, 1UL, ranks() - 1, ranks(), ranks() + 1, (3 * ranks()) + 2, 10'007UL}) {
       for (const bool in_place : {false, true}) expect_same_result({collective, count}, in_place);
     }
+  }
+}
+
+TEST(Team, GivesTheRightDataThroughTheWindowAndThroughPlans) {
+  const Communicator comm = Communicator::duplicate(MPI_COMM_WORLD);
+  for (const TeamOptions& options :
+       {TeamOptions{}, {.leaf = comm.rank() % 2, .allreduce = "hierarchical", .alltoall = "topo-shift"}}) {
+    Team team(comm.get(), options);
+    std::vector<std::byte> input(sizeof(float) * 300 * comm.size());
+    std::vector<std::byte> output(input.size());
+    for (const std::size_t count : {300, 7, 300}) {
+      for (const Collective collective : all_values<Collective>()) {
+        const Pattern pattern{{collective, count}, comm.size(), Rank(comm.rank()), count};
+        pattern.fill_input(host_memory(), input);
+        collective == Collective::alltoall
+            ? team.alltoall(input.data(), output.data(), count, Datatype::float32)
+            : team.allreduce(input.data(), output.data(), count, Datatype::float32);
+        EXPECT_EQ(pattern.count_wrong(host_memory(), output), 0);
+      }
+    }
+    EXPECT_THROW(team.allreduce(input.data(), &input[4], 2, Datatype::float32), InvalidArgument);
   }
 }
 

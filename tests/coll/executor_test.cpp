@@ -1,6 +1,5 @@
 #include <gmock/gmock.h>
 
-#include "coll/algorithms/algorithms.hpp"
 #include "coll/algorithms/catalog.hpp"
 #include "coll/executor/plan.hpp"
 #include "coll/names.hpp"
@@ -108,7 +107,8 @@ class Spy final : public Transport {
 TEST(Executor, CutsTransfersIntoSegmentsAndKeepsToTheWindow) {
   run_on_threads(2, [](Transport& transport) {
     Spy spy(transport);
-    run_and_check(*shift_alltoall(2), Group(spy), {Collective::alltoall, 25}, false, {.pipelining = {42, 2}});
+    run_and_check(*make_schedule(Collective::alltoall, "shift", 2), Group(spy), {Collective::alltoall, 25},
+                  false, {.pipelining = {42, 2}});
     EXPECT_THAT(spy.sizes, ElementsAre(40, 40, 20, 40, 40, 20));
     EXPECT_EQ(spy.most_in_flight, 2);
   });
@@ -119,8 +119,8 @@ TEST(Executor, LockstepPutsABarrierBetweenRoundsOnly) {
     Spy spy(transport);
     std::vector<std::byte> input(300);
     std::vector<std::byte> output(300);
-    Plan(*shift_alltoall(3), {Collective::alltoall, 25}, Group(spy), input, output,
-         {.pacing = Pacing::lockstep})
+    Plan(*make_schedule(Collective::alltoall, "shift", 3), {Collective::alltoall, 25}, Group(spy), input,
+         output, {.pacing = Pacing::lockstep})
         .run();
     EXPECT_THAT(spy.sizes, ElementsAre(100, 8, 8, 100));
   });
@@ -131,8 +131,8 @@ TEST(Executor, ASilentPeerIsNamedInATimeout) {
     try {
       run_on_threads(2, [&](Transport& transport) {
         if (transport.self() == 1) return;
-        run_and_check(*ring_allreduce(2), Group(transport), {Collective::allreduce, 10}, false,
-                      {.patience = {Seconds(0.05), sleep}});
+        run_and_check(*make_schedule(Collective::allreduce, "ring", 2), Group(transport),
+                      {Collective::allreduce, 10}, false, {.patience = {Seconds(0.05), sleep}});
       });
       ADD_FAILURE() << "the run ended without its peer";
     } catch (const Timeout& timeout) {
@@ -157,16 +157,26 @@ TEST(Executor, RefusesBuffersAndSchedulesThatDoNotFit) {
     const auto at = [&](std::size_t offset, std::size_t bytes) {
       return std::span(memory).subspan(offset, bytes);
     };
-    EXPECT_THROW(Plan(*ring_allreduce(2), operation, group, at(0, 16), at(16, 12)), InvalidArgument);
-    EXPECT_THROW(Plan(*ring_allreduce(2), operation, group, at(0, 16), at(8, 16)), InvalidArgument);
-    EXPECT_THROW(Plan(*ring_allreduce(3), operation, group, at(0, 16), at(16, 16)), InvalidArgument);
-    EXPECT_THROW(Plan(*shift_alltoall(2), operation, group, at(0, 16), at(16, 16)), InvalidArgument);
+    EXPECT_THROW(
+        Plan(*make_schedule(Collective::allreduce, "ring", 2), operation, group, at(0, 16), at(16, 12)),
+        InvalidArgument);
+    EXPECT_THROW(
+        Plan(*make_schedule(Collective::allreduce, "ring", 2), operation, group, at(0, 16), at(8, 16)),
+        InvalidArgument);
+    EXPECT_THROW(
+        Plan(*make_schedule(Collective::allreduce, "ring", 3), operation, group, at(0, 16), at(16, 16)),
+        InvalidArgument);
+    EXPECT_THROW(
+        Plan(*make_schedule(Collective::alltoall, "shift", 2), operation, group, at(0, 16), at(16, 16)),
+        InvalidArgument);
   });
 }
 
 TEST(Executor, OneRankOfAHugeRingIsSmall) {
   const Operation operation{Collective::allreduce, 1U << 28U};
-  EXPECT_LT(Plan::workspace_bytes(*ring_allreduce(10'000), operation, {}, false), 4U << 20U);
+  EXPECT_LT(
+      Plan::workspace_bytes(*make_schedule(Collective::allreduce, "ring", 10'000), operation, {}, false),
+      4U << 20U);
 }
 
 }  // namespace

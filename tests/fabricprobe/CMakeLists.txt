@@ -3,11 +3,16 @@ add_executable(fabricprobe_tests
   corpus_test.cpp
   hang_test.cpp
   hosts_test.cpp
+  isolate_test.cpp
   journal_test.cpp
   orders_test.cpp
+  planning_test.cpp
   predict_test.cpp
   readers_test.cpp
   routing_test.cpp
-  sweep_test.cpp)
+  sweep_test.cpp
+  tuning_test.cpp)
 target_link_libraries(fabricprobe_tests PRIVATE fabricprobe GTest::gmock_main)
 gtest_discover_tests(fabricprobe_tests PROPERTIES LABELS unit TIMEOUT 300)
+# Its simulated cluster does real work.
+set_source_files_properties(isolate_test.cpp PROPERTIES COMPILE_OPTIONS -O1)

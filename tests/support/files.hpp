@@ -12,20 +12,7 @@
 #include "fabricprobe/system/process.hpp"
 #include "fabricprobe/text/source.hpp"
 #include "fabricprobe/text/strings.hpp"
-
-/// A file of tests/data.
-inline std::string data(const std::string& name) {
-  return std::string(FABRICPROBE_SOURCE_DIR) + "/tests/data/" + name;
-}
-
-/// A file of the corpus: third-party files and larger fabrics, which are not part of the project.
-inline std::string corpus(const std::string& name) {
-  return fabricprobe::environment("FABRICPROBE_CORPUS") + "/" + name;
-}
-
-#define SKIP_WITHOUT_CORPUS()                                                                              \
-  if (fabricprobe::environment("FABRICPROBE_CORPUS").empty()) GTEST_SKIP() << "FABRICPROBE_CORPUS is not " \
-                                                                              "set"
+#include "support/corpus.hpp"
 
 inline void ignore(const std::string& /*remark*/) {}
 

@@ -2,14 +2,46 @@
 
 #include <memory>
 
+#include "coll/locality.hpp"
 #include "coll/schedule.hpp"
 
+// Every algorithm takes any number of ranks.
 namespace coll {
 
-/// Allreduce round a ring in rank order: a reduce-scatter, then an allgather.
-std::unique_ptr<Schedule> ring_allreduce(int ranks);
+/// Allreduce round a ring of the given nodes: a reduce-scatter, then an allgather. Each channel carries an
+/// equal part, and starts one rank further on inside each node, so that it leaves by another adapter.
+std::unique_ptr<Schedule> ring_allreduce(const std::vector<NodeRanks>& nodes, int channels);
 
-/// Alltoall in which round k sends to the rank k + 1 places ahead.
-std::unique_ptr<Schedule> shift_alltoall(int ranks);
+/// NCCL's double binary tree between nodes, with a chain inside each. Each tree carries half the vector, in
+/// `slices` pieces that follow each other up and down it.
+std::unique_ptr<Schedule> tree_allreduce(const std::vector<NodeRanks>& nodes, int slices);
+
+/// UCC's knomial allreduce: groups of `radix` ranks exchange whole vectors.
+std::unique_ptr<Schedule> knomial_allreduce(int ranks, int radix);
+
+/// UCC's SRA-knomial allreduce: the same pattern as a reduce-scatter, then reversed as an allgather.
+std::unique_ptr<Schedule> sra_allreduce(int ranks, int radix);
+
+/// Reduce-scatters inside each node, then each leaf, then between leaves, and gathers in reverse.
+std::unique_ptr<Schedule> hierarchical_allreduce(const std::vector<LeafRanks>& leaves);
+
+/// Alltoall in which round k sends to the rank k + 1 places ahead, counting through the given nodes.
+std::unique_ptr<Schedule> shift_alltoall(const std::vector<NodeRanks>& nodes);
+
+/// Alltoall in which ranks pair off in every round, and exchange their blocks.
+std::unique_ptr<Schedule> pairwise_alltoall(int ranks);
+
+/// Alltoall that posts the transfers of `window` peers at a time, in UCC's order.
+std::unique_ptr<Schedule> linear_alltoall(int ranks, int window);
+
+/// Bruck's alltoall: log2(ranks) messages, each with about half of all blocks.
+std::unique_ptr<Schedule> bruck_alltoall(int ranks);
+
+/// Alltoall that gathers blocks inside each node first, so that a rank gets one message from each other node.
+std::unique_ptr<Schedule> hierarchical_alltoall(const std::vector<NodeRanks>& nodes);
+
+/// Alltoall in lockstep whose rounds overload no resource of `locality.route`. Null if there are no routes,
+/// or if planning would take more than a few seconds.
+std::unique_ptr<Schedule> routed_alltoall(const Locality& locality);
 
 }  // namespace coll

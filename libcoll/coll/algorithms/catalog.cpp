@@ -1,6 +1,7 @@
 #include "coll/algorithms/catalog.hpp"
 
 #include <array>
+#include <charconv>
 
 #include "coll/algorithms/algorithms.hpp"
 #include "coll/names.hpp"
@@ -8,16 +9,72 @@
 namespace coll {
 namespace {
 
+struct Parameter {
+  std::string_view name;
+  int usual = 0;
+  int least = 0;
+  int most = 0;
+};
+
+constexpr int any = 1 << 20;
+constexpr Parameter none;
+constexpr Parameter channels{"CHANNELS", 1, 1, 64};
+constexpr Parameter slices{"SLICES", 8, 1, 1024};
+constexpr Parameter radix{"RADIX", 4, 2, any};
+constexpr Parameter window{"WINDOW", any, 1, any};
+
 struct Entry {
   Collective collective;
   std::string_view name;
-  std::unique_ptr<Schedule> (*make)(int ranks);
+  Parameter parameter;
+  std::unique_ptr<Schedule> (*make)(const Locality& where, int parameter);
 };
 
+std::unique_ptr<Schedule> sorted_shift(const Locality& where, int /*unused*/) {
+  return shift_alltoall(group_by_node(where));
+}
+
+std::unique_ptr<Schedule> routed_or_sorted(const Locality& where, int /*unused*/) {
+  auto routed = routed_alltoall(where);
+  return routed ? std::move(routed) : sorted_shift(where, 0);
+}
+
+using Where = const Locality&;
+constexpr Collective allreduce = Collective::allreduce;
+constexpr Collective alltoall = Collective::alltoall;
+
+// clang-format off
 constexpr std::array catalog{
-    Entry{Collective::allreduce, "ring", ring_allreduce},
-    Entry{Collective::alltoall, "shift", shift_alltoall},
+    Entry{allreduce, "ring",         channels, [](Where w, int n) { return ring_allreduce(runs_of_nodes(w), n); }},
+    Entry{allreduce, "topo-ring",    channels, [](Where w, int n) { return ring_allreduce(group_by_node(w), n); }},
+    Entry{allreduce, "tree",         slices,   [](Where w, int n) { return tree_allreduce(runs_of_nodes(w), n); }},
+    Entry{allreduce, "knomial",      radix,    [](Where w, int n) { return knomial_allreduce(w.ranks, n); }},
+    Entry{allreduce, "sra",          radix,    [](Where w, int n) { return sra_allreduce(w.ranks, n); }},
+    Entry{allreduce, "hierarchical", none,     [](Where w, int) { return hierarchical_allreduce(group_by_leaf(w)); }},
+    Entry{alltoall,  "shift",        none,     [](Where w, int) { return shift_alltoall(runs_of_nodes(w)); }},
+    Entry{alltoall,  "topo-shift",   none,     sorted_shift},
+    Entry{alltoall,  "pairwise",     none,     [](Where w, int) { return pairwise_alltoall(w.ranks); }},
+    Entry{alltoall,  "linear",       window,   [](Where w, int n) { return linear_alltoall(w.ranks, n); }},
+    Entry{alltoall,  "bruck",        none,     [](Where w, int) { return bruck_alltoall(w.ranks); }},
+    Entry{alltoall,  "hierarchical", none,     [](Where w, int) { return hierarchical_alltoall(group_by_node(w)); }},
+    Entry{alltoall,  "routed",       none,     routed_or_sorted},
 };
+// clang-format on
+
+int parse_parameter(const Entry& entry, std::string_view algorithm) {
+  const Parameter& parameter = entry.parameter;
+  if (algorithm == entry.name) return parameter.usual;
+  if (parameter.name.empty())
+    throw InvalidArgument(fmt::format("{} takes no number after a colon", entry.name));
+  int value = 0;
+  const auto [end, error] =
+      std::from_chars(algorithm.begin() + entry.name.size() + 1, algorithm.end(), value);
+  if (error != std::errc() || end != algorithm.end() || value < parameter.least || value > parameter.most) {
+    throw InvalidArgument(fmt::format("in '{}', {} must be a number from {} to {}", algorithm, parameter.name,
+                                      parameter.least, parameter.most));
+  }
+  return value;
+}
 
 }  // namespace
 
@@ -29,13 +86,47 @@ std::vector<std::string_view> algorithm_names(Collective collective) {
   return names;
 }
 
-std::unique_ptr<Schedule> make_schedule(Collective collective, std::string_view algorithm, int ranks) {
-  if (ranks < 1) throw InvalidArgument("a collective needs at least one rank");
+std::string describe_algorithms(Collective collective) {
+  std::vector<std::string> names;
   for (const Entry& entry : catalog) {
-    if (entry.collective == collective && entry.name == algorithm) return entry.make(ranks);
+    if (entry.collective != collective) continue;
+    names.push_back(entry.parameter.name.empty() ? std::string(entry.name)
+                                                 : fmt::format("{}[:{}]", entry.name, entry.parameter.name));
+  }
+  return fmt::format("{}", fmt::join(names, ", "));
+}
+
+std::unique_ptr<Schedule> make_schedule(Collective collective, std::string_view algorithm,
+                                        const Locality& locality) {
+  if (locality.ranks < 1) throw InvalidArgument("a collective needs at least one rank");
+  for (const auto* numbers : {&locality.node, &locality.leaf, &locality.port}) {
+    if (!numbers->empty() && std::ssize(*numbers) != locality.ranks)
+      throw InvalidArgument("a locality needs one number for each rank");
+  }
+  for (const Entry& entry : catalog) {
+    if (entry.collective != collective || entry.name != algorithm.substr(0, algorithm.find(':'))) continue;
+    return entry.make(locality, parse_parameter(entry, algorithm));
   }
   throw InvalidArgument(fmt::format("{} has no algorithm '{}'; choose from {}", name(collective), algorithm,
-                                    fmt::join(algorithm_names(collective), ", ")));
+                                    describe_algorithms(collective)));
+}
+
+// A message costs about as much as 16 KiB on the wire. Below that, few messages win; above it, few
+// collisions.
+std::string choose_algorithm(const Operation& operation, const Locality& locality) {
+  constexpr std::size_t message_worth = 16U << 10U;
+  constexpr std::size_t tiny_block = 256;
+  constexpr int many_ranks = 16;
+  const std::size_t block = operation.block_bytes();
+  const bool shared_nodes = std::ssize(group_by_node(locality)) < locality.ranks;
+  if (operation.collective == Collective::allreduce) {
+    if (block <= message_worth / 4) return "knomial:4";
+    if (block < message_worth * locality.ranks) return "sra:4";
+    return shared_nodes ? "hierarchical" : "topo-ring";
+  }
+  if (block <= tiny_block && locality.ranks >= many_ranks) return "bruck";
+  if (block < message_worth) return "linear:32";
+  return locality.route ? "routed" : "topo-shift";
 }
 
 }  // namespace coll

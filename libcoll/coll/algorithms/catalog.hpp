@@ -1,9 +1,11 @@
 #pragma once
 
 #include <memory>
+#include <string>
 #include <string_view>
 #include <vector>
 
+#include "coll/locality.hpp"
 #include "coll/schedule.hpp"
 
 namespace coll {
@@ -12,7 +14,19 @@ namespace coll {
 /// follows the rank order exactly.
 std::vector<std::string_view> algorithm_names(Collective collective);
 
-/// Throws InvalidArgument, with the choices, if the collective has no such algorithm.
-std::unique_ptr<Schedule> make_schedule(Collective collective, std::string_view algorithm, int ranks);
+/// The same for a help text, each with its parameter: "ring[:CHANNELS], knomial[:RADIX]".
+std::string describe_algorithms(Collective collective);
+
+/// `algorithm` is a name, with a number after a colon for those that take one. Throws InvalidArgument, with
+/// the choices.
+std::unique_ptr<Schedule> make_schedule(Collective collective, std::string_view algorithm,
+                                        const Locality& locality);
+
+inline std::unique_ptr<Schedule> make_schedule(Collective collective, std::string_view algorithm, int ranks) {
+  return make_schedule(collective, algorithm, Locality{.ranks = ranks});
+}
+
+/// The algorithm that suits an operation's size and the ranks' places, by rule of thumb.
+std::string choose_algorithm(const Operation& operation, const Locality& locality);
 
 }  // namespace coll

@@ -3,9 +3,16 @@
 #include <fmt/format.h>
 
 #include <functional>
+#include <limits>
 
 namespace coll {
 namespace {
+
+std::size_t snapshot_bytes(const Shape& shape, const Operation& operation, bool in_place) {
+  return in_place && !shape.works_in_place ? operation.buffer_bytes(shape.ranks) : 0;
+}
+
+}  // namespace
 
 void check_buffers(std::span<const std::byte> input, std::span<const std::byte> output, std::size_t bytes) {
   if (input.size() != bytes || output.size() != bytes) {
@@ -20,12 +27,6 @@ void check_buffers(std::span<const std::byte> input, std::span<const std::byte> 
   }
 }
 
-std::size_t snapshot_bytes(const Shape& shape, const Operation& operation, bool in_place) {
-  return in_place && !shape.works_in_place ? operation.buffer_bytes(shape.ranks) : 0;
-}
-
-}  // namespace
-
 Plan::Plan(const Schedule& schedule, const Operation& operation, const Group& group,
            std::span<const std::byte> input, std::span<std::byte> output, const PlanOptions& options,
            const Memory& memory)
@@ -39,12 +40,15 @@ Plan::Plan(const Schedule& schedule, const Operation& operation, const Group& gr
   check_buffers(input, output, operation.buffer_bytes(ranks_));
   const bool in_place = input.data() == output.data();
   program_ = compile(schedule, operation, group.members(), group.self(), options.pipelining, in_place);
-  if (options.pacing == Pacing::lockstep) lockstep_.emplace(group, patience_);
+  if (options.pacing == Pacing::lockstep || schedule.shape().needs_lockstep)
+    lockstep_.emplace(group, patience_);
 
   snapshot_ = memory.allocate(snapshot_bytes(schedule.shape(), operation, in_place));
   if (snapshot_.size() != 0) input_ = snapshot_.data();
   scratch_ = memory.allocate(program_.scratch_bytes);
   staging_ = memory.allocate(program_.staging_bytes);
+  if (options.time_receives)
+    receive_seconds_.assign(program_.rounds.size(), std::numeric_limits<float>::max());
   carriers_.resize(program_.slots);
   next_segment_.resize(program_.lanes.size());
   transport_->reserve(program_.slots);
@@ -64,7 +68,7 @@ void Plan::run() {
     Program::RoundEnd begin;
     for (const Program::RoundEnd& end : program_.rounds) {
       if (lockstep_ && &end != program_.rounds.data()) lockstep_->wait();
-      run_round(begin, end);
+      receive_seconds_.empty() ? run_round(begin, end) : run_timed_round(begin, end);
       begin = end;
     }
   } catch (const TransportError&) {
@@ -92,6 +96,13 @@ void Plan::run_round(const Program::RoundEnd& begin, const Program::RoundEnd& en
     }
   }
   for (std::uint32_t i = begin.afterwards; i < end.afterwards; ++i) run_local(program_.afterwards[i]);
+}
+
+void Plan::run_timed_round(const Program::RoundEnd& begin, const Program::RoundEnd& end) {
+  const auto start = last_receive_ = std::chrono::steady_clock::now();
+  run_round(begin, end);
+  float& least = receive_seconds_[&end - program_.rounds.data()];
+  least = std::min(least, std::chrono::duration<float>(last_receive_ - start).count());
 }
 
 /// Fills each lane's window, and returns how many slots that took.
@@ -126,6 +137,8 @@ void Plan::post_next(Slot slot) {
 bool Plan::complete(Slot slot) {
   Carrier& carrier = carriers_[slot];
   const Program::Segment& segment = *std::exchange(carrier.in_flight, nullptr);
+  if (!receive_seconds_.empty() && !program_.lanes[carrier.lane].sending)
+    last_receive_ = std::chrono::steady_clock::now();
   if (segment.operand) {
     memory_->reduce(operation_.type, operation_.op, {writable(segment.data), segment.bytes}, carrier.landing,
                     readable(*segment.operand));

@@ -17,7 +17,11 @@ struct PlanOptions {
   Pipelining pipelining;
   Pacing pacing = Pacing::free;
   Patience patience;
+  bool time_receives = false;
 };
+
+/// Throws InvalidArgument unless both buffers have `bytes`, and are either the same memory or apart.
+void check_buffers(std::span<const std::byte> input, std::span<const std::byte> output, std::size_t bytes);
 
 /// One rank's part of a collective, bound to its buffers. All allocation happens in the constructor, which
 /// sends nothing.
@@ -36,6 +40,10 @@ class Plan {
   /// Runs the collective once. Throws TransportError, or Timeout.
   void run();
 
+  /// With `time_receives`: for each round, the seconds from its start to its last receive, in the run where
+  /// that was least.
+  [[nodiscard]] const std::vector<float>& receive_seconds() const { return receive_seconds_; }
+
  private:
   /// A slot of the transport. It carries one lane's segments, one after another, until the lane runs dry.
   struct Carrier {
@@ -46,6 +54,7 @@ class Plan {
   };
 
   void run_round(const Program::RoundEnd& begin, const Program::RoundEnd& end);
+  void run_timed_round(const Program::RoundEnd& begin, const Program::RoundEnd& end);
   int open_lanes(std::uint32_t begin, std::uint32_t end);
   void post_next(Slot slot);
   bool complete(Slot slot);
@@ -70,6 +79,8 @@ class Plan {
   const std::byte* input_;
   std::span<std::byte> output_;
 
+  std::vector<float> receive_seconds_;
+  std::chrono::steady_clock::time_point last_receive_;
   std::vector<Carrier> carriers_;
   std::vector<std::uint32_t> next_segment_;  ///< By lane.
 };

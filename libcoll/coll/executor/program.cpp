@@ -29,7 +29,7 @@ class Compiler {
   Compiler(const Shape& shape, const Operation& operation, std::span<const WorldRank> members, int window,
            bool aliased)
       : layout_(shape, operation), members_(members), window_(window), aliased_(aliased) {
-    program_.scratch_bytes = layout_.offset(shape.scratch_chunks);
+    program_.scratch_bytes = layout_.offset(scratch(shape.scratch_chunks));
   }
 
   void add(const Round& round, std::size_t segment_bytes) {
@@ -55,7 +55,7 @@ class Compiler {
  private:
   [[nodiscard]] Program::Address address(const Chunks& chunks, std::size_t skip) const {
     const Area area = aliased_ && chunks.area == Area::input ? Area::output : chunks.area;
-    return {area, layout_.offset(chunks.first) + skip};
+    return {area, layout_.offset(chunks) + skip};
   }
 
   [[nodiscard]] std::optional<Program::Address> address(const std::optional<Chunks>& chunks,

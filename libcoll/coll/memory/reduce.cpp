@@ -1,5 +1,9 @@
 #include "coll/memory/reduce.hpp"
 
+#include <hwy/cache_control.h>
+
+#include <cstring>
+
 #include "coll/memory/element.hpp"
 
 // Highway includes this file once for each instruction set, and picks one at the first call.
@@ -126,6 +130,18 @@ void reduce(Datatype type, ReduceOp op, std::span<std::byte> target, const std::
   });
 }
 
+void stream(std::span<std::byte> target, const std::byte* source) {
+  const hn::ScalableTag<std::uint32_t> tag;
+  const std::size_t vector = hn::Lanes(tag) * sizeof(std::uint32_t);
+  std::size_t at = std::min(target.size(), -reinterpret_cast<std::uintptr_t>(target.data()) % vector);
+  std::memcpy(target.data(), source, at);
+  for (; at + vector <= target.size(); at += vector) {
+    hn::Stream(hn::LoadU(tag, reinterpret_cast<const std::uint32_t*>(source + at)), tag,
+               reinterpret_cast<std::uint32_t*>(&target[at]));
+  }
+  std::memcpy(target.data() + at, source + at, target.size() - at);
+}
+
 void divide(Datatype type, std::span<std::byte> data, int divisor) {
   with_element(type, [&]<typename T>(T /*unused*/) {
     divide_elements(reinterpret_cast<T*>(data.data()), data.size() / sizeof(T), divisor);
@@ -139,11 +155,24 @@ HWY_AFTER_NAMESPACE();
 namespace coll {
 
 HWY_EXPORT(reduce);
+HWY_EXPORT(stream);
 HWY_EXPORT(divide);
 
 void reduce_on_cpu(Datatype type, ReduceOp op, std::span<std::byte> target, const std::byte* a,
-                   const std::byte* b) {
-  HWY_DYNAMIC_DISPATCH(reduce)(type, op, target, a, b);
+                   const std::byte* b, bool streaming) {
+  if (!streaming) return HWY_DYNAMIC_DISPATCH(reduce)(type, op, target, a, b);
+  alignas(64) std::array<std::byte, 1024> nearby;
+  for (std::size_t at = 0; at < target.size(); at += nearby.size()) {
+    const std::size_t bytes = std::min(nearby.size(), target.size() - at);
+    HWY_DYNAMIC_DISPATCH(reduce)(type, op, {nearby.data(), bytes}, a + at, b + at);
+    HWY_DYNAMIC_DISPATCH(stream)(target.subspan(at, bytes), nearby.data());
+  }
+  hwy::FlushStream();
+}
+
+void stream_on_cpu(std::span<std::byte> target, const std::byte* source) {
+  HWY_DYNAMIC_DISPATCH(stream)(target, source);
+  hwy::FlushStream();
 }
 
 void divide_on_cpu(Datatype type, std::span<std::byte> data, int divisor) {

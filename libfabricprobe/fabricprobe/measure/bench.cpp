@@ -48,16 +48,6 @@ std::span<std::byte> Bench::at_least(coll::Buffer& buffer, std::size_t bytes) {
   return buffer.bytes().first(bytes);
 }
 
-Runner Bench::bind(const Trial& trial, const coll::Group& group, std::span<const std::byte> input,
-                   std::span<std::byte> output) const {
-  if (Runner runner = foreign_ ? foreign_(trial, input, output) : Runner()) return runner;
-  const auto schedule = coll::make_schedule(trial.operation.collective, trial.algorithm, group.size());
-  const coll::PlanOptions options{trial.pipelining, trial.pacing, patience_};
-  return [plan = std::make_shared<coll::Plan>(*schedule, trial.operation, group, input, output, options)] {
-    plan->run();
-  };
-}
-
 TrialResult Bench::run(const Trial& trial) {
   const coll::Memory& memory = coll::host_memory();
   const coll::Group group(*transport_, trial.members);
@@ -66,7 +56,16 @@ TrialResult Bench::run(const Trial& trial) {
   const auto input = trial.in_place ? output : at_least(input_, bytes);
   coll::Barrier barrier(group, patience_);
   barrier.wait();  // Binding may block, so first find out with a deadline that everyone is there.
-  const Runner runner = bind(trial, group, input, output);
+  std::optional<coll::Plan> plan;
+  Runner runner = foreign_ ? foreign_(trial, input, output, patience_) : Runner();
+  if (!runner) {
+    const auto schedule =
+        trial.schedule ? trial.schedule
+                       : coll::make_schedule(trial.operation.collective, trial.algorithm, trial.locality);
+    plan.emplace(*schedule, trial.operation, group, input, output,
+                 coll::PlanOptions{trial.pipelining, trial.pacing, patience_, trial.time_flows});
+    runner = [&plan] { plan->run(); };
+  }
 
   const coll::Pattern pattern{trial.operation, group.size(), group.self(), trial.seed};
   std::size_t wrong = 0;
@@ -91,6 +90,7 @@ TrialResult Bench::run(const Trial& trial) {
   // In place, each run has fed on the result of the one before.
   if (!trial.in_place) check();
 
+  if (plan && trial.time_flows) result.receive_seconds = {plan->receive_seconds()};
   if (wrong > 0) result.wrong.emplace_back(transport_->self(), wrong);
   return result;
 }

@@ -16,8 +16,8 @@ class Bench {
  public:
   /// Binds an algorithm that is no schedule, such as the MPI library's own. It returns an empty runner for
   /// others.
-  using Binder =
-      std::function<Runner(const Trial&, std::span<const std::byte> input, std::span<std::byte> output)>;
+  using Binder = std::function<Runner(const Trial&, std::span<const std::byte> input,
+                                      std::span<std::byte> output, const coll::Patience&)>;
 
   Bench(coll::Transport& transport, const coll::Patience& patience, Binder foreign = {})
       : transport_(&transport), patience_(patience), foreign_(std::move(foreign)) {}
@@ -29,8 +29,6 @@ class Bench {
   std::optional<double> run(const Probe& probe);
 
  private:
-  [[nodiscard]] Runner bind(const Trial& trial, const coll::Group& group, std::span<const std::byte> input,
-                            std::span<std::byte> output) const;
   double transfer(std::optional<WorldRank> to, std::optional<WorldRank> from, std::size_t bytes);
   static std::span<std::byte> at_least(coll::Buffer& buffer, std::size_t bytes);
 

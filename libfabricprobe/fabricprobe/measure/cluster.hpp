@@ -7,6 +7,8 @@
 #include <vector>
 
 #include "coll/executor/plan.hpp"
+#include "coll/locality.hpp"
+#include "fabricprobe/system/cpu.hpp"
 
 namespace fabricprobe {
 
@@ -20,10 +22,14 @@ struct RankInfo {
   std::size_t machine_memory = 0;
   std::size_t process_memory = 0;
   std::string slurm_address;  ///< Its SLURM_TOPOLOGY_ADDR lines, if they name a switch.
+  Cpu cpu;
+  int socket = -1;  ///< Unless it is bound to one.
 };
 
 /// The control series: the MPI library's own collective. It has no schedule that could be predicted.
 inline constexpr std::string_view native_algorithm = "mpi";
+/// What `auto` runs on one node.
+inline constexpr std::string_view shared_window_algorithm = "shared-window";
 
 /// Timed runs of one collective on some of the ranks.
 struct Trial {
@@ -31,10 +37,14 @@ struct Trial {
   std::vector<WorldRank> members;
   coll::Operation operation;
   std::string algorithm;
+  coll::Locality locality;  ///< Its routes stay with the director.
+  /// Set where the members cannot work the schedule out from the name. Each is then sent its own part.
+  std::shared_ptr<const coll::Schedule> schedule;
   coll::Pipelining pipelining;
   coll::Pacing pacing = coll::Pacing::free;
   bool in_place = false;
   bool check = true;
+  bool time_flows = false;
   std::uint64_t seed = 0;  ///< Of the data.
   int warmups = 1;
   int samples = 1;
@@ -46,11 +56,14 @@ struct TrialResult {
   std::vector<double> seconds;  ///< For each sample: the slowest rank's time for one run.
   int batch = 1;
   std::vector<std::pair<WorldRank, std::size_t>> wrong;  ///< The ranks with wrong elements, and how many.
+  /// With `time_flows`, by member and then by round.
+  std::vector<std::vector<float>> receive_seconds;
 
-  /// Adds one member's result.
+  /// Adds the next member's result.
   void merge(TrialResult member) {
     seconds = std::move(member.seconds);
     batch = member.batch;
+    std::ranges::move(member.receive_seconds, std::back_inserter(receive_seconds));
     wrong.insert(wrong.end(), member.wrong.begin(), member.wrong.end());
   }
 };

@@ -85,6 +85,24 @@ void Roster::check_memory(const std::vector<WorldRank>& members, double bytes,
   }
 }
 
+Cpu Roster::common_cpu(const std::vector<WorldRank>& members) const {
+  Cpu common = (*ranks_)[members.front()].cpu;
+  for (const WorldRank rank : members) {
+    if ((*ranks_)[rank].cpu.vendor != common.vendor) common.vendor = Cpu{}.vendor;
+    if ((*ranks_)[rank].cpu.model != common.model) common.model = Cpu{}.model;
+  }
+  return common;
+}
+
+std::optional<int> Roster::ranks_per_socket(const std::vector<WorldRank>& members) const {
+  std::map<std::pair<std::string, int>, int> counts;
+  for (const WorldRank rank : members) ++counts[{(*ranks_)[rank].host, (*ranks_)[rank].socket}];
+  const int first = counts.begin()->second;
+  const bool even = std::ranges::all_of(
+      counts, [&](const auto& entry) { return entry.first.second >= 0 && entry.second == first; });
+  return even ? std::optional(first) : std::nullopt;
+}
+
 std::string Roster::slurm_addresses() const {
   std::string lines;
   for (const std::string& host : hosts_) lines += (*ranks_)[by_host_.at(host).front()].slurm_address;

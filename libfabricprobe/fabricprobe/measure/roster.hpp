@@ -32,6 +32,11 @@ class Roster {
   /// Throws InputError if the members cannot each allocate `bytes`. `what` names the need.
   void check_memory(const std::vector<WorldRank>& members, double bytes, const std::string& what) const;
 
+  /// The members' processor, with whatever they differ in unknown.
+  [[nodiscard]] Cpu common_cpu(const std::vector<WorldRank>& members) const;
+  /// Empty unless every member is bound to a socket, and each socket has as many as the others.
+  [[nodiscard]] std::optional<int> ranks_per_socket(const std::vector<WorldRank>& members) const;
+
   /// The SLURM_TOPOLOGY_ADDR lines of all ranks.
   [[nodiscard]] std::string slurm_addresses() const;
 

@@ -31,6 +31,26 @@ Bytes Channel::broadcast(Bytes message) {
   return message;
 }
 
+std::vector<std::int32_t> Channel::scatter(const std::vector<std::vector<std::int32_t>>& parts) {
+  std::vector<int> lengths;
+  std::vector<int> offsets;
+  std::vector<std::int32_t> all;
+  for (const std::vector<std::int32_t>& part : parts) {
+    lengths.push_back(static_cast<int>(part.size()));
+    offsets.push_back(static_cast<int>(all.size()));
+    all.insert(all.end(), part.begin(), part.end());
+  }
+  MPI_Request request = MPI_REQUEST_NULL;
+  int length = 0;
+  MPI_Iscatter(lengths.data(), 1, MPI_INT, &length, 1, MPI_INT, 0, MPI_COMM_WORLD, &request);
+  wait(request);
+  std::vector<std::int32_t> own(length);
+  MPI_Iscatterv(all.data(), lengths.data(), offsets.data(), MPI_INT32_T, own.data(), length, MPI_INT32_T, 0,
+                MPI_COMM_WORLD, &request);
+  wait(request);
+  return own;
+}
+
 std::vector<Bytes> Channel::gather(const Bytes& message) {
   MPI_Request request = MPI_REQUEST_NULL;
   const auto length = static_cast<int>(message.size());

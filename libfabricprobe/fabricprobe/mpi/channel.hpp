@@ -19,6 +19,9 @@ class Channel {
   /// Returns every rank's message to rank 0, and nothing to the others.
   std::vector<Bytes> gather(const Bytes& message);
 
+  /// Returns this rank's part. Only rank 0's `parts` count, and they are by rank.
+  std::vector<std::int32_t> scatter(const std::vector<std::vector<std::int32_t>>& parts);
+
  private:
   void wait(MPI_Request& request);
 

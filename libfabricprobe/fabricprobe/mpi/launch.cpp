@@ -4,10 +4,11 @@
 #include <cstdlib>
 #include <memory>
 
+#include "coll/stored_schedule.hpp"
 #include "coll/transport/mpi.hpp"
-#include "coll/transport/mpi_native.hpp"
 #include "fabricprobe/measure/bench.hpp"
 #include "fabricprobe/measure/roster.hpp"
+#include "fabricprobe/mpi/binder.hpp"
 #include "fabricprobe/mpi/channel.hpp"
 #include "fabricprobe/mpi/relay.hpp"
 #include "fabricprobe/system/this_rank.hpp"
@@ -34,21 +35,6 @@ class Activity {
   std::string text_ = start_up;
 };
 
-Runner bind_native(const Trial& trial, std::span<const std::byte> input, std::span<std::byte> output) {
-  if (trial.algorithm != native_algorithm) return {};
-  struct Bound {
-    coll::Communicator comm;
-    coll::NativeCollective collective;
-
-    explicit Bound(const Trial& trial)
-        : comm(coll::Communicator::subset(MPI_COMM_WORLD, trial.members)),
-          collective(comm.get(), trial.operation) {}
-  };
-  return [bound = std::make_shared<Bound>(trial), input, output] {
-    bound->collective.run(input.data(), output.data());
-  };
-}
-
 /// One rank between MPI_Init and MPI_Finalize.
 class Process {
  public:
@@ -62,14 +48,16 @@ class Process {
     const bool crowded = introduce();
     coll::MpiTransport transport(MPI_COMM_WORLD);
     Bench bench(transport, {.timeout = options_.timeout, .sleep = crowded, .observer = &sentinel_},
-                bind_native);
+                bind_through_mpi);
     std::jthread director;
     if (relay_) director = std::jthread([&] { relay_->finish(direct_safely(direct)); });
 
     for (;;) {
       std::optional<Relay::Errand> errand = next_errand();
-      const auto command = decode<Command>(channel_.broadcast(errand ? encode(errand->command) : Bytes()));
+      auto command = decode<Command>(channel_.broadcast(errand ? encode(errand->command) : Bytes()));
       if (const auto* status = std::get_if<ExitStatus>(&command)) return *status;
+      if (auto* trial = std::get_if<Trial>(&command))
+        receive_schedule(*trial, errand ? errand->parts : Relay::Parts());
       std::vector<Bytes> replies = channel_.gather(obey(command, bench));
       if (errand) errand->replies.set_value(std::move(replies));
     }
@@ -112,6 +100,12 @@ class Process {
       sentinel_.keep_watch(since);
     }
     return errand;
+  }
+
+  void receive_schedule(Trial& trial, const Relay::Parts& parts) {
+    const std::vector<std::int32_t> part = channel_.scatter(parts);
+    const coll::Rank rank(std::ranges::find(trial.members, channel_.rank()) - trial.members.begin());
+    if (!part.empty()) trial.schedule = coll::unpack_part(part, rank);
   }
 
   Bytes obey(const Command& command, Bench& bench) {

@@ -2,12 +2,14 @@
 
 #include <utility>
 
+#include "coll/stored_schedule.hpp"
+
 namespace fabricprobe {
 
-std::future<std::vector<Bytes>> Relay::post(Command command) {
+std::future<std::vector<Bytes>> Relay::post(Command command, Parts parts) {
   const std::scoped_lock lock(mutex_);
   posted_.notify_one();
-  return errand_.emplace(Errand{std::move(command)}).replies.get_future();
+  return errand_.emplace(Errand{std::move(command), std::move(parts)}).replies.get_future();
 }
 
 std::optional<Relay::Errand> Relay::take(coll::Seconds patience) {
@@ -17,7 +19,11 @@ std::optional<Relay::Errand> Relay::take(coll::Seconds patience) {
 }
 
 TrialResult Relay::run(const Trial& trial) {
-  const std::vector<Bytes> replies = post(trial).get();
+  Parts parts(ranks_.size());
+  for (const coll::Rank rank : coll::ids<coll::Rank>(trial.members)) {
+    if (trial.schedule) parts[trial.members[rank]] = coll::pack_part(*trial.schedule, rank);
+  }
+  const std::vector<Bytes> replies = post(trial, std::move(parts)).get();
   TrialResult result;
   for (const WorldRank member : trial.members) result.merge(decode<TrialResult>(replies[member]));
   return result;

@@ -13,8 +13,10 @@ namespace fabricprobe {
 /// thus stays free to answer the watchdog while the director searches or predicts.
 class Relay final : public Cluster {
  public:
+  using Parts = std::vector<std::vector<std::int32_t>>;
   struct Errand {
     Command command;
+    Parts parts;                               ///< Of a trial's schedule, by world rank.
     std::promise<std::vector<Bytes>> replies;  ///< By world rank.
   };
 
@@ -30,7 +32,7 @@ class Relay final : public Cluster {
   std::optional<Errand> take(coll::Seconds patience);
 
  private:
-  std::future<std::vector<Bytes>> post(Command command);
+  std::future<std::vector<Bytes>> post(Command command, Parts parts = {});
 
   std::vector<RankInfo> ranks_;
   std::mutex mutex_;

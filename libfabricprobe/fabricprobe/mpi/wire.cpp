@@ -19,18 +19,20 @@ struct nlohmann::adl_serializer<fabricprobe::Command> {
 namespace coll {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Operation, collective, count, type, op)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Locality, ranks, node, leaf, port)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Pipelining, segment_bytes, window)
 
 }  // namespace coll
 
 namespace fabricprobe {
 
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Cpu, vendor, model)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RankInfo, host, kernel, cpus, machine_memory, process_memory,
-                                   slurm_address)
+                                   slurm_address, cpu, socket)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Welcome, hosts, crowded)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Trial, label, members, operation, algorithm, pipelining, pacing, in_place,
-                                   check, seed, warmups, samples, batch)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TrialResult, seconds, batch, wrong)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Trial, label, members, operation, algorithm, locality, pipelining, pacing,
+                                   in_place, check, seed, warmups, samples, batch, time_flows)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TrialResult, seconds, batch, wrong, receive_seconds)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Probe::Pair, from, to)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Probe, label, pairs, bytes, repeats)
 

@@ -3,6 +3,7 @@
 #include "coll/algorithms/catalog.hpp"
 #include "fabricprobe/placement/search.hpp"
 #include "fabricprobe/predict/bound.hpp"
+#include "fabricprobe/predict/planning.hpp"
 #include "fabricprobe/predict/predict.hpp"
 #include "fabricprobe/results/point.hpp"
 #include "fabricprobe/sweep/grid.hpp"
@@ -13,9 +14,9 @@ namespace fabricprobe {
 Outlook outlook_of(const Network& network, const Placement& placement, coll::Collective collective,
                    coll::Pacing pacing, const std::string& algorithm) {
   const coll::Operation operation = operation_of(collective, default_size, placement.ranks());
-  const auto schedule = coll::make_schedule(
-      collective, algorithm.empty() ? coll::algorithm_names(collective).front() : algorithm,
-      placement.ranks());
+  const std::string name =
+      algorithm.empty() ? std::string(coll::algorithm_names(collective).front()) : algorithm;
+  const auto schedule = plan_on(network, placement, operation, name, pacing).schedule;
   const Prediction prediction = predict(Traffic(network, placement, *schedule, operation), {pacing});
   const Bound bound = busiest_link_bound(network, placement, operation);
   const double bytes =
@@ -57,6 +58,12 @@ Cure find_cure(const Network& network, const Placement& placement, const OrderRe
     cure.verdict = helps ? "improved" : "no-better-order";
     cure.advice = helps ? "Another order helps, but does not cure it: " + gain
                         : "No better order of these hosts was found.";
+    if (request.collective == coll::Collective::alltoall && algorithm != "routed") {
+      const double routed =
+          outlook_of(network, placement, request.collective, request.pacing, "routed").predicted_gbs;
+      if (as_good * routed > cure.best.predicted_gbs)
+        cure.advice += fmt::format(" `--algo routed` gives {} GB/s in any order.", format_figure(routed));
+    }
   }
   return cure;
 }

@@ -90,7 +90,8 @@ Prediction predict(const Traffic& traffic, const PredictOptions& options) {
   }
   const double barriers =
       (traffic.rounds() - 1) * coll::Barrier::steps(traffic.ranks()) * traffic.network().latency_seconds();
-  const double waiting = options.pacing == coll::Pacing::lockstep ? barriers : 0;
+  const bool lockstep = options.pacing == coll::Pacing::lockstep || traffic.needs_lockstep();
+  const double waiting = lockstep ? barriers : 0;
   Prediction prediction{.seconds = whole.seconds + barriers,
                         .lockstep_seconds = whole.seconds + barriers,
                         .unhindered_seconds = whole.unhindered_seconds + waiting,
@@ -98,8 +99,7 @@ Prediction predict(const Traffic& traffic, const PredictOptions& options) {
                         .busiest_link = whole.busiest_link,
                         .busiest_flows = whole.busiest_flows,
                         .sampled = std::ssize(rounds) < traffic.rounds()};
-  if (options.pacing == coll::Pacing::free)
-    predict_free(traffic, whole, options.max_exact_transfers, prediction);
+  if (!lockstep) predict_free(traffic, whole, options.max_exact_transfers, prediction);
   return prediction;
 }
 

@@ -50,7 +50,7 @@ class Traffic {
   [[nodiscard]] const coll::Operation& operation() const { return operation_; }
   [[nodiscard]] int ranks() const { return schedule_->shape().ranks; }
   [[nodiscard]] int rounds() const { return schedule_->shape().rounds; }
-  [[nodiscard]] EndpointId endpoint(coll::Rank rank) const { return endpoints_[rank]; }
+  [[nodiscard]] bool needs_lockstep() const { return schedule_->shape().needs_lockstep; }
 
   /// Appends a round's flows. Throws FaultError for a broken route, and InputError past the limit above.
   void append(int round, Flows& flows) const;

@@ -68,6 +68,12 @@ std::vector<Record> read_journal(const fs::path& path) {
   return records;
 }
 
+std::vector<Record> read_journals(const std::vector<std::string>& paths) {
+  std::vector<Record> records;
+  for (const std::string& path : paths) std::ranges::move(read_journal(path), std::back_inserter(records));
+  return records;
+}
+
 void Journal::check(const fs::path& folder, Mode mode) {
   std::error_code error;
   if (!fs::exists(folder, error)) return;

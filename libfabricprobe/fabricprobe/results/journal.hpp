@@ -14,6 +14,9 @@ inline constexpr int journal_format = 1;
 /// InputError, also for a newer format.
 std::vector<Record> read_journal(const std::filesystem::path& path);
 
+/// Those of several, one after another.
+std::vector<Record> read_journals(const std::vector<std::string>& paths);
+
 /// Appends to `journal.jsonl` in a results folder. A record is on disk when `append` returns.
 class Journal {
  public:

@@ -47,8 +47,8 @@ std::vector<Cell> cells_of(const PointTable& table, const Point& p) {
     cells.push_back({"flows", 5, p.busiest_flows ? std::to_string(*p.busiest_flows) : "-"});
     cells.push_back({"busiest_link", 12, p.busiest_link.value_or("-"), true});
   }
-  if (table.measured)
-    cells.push_back({"verdict", 0, p.verdict.value_or("-") + (p.ran ? " (" + *p.ran + ")" : ""), true});
+  if (table.measured) cells.push_back({"verdict", 9, p.verdict.value_or("-"), true});
+  if (p.ran) cells.push_back({"", 0, "ran " + *p.ran, true});
   return cells;
 }
 

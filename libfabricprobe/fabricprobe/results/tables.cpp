@@ -117,6 +117,28 @@ class SeriesNames {
   std::map<std::pair<std::string, std::size_t>, std::set<std::string>> seen_;
 };
 
+/// With the names as headers, for gnuplot's `matrix`. Only some are kept where there are too many to read.
+std::string matrix_table(const Record& matrix) {
+  constexpr std::size_t most_names = 64;
+  const Record& hosts = matrix.at("hosts");
+  const auto header = [&](std::size_t i) {
+    std::string name = printable(hosts[i].get<std::string>());
+    std::ranges::replace_if(name, [](char c) { return c == '"' || c == ' ' || c == '#'; }, '_');
+    return i % (1 + ((hosts.size() - 1) / most_names)) == 0 ? name : "\"\"";
+  };
+  std::string text = "# Percent of the usual rate. Rows send, and columns receive.\nto";
+  for (std::size_t i = 0; i < hosts.size(); ++i) text += " " + header(i);
+  for (std::size_t i = 0; i < hosts.size(); ++i) {
+    text += "\n" + header(i);
+    for (const Record& rate : matrix.at("gbs").at(i)) {
+      text += rate.is_null()
+                  ? " NaN"
+                  : fmt::format(" {:.1f}", 100 * rate.get<double>() / matrix.at("usual_gbs").get<double>());
+    }
+  }
+  return text + "\n";
+}
+
 }  // namespace
 
 std::vector<fs::path> write_tables(const std::vector<Record>& journal, const fs::path& folder) {
@@ -138,6 +160,9 @@ std::vector<fs::path> write_tables(const std::vector<Record>& journal, const fs:
           printable(point.pacing), made, column_key);
     }
     table += row(point);
+  }
+  for (const Record& record : journal) {
+    if (is_kind(record, "matrix")) tables["matrix.dat"] = matrix_table(record);
   }
   std::vector<fs::path> files;
   for (const auto& [name, table] : tables) write_file(files.emplace_back(folder / name), table);

@@ -1,23 +1,107 @@
 #include "fabricprobe/sweep/algorithms.hpp"
 
 #include "coll/algorithms/catalog.hpp"
-#include "fabricprobe/measure/cluster.hpp"
+#include "coll/msccl/program.hpp"
+#include "coll/names.hpp"
+#include "coll/random.hpp"
+#include "fabricprobe/results/defects.hpp"
 #include "fabricprobe/text/strings.hpp"
+#include "fabricprobe/tuning/choice.hpp"
 
 namespace fabricprobe {
+namespace {
 
-std::vector<std::string> checked_algorithms(const SweepRequest& request, bool measuring) {
-  if (request.algorithms.empty()) return {std::string(coll::algorithm_names(request.collective).front())};
-  std::vector<std::string> names;
-  for (const std::string& spelling : request.algorithms) {
-    const std::string& name = names.emplace_back(lower_case(spelling));
-    if (name != native_algorithm) {
-      coll::make_schedule(request.collective, name, 1);
-    } else if (!measuring) {
+std::unique_ptr<coll::Schedule> import_schedule(const Source& source, coll::Collective collective) {
+  const coll::msccl::Program program = coll::msccl::read_xml(source.text, source.name);
+  if (program.collective != coll::name(collective)) {
+    throw InputError("{} is for coll=\"{}\", not {}", source.name, program.collective,
+                     coll::name(collective));
+  }
+  if (const auto defects = coll::msccl::verify(program).defects; !defects.empty()) {
+    throw FaultError("{} is not a valid schedule: {}", source.name, describe_defect(defects.front()));
+  }
+  return coll::msccl::to_schedule(program);
+}
+
+}  // namespace
+
+Algorithms::Algorithms(const SweepRequest& request, const Site& site, bool measuring, const Notify& notify)
+    : request_(&request), site_(&site), measuring_(measuring) {
+  std::vector<std::string> wanted = request.algorithms;
+  if (!request.schedule.empty()) {
+    imported_ = import_schedule(read(request.schedule), request.collective);
+    wanted.emplace_back(msccl_algorithm);
+  }
+  if (!request.tuning.empty()) {
+    tuning_ = read_ucc_conf(read(request.tuning), notify);
+    if (const auto unused = unused_settings(*tuning_); !unused.empty()) {
+      notify(fmt::format("these settings of {} have no counterpart here: {}", request.tuning,
+                         listed(unused, unused.size())));
+    }
+    wanted.emplace_back(tuned_algorithm);
+  }
+  if (wanted.empty()) wanted.emplace_back(coll::algorithm_names(request.collective).front());
+  for (const std::string& spelling : wanted) {
+    const std::string name = lower_case(spelling);
+    if (std::ranges::find(names_, name) == names_.end()) check(names_.emplace_back(name), notify);
+  }
+}
+
+Source Algorithms::read(const std::string& path) {
+  Source source = read_source(path);
+  for (const char c : source.text) fingerprint_ = coll::mix(fingerprint_, c);
+  return source;
+}
+
+void Algorithms::check(const std::string& name, const Notify& notify) const {
+  if (name == native_algorithm) {
+    if (!measuring_)
       throw InputError("--algo mpi cannot be predicted: the MPI library does not say what it sends");
+  } else if (name == msccl_algorithm) {
+    if (!imported_) throw InputError("--algo msccl needs --schedule");
+  } else if (name == tuned_algorithm) {
+    if (!tuning_) throw InputError("--algo tuned needs --tuning");
+  } else if (name != automatic_algorithm) {
+    coll::make_schedule(request_->collective, name, 1);
+    if (site_->network() == nullptr && (name == "routed" || name.starts_with("topo-"))) {
+      notify(fmt::format("with no --topology, {} can only follow the rank order", name));
     }
   }
-  return names;
+}
+
+std::string Algorithms::tuned(const std::vector<std::string>& hosts, const Trial& trial) const {
+  UccJob job{.cpu = measuring_ ? site_->roster().common_cpu(trial.members) : this_cpu(),
+             .team_size = static_cast<int>(hosts.size()) * site_->per_node(),
+             .ppn = site_->per_node(),
+             .nodes = static_cast<int>(hosts.size())};
+  if (measuring_) job.per_socket = site_->roster().ranks_per_socket(trial.members);
+  return UccTuning(tuning_.value(), job)
+      .choose(request_->collective, trial.operation.buffer_bytes(job.team_size), trial.operation.count)
+      .ours;
+}
+
+Planned Algorithms::plan(const std::string& name, const std::vector<std::string>& hosts, Trial& trial) const {
+  trial.algorithm = name == tuned_algorithm ? tuned(hosts, trial) : name;
+  if (name == automatic_algorithm && measuring_ && hosts.size() == 1)
+    trial.algorithm = shared_window_algorithm;
+  if (name == native_algorithm || trial.algorithm == shared_window_algorithm) return {trial.algorithm};
+  if (name == msccl_algorithm) return {name, trial.schedule = imported_};
+
+  Planned planned;
+  if (const std::optional<Placement> placement = site_->place(hosts)) {
+    planned = plan_on(*site_->network(), *placement, trial.operation, trial.algorithm, request_->pacing);
+    trial.locality = locality_of(*site_->network(), *placement);
+  } else {
+    trial.locality = plain_locality(static_cast<int>(hosts.size()), site_->per_node());
+    planned.algorithm = name == automatic_algorithm ? coll::choose_algorithm(trial.operation, trial.locality)
+                                                    : trial.algorithm;
+    if (planned.algorithm == "routed") planned.algorithm = "topo-shift";
+    planned.schedule = coll::make_schedule(request_->collective, planned.algorithm, trial.locality);
+  }
+  trial.algorithm = planned.algorithm;
+  // Only this rank knows the routes.
+  if (planned.algorithm == "routed") trial.schedule = planned.schedule;
+  return planned;
 }
 
 }  // namespace fabricprobe

@@ -1,13 +1,49 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
-#include "fabricprobe/sweep/request.hpp"
+#include "fabricprobe/predict/planning.hpp"
+#include "fabricprobe/sweep/site.hpp"
+#include "fabricprobe/tuning/ucc_conf.hpp"
 
 namespace fabricprobe {
 
-/// The request's algorithms, or the default one. Throws InputError with the choices.
-std::vector<std::string> checked_algorithms(const SweepRequest& request, bool measuring);
+/// The series of --schedule and of --tuning.
+inline constexpr std::string_view msccl_algorithm = "msccl";
+inline constexpr std::string_view tuned_algorithm = "tuned";
+
+/// A sweep's algorithms, with the files that they come from. It refers to its arguments.
+class Algorithms {
+ public:
+  /// Throws InputError, or FaultError for a schedule that does not verify.
+  Algorithms(const SweepRequest& request, const Site& site, bool measuring, const Notify& notify);
+
+  [[nodiscard]] const std::vector<std::string>& names() const { return names_; }
+  /// The shape of --schedule's file, which fixes the number of ranks and the sizes that can run. Null without
+  /// one.
+  [[nodiscard]] const coll::Shape* fixed_shape() const { return imported_ ? &imported_->shape() : nullptr; }
+  /// Changes when the files do.
+  [[nodiscard]] std::uint64_t fingerprint() const { return fingerprint_; }
+
+  /// Says what `name` stands for on these hosts, and fills in how the trial's ranks come by it. The schedule
+  /// is null for those that have none.
+  [[nodiscard]] Planned plan(const std::string& name, const std::vector<std::string>& hosts,
+                             Trial& trial) const;
+
+ private:
+  Source read(const std::string& path);
+  void check(const std::string& name, const Notify& notify) const;
+  [[nodiscard]] std::string tuned(const std::vector<std::string>& hosts, const Trial& trial) const;
+
+  const SweepRequest* request_;
+  const Site* site_;
+  bool measuring_;
+  std::vector<std::string> names_;
+  std::shared_ptr<const coll::Schedule> imported_;
+  std::optional<UccConf> tuning_;
+  std::uint64_t fingerprint_ = 0;
+};
 
 }  // namespace fabricprobe

@@ -6,7 +6,6 @@
 #include <set>
 
 #include "coll/names.hpp"
-#include "fabricprobe/sweep/algorithms.hpp"
 #include "fabricprobe/tally.hpp"
 #include "fabricprobe/text/quantities.hpp"
 #include "fabricprobe/text/strings.hpp"
@@ -21,6 +20,13 @@ std::vector<T> without_repeats(const std::vector<T>& items) {
     if (std::ranges::find(distinct, item) == distinct.end()) distinct.push_back(item);
   }
   return distinct;
+}
+
+coll::Operation in_whole_chunks(coll::Operation operation, const coll::Shape* shape) {
+  if (shape == nullptr) return operation;
+  const std::size_t chunks = shape->chunks / coll::block_count(shape->collective, shape->ranks);
+  operation.count = std::max<std::size_t>(1, operation.count / chunks) * chunks;
+  return operation;
 }
 
 /// Zero if unknown.
@@ -57,7 +63,11 @@ std::vector<int> default_node_counts(int hosts, int per_leaf) {
 }
 
 Grid::Grid(const SweepRequest& request, const Site& site, bool measuring, const Notify& notify)
-    : request_(&request), site_(&site), measuring_(measuring), sizes_(request.sizes.sizes()) {
+    : request_(&request),
+      site_(&site),
+      measuring_(measuring),
+      algorithms_(request, site, measuring, notify),
+      sizes_(request.sizes.sizes()) {
   const auto hosts = static_cast<int>(site.pool().size());
   if (!request.nodes.empty()) {
     try {
@@ -70,7 +80,14 @@ Grid::Grid(const SweepRequest& request, const Site& site, bool measuring, const 
   } else {
     node_counts_ = {hosts};
   }
-  algorithms_ = without_repeats(checked_algorithms(request, measuring));
+  if (const coll::Shape* shape = algorithms_.fixed_shape()) {
+    if (request.nodes.empty()) node_counts_ = {std::clamp(shape->ranks / site.per_node(), 1, hosts)};
+    for (const int nodes : node_counts_) {
+      if (nodes * site.per_node() == shape->ranks) continue;
+      throw InputError("{} is for {}, not for {} on each of {}", request.schedule,
+                       counted(shape->ranks, "rank"), site.per_node(), counted(nodes, "node"));
+    }
+  }
   choose_orders(notify);
 }
 
@@ -130,7 +147,8 @@ std::vector<Cell> Grid::cells(double node_gbs) const {
         std::set<std::size_t> counts;  // Small sizes can round to the same operation.
         for (const std::size_t size : sizes_at(nodes, node_gbs)) {
           const coll::Operation operation =
-              operation_of(request_->collective, size, nodes * site_->per_node(), type, op);
+              in_whole_chunks(operation_of(request_->collective, size, nodes * site_->per_node(), type, op),
+                              algorithms_.fixed_shape());
           if (counts.insert(operation.count).second) cells.push_back({nodes, size, operation});
         }
       }

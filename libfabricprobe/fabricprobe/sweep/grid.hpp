@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "fabricprobe/sweep/site.hpp"
+#include "fabricprobe/sweep/algorithms.hpp"
 
 namespace fabricprobe {
 
@@ -21,7 +21,7 @@ class Grid {
   Grid(const SweepRequest& request, const Site& site, bool measuring, const Notify& notify);
 
   [[nodiscard]] const std::vector<Order>& orders() const { return orders_; }
-  [[nodiscard]] const std::vector<std::string>& algorithms() const { return algorithms_; }
+  [[nodiscard]] const Algorithms& algorithms() const { return algorithms_; }
   [[nodiscard]] const std::vector<int>& node_counts() const { return node_counts_; }
   /// Empty if they are left to the default.
   [[nodiscard]] const std::vector<std::size_t>& sizes() const { return sizes_; }
@@ -37,7 +37,7 @@ class Grid {
   const Site* site_;
   bool measuring_;
   std::vector<Order> orders_;
-  std::vector<std::string> algorithms_;
+  Algorithms algorithms_;
   std::vector<int> node_counts_;
   std::vector<std::size_t> sizes_;
 };

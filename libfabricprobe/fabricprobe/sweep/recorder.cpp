@@ -35,6 +35,10 @@ Recorder::Recorder(Console& console, const JobRequest& request, const Site& site
     heading +=
         fmt::format("# topology: {}\n# routes: {}\n", network->fabric().source(), network->routing().label());
   }
+  if (measured) {
+    const Cpu cpu = site.roster().common_cpu(site.roster().members(site.pool(), site.per_node()));
+    run.update({{"cpu_vendor", cpu.vendor}, {"cpu_model", cpu.model}});
+  }
   run["config"] = config;
   // A launch that hung at start-up has left a run record with no configuration.
   const auto begun =

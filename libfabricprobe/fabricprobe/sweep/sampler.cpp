@@ -31,7 +31,8 @@ Record Sampler::visit(Cluster& cluster) {
   // The first run opens connections, so it is never timed. Later, a long run has no use for warm caches.
   trial_.warmups = connected_ ? (slow() ? 0 : warmups_) : std::max(1, warmups_);
   trial_.seed = coll::mix(trial_.seed, visits_);
-  const TrialResult result = cluster.run(trial_);
+  TrialResult result = cluster.run(trial_);
+  receive_seconds_ = std::move(result.receive_seconds);
   connected_ = true;
 
   // World ranks would mean nothing to a later launch.

@@ -22,6 +22,9 @@ class Sampler {
   /// The most wrong elements that each rank had in one run.
   [[nodiscard]] const std::map<WorldRank, std::size_t>& wrong() const { return wrong_; }
 
+  /// Of the last visit in this launch, if the trial times its flows.
+  [[nodiscard]] const std::vector<std::vector<float>>& receive_seconds() const { return receive_seconds_; }
+
   /// Takes the next few samples, and returns them as a record.
   Record visit(Cluster& cluster);
   /// Takes back the record of a visit in an earlier launch.
@@ -37,6 +40,7 @@ class Sampler {
   int visits_ = 0;
   bool connected_ = false;
   std::vector<double> seconds_;
+  std::vector<std::vector<float>> receive_seconds_;
   std::map<WorldRank, std::size_t> wrong_;
 };
 

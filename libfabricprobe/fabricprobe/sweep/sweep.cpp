@@ -4,10 +4,9 @@
 #include <limits>
 #include <map>
 
-#include "coll/algorithms/catalog.hpp"
 #include "coll/names.hpp"
+#include "fabricprobe/diagnose/slow_flows.hpp"
 #include "fabricprobe/results/point_table.hpp"
-#include "fabricprobe/sweep/algorithms.hpp"
 #include "fabricprobe/sweep/config.hpp"
 #include "fabricprobe/sweep/figures.hpp"
 #include "fabricprobe/sweep/grid.hpp"
@@ -29,13 +28,14 @@ void check_feasible(const SweepRequest& request, const Site& site, const Grid& g
   const std::vector<WorldRank> everyone = site.roster().members(site.pool(), site.per_node());
   const std::string what = "a size of " + format_size(cell.size);
   site.roster().check_memory(everyone, buffers, what);
-  for (const std::string& algorithm : grid.algorithms()) {
-    double workspace = buffer;  // MPI libraries take about that much.
-    if (algorithm != native_algorithm) {
-      const auto schedule = coll::make_schedule(request.collective, algorithm, ranks);
+  for (const std::string& algorithm : grid.algorithms().names()) {
+    const std::vector<std::string> hosts(site.pool().begin(), site.pool().begin() + cell.nodes);
+    Trial trial{.members = site.roster().members(hosts, site.per_node()), .operation = cell.operation};
+    double workspace = algorithm == native_algorithm ? buffer : 0;  // MPI libraries take about that much.
+    if (const auto schedule = grid.algorithms().plan(algorithm, hosts, trial).schedule) {
       workspace = static_cast<double>(
           coll::Plan::workspace_bytes(*schedule, cell.operation, request.pipelining, request.in_place));
-    } else if (cell.operation.count > std::numeric_limits<int>::max()) {
+    } else if (algorithm == native_algorithm && cell.operation.count > std::numeric_limits<int>::max()) {
       throw InputError("--algo mpi cannot run {}: MPI counts elements in an int", what);
     }
     site.roster().check_memory(everyone, buffers + workspace,
@@ -56,6 +56,8 @@ void check_feasible(const SweepRequest& request, const Site& site, const Grid& g
 /// A point on its way.
 struct Case {
   Point point;
+  const std::vector<std::string>* hosts;
+  std::shared_ptr<const coll::Schedule> schedule;
   std::optional<Prediction> prediction;
   std::optional<Sampler> sampler;
 };
@@ -69,15 +71,16 @@ class Sweep {
         cluster_(cluster),
         recorder_(console, request, site, sweep_config(request, site, grid), cluster != nullptr),
         history_(recorder_.earlier()),
-        table_{.measured = cluster != nullptr,
-               .predicted = site.network() != nullptr,
-               .several_types = request.types.size() > 1 || request.ops.size() > 1,
-               .algorithm_width = std::ranges::max(grid.algorithms(), {}, &std::string::size).size()} {}
+        table_{
+            .measured = cluster != nullptr,
+            .predicted = site.network() != nullptr,
+            .several_types = request.types.size() > 1 || request.ops.size() > 1,
+            .algorithm_width = std::ranges::max(grid.algorithms().names(), {}, &std::string::size).size()} {}
 
   ExitStatus run() {
     const double measured_gbs = establish_rates();
     const std::vector<Cell> cells = grid_.cells(measured_gbs);
-    Progress progress(cells, grid_.orders().size() * grid_.algorithms().size(),
+    Progress progress(cells, grid_.orders().size() * grid_.algorithms().names().size(),
                       measured_gbs / site_.per_node());
     recorder_.console().show(table_.heading());
     for (const Cell& cell : cells) {
@@ -93,17 +96,17 @@ class Sweep {
  private:
   /// Returns what a node was measured to carry, or zero.
   double establish_rates() {
-    std::optional<Calibration> calibration = history_.calibration();
-    if (!calibration && cluster_ != nullptr && site_.pool().size() > 1) {
-      calibration = calibrate(*cluster_, site_.roster(), site_.calibration_couples(), site_.per_node());
+    calibration_ = history_.calibration();
+    if (!calibration_ && cluster_ != nullptr && site_.pool().size() > 1) {
+      calibration_ = calibrate(*cluster_, site_.roster(), site_.calibration_couples(), site_.per_node());
     }
-    if (calibration) site_.apply(*calibration);
-    const Record rates = rates_record(site_, calibration);
+    if (calibration_) site_.apply(*calibration_);
+    const Record rates = rates_record(site_, calibration_);
     if (!history_.calibration()) recorder_.keep(rates);
     recorder_.console().show(
         rates, fmt::format("# rates: {}\n# bandwidths are in GB/s; {} pacing\n",
                            rates["description"].get<std::string>(), coll::name(request_.pacing)));
-    return calibration ? calibration->node_gbs : 0;
+    return calibration_ ? calibration_->node_gbs : 0;
   }
 
   void place(int nodes) {
@@ -122,7 +125,7 @@ class Sweep {
   /// False if an earlier launch had done it all.
   bool run_cell(const Cell& cell) {
     std::vector<Case> open;
-    for (const std::string& algorithm : grid_.algorithms()) {
+    for (const std::string& algorithm : grid_.algorithms().names()) {
       for (const Order order : grid_.orders()) {
         Point point = identify(cell, order, algorithm);
         if (const Record* done = history_.point(point.label())) {
@@ -156,26 +159,30 @@ class Sweep {
   }
 
   Case prepare(Point point, const Cell& cell, const std::vector<std::string>& hosts) {
-    Case next{std::move(point)};
-    const std::optional<Placement> placement = site_.place(hosts);
-    if (placement && next.point.algo != native_algorithm) {
-      const auto schedule = coll::make_schedule(request_.collective, next.point.algo, next.point.ranks);
-      next.prediction = add_prediction(
-          next.point, Traffic(*site_.network(), *placement, *schedule, cell.operation), request_.pacing);
+    Case next{std::move(point), &hosts};
+    Trial trial{.label = next.point.label(),
+                .operation = cell.operation,
+                .pipelining = request_.pipelining,
+                .pacing = request_.pacing,
+                .in_place = request_.in_place,
+                .check = request_.check,
+                .seed = ++cases_};
+    if (cluster_ != nullptr) trial.members = site_.roster().members(hosts, site_.per_node());
+    const Planned planned = grid_.algorithms().plan(next.point.algo, hosts, trial);
+    if (planned.algorithm != next.point.algo) next.point.ran = planned.algorithm;
+    if (const auto placement = site_.place(hosts); placement && planned.schedule) {
+      next.prediction =
+          add_prediction(next.point, Traffic(*site_.network(), *placement, *planned.schedule, cell.operation),
+                         request_.pacing);
       sampled_ |= next.point.sampled;
     }
     if (cluster_ == nullptr) return next;
 
-    Sampler& sampler = next.sampler.emplace(Trial{.label = next.point.label(),
-                                                  .members = site_.roster().members(hosts, site_.per_node()),
-                                                  .operation = cell.operation,
-                                                  .algorithm = next.point.algo,
-                                                  .pipelining = request_.pipelining,
-                                                  .pacing = request_.pacing,
-                                                  .in_place = request_.in_place,
-                                                  .check = request_.check,
-                                                  .seed = ++cases_},
-                                            request_);
+    constexpr double most_timed_flows = 1U << 20U;
+    next.schedule = planned.schedule;
+    trial.time_flows = request_.pacing == coll::Pacing::lockstep && planned.schedule && calibration_ &&
+                       1.0 * planned.schedule->shape().rounds * next.point.ranks <= most_timed_flows;
+    Sampler& sampler = next.sampler.emplace(std::move(trial), request_);
     for (const Record* visit : history_.visits(next.point.label())) sampler.restore(*visit);
     return next;
   }
@@ -186,11 +193,18 @@ class Sweep {
       if (!next.sampler->done()) recorder_.keep(next.sampler->visit(*cluster_));
       if (!next.sampler->done()) return false;
       add_measurement(next.point, cell.operation, next.sampler->seconds());
-      if (next.prediction && next.point.predicted_us)
-        next.point.verdict = verdict_on(*next.point.time_us * 1e-6, *next.prediction);
+      next.point.verdict = next.prediction && next.point.predicted_us
+                               ? verdict_on(*next.point.time_us * 1e-6, *next.prediction)
+                               : "no-prediction";
       if (request_.check) report_wrong_data(next.point, *next.sampler);
     }
     recorder_.add(to_record(next.point), table_.row(next.point));
+    if (next.sampler && calibration_ && !next.sampler->receive_seconds().empty()) {
+      const TimedFlows timed{&next.point, next.hosts, &next.sampler->trial(), next.schedule.get(),
+                             &next.sampler->receive_seconds()};
+      for (const Record& record : examine_slow_flows(timed, site_, *calibration_, *cluster_))
+        recorder_.add(record, describe_slow_flows(record));
+    }
     return true;
   }
 
@@ -228,6 +242,7 @@ class Sweep {
   Recorder recorder_;
   History history_;
   PointTable table_;
+  std::optional<Calibration> calibration_;
   int placed_nodes_ = 0;
   std::map<Order, std::vector<std::string>> placements_;
   std::uint64_t cases_ = 0;

@@ -4,6 +4,7 @@
 #include <sys/utsname.h>
 
 #include <fstream>
+#include <set>
 
 #include "coll/memory/available.hpp"
 #include "fabricprobe/error.hpp"
@@ -22,6 +23,16 @@ RankInfo describe_this_rank() {
   for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
     if (!known || CPU_ISSET(cpu, &allowed)) info.cpus.push_back(cpu);
   }
+
+  std::set<int> sockets;
+  for (const int cpu : info.cpus) {
+    if (int socket = 0;
+        std::ifstream(fmt::format("/sys/devices/system/cpu/cpu{}/topology/physical_package_id", cpu)) >>
+        socket)
+      sockets.insert(socket);
+  }
+  if (sockets.size() == 1) info.socket = *sockets.begin();
+  info.cpu = this_cpu();
 
   const coll::AvailableMemory memory = coll::available_host_memory();
   info.machine_memory = memory.machine;

@@ -1,0 +1,94 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "coll/executor/waiter.hpp"
+
+namespace coll {
+
+/// Steps in which every rank of a node shows the others some bytes.
+///
+/// Each rank has two mailboxes, which only it writes. In a step it fills one, stamps it with the step's
+/// number, and reads the others' once they bear that number. That proves they have finished with the step
+/// before, so the other mailbox is free and nothing needs acknowledging. A small message shares a cache line
+/// with its stamp.
+class Mailboxes {
+ public:
+  static constexpr std::size_t cache_line = 64;
+
+  /// How much memory each of `ranks` ranks must share.
+  static std::size_t region_bytes(int ranks) {
+    return header_bytes + (2 * (header_bytes + capacity_for(ranks)));
+  }
+
+  /// `regions` has every rank's region, by rank. All must be zero before any rank takes its first step.
+  Mailboxes(const std::vector<std::byte*>& regions, Rank self, const Patience& patience)
+      : self_(self), capacity_(capacity_for(static_cast<int>(regions.size()))), patience_(patience) {
+    // Pages are shared whole, so every rank finds the same padding.
+    for (std::byte* region : regions)
+      regions_.push_back(region + (-reinterpret_cast<std::uintptr_t>(region) % header_bytes));
+  }
+
+  [[nodiscard]] int self() const { return self_; }
+  [[nodiscard]] int ranks() const { return static_cast<int>(regions_.size()); }
+  [[nodiscard]] std::size_t capacity() const { return capacity_; }
+
+  /// Begins the next step, and returns where to put `bytes`, which must be the same on all ranks.
+  std::byte* open(std::size_t bytes) {
+    ++step_;
+    offset_ = bytes + sizeof step_ <= cache_line ? sizeof step_ : cache_line;
+    eager_end_ = bytes <= eager_bytes ? offset_ + bytes : 0;
+    return mailbox(self_) + offset_;
+  }
+
+  void stamp() const { stamp_of(self_).store(step_, std::memory_order_release); }
+
+  /// Waits for a rank's stamp, which every step must do for every peer. Throws Timeout, naming that rank.
+  [[nodiscard]] const std::byte* await(int rank) const {
+    for (Waiter waiter(patience_); stamp_of(rank).load(std::memory_order_acquire) != step_;) {
+      // A few more lines can be on their way while the stamp is, instead of after it.
+      for (std::size_t at = cache_line; at < eager_end_; at += cache_line)
+        __builtin_prefetch(mailbox(rank) + at);
+      if (!waiter.idle({})) waiter.give_up({WorldRank(rank)});
+    }
+    return mailbox(rank) + offset_;
+  }
+
+  /// A step with nothing to show.
+  void meet() {
+    open(0);
+    stamp();
+    for (int rank = 0; rank < ranks(); ++rank) static_cast<void>(await(rank));
+  }
+
+ private:
+  // Two lines, because processors fetch them in pairs.
+  static constexpr std::size_t header_bytes = 2 * cache_line;
+
+  static constexpr std::size_t eager_bytes = 4 * cache_line;
+
+  // Both mailboxes and a piece of each buffer should stay in a core's own cache.
+  static std::size_t capacity_for(int ranks) {
+    return std::max(std::size_t{128} << 10U, std::size_t{4096} * ranks);
+  }
+
+  [[nodiscard]] std::byte* mailbox(int rank) const {
+    return regions_[rank] + ((step_ % 2) * (header_bytes + capacity_));
+  }
+  [[nodiscard]] std::atomic_ref<std::uint64_t> stamp_of(int rank) const {
+    return std::atomic_ref(*reinterpret_cast<std::uint64_t*>(mailbox(rank)));
+  }
+
+  std::vector<std::byte*> regions_;
+  int self_;
+  std::size_t capacity_;
+  Patience patience_;
+  std::uint64_t step_ = 0;
+  std::size_t offset_ = 0;  ///< Of the current step's data in a mailbox.
+  std::size_t eager_end_ = 0;
+};
+
+}  // namespace coll

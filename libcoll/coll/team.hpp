@@ -1,0 +1,52 @@
+#pragma once
+
+#include <mpi.h>
+
+#include <cstddef>
+#include <memory>
+#include <string>
+
+#include "coll/collective.hpp"
+#include "coll/error.hpp"
+
+namespace coll {
+
+struct TeamOptions {
+  /// A number for the edge switch that this rank's node is cabled to. With it, rings and shifts follow the
+  /// cabling, whatever the order of the ranks.
+  int leaf = 0;
+  /// Where on that switch.
+  int port = 0;
+  /// Algorithms as the sweeps' --algo names them. They must be the same on every rank.
+  std::string allreduce = "auto";
+  std::string alltoall = "auto";
+  /// The longest time in which nothing arrives.
+  double timeout_seconds = 60;
+};
+
+/// Allreduce and alltoall for a program's own buffers, in host memory, on the ranks of its own communicator.
+///
+/// All ranks call the same collectives in the same order, from one thread at a time. The first call with a
+/// given size and pair of buffers makes a plan, and later ones allocate nothing. Calls throw InvalidArgument
+/// before anything is sent, or TransportError, after which the team is unusable.
+class Team {
+ public:
+  /// Collective, as is the destructor, which must run before MPI_Finalize.
+  explicit Team(MPI_Comm comm, const TeamOptions& options = {});
+  Team(const Team&) = delete;
+  Team& operator=(const Team&) = delete;
+  ~Team();
+
+  /// Each buffer has `count` elements. They are the same memory or do not overlap.
+  void allreduce(const void* input, void* output, std::size_t count, Datatype type,
+                 ReduceOp op = ReduceOp::sum);
+
+  /// Each buffer has `count` elements for each rank. They are the same memory or do not overlap.
+  void alltoall(const void* input, void* output, std::size_t count, Datatype type);
+
+ private:
+  class Engine;
+  std::unique_ptr<Engine> engine_;
+};
+
+}  // namespace coll

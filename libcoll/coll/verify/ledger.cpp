@@ -1,0 +1,130 @@
+#include "coll/verify/ledger.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <optional>
+
+#include "coll/error.hpp"
+
+namespace coll {
+namespace {
+
+std::string name_part(const Contribution& part) {
+  return fmt::format("input[{}] of rank {}", part.chunk, part.rank);
+}
+
+std::optional<Contribution> first_not_in(const std::vector<Contribution>& these,
+                                         const std::vector<Contribution>& those) {
+  const auto found = std::ranges::find_if(
+      these, [&](const Contribution& part) { return !std::ranges::binary_search(those, part); });
+  return found == these.end() ? std::nullopt : std::optional(*found);
+}
+
+std::vector<Contribution> from_everyone(int ranks, int chunk) {
+  std::vector<Contribution> parts(ranks);
+  for (int rank = 0; rank < ranks; ++rank) parts[rank] = {rank, chunk};
+  return parts;
+}
+
+}  // namespace
+
+void Ledger::add_rank(const std::array<int, 3>& sizes, const Chunks& input_at) {
+  for (const int size : sizes) chunks_ += size;
+  if (chunks_ > max_chunks)
+    throw InvalidArgument(
+        fmt::format("the schedule has more than the limit of {} chunks on all ranks", max_chunks));
+  const auto rank = static_cast<int>(buffers_.size());
+  buffers_.push_back({std::vector<Cell>(sizes[0]), std::vector<Cell>(sizes[1]), std::vector<Cell>(sizes[2])});
+  Values input;
+  for (int chunk = 0; chunk < input_at.count; ++chunk)
+    input.push_back(std::make_shared<Sum>(Sum{{{rank, chunk}}}));
+  write(rank, input_at, std::move(input), no_step);
+}
+
+Ledger::Values Ledger::read(int rank, const Chunks& chunks) const {
+  Values values;
+  for (int i = 0; i < chunks.count; ++i)
+    values.push_back(buffer(rank, chunks.area).at(chunks.first + i).value);
+  return values;
+}
+
+void Ledger::write(int rank, const Chunks& chunks, Values values, StepId step) {
+  std::vector<Cell>& cells = buffers_[rank].at(static_cast<std::size_t>(chunks.area));
+  for (int i = 0; i < chunks.count; ++i) cells.at(chunks.first + i) = {std::move(values.at(i)), step};
+}
+
+Ledger::Values Ledger::add(const Values& a, const Values& b, int rank, StepId step) {
+  Values sums(a.size());
+  for (std::size_t i = 0; i < a.size(); ++i) {
+    if (!a[i] || !b[i]) continue;
+    const Sum& spoilt = a[i]->doubled_at != no_step ? *a[i] : *b[i];
+    Sum sum{{}, spoilt.doubled_at, spoilt.doubled_on, spoilt.doubled};
+    sum.parts.reserve(a[i]->parts.size() + b[i]->parts.size());
+    std::ranges::merge(a[i]->parts, b[i]->parts, std::back_inserter(sum.parts));
+    if (const auto twice = std::ranges::adjacent_find(sum.parts); twice != sum.parts.end()) {
+      if (sum.doubled_at == no_step)
+        std::tie(sum.doubled_at, sum.doubled_on, sum.doubled) = std::tuple(step, rank, *twice);
+      sum.parts.erase(std::unique(sum.parts.begin(), sum.parts.end()), sum.parts.end());
+    }
+    sums[i] = std::make_shared<Sum>(std::move(sum));
+  }
+  return sums;
+}
+
+void Ledger::check(const std::function<Chunks(int)>& output_at, const Postcondition& expected,
+                   const std::function<std::string(StepId)>& name_step, std::size_t most,
+                   std::vector<Defect>& defects) const {
+  for (int rank = 0; rank < std::ssize(buffers_); ++rank) {
+    const Chunks output = output_at(rank);
+    for (int chunk = 0; chunk < output.count && defects.size() < most; ++chunk) {
+      const Cell& cell = buffer(rank, output.area).at(output.first + chunk);
+      const std::vector<Contribution> wanted = expected(rank, chunk);
+      if (cell.value && cell.value->parts == wanted && cell.value->doubled_at == no_step) continue;
+
+      Defect defect{DefectKind::wrong, rank,
+                    cell.written_at == no_step ? "the end" : name_step(cell.written_at),
+                    name_chunk(Area::output, chunk)};
+      if (!cell.value) {
+        defect.kind = cell.written_at == no_step ? DefectKind::missing : DefectKind::wrong;
+        defect.explanation = cell.written_at == no_step ? "no step writes it"
+                                                        : "it is made from a chunk that nothing has written";
+      } else if (const auto stray = first_not_in(cell.value->parts, wanted)) {
+        defect.explanation = fmt::format("it holds {}, which does not belong there", name_part(*stray));
+      } else if (cell.value->doubled_at != no_step) {
+        defect = {DefectKind::doubled, cell.value->doubled_on, name_step(cell.value->doubled_at),
+                  defect.chunk, fmt::format("{} is added a second time", name_part(cell.value->doubled))};
+      } else {
+        defect.kind = DefectKind::missing;
+        defect.explanation =
+            fmt::format("it lacks {}", name_part(first_not_in(wanted, cell.value->parts).value()));
+      }
+      const auto same = [&](const Defect& known) {
+        return known.rank == defect.rank && known.step == defect.step && known.chunk == defect.chunk;
+      };
+      if (std::ranges::none_of(defects, same)) defects.push_back(std::move(defect));
+    }
+  }
+}
+
+Ledger::Postcondition allreduce_result(int ranks) {
+  return [=](int /*rank*/, int chunk) { return from_everyone(ranks, chunk); };
+}
+
+Ledger::Postcondition alltoall_result(int ranks, int chunks) {
+  return [block = chunks / ranks](int rank, int chunk) {
+    return std::vector<Contribution>{{chunk / block, (rank * block) + (chunk % block)}};
+  };
+}
+
+Ledger::Postcondition allgather_result(int ranks, int chunks) {
+  return [block = chunks / ranks](int /*rank*/, int chunk) {
+    return std::vector<Contribution>{{chunk / block, chunk % block}};
+  };
+}
+
+Ledger::Postcondition reduce_scatter_result(int ranks, int chunks) {
+  return [=](int rank, int chunk) { return from_everyone(ranks, (rank * (chunks / ranks)) + chunk); };
+}
+
+}  // namespace coll

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "fabricprobe/measure/cluster.hpp"
+#include "fabricprobe/results/console.hpp"
+#include "fabricprobe/sweep/request.hpp"
+
+namespace fabricprobe {
+
+struct IsolateRequest : JobRequest {
+  bool matrix = false;
+  std::string healthy;  ///< A file to list the healthy hosts in, if any.
+};
+
+/// Finds slow hosts and links, and says what to do without them. It changes nothing on the cluster.
+ExitStatus run_isolation(const IsolateRequest& request, Cluster& cluster, Console& console);
+
+}  // namespace fabricprobe

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <functional>
+
+#include "fabricprobe/isolate/evidence.hpp"
+
+namespace fabricprobe {
+
+struct Laggard {
+  Station station;
+  double latency_us = 0;
+};
+
+struct Isolation {
+  std::vector<Suspect> faults;
+  int unresolved = 0;  ///< Suspects that the rounds ran out on.
+  std::vector<Laggard> laggards;
+  std::deque<Observation> observations;
+  double usual_gbs = 0;
+  double usual_latency_us = 0;
+  double noise = 0;
+  std::size_t bytes = 0;  ///< Of one probe.
+  int rounds = 0;
+};
+
+/// Screens everything, and retests the suspects until each is cleared or confirmed. With `matrix` the
+/// screening also has every pair.
+Isolation search_for_faults(Cluster& cluster, const Terrain& terrain, bool matrix, coll::Random& random,
+                            const Notify& progress);
+
+}  // namespace fabricprobe

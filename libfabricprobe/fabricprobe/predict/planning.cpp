@@ -1,0 +1,71 @@
+#include "fabricprobe/predict/planning.hpp"
+
+#include "coll/algorithms/algorithms.hpp"
+#include "coll/algorithms/catalog.hpp"
+#include "fabricprobe/predict/predict.hpp"
+
+namespace fabricprobe {
+
+coll::Locality plain_locality(int nodes, int per_node) {
+  coll::Locality locality{.ranks = nodes * per_node};
+  for (int rank = 0; rank < locality.ranks; ++rank) locality.node.push_back(rank / per_node);
+  return locality;
+}
+
+coll::Locality locality_of(const Network& network, const Placement& placement) {
+  const Fabric& fabric = network.fabric();
+  std::vector<int> leaf_numbers(fabric.nodes().size());
+  for (int i = 0; i < std::ssize(fabric.leaves()); ++i) leaf_numbers[fabric.leaves()[i]] = i;
+
+  coll::Locality locality = plain_locality(static_cast<int>(placement.hosts.size()), placement.per_node);
+  for (coll::Rank rank(0); rank < locality.ranks; ++rank) {
+    const Endpoint& endpoint = fabric[placement.endpoint(fabric, rank)];
+    locality.leaf.push_back(leaf_numbers[endpoint.leaf]);
+    locality.port.push_back(endpoint.position);
+  }
+  locality.route = [&network, placement, route = Route()](coll::Rank from, coll::Rank to,
+                                                          std::vector<coll::Claim>& claims) mutable {
+    if (placement.host(from) == placement.host(to)) return;
+    network.routing().trace(placement.endpoint(network.fabric(), from),
+                            placement.endpoint(network.fabric(), to), route);
+    for (const Hop& hop : route) {
+      claims.push_back(
+          {hop.link, static_cast<float>(hop.share * network.host_gbs() * 1e9 / network.capacity(hop.link))});
+    }
+  };
+  return locality;
+}
+
+Planned plan_on(const Network& network, const Placement& placement, const coll::Operation& operation,
+                const std::string& algorithm, coll::Pacing pacing) {
+  const coll::Locality locality = locality_of(network, placement);
+  const auto make = [&](const std::string& name) {
+    return Planned{name, coll::make_schedule(operation.collective, name, locality)};
+  };
+  const auto forecast = [&](const Planned& planned) {
+    return predict(Traffic(network, placement, *planned.schedule, operation), {pacing});
+  };
+
+  if (algorithm == automatic_algorithm) {
+    const std::string by_rule = coll::choose_algorithm(operation, locality);
+    coll::Operation huge = operation;
+    huge.count = std::size_t{1} << 40U;
+    const std::string for_bandwidth = coll::choose_algorithm(huge, locality);
+    Planned usual = plan_on(network, placement, operation, by_rule, pacing);
+    // With no latency in the model, nothing speaks for few messages, so the rule of thumb stands.
+    if (by_rule == for_bandwidth || network.latency_seconds() == 0) return usual;
+    const Prediction expected = forecast(usual);
+    if (expected.seconds < 1.1 * expected.unhindered_seconds) return usual;
+    Planned careful = plan_on(network, placement, operation, for_bandwidth, pacing);
+    return forecast(careful).seconds < 0.9 * expected.seconds ? careful : usual;
+  }
+  if (algorithm != "routed" || operation.collective != coll::Collective::alltoall) return make(algorithm);
+
+  Planned sorted = make("topo-shift");
+  const Prediction shift = forecast(sorted);
+  if (shift.seconds <= shift.unhindered_seconds * 1.0001) return sorted;
+  Planned coloured{algorithm, coll::routed_alltoall(locality)};
+  return coloured.schedule && forecast(coloured).seconds < shift.seconds ? coloured : sorted;
+}
+
+}  // namespace fabricprobe

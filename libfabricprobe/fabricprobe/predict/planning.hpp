@@ -1,0 +1,32 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "coll/locality.hpp"
+#include "coll/schedule.hpp"
+#include "fabricprobe/network/network.hpp"
+#include "fabricprobe/placement/placement.hpp"
+
+namespace fabricprobe {
+
+inline constexpr std::string_view automatic_algorithm = "auto";
+
+/// Ranks that fill their nodes in turn, with nothing known of the fabric.
+coll::Locality plain_locality(int nodes, int per_node);
+
+/// A placement in the plain numbers that libcoll takes. It refers to the network.
+coll::Locality locality_of(const Network& network, const Placement& placement);
+
+struct Planned {
+  std::string algorithm;  ///< What was chosen, as libcoll's catalog names it.
+  std::shared_ptr<const coll::Schedule> schedule;
+};
+
+/// Any algorithm of the catalog, or `auto`. Where there is a choice the predictor makes it: `routed` gives
+/// way to the sorted shift if that is no slower, and `auto` to the algorithm that follows the cabling if
+/// collisions outweigh the messages that it would save.
+Planned plan_on(const Network& network, const Placement& placement, const coll::Operation& operation,
+                const std::string& algorithm, coll::Pacing pacing);
+
+}  // namespace fabricprobe

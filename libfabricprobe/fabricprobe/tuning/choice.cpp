@@ -1,0 +1,167 @@
+#include "fabricprobe/tuning/choice.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "coll/names.hpp"
+#include "fabricprobe/system/process.hpp"
+#include "fabricprobe/text/strings.hpp"
+
+namespace fabricprobe {
+namespace {
+
+constexpr std::array used_keys{tune_key, knomial_radix_key, sra_radix_key, posts_key};
+
+// UCC's own defaults.
+constexpr std::uint64_t sra_from = 4096;
+constexpr std::uint64_t bruck_per_rank = 129;
+constexpr std::uint64_t one_post_above = 66'000;
+constexpr int one_post_beyond_ranks = 32;
+constexpr std::uint64_t usual_score = 10;
+constexpr int usual_radix = 4;
+
+/// The first radix in a range that leaves the fewest extra ranks.
+int tidiest_radix(int ranks, int least, int most) {
+  const auto extras = [&](long radix) {
+    long power = radix;
+    while (power * radix <= ranks) power *= radix;
+    return ranks % power;
+  };
+  return std::ranges::min(std::views::iota(least, std::max(least, most) + 1), {}, extras);
+}
+
+}  // namespace
+
+UccTuning::UccTuning(const UccConf& conf, UccJob job) : job_(std::move(job)), settings_(conf.top) {
+  for (const UccSection& section : conf.sections) {
+    if (!section.matches(job_)) continue;
+    sections_.push_back(section.heading);
+    for (const auto& [key, setting] : section.settings) {
+      if (key != tune_key || !conf.top.contains(key)) settings_[key] = setting;
+    }
+  }
+  for (const char* key : used_keys) {
+    if (const std::string value = environment(key); !value.empty())
+      settings_[key] = {value, "the environment"};
+  }
+  try {
+    if (settings_.contains(tune_key)) clauses_ = parse_tune(settings_[tune_key].value);
+  } catch (const InputError&) {
+    clauses_.clear();  // As UCC does. Reading the file has remarked on it.
+  }
+}
+
+/// On a boundary that two clauses share, the higher score wins, and then the upper range.
+const TuneClause* UccTuning::clause_for(const std::string& collective, std::uint64_t bytes) const {
+  const TuneClause* best = nullptr;
+  std::pair<std::uint64_t, std::uint64_t> record;
+  for (const TuneClause& clause : clauses_) {
+    if (!clause.collectives.empty() && !clause.collectives.contains(collective)) continue;
+    if (!clause.memories.empty() && !clause.memories.contains(job_.memory)) continue;
+    if (std::ranges::none_of(clause.team_sizes,
+                             [&](const UccRange& range) { return range.holds(job_.team_size); }))
+      continue;
+    for (const UccRange& range : clause.sizes) {
+      const std::pair merit(clause.score.value_or(usual_score), range.first);
+      if (range.holds(bytes) && (best == nullptr || merit > record))
+        std::tie(best, record) = std::pair(&clause, merit);
+    }
+  }
+  // Where no other clause begins, UCC's default is the upper range.
+  const bool only_its_end = best != nullptr && record.first <= usual_score &&
+                            std::ranges::none_of(best->sizes, [&](const UccRange& range) {
+                              return range.first <= bytes && bytes < range.last;
+                            });
+  return only_its_end ? nullptr : best;
+}
+
+std::vector<RadixRule> UccTuning::radix_rules(const char* key) const {
+  return settings_.contains(key) ? parse_radix_list(settings_.at(key).value) : std::vector<RadixRule>();
+}
+
+int UccTuning::automatic_radix() const {
+  const int ranks = std::max(2, job_.team_size);
+  if (job_.ppn == 1 || job_.memory != "host") return tidiest_radix(ranks, std::min(ranks, 3), ranks);
+  return job_.per_socket ? tidiest_radix(ranks, 2, std::min(ranks, *job_.per_socket)) : usual_radix;
+}
+
+void UccTuning::choose_radix(UccChoice& choice, std::uint64_t bytes, std::size_t count) const {
+  const bool sra = choice.algorithm == "sra_knomial";
+  const char* key = sra ? sra_radix_key : knomial_radix_key;
+  const std::vector<RadixRule> rules = radix_rules(key);
+  auto rule = std::ranges::find_if(rules, [&](const RadixRule& r) {
+    return r.sizes && r.sizes->holds(bytes) && (r.memory.empty() || r.memory == job_.memory);
+  });
+  if (rule == rules.end()) rule = std::ranges::find_if(rules, [](const RadixRule& r) { return !r.sizes; });
+  const bool stated = rule != rules.end() && rule->radix;
+  std::size_t radix = std::max(2, std::min(stated ? *rule->radix : automatic_radix(), job_.team_size));
+  choice.reason += stated ? "; radix from " + settings_.at(key).origin : "; automatic radix";
+  if (sra && radix > 2 && (count + radix - 1) / radix * (radix - 1) > count) {
+    radix = 2;
+    choice.reason += ", but too few elements for it";
+  }
+  choice.radix = radix;
+  choice.ours = fmt::format("{}:{}", sra ? "sra" : "knomial", radix);
+}
+
+int UccTuning::posts(std::uint64_t bytes) const {
+  const auto stated =
+      settings_.contains(posts_key) ? to_number<int>(settings_.at(posts_key).value) : std::nullopt;
+  if (stated) return *stated > 0 ? std::min(*stated, job_.team_size) : job_.team_size;
+  return job_.team_size > one_post_beyond_ranks && bytes > one_post_above ? 1 : job_.team_size;
+}
+
+UccChoice UccTuning::choose(coll::Collective kind, std::uint64_t bytes, std::size_t count) const {
+  const std::string collective(coll::name(kind));
+  const std::vector<std::string> known = ucc_algorithms(collective);
+  const bool second = collective == "allreduce"
+                          ? bytes >= sra_from
+                          : job_.memory == "host" && bytes < bruck_per_rank * job_.team_size;
+  UccChoice choice{.algorithm = known[second ? 1 : 0], .reason = "UCC's default"};
+
+  if (const TuneClause* clause = clause_for(collective, bytes)) {
+    const auto number = to_number<std::size_t>(clause->algorithm);
+    const std::string name = number && *number < known.size() ? known[*number] : clause->algorithm;
+    const std::string source = fmt::format("'{}' at {}", clause->text, settings_.at(tune_key).origin);
+    if (clause->score == 0U) {
+      choice.reason = source + " turns TL/UCP off, which has no counterpart here, so its default";
+    } else if (name == "sliding_window" || name == "onesided") {
+      choice.reason =
+          fmt::format("{} asks for {}, which has no counterpart here, so the default", source, name);
+    } else if (std::ranges::count(known, name) > 0) {
+      choice = {.algorithm = name, .reason = source};
+    }
+  }
+  choice.ours = choice.algorithm == "dbt" ? "tree:1" : choice.algorithm;
+  if (choice.algorithm == "pairwise") choice.ours = fmt::format("linear:{}", posts(bytes));
+  if (choice.algorithm.ends_with("knomial")) choose_radix(choice, bytes, count);
+  return choice;
+}
+
+std::vector<std::uint64_t> UccTuning::boundaries() const {
+  std::set<std::uint64_t> sizes{0, sra_from, bruck_per_rank * job_.team_size, one_post_above + 1};
+  const auto add = [&](const UccRange& range) {
+    for (const std::uint64_t end : {range.first, range.last}) {
+      if (end != UINT64_MAX) sizes.insert({end, end + 1});
+    }
+  };
+  for (const TuneClause& clause : clauses_) std::ranges::for_each(clause.sizes, add);
+  for (const char* key : {knomial_radix_key, sra_radix_key}) {
+    for (const RadixRule& rule : radix_rules(key)) add(rule.sizes.value_or(UccRange{}));
+  }
+  return {sizes.begin(), sizes.end()};
+}
+
+std::vector<std::string> unused_settings(const UccConf& conf) {
+  std::set<std::string> keys;
+  const auto add = [&](const UccSettings& settings) {
+    for (const auto& [key, setting] : settings) {
+      if (std::ranges::count(used_keys, key) == 0) keys.insert(key);
+    }
+  };
+  add(conf.top);
+  for (const UccSection& section : conf.sections) add(section.settings);
+  return {keys.begin(), keys.end()};
+}
+
+}  // namespace fabricprobe

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+// The little languages inside UCC's settings.
+namespace fabricprobe {
+
+inline constexpr const char* tune_key = "UCC_TL_UCP_TUNE";
+inline constexpr const char* knomial_radix_key = "UCC_TL_UCP_ALLREDUCE_KN_RADIX";
+inline constexpr const char* sra_radix_key = "UCC_TL_UCP_ALLREDUCE_SRA_KN_RADIX";
+inline constexpr const char* posts_key = "UCC_TL_UCP_ALLTOALL_PAIRWISE_NUM_POSTS";
+
+/// Both ends are inside.
+struct UccRange {
+  std::uint64_t first = 0;
+  std::uint64_t last = UINT64_MAX;
+
+  [[nodiscard]] bool holds(std::uint64_t value) const { return first <= value && value <= last; }
+};
+
+/// UCC's algorithms for a collective, in the order of their numbers. Empty for other collectives than ours.
+std::vector<std::string> ucc_algorithms(std::string_view collective);
+
+/// One clause of a TUNE. An empty set stands for all.
+struct TuneClause {
+  std::string text;
+  std::set<std::string> collectives;
+  std::set<std::string> memories;
+  std::vector<UccRange> sizes;
+  std::vector<UccRange> team_sizes;
+  std::optional<std::uint64_t> score;
+  std::string algorithm;  ///< A name or a number, without the @.
+};
+
+/// Throws InputError if a clause is malformed, or if two overlap.
+std::vector<TuneClause> parse_tune(std::string_view text);
+
+struct RadixRule {
+  std::optional<UccRange> sizes;  ///< Empty for the default.
+  std::string memory;
+  std::optional<int> radix;  ///< Empty for "auto".
+};
+
+/// `0-8k:host:8,8k-inf:host:2,4`. Throws InputError.
+std::vector<RadixRule> parse_radix_list(std::string_view text);
+
+/// The usual spelling of one of UCC's memory types, if it is one.
+std::optional<std::string> ucc_memory_type(std::string_view text);
+
+}  // namespace fabricprobe

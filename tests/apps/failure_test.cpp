@@ -1,0 +1,101 @@
+// Launches that are stopped, cut off, killed or out of disk.
+#include <set>
+
+#include "support/shell.hpp"
+
+namespace {
+
+using testing::HasSubstr;
+
+class LabHang : public LabTest {
+ protected:
+  /// Starts a long sweep on eight hosts, and commits the fault once it is under way.
+  fabricprobe::Record hang_after(const std::string& fault, const std::string& nodes = "8") {
+    dir.write("job", fmt::format(R"sh(rm -rf out
+      stop() {{ kill -STOP "$(cat "pid.$1")"; }}
+      timeout 100 mpirun sh -c 'echo $$ >pid.$(hostname); exec "$@"' - alltoall-sweep --topology $LAB_TOPOLOGY --timeout 2 --json --out out \
+        --order given --nodes {} -b 1M -n 100000 &
+      until grep -qs placement out/journal.jsonl; do sleep 0.1; done
+      sleep 0.5; {}; wait $!)sh",
+                                 nodes, fault));
+    const Outcome outcome = run("lab --leaves 4 --hosts 2 --rate 100 bash job");
+    EXPECT_EQ(outcome.status, 3) << outcome;
+    EXPECT_EQ(outcome.records("finding").size(), 1) << outcome;
+    EXPECT_THAT(read_file(dir / "out/journal.jsonl"), HasSubstr(R"("cause":"hang")"));
+    return outcome.records("finding").at(0);
+  }
+};
+
+TEST_F(LabHang, AStoppedRankIsNamedEvenIfItIsRankZeroOrIdle) {
+  EXPECT_EQ(hang_after("stop n004")["hosts"].dump(), R"(["n004"])");
+  EXPECT_EQ(hang_after("stop n000")["hosts"].dump(), R"(["n000"])");
+  EXPECT_EQ(hang_after("stop n007", "4")["hosts"].dump(), R"(["n007"])");
+}
+
+TEST_F(LabHang, ACutHostIsNamedEvenIfItIsRankZeros) {
+  EXPECT_EQ(hang_after("lab-fault cut n003")["hosts"].dump(), R"(["n003"])");
+  EXPECT_EQ(hang_after("lab-fault cut n000")["hosts"].dump(), R"(["n000"])");
+}
+
+TEST_F(LabHang, ACutUplinkIsNamedAndNoHost) {
+  const auto finding = hang_after("lab-fault cut leaf1:3");
+  EXPECT_EQ(finding["hosts"].dump(), "[]");
+  EXPECT_EQ(finding["links"].dump(), R"(["leaf1:3","spine0:2"])");
+}
+
+TEST_F(LabHang, AHostThatIsCutFromTheStartNamesItself) {
+  for (const char* host : {"n001", "n000"}) {
+    const Outcome outcome = run(
+        fmt::format("lab --leaves 2 --cut {} timeout 100 mpirun fabric-isolate --timeout 3 --json", host));
+    EXPECT_EQ(outcome.status, 3) << outcome;
+    EXPECT_EQ(outcome.records("finding").at(0)["hosts"][0], host);
+  }
+}
+
+class Interrupted : public ShellTest {
+ protected:
+  const std::string sweep =
+      "allreduce-sweep --order given,shuffled --nodes 2,3 -b 1K -e 512K -f 2 -n 6 --out out --resume";
+
+  void expect_complete_without_duplicates() {
+    const Outcome outcome = run("mpirun-hosts 3 1 " + sweep + " >/dev/null && cat out/journal.jsonl");
+    ASSERT_EQ(outcome.status, 0) << outcome;
+    std::set<std::string> distinct;
+    for (const auto& point : outcome.records("point"))
+      distinct.insert(point["order"].dump() + point["nodes"].dump() + point["bytes"].dump());
+    EXPECT_EQ(outcome.records("point").size(), 40);
+    EXPECT_EQ(distinct.size(), 40);
+    const std::string shown = read_file(dir / "shown");
+    for (const std::string_view line : fabricprobe::split(shown, "\n")) {
+      if (line.starts_with(R"({"kind":"point")")) EXPECT_THAT(outcome.out, HasSubstr(std::string(line)));
+    }
+  }
+};
+
+TEST_F(Interrupted, KillsAtRandomMomentsLoseNoPointThatWasShown) {
+  run(fmt::format(R"sh(RANDOM=7; mkdir out; touch out/journal.jsonl
+    for signal in KILL KILL TERM KILL KILL; do
+      lines=$(($(wc -l <out/journal.jsonl) + 3 + RANDOM % 25))
+      mpirun-hosts 3 1 sh -c 'echo $$ >pid.$FABRICPROBE_HOST; exec "$@"' - {} --json >>shown & launch=$!
+      while kill -0 $launch && [ "$(wc -l <out/journal.jsonl)" -lt $lines ]; do sleep 0.00$((RANDOM % 10)); done
+      kill -$signal "$(cat pid.n000)"; wait $launch
+      printf '{{"kind":"point","coll' >>out/journal.jsonl
+    done)sh",
+                  sweep));
+  EXPECT_THAT(read_file(dir / "shown"), HasSubstr("\"point\""));
+  expect_complete_without_duplicates();
+}
+
+TEST_F(Interrupted, AFullDiskIsAnErrorAndLosesNothing) {
+  const Outcome full =
+      run(fmt::format(R"sh(mkdir small; unshare --map-root-user --mount mount -t tmpfs none small || exit 77
+    unshare --map-root-user --mount sh -c 'mount -t tmpfs -o size=16k none small; cd small
+      mpirun-hosts 3 1 {} --json >../shown; status=$?; cp -r out ..; exit $status')sh",
+                      sweep));
+  if (full.status == 77) GTEST_SKIP() << full.err;
+  EXPECT_EQ(full.status, 3) << full;
+  EXPECT_EQ(occurrences(full.err, "No space left"), 1);
+  expect_complete_without_duplicates();
+}
+
+}  // namespace

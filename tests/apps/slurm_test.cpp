@@ -1,0 +1,58 @@
+// Under a real Slurm, inside the lab.
+#include "support/shell.hpp"
+
+namespace {
+
+using testing::HasSubstr;
+
+class LabSlurm : public LabTest {
+ protected:
+  void SetUp() override {
+    LabTest::SetUp();
+    if (run("PATH=$PATH:/usr/sbin; [ $(id -u) = 0 ] && command -v slurmctld").status != 0)
+      GTEST_SKIP() << "it needs root and slurmctld";
+  }
+
+  Outcome in_slurm(const std::string& script, const std::string& faults = "") {
+    dir.write("job", script);
+    return run("timeout 250 lab --slurm --leaves 2 --hosts 3 --rate 20 " + faults + " bash job");
+  }
+};
+
+TEST_F(LabSlurm, EachFormatPutsTheRanksInExactlyTheOrderWritten) {
+  dir.write("launch", R"sh(set -e
+    order() { fabricprobe order --order shuffled --seed 4 --nodes 5 --ppn 2 "$@"; }
+    order 2>/dev/null | sed p | xargs
+    for format in slurm openmpi rankfile; do
+      order --format $format >FILE 2>advice
+      eval "$(sed -n 's/.*launch with: \(.*\) PROGRAM.*/\1/p' advice)" \
+        "sh -c 'echo \${OMPI_COMM_WORLD_RANK:-\$SLURM_PROCID} \$(hostname)'" | sort -n | cut -d' ' -f2 | xargs
+    done)sh");
+  const Outcome outcome = in_slurm("salloc --nodes=6 --ntasks-per-node=2 bash launch");
+  const auto lines = fabricprobe::split(outcome.out, "\n");
+  ASSERT_EQ(lines.size(), 4) << outcome;
+  EXPECT_EQ(fabricprobe::split(lines[0]).size(), 10);
+  EXPECT_THAT(lines, testing::Each(lines[0])) << outcome;
+}
+
+TEST_F(LabSlurm, TheSweepTemplateAndMpirunTakeTheTopologyFromSlurm) {
+  const Outcome outcome = in_slurm(R"sh(set -e
+    OUT=first sbatch --wait --quiet --nodes=4 "$SOURCE/scripts/slurm/sweep.sbatch" -b 64K -n 1 --nodes 4
+    salloc --nodes=6 mpirun --map-by ppr:1:node alltoall-sweep -b 64K -n 1 --nodes 6 --out second >&2
+    fabricprobe plot first/alltoall second --out both >&2
+    cat both/journal.jsonl; test -s first/allreduce/allreduce-nodes.png -a -s both/alltoall-nodes.png)sh");
+  ASSERT_EQ(outcome.status, 0) << outcome << run("cat slurm-*.out");
+  EXPECT_EQ(outcome.records("run").at(0)["topology"], "scontrol show topology");
+  EXPECT_EQ(outcome.records("point").size(), 8);
+}
+
+TEST_F(LabSlurm, TheHealthCheckRunsTheJobWithoutTheSlowHost) {
+  const Outcome outcome = in_slurm(
+      R"sh(NEEDED=5 sbatch --wait --quiet --nodes=6 --output=log "$SOURCE/scripts/slurm/health-check.sbatch" sh -c 'touch ran.$(hostname)'
+    echo ran.*; cat log >&2)sh",
+      "--slow n004=30");
+  EXPECT_EQ(outcome.out, "ran.n000 ran.n001 ran.n002 ran.n003 ran.n005\n") << outcome;
+  EXPECT_THAT(outcome.err, HasSubstr("scontrol update NodeName=n004 State=DRAIN"));
+}
+
+}  // namespace
