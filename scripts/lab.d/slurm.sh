@@ -55,7 +55,7 @@ start_slurm() {
   write_topology_conf >$slurm/topology.conf
 
   mungekey --create --keyfile=$slurm/munge.key
-  munged --key-file=$slurm/munge.key --{log,pid,seed}-file=/dev/null --force 2>/dev/null
+  munged --key-file=$slurm/munge.key --log-file=$slurm/munge.log --pid-file=$slurm/munge.pid --seed-file=$slurm/munge.seed
   slurmctld
   while read -r host _; do
     mkdir "$slurm/$host"

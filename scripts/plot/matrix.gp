@@ -10,7 +10,9 @@ set cbrange [0:110]
 set palette defined (0 '#4A1500', 50 '#D55E00', 80 '#F3C873', 95 '#F4F7FA', 110 '#DCE9F5')
 set xtics rotate by 90 right scale 0
 set ytics scale 0
-set tics font sprintf(',%d', side > 32 ? 6 : 10)
+small = side > 32 ? ',6' : ',10'
+set xtics font small
+set ytics font small
 unset key
 unset grid
 plot 'matrix.dat' matrix rowheaders columnheaders using 1:2:3 with image pixels

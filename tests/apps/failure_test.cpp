@@ -14,7 +14,7 @@ class LabHang : public LabTest {
     dir.write("job", fmt::format(R"sh(rm -rf out
       stop() {{ kill -STOP "$(cat "pid.$1")"; }}
       timeout 100 mpirun sh -c 'echo $$ >pid.$(hostname); exec "$@"' - alltoall-sweep --topology $LAB_TOPOLOGY --timeout 2 --json --out out \
-        --order given --nodes {} -b 1M -n 100000 &
+        --order given --nodes {} -b 1M -e 2M -i 1K &
       until grep -qs placement out/journal.jsonl; do sleep 0.1; done
       sleep 0.5; {}; wait $!)sh",
                                  nodes, fault));

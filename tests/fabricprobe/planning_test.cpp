@@ -16,7 +16,7 @@ TEST(Routed, NearsTheBoundOnRandomAllocationsAndNeverLosesToSorting) {
   const Network network = study_network();
   double share = 0;
   int trials = 0;
-  for (int nodes = 32; nodes <= 160; nodes += 8, ++trials) {
+  for (int nodes = 32; nodes <= 160; ++nodes, ++trials) {
     const auto hosts = network.fabric().resolve(order_hosts(
         all_hosts(network.fabric()), nullptr, {Order::shuffled, nodes, static_cast<std::uint64_t>(nodes)}));
     const Outlook routed = outlook_of(network, {hosts}, Collective::alltoall, Pacing::free, "routed");
@@ -26,7 +26,7 @@ TEST(Routed, NearsTheBoundOnRandomAllocationsAndNeverLosesToSorting) {
     share += routed.predicted_gbs / routed.bound_gbs;
   }
   EXPECT_GE(share / trials, 0.9);
-  RecordProperty("share_of_bound", std::to_string(share / trials));
+  fmt::print("routed reaches {:.3f} of the bound on average\n", share / trials);
 }
 
 TEST(Routed, RepairsTheStudys117Nodes) {

@@ -51,14 +51,21 @@ class Colouring {
       std::erase_if(busiest_first, [&](int resource) { return waiting_[resource].empty(); });
       std::ranges::stable_sort(busiest_first, {}, [&](int resource) { return -waiting_load_[resource]; });
       used_.assign(waiting_load_.size(), 0);
-      auto& round = rounds.emplace_back(ranks_);
+      chosen_.assign(ranks_, nullptr);
+      receiving_.assign(ranks_, nullptr);
       for (const int resource : busiest_first) {
-        while (Flow* flow = used_[resource] < 1 ? best_for(resource) : nullptr) {
-          take(*flow);
-          round[flow->from].to = flow->to;
-          round[flow->to].from = flow->from;
-          --left;
-        }
+        while (Flow* flow = used_[resource] < 1 ? best_for(resource) : nullptr) take(*flow, true);
+      }
+      for (const int resource : busiest_first) {
+        if (resource < ranks_ && chosen_[resource] == nullptr) make_room_for(resource);
+      }
+      auto& round = rounds.emplace_back(ranks_);
+      for (Flow* flow : chosen_) {
+        if (flow == nullptr) continue;
+        flow->done = true;
+        round[flow->from].to = flow->to;
+        round[flow->to].from = flow->from;
+        --left;
       }
     }
     return rounds;
@@ -96,7 +103,7 @@ class Colouring {
   [[nodiscard]] float urgency(const Flow& flow) const {
     float total = 0;
     for (const Claim& claim : claims(flow)) {
-      if (used_[claim.resource] > 0 && used_[claim.resource] + claim.load > 1.001F) return -1;
+      if (used_[claim.resource] > 0.001F && used_[claim.resource] + claim.load > 1.001F) return -1;
       total += claim.load * waiting_load_[claim.resource] * waiting_load_[claim.resource];
     }
     return total;
@@ -115,11 +122,32 @@ class Colouring {
     return best;
   }
 
-  void take(Flow& flow) {
-    flow.done = true;
+  /// Adds a flow to the round, or takes it out again.
+  void take(Flow& flow, bool taken) {
+    chosen_[flow.from] = receiving_[flow.to] = taken ? &flow : nullptr;
     for (const Claim& claim : claims(flow)) {
-      used_[claim.resource] += claim.load;
-      waiting_load_[claim.resource] -= claim.load;
+      used_[claim.resource] += taken ? claim.load : -claim.load;
+      waiting_load_[claim.resource] -= taken ? claim.load : -claim.load;
+    }
+  }
+
+  /// A sender that found every receiver busy takes one from a sender that has somewhere else to go.
+  void make_room_for(int sender) {
+    constexpr int most_tries = 16;
+    int tries = 0;
+    for (const std::uint32_t index : waiting_[sender]) {
+      Flow& flow = flows_[index];
+      Flow* rival = receiving_[flow.to];
+      if (flow.done || rival == nullptr) continue;
+      take(*rival, false);
+      if (urgency(flow) >= 0) {
+        take(flow, true);
+        if (Flow* elsewhere = best_for(rival->from)) return take(*elsewhere, true);
+        take(flow, false);
+        ++tries;
+      }
+      take(*rival, true);
+      if (tries == most_tries) return;
     }
   }
 
@@ -128,7 +156,10 @@ class Colouring {
   std::vector<Claim> claims_;
   std::vector<std::vector<std::uint32_t>> waiting_;  ///< By resource.
   std::vector<float> waiting_load_;
-  std::vector<float> used_;  ///< In the current round.
+  // In the current round.
+  std::vector<float> used_;
+  std::vector<Flow*> chosen_;     ///< By sender.
+  std::vector<Flow*> receiving_;  ///< By receiver.
 };
 
 class Routed final : public Schedule {

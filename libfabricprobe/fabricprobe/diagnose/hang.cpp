@@ -128,7 +128,8 @@ std::string blame_paths(Finding& finding, const Inquest& inquest, const Network*
 }  // namespace
 
 bool Inquest::heard(WorldRank rank) const {
-  return std::ranges::any_of(calls, [&](const RollCall& call) { return call.answered[rank]; });
+  return vouched.contains(rank) ||
+         std::ranges::any_of(calls, [&](const RollCall& call) { return call.answered[rank]; });
 }
 
 bool Inquest::quorate() const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -26,8 +27,9 @@ struct Inquest {
   /// The reporter's own comes first. None if the ranks were stuck inside MPI, where they cannot answer.
   std::vector<RollCall> calls;
   std::vector<coll::WorldRank> waits_for;  ///< By world rank. Invalid for one that waits for no transfer.
+  std::set<coll::WorldRank> vouched;  ///< Those that did not answer the reporter, but did answer a neighbour.
 
-  /// Whether any caller heard from the rank.
+  /// Whether anyone heard from the rank.
   [[nodiscard]] bool heard(coll::WorldRank rank) const;
   /// Whether the callers heard from at least half the ranks' hosts, so that the fault is not on their own
   /// side.

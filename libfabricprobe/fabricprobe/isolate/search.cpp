@@ -80,7 +80,10 @@ void retest(Prober& prober, const Terrain& terrain, Evidence& evidence, coll::Ra
       suspected.push_back(suspect.parts.front());
       const bool settled =
           suspect.confirmed && (suspect.parts.size() == 1 || suspect.retests >= retests_to_part_rivals);
-      if (!settled && suspect.retests < most_retests) doubtful.push_back(suspect.parts.front());
+      if (settled || suspect.retests >= most_retests) continue;
+      // A path across a rival that avoids the suspect is the quickest way to part them, if there is one.
+      doubtful.insert(doubtful.end(), suspect.parts.begin(), suspect.parts.end());
+      if (turn % 2 == 1) std::reverse(doubtful.end() - std::ssize(suspect.parts), doubtful.end());
     }
     if (terrain.has_routes()) std::ranges::copy(evidence.hidden_by(suspected), std::back_inserter(doubtful));
     const ProbeRound round = retest_round(terrain, doubtful, suspected, evidence.slow_or_retested(), random);

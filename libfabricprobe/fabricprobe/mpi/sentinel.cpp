@@ -18,7 +18,7 @@ constexpr Seconds listen_interval{0.02};
 constexpr Seconds watch_interval{1.5};
 
 // The inquest's timetable, in seconds from the alarm.
-constexpr double roll_closes = 2.5;
+constexpr double roll_closes = 2;
 constexpr double first_report = 3;
 constexpr double between_reports = 0.5;
 constexpr double last_report = 6;
@@ -94,13 +94,23 @@ void Sentinel::hear(WorldRank from, Word word, const std::vector<int>& payload) 
       unanswered_ -= answered[from] ? 0 : 1;
       answered[from] = true;
       inquest_.waits_for[from] = WorldRank(payload.at(0));
+      while (auto asker = askers_.extract(from)) send(asker.mapped(), Word::vouch, {from});
       return;
     case Word::alarm:
       alarmed_ = true;
       return;
     case Word::roll:
-      inquest_.calls.push_back({from, std::vector<bool>(answered.size(), true)});
-      for (const int silent : payload) inquest_.calls.back().answered.at(silent) = false;
+      // The caller comes first, and then those that were silent. Passing it on gets it round a cut link.
+      if (std::ranges::count(inquest_.calls, WorldRank(payload.at(0)), &RollCall::caller) > 0) return;
+      inquest_.calls.push_back({WorldRank(payload[0]), std::vector<bool>(inquest_.hosts.size(), true)});
+      for (const int silent : std::span(payload).subspan(1))
+        inquest_.calls.back().answered.at(silent) = false;
+      return tell_deputies(Word::roll, payload);
+    case Word::ask:
+      askers_.emplace(payload.at(0), from);
+      return send(WorldRank(payload[0]), Word::call);
+    case Word::vouch:
+      inquest_.vouched.emplace(payload.at(0));
       return;
   }
 }
@@ -155,23 +165,38 @@ void Sentinel::raise_alarm(WorldRank peer) {
   report_and_abort();
 }
 
+void Sentinel::tell_deputies(Word word, const std::vector<int>& payload) {
+  for (const WorldRank deputy : deputies_) {
+    if (deputy != self_) send(deputy, word, payload);
+  }
+}
+
+// A host whose link down from the spines is cut still answers on its own leaf, and the next ranks are often
+// there.
+void Sentinel::ask_neighbours_of(WorldRank rank) {
+  for (const int step : {-1, 1}) {
+    int other = rank + step;
+    const auto exists = [&] { return other >= 0 && other < std::ssize(inquest_.hosts); };
+    while (exists() && inquest_.hosts[other] == inquest_.hosts[rank]) other += step;
+    if (exists() && other != self_ && inquest_.calls.front().answered[other])
+      send(WorldRank(other), Word::ask, {rank});
+  }
+}
+
 void Sentinel::hold_inquest() {
   const auto start = Clock::now();
-  const auto tell_deputies = [&](Word word, const std::vector<int>& payload) {
-    for (const WorldRank deputy : deputies_) {
-      if (deputy != self_) send(deputy, word, payload);
-    }
-  };
   tell_deputies(Word::alarm, {});
   inquest_.waits_for[self_] = awaited_;
   for (const WorldRank rank : ids<WorldRank>(inquest_.hosts)) call(rank);
   listen_until(start, roll_closes, [&] { return unanswered_ == 0; });
 
-  std::vector<int> silent;
+  std::vector<int> roll{self_};
   for (const WorldRank rank : ids<WorldRank>(inquest_.hosts)) {
-    if (!inquest_.calls.front().answered[rank]) silent.push_back(rank);
+    if (inquest_.calls.front().answered[rank]) continue;
+    roll.push_back(rank);
+    if (hosts_known_) ask_neighbours_of(rank);
   }
-  tell_deputies(Word::roll, silent);
+  tell_deputies(Word::roll, roll);
   if (!hosts_known_ && !inquest_.quorate()) report_and_abort();
 
   listen_until(start, first_report + (hosts_known_ ? 0 : 1) + (between_reports * deputy_index_.value_or(0)));

@@ -4,6 +4,7 @@
 
 #include <functional>
 #include <list>
+#include <map>
 #include <optional>
 
 #include "fabricprobe/diagnose/hang.hpp"
@@ -39,7 +40,7 @@ class Sentinel final : public coll::WaitObserver {
   [[noreturn]] void raise_alarm(coll::WorldRank peer);
 
  private:
-  enum class Word : std::uint8_t { call, answer, alarm, roll };
+  enum class Word : std::uint8_t { call, answer, alarm, roll, ask, vouch };
   struct Outgoing {
     std::vector<int> message;
     MPI_Request request = MPI_REQUEST_NULL;
@@ -50,6 +51,8 @@ class Sentinel final : public coll::WaitObserver {
   void hear(coll::WorldRank from, Word word, const std::vector<int>& payload);
   void listen_until(Clock::time_point start, double seconds, const std::function<bool()>& enough = {});
   void call(coll::WorldRank rank);
+  void tell_deputies(Word word, const std::vector<int>& payload);
+  void ask_neighbours_of(coll::WorldRank rank);
   [[noreturn]] void hold_inquest();
   [[noreturn]] void report_and_abort();
 
@@ -68,6 +71,7 @@ class Sentinel final : public coll::WaitObserver {
   int unanswered_ = 0;
   Clock::time_point last_listened_;
   Clock::time_point last_called_;
+  std::multimap<coll::WorldRank, coll::WorldRank> askers_;  ///< By the rank that they asked about.
   std::list<Outgoing> outgoing_;
 };
 

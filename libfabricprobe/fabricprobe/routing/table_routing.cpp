@@ -56,7 +56,10 @@ void TableRouting::check_same_fabric(std::size_t known_switches, std::size_t all
         "none",
         source_, fabric.source());
   }
-  if (2 * known_switches <= all_switches) {
+  // A few switches may have been replaced between two dumps, but not a quarter of them, nor every leaf.
+  const bool any_leaf =
+      std::ranges::any_of(fabric.leaves(), [&](NodeId leaf) { return !tables_[leaf].empty(); });
+  if (known_switches < all_switches && (!any_leaf || 4 * known_switches < 3 * all_switches)) {
     throw InputError("the tables in {} are from another fabric: {} has only {} of their {}", source_,
                      fabric.source(), known_switches, counted(all_switches, "switch", "switches"));
   }
