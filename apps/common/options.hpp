@@ -40,7 +40,8 @@ Options::Setter set_number(Target& target, Number least, Number most = std::nume
                        std::is_integral_v<Number> ? "whole number" : "number such as 3.15");
     if (!(*number >= least)) throw InputError("{} is less than {}", text, least);
     if (*number > most) throw InputError("{} is more than the limit of {}", text, most);
-    target = *number;
+    const Number value = *number;
+    target = value;
   };
 }
 

@@ -131,6 +131,8 @@ TEST(Predict, ASampleIsWithinFivePercentAt256Hosts) {
       EXPECT_FALSE(exact.sampled);
       EXPECT_TRUE(sample.sampled);
       EXPECT_NEAR(sample.seconds / exact.seconds, 1, 0.05) << topology;
+      fmt::print("{}: the sample is off by {:.1f}%\n", topology,
+                 100 * ((sample.seconds / exact.seconds) - 1));
     }
   }
 }

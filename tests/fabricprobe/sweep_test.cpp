@@ -19,8 +19,7 @@ using testing::HasSubstr;
 
 class ScriptedCluster final : public Cluster {
  public:
-  ScriptedCluster(const std::vector<std::string>& hosts,
-                  std::size_t memory = 1UL << 32U) {  // NOLINT(*-explicit-*)
+  explicit ScriptedCluster(const std::vector<std::string>& hosts, std::size_t memory = 1UL << 32U) {
     for (const std::string& host : hosts) {
       ranks_.push_back({host, host, {static_cast<int>(ranks_.size())}, memory, memory});
     }

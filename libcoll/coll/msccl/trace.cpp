@@ -14,7 +14,7 @@ namespace {
 
 class Simulation {
  public:
-  Simulation(const Program& program, int slots) : program_(program), slots_(slots) {
+  Simulation(const Program& program, int slots) : slots_(slots) {
     for (int rank = 0; rank < std::ssize(program.gpus); ++rank) {
       first_of_rank_.push_back(runners_.size());
       for (const Block& block : program.gpus[rank].blocks) {
@@ -168,7 +168,6 @@ class Simulation {
         DefectKind::deadlock, effects_of(step.type).writes_target ? step.target : step.source, why));
   }
 
-  const Program& program_;
   int slots_;
   std::vector<Runner> runners_;
   std::vector<std::size_t> first_of_rank_;

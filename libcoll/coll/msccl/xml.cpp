@@ -152,7 +152,7 @@ std::string write_xml(const Program& program) {
   constexpr long any_size = 1L << 40U;
   pugi::xml_document document;
   const pugi::xml_node algo =
-      add_element(document, "algo",
+      add_element(document.root(), "algo",
                   {"name", "proto", "nchannels", "nchunksperloop", "ngpus", "coll", "inplace", "outofplace",
                    "minBytes", "maxBytes"},
                   program.name, program.protocol, program.channels, program.chunks, program.gpus.size(),

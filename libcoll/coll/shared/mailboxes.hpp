@@ -70,9 +70,11 @@ class Mailboxes {
 
   static constexpr std::size_t eager_bytes = 4 * cache_line;
 
-  // Both mailboxes and a piece of each buffer should stay in a core's own cache.
+  // Lines that have left the writer's own cache are quicker to read, so two ranks do best with large
+  // mailboxes. Many ranks' would crowd the cache that they share.
   static std::size_t capacity_for(int ranks) {
-    return std::max(std::size_t{128} << 10U, std::size_t{4096} * ranks);
+    return std::max(
+        {(std::size_t{2} << 20U) / ranks / 4096 * 4096, std::size_t{128} << 10U, std::size_t{4096} * ranks});
   }
 
   [[nodiscard]] std::byte* mailbox(int rank) const {

@@ -15,6 +15,7 @@ constexpr std::size_t few_bytes = std::size_t{8} << 10U;
 // From here a second copy can cost more than a system call.
 constexpr std::size_t direct_bytes = std::size_t{16} << 10U;
 // An output this large will not stay in the cache, so it is written past it.
+// Reading directly fills the cache with the peer's input too, so there it starts at half that size.
 constexpr std::size_t streamed_bytes = std::size_t{8} << 20U;
 // What one system call fetches to be added: it should still be in the core's own cache by then.
 constexpr std::size_t landing_bytes = std::size_t{128} << 10U;
@@ -67,6 +68,8 @@ void NodeLocal::run_faster_way(const Operation& operation, const std::byte* inpu
   // Rank 0's timings decide, but a rank that works in place cannot leave its input to be read.
   const bool willing = input != output && (self_ != 0 || rivals.current() == 0);
   const bool direct = peers_->offer(mailboxes_, willing ? input : nullptr);
+
+  streaming_ |= direct && 2 * operation.buffer_bytes(ranks_) >= streamed_bytes;
 
   const auto start = std::chrono::steady_clock::now();
   if (!direct) {

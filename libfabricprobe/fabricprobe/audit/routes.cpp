@@ -24,6 +24,19 @@ struct Survey {
   std::map<std::pair<TableRouting::Outcome, NodeId>, Breakage> breakages;  ///< By where the route ends.
 };
 
+void note_breakage(Survey& result, const Fabric& fabric, const TableRouting& routing,
+                   TableRouting::Outcome outcome, EndpointId to, const Route& route) {
+  // Where the walk round a loop was cut off is arbitrary, and an endpoint with no LID is missing everywhere.
+  const bool local =
+      outcome == TableRouting::Outcome::no_cable || outcome == TableRouting::Outcome::wrong_node;
+  Breakage& breakage = result.breakages[{outcome, local ? fabric[route.back().link].to : NodeId()}];
+  if (breakage.pairs == 0) breakage.example = routing.explain(outcome, to, route);
+  breakage.pairs += fabric[fabric[route.front().link].to].endpoints.size();
+  if (fabric[to].host.valid()) breakage.hosts.insert(fabric[to].host);
+  if (outcome == TableRouting::Outcome::loop)
+    breakage.links.insert({fabric.name(route.back().link), fabric.name(route.rbegin()[1].link)});
+}
+
 Survey survey(const Fabric& fabric, const TableRouting& routing) {
   Survey result{.destinations = std::vector<int>(fabric.links().size())};
   std::vector<EndpointId> counted_for(fabric.links().size());
@@ -36,16 +49,7 @@ Survey survey(const Fabric& fabric, const TableRouting& routing) {
         for (const Hop& hop : route)
           result.destinations[hop.link] += std::exchange(counted_for[hop.link], to) != to ? 1 : 0;
       } else if (outcome != TableRouting::Outcome::no_table) {
-        // Where the walk round a loop was cut off is arbitrary, and an endpoint with no LID is missing
-        // everywhere.
-        const bool local =
-            outcome == TableRouting::Outcome::no_cable || outcome == TableRouting::Outcome::wrong_node;
-        Breakage& breakage = result.breakages[{outcome, local ? fabric[route.back().link].to : NodeId()}];
-        if (breakage.pairs == 0) breakage.example = routing.explain(outcome, to, route);
-        breakage.pairs += sources.size();
-        if (fabric[to].host.valid()) breakage.hosts.insert(fabric[to].host);
-        if (outcome == TableRouting::Outcome::loop)
-          breakage.links.insert({fabric.name(route.back().link), fabric.name(route.rbegin()[1].link)});
+        note_breakage(result, fabric, routing, outcome, to, route);
       }
     }
   }

@@ -64,6 +64,16 @@ ProbeRound covering_round(const Terrain& terrain, std::vector<int>& owed, coll::
   return round;
 }
 
+/// How often each part has been crossed together with this one.
+std::map<Part, int> company_of(Part part, const std::vector<const Path*>& history) {
+  std::map<Part, int> company;
+  for (const Path* path : history) {
+    if (std::ranges::count(path->parts, part) == 0) continue;
+    for (const Part other : path->parts) ++company[other];
+  }
+  return company;
+}
+
 }  // namespace
 
 std::vector<ProbeRound> screening_rounds(const Terrain& terrain, coll::Random& random) {
@@ -128,11 +138,7 @@ ProbeRound retest_round(const Terrain& terrain, const std::vector<Part>& doubtfu
   ProbeRound round;
   for (auto part = doubtful.begin(); part != doubtful.end() && round.size() < most; ++part) {
     if (taken.contains(*part)) continue;
-    std::map<Part, int> company;
-    for (const Path* path : history) {
-      if (std::ranges::count(path->parts, *part) == 0) continue;
-      for (const Part other : path->parts) ++company[other];
-    }
+    std::map<Part, int> company = company_of(*part, history);
     const auto cost = [&](const Path& path) {
       int total = 0;
       for (const Part other : path.parts)

@@ -115,8 +115,11 @@ std::vector<Lineup> staggered_lineups(Pool& pool, int nodes) {
   std::vector<Lineup> healthy = pool.leaves();
   std::size_t spare = pool.size() - nodes;
   for (Lineup& leaf : healthy) {
-    std::erase_if(leaf,
-                  [&](Member member) { return pool.handicap(member) > 1.001 && spare > 0 && spare-- > 0; });
+    std::erase_if(leaf, [&](Member member) {
+      const bool dropped = pool.handicap(member) > 1.001 && spare > 0;
+      spare -= dropped ? 1 : 0;
+      return dropped;
+    });
   }
 
   constexpr std::size_t most_lineups = 24;

@@ -14,8 +14,6 @@ namespace {
 using coll::Rank;
 
 constexpr double never = std::numeric_limits<double>::infinity();
-// About a second of solving.
-constexpr std::size_t max_exact_work = 40'000'000;
 
 class Simulation {
  public:
@@ -31,14 +29,14 @@ class Simulation {
     }
   }
 
-  FreeRun run(double coarse_step) {
+  FreeRun run(std::size_t exact_work, double coarse_step) {
     FreeRun result;
     for (Progress& rank : ranks_) enter_next_round(rank);
     for (double solved_at = 0; next_event() != never;) {
       now_ = next_event();
       // Transfers that end together in exact arithmetic must do so here too, or symmetric rounds drift apart.
       while (next_event() <= now_ * (1 + 1e-10)) handle_event();
-      result.exact = sharing_.work() < max_exact_work;
+      result.exact = sharing_.work() < exact_work;
       if (result.exact || next_event() - solved_at >= coarse_step) {
         for (const FlowId id : sharing_.solve()) apply_rate(id);
         solved_at = now_;
@@ -127,8 +125,9 @@ class Simulation {
 
 }  // namespace
 
-FreeRun simulate_free_pacing(const Network& network, int ranks, const Flows& flows, double coarse_step) {
-  return Simulation(network, ranks, flows).run(coarse_step);
+FreeRun simulate_free_pacing(const Network& network, int ranks, const Flows& flows, std::size_t exact_work,
+                             double coarse_step) {
+  return Simulation(network, ranks, flows).run(exact_work, coarse_step);
 }
 
 }  // namespace fabricprobe

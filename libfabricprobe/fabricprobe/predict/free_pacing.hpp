@@ -13,8 +13,9 @@ struct FreeRun {
 /// Simulates free pacing, event by event. A transfer starts one latency after both its ends have reached its
 /// round, and a rank moves on when all its transfers of the round are done. `flows` must be in round order.
 ///
-/// Rates are solved anew at every event, until that has cost too much. From then on they are solved only
-/// every `coarse_step` seconds, and the run is not exact.
-FreeRun simulate_free_pacing(const Network& network, int ranks, const Flows& flows, double coarse_step);
+/// Rates are solved anew at every event, until that has visited `exact_work` hops. From then on they are
+/// solved only every `coarse_step` seconds, and the run is not exact.
+FreeRun simulate_free_pacing(const Network& network, int ranks, const Flows& flows, std::size_t exact_work,
+                             double coarse_step);
 
 }  // namespace fabricprobe

@@ -24,7 +24,7 @@ std::uint64_t parse_units(std::string_view text) {
 
 UccRange parse_range(std::string_view text, bool may_be_single = false) {
   const auto ends = split(text, "-");
-  if (ends.size() != 2 && !(may_be_single && ends.size() == 1))
+  if (ends.size() != 2 && (!may_be_single || ends.size() != 1))
     throw InputError("'{}' is not a range such as 0-4k", excerpt(text));
   const UccRange range{parse_units(ends.front()), parse_units(ends.back())};
   if (range.first > range.last) throw InputError("the range {} runs backwards", text);
