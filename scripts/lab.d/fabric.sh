@@ -23,6 +23,7 @@ shape() { # NODE INTERFACE PERCENT
 
 add_node() { # NAME
   ip netns add "$1"
+  # shellcheck disable=SC2016  # The inner shell expands it.
   nsenter --net="/run/netns/$1" sh -c 'cd /proc/sys/net
     echo 1 >ipv4/ip_forward
     for all in all default; do

@@ -1,5 +1,5 @@
-// Preloaded in the lab. Open MPI yields when it has nothing to do, but with many ranks on few cores a yielding
-// rank still starves the kernel threads that move the packets. This turns the yield into a sleep.
+// Preloaded in the lab. Open MPI yields when it has nothing to do, but with many ranks on few cores a
+// yielding rank still starves the kernel threads that move the packets. This turns the yield into a sleep.
 #include <sched.h>
 #include <unistd.h>
 

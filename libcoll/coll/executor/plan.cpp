@@ -91,7 +91,7 @@ void Plan::run_round(const Program::RoundEnd& begin, const Program::RoundEnd& en
 
     if (copying || !completed.empty()) {
       waiter.progressed();
-    } else if (!waiter.idle(awaited_peer())) {
+    } else if (waiter.check_due() && !waiter.check(awaited_peer())) {
       waiter.give_up(awaited_peers());
     }
   }

@@ -35,7 +35,11 @@ class Waiter {
   void progressed() { idle_polls_ = 0; }
 
   /// Call after a poll that found nothing. False once the timeout has passed with no progress.
-  [[nodiscard]] bool idle(WorldRank peer) { return ++idle_polls_ % polls_per_check() != 0 || check(peer); }
+  [[nodiscard]] bool idle(WorldRank peer) { return !check_due() || check(peer); }
+
+  /// The two halves of `idle`, for a caller that has to look its peer up.
+  [[nodiscard]] bool check_due() { return ++idle_polls_ % polls_per_check() == 0; }
+  [[nodiscard]] bool check(WorldRank peer);
 
   /// Throws Timeout.
   [[noreturn]] void give_up(std::vector<WorldRank> peers) const;
@@ -43,7 +47,6 @@ class Waiter {
  private:
   // A transport can need a few polls to move a message along before it reports anything.
   [[nodiscard]] std::uint64_t polls_per_check() const { return patience_.sleep ? 4 : 256; }
-  bool check(WorldRank peer);
 
   Patience patience_;
   std::uint64_t idle_polls_ = 0;
