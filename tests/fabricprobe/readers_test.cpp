@@ -50,6 +50,14 @@ TEST(Readers, ATerminalCaptureGivesTheCleanResult) {
   EXPECT_EQ(cables(network_of(dir.write("capture", capture)).fabric()), cables(fabric_of(clean)));
 }
 
+TEST(Readers, ColourCodesAndNoBreakSpacesDoNoHarm) {
+  ScratchDir dir;
+  const std::string clean = read_file(data("small16-degraded/iblinkinfo.txt"));
+  const std::string pasted =
+      replaced(replaced(clean, " ", "\xC2\xA0"), "Switch:", "\x1B[1;31mSwitch:\x1B[0m");
+  EXPECT_EQ(cables(network_of(dir.write("pasted", pasted)).fabric()), cables(fabric_of(clean)));
+}
+
 TEST(Readers, OnlyNamedAdaptersAreHosts) {
   const std::string text = read_file(data("quirks/ibnetdiscover.txt"));
   const Fabric fabric = fabric_of(text);

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <fstream>
 #include <system_error>
 
 #include "fabricprobe/error.hpp"
@@ -42,10 +43,19 @@ void check_record(const Record& record, bool first) {
 }
 
 /// Takes off a last line that a crash or a full disk cut short.
-void drop_torn_line(std::string& text) {
+bool drop_torn_line(std::string& text) {
   const std::size_t last = text.rfind('\n') + 1;
   const std::string_view line = std::string_view(text).substr(last);
-  if (line.starts_with('{') && !Record::accept(line)) text.resize(last);
+  const bool torn = line.starts_with('{') && !Record::accept(line);
+  if (torn) text.resize(last);
+  return torn;
+}
+
+std::size_t whole_lines_bytes(const fs::path& path) {
+  std::ifstream file(path, std::ios::binary);
+  std::size_t bytes = 0;
+  for (std::string line; std::getline(file, line) && !file.eof();) bytes += line.size() + 1;
+  return bytes;
 }
 
 std::vector<Record> parse(const Source& source) {
@@ -111,10 +121,9 @@ Journal::~Journal() {
 
 void Journal::load() {
   Source source = read_source(path_);
-  const std::size_t whole = source.text.size();
-  drop_torn_line(source.text);
+  const bool torn = drop_torn_line(source.text);
   records_ = parse(source);
-  fs::resize_file(path_, fs::file_size(path_) - (whole - source.text.size()));
+  if (torn) fs::resize_file(path_, whole_lines_bytes(path_));
   if (!source.text.empty() && !source.text.ends_with('\n') && write(file_, "\n", 1) != 1) {
     throw RunError("cannot write {}: {}", path_.string(), last_error());
   }

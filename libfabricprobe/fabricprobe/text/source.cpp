@@ -25,6 +25,25 @@ bool is_prompt(std::string_view line) {
   return line[sign - 1] == ']' || contains(line.substr(at, sign - at), ":");
 }
 
+/// Drops a terminal's colour codes, and turns a web page's no-break spaces into spaces.
+void undo_pasting(std::string& text) {
+  constexpr std::string_view escape = "\x1B[";
+  constexpr std::string_view no_break_space = "\xC2\xA0";
+  if (!contains(text, escape) && !contains(text, no_break_space)) return;
+  std::string plain;
+  for (std::string_view rest = text; !rest.empty(); rest.remove_prefix(1)) {
+    if (rest.starts_with(escape)) {
+      rest.remove_prefix(std::min(rest.find_first_not_of("0123456789;?", escape.size()), rest.size() - 1));
+    } else if (rest.starts_with(no_break_space)) {
+      rest.remove_prefix(1);
+      plain += ' ';
+    } else {
+      plain += rest[0];
+    }
+  }
+  text = std::move(plain);
+}
+
 }  // namespace
 
 Source read_source(const std::string& path) {
@@ -47,6 +66,7 @@ Source read_source(const std::string& path) {
 
   constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
   if (source.text.starts_with(byte_order_mark)) source.text.erase(0, byte_order_mark.size());
+  undo_pasting(source.text);
   return source;
 }
 
