@@ -20,7 +20,7 @@ ink = '#555555'
 set border 3 linecolor rgb ink
 set tics nomirror out textcolor rgb 'black'
 set grid ytics linetype -1 linecolor rgb '#E4E4E4'
-set key below Left reverse samplen 2 spacing 1.25 width 1
+set key below Left reverse samplen 2 spacing 1.25 width -3 height 1
 set errorbars small
 
 # A laboratory's rates would be all zeros in GB/s.
