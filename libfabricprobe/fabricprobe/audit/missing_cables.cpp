@@ -48,7 +48,8 @@ class UplinkCheck {
       const std::vector<int> near = empty_ports(node, parent, peers, up_);
       std::vector<NodeId> other_parents(parents.begin(), parents.end());
       const std::vector<int> far = empty_ports(parent, node, other_parents, down_);
-      for (std::size_t i = 0; i < count; ++i) {
+      // Cables whose ports cannot be told would only give the same line again.
+      for (std::size_t i = 0; i < (near.size() == count || far.size() == count ? count : 1); ++i) {
         findings.push_back(report(node, end_name(node, near, i, count), end_name(parent, far, i, count),
                                   totals.commonest()));
       }
