@@ -58,7 +58,7 @@ void predict_free(const Traffic& traffic, const RoundSums& whole, double max_tra
   constexpr double fewest_rounds = 6 * run;
   constexpr double most_transfers = 240'000;
   constexpr double steps_per_round = 32;
-  constexpr std::size_t exact_work = 40'000'000;  // About a second. A sample has no use for it.
+  constexpr std::size_t exact_work = 40'000'000;  // About a second; a sample gets a quarter.
   const double per_round = std::max(1.0, traffic.weight()) / traffic.rounds();
   const double wanted =
       std::max(max_transfers / per_round, std::min(fewest_rounds, most_transfers / per_round));
@@ -68,9 +68,9 @@ void predict_free(const Traffic& traffic, const RoundSums& whole, double max_tra
   const bool whole_schedule = std::ssize(rounds) == traffic.rounds();
   Flows flows;
   for (const int round : rounds) traffic.append(round, flows);
-  const FreeRun simulated =
-      simulate_free_pacing(traffic.network(), traffic.ranks(), flows, whole_schedule ? exact_work : 0,
-                           whole.seconds / traffic.rounds() / steps_per_round);
+  const FreeRun simulated = simulate_free_pacing(traffic.network(), traffic.ranks(), flows,
+                                                 whole_schedule ? exact_work : exact_work / 4,
+                                                 whole.seconds / traffic.rounds() / steps_per_round);
   prediction.seconds = simulated.last_finish;
   prediction.sampled |= !simulated.exact;
   if (whole_schedule) return;
