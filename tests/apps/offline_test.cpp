@@ -95,6 +95,8 @@ TEST_F(Offline, PlotsAreDrawnInAFolderOfAnyNameAndMerge) {
     test -s "$out/alltoall-nodes.png"; test -z "$(find . -name ran)")sh");
   ASSERT_EQ(outcome.status, 0) << outcome;
   EXPECT_THAT(read_file(dir / "both/alltoall-nodes.svg"), HasSubstr("`touch ran` $(touch ran)"));
+  // A series is in the legend only if some of it was drawn.
+  EXPECT_THAT(read_file(dir / "both/alltoall-nodes.svg"), HasSubstr("worst-case"));
   EXPECT_EQ(run("awk '!/^#/ { print $1 }' both/alltoall-shift-given.dat").out, "4\n6\n8\n");
 }
 
