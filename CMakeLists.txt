@@ -19,3 +19,7 @@ if(FABRICPROBE_TESTS)
   enable_testing()
   add_subdirectory(tests)
 endif()
+
+include(cmake/Parts-nccl.cmake OPTIONAL)
+include(cmake/Parts-report.cmake OPTIONAL)
+include(cmake/Parts-host.cmake OPTIONAL)

@@ -15,10 +15,15 @@ endfunction()
 fabricprobe_add_app(fabricprobe_cli app_options
   offline/audit.cpp
   offline/collisions.cpp
+  offline/compare.cpp
+  offline/explain.cpp
+  offline/host.cpp
+  offline/import.cpp
   offline/main.cpp
   offline/order.cpp
   offline/plot.cpp
   offline/predict.cpp
+  offline/report.cpp
   offline/route.cpp
   offline/schedule.cpp
   offline/topo.cpp

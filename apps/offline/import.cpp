@@ -1,0 +1,9 @@
+#include "offline/commands.hpp"
+
+namespace fabricprobe::app {
+
+Action import_command(const Options& /*options*/) {
+  return [](Console&, const std::string&) -> ExitStatus { throw InputError("not built yet"); };
+}
+
+}  // namespace fabricprobe::app
