@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "fabricprobe/inventory/inventory.hpp"
+#include "fabricprobe/results/finding.hpp"
+
+namespace fabricprobe {
+
+/// A host's error and congestion counters at one moment.
+struct CounterSnapshot {
+  std::string host;
+  /// By port, such as `mlx5_0:1`, or for PCIe errors by device; then by the counter's name.
+  std::map<std::string, std::map<std::string, std::uint64_t>> ports;
+};
+
+/// Reads the counters of the devices of `host`. `sysfs` is as in InventorySource.
+CounterSnapshot read_counters(const HostInventory& host, const std::string& sysfs = "");
+
+/// The record of kind "counters".
+Record to_record(const CounterSnapshot& snapshot);
+/// Throws InputError.
+CounterSnapshot to_snapshot(const Record& record);
+
+struct CounterRise {
+  std::string host;
+  std::string port;
+  std::string counter;
+  std::uint64_t by = 0;
+  bool at_least = false;  ///< It reached its limit, or was cleared in between.
+};
+
+struct CounterChanges {
+  std::vector<CounterRise> errors;
+  std::vector<CounterRise> congestion;  ///< Load, and no fault.
+  std::vector<CounterRise> saturated;  ///< Error counters that were at their limit already, and so are blind.
+};
+
+/// Compares the snapshots of each host that is in both.
+CounterChanges compare_counters(const std::vector<CounterSnapshot>& before,
+                                const std::vector<CounterSnapshot>& after);
+
+/// From the first to the last "counters" record of each host, in the last run that has two. Throws
+/// InputError.
+CounterChanges counter_changes_of(const std::vector<Record>& records);
+
+/// "mlx5_0:1 of n001 symbol_error +12", for the largest few.
+std::string describe_rises(std::vector<CounterRise> rises);
+
+/// Adds `errors` to the findings that name their hosts, and appends `port-errors` findings for the rest.
+void attach_errors(std::vector<Finding>& findings, const std::vector<CounterRise>& errors);
+
+}  // namespace fabricprobe

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "fabricprobe/inventory/inventory.hpp"
+
+// Which of a host's devices each of its ranks should use. A choice depends only on its arguments, so every
+// rank can work it out for itself.
+namespace fabricprobe {
+
+enum class Distance : std::uint8_t {
+  near,  ///< In the same NUMA node, or not known to be elsewhere.
+  same_socket,
+  other_socket,
+};
+
+/// From the nearest of the rank's CPUs.
+Distance distance(const HostInventory& host, const RankBinding& rank, const HostDevice& device);
+
+/// A rank with no devices yet.
+RankBinding bind_rank(const HostInventory& host, int rank, CpuSet cpus);
+
+struct Rail {
+  const HostAdapter* adapter;
+  const AdapterPort* port;
+};
+
+/// The active ports of the best kind that the host has: hardware before Soft-RoCE, then InfiniBand before
+/// Ethernet, then the highest rate. They point into `host`.
+std::vector<Rail> best_rails(const HostInventory& host);
+
+/// Gives each of `host.ranks` one of the `visible` PCI addresses, spelt as it is there, near its CPUs if one
+/// is free. No GPU gets two ranks more than another. With none visible it changes nothing.
+void choose_gpus(HostInventory& host, const std::vector<std::string>& visible);
+
+/// Gives each of `host.ranks` the one of the `best_rails` that is nearest its GPU, or else its CPUs, and
+/// spreads the ranks over those that are equally near. With no active port it changes nothing.
+void choose_adapters(HostInventory& host);
+
+}  // namespace fabricprobe

@@ -1,0 +1,133 @@
+#include "fabricprobe/inventory/inventory.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "fabricprobe/error.hpp"
+#include "fabricprobe/inventory/hwloc.hpp"
+#include "fabricprobe/inventory/sysfs.hpp"
+#include "fabricprobe/system/process.hpp"
+#include "fabricprobe/text/strings.hpp"
+
+namespace fabricprobe {
+namespace {
+
+template <typename Item, typename Test>
+const Item* find_item(const std::vector<Item>& items, const Test& test) {
+  const auto found = std::ranges::find_if(items, test);
+  return found == items.end() ? nullptr : &*found;
+}
+
+template <typename T>
+void fill(T& value, const T& other) {
+  if (value == T{}) value = other;
+}
+
+template <typename Device>
+void fill_devices(std::vector<Device>& devices, const std::vector<Device>& others) {
+  for (Device& device : devices) {
+    const Device* same =
+        find_item(others, [&](const Device& other) { return other.pcie.pci == device.pcie.pci; });
+    if (same == nullptr) continue;
+    fill(device.model, same->model);
+    fill(device.numa, same->numa);
+    fill(device.bridges, same->bridges);
+  }
+  if (devices.empty()) devices = others;
+}
+
+void fill_gaps(HostInventory& host, const HostInventory& other) {
+  fill(host.host, other.host);
+  fill(host.kernel, other.kernel);
+  fill(host.cpu, other.cpu);
+  fill(host.sockets, other.sockets);
+  fill(host.cores, other.cores);
+  fill(host.threads, other.threads);
+  fill(host.memory_bytes, other.memory_bytes);
+  if (host.numa.empty()) host.numa = other.numa;
+  fill_devices(host.adapters, other.adapters);
+  fill_devices(host.gpus, other.gpus);
+}
+
+}  // namespace
+
+CpuSet parse_cpus(std::string_view text) {
+  constexpr int most_cpus = 1 << 16;
+  std::set<int> cpus;
+  for (const std::string_view range : split(text, ",")) {
+    const std::size_t dash = range.find('-');
+    const auto first = to_number<int>(range.substr(0, dash));
+    const auto last = dash == std::string_view::npos ? first : to_number<int>(range.substr(dash + 1));
+    if (!first || !last || *last < *first || *last >= most_cpus)
+      throw InputError("'{}' is not a list of CPUs below {}, such as 0-15,64-79", excerpt(text), most_cpus);
+    for (int cpu = *first; cpu <= *last; ++cpu) cpus.insert(cpus.end(), cpu);
+  }
+  return {cpus.begin(), cpus.end()};
+}
+
+std::string format_cpus(const CpuSet& cpus) {
+  std::string text;
+  for (std::size_t first = 0, last = 0; first < cpus.size(); first = ++last) {
+    while (last + 1 < cpus.size() && cpus[last + 1] == cpus[last] + 1) ++last;
+    text += fmt::format("{}{}", first == 0 ? "" : ",", cpus[first]);
+    if (last > first) text += fmt::format("-{}", cpus[last]);
+  }
+  return text;
+}
+
+std::string pci_address(std::string_view text) {
+  std::vector<unsigned> fields;
+  for (const std::string_view field : split(text, ":.")) {
+    const auto [end, error] = std::from_chars(field.begin(), field.end(), fields.emplace_back(), 16);
+    if (error != std::errc() || end != field.end()) return "";
+  }
+  if (fields.size() == 3) fields.insert(fields.begin(), 0);
+  if (fields.size() != 4) return "";
+  return fmt::format("{:04x}:{:02x}:{:02x}.{:x}", fields[0], fields[1], fields[2], fields[3]);
+}
+
+std::string PcieRate::name() const {
+  const std::string speed = gts > 0 ? fmt::format("{:g} GT/s", gts) : "";
+  return width > 0 ? std::string(trim(fmt::format("{} x{}", speed, width))) : speed;
+}
+
+PcieRate PcieLink::capability() const {
+  // A slot that claims less than the link is doing is a hypervisor's invention, or unknown.
+  const auto lesser = [](auto of_card, auto of_slot, auto in_use) {
+    return of_slot > 0 && of_slot >= in_use ? std::min(of_card, of_slot) : of_card;
+  };
+  return {lesser(card.gts, slot.gts, now.gts), lesser(card.width, slot.width, now.width)};
+}
+
+const HostAdapter* HostInventory::find_adapter(std::string_view name) const {
+  return find_item(adapters, [&](const HostAdapter& adapter) { return adapter.name == name; });
+}
+
+const HostDevice* HostInventory::find_gpu(std::string_view pci) const {
+  const std::string address = pci_address(pci);
+  return find_item(gpus, [&](const HostDevice& gpu) { return !address.empty() && gpu.pcie.pci == address; });
+}
+
+const NumaNode* HostInventory::find_numa(std::optional<int> node) const {
+  return find_item(numa, [&](const NumaNode& candidate) { return candidate.node == node; });
+}
+
+HostInventory read_inventory(const InventorySource& source) {
+  const bool live = source.sysfs.empty() && source.hwloc_xml.empty();
+  HostInventory host;
+  if (live || !source.sysfs.empty()) host = read_sysfs(Sysfs(source.sysfs));
+  if (!source.hwloc_xml.empty()) fill_gaps(host, read_hwloc_xml(source.hwloc_xml));
+  if (live) {
+    fill_gaps(host, discover_processors());
+    if (std::string name = environment("FABRICPROBE_HOST"); !name.empty()) host.host = std::move(name);
+  }
+  if (host.host.empty()) host.host = "unnamed";
+  host.numa_nodes = static_cast<int>(host.numa.size());
+  std::ranges::sort(host.numa, {}, &NumaNode::node);
+  std::ranges::sort(host.adapters, natural_less, &HostAdapter::name);
+  std::ranges::sort(host.gpus, {}, [](const HostDevice& gpu) { return gpu.pcie.pci; });
+  for (std::size_t i = 0; i < host.gpus.size(); ++i) host.gpus[i].name = fmt::format("gpu{}", i);
+  return host;
+}
+
+}  // namespace fabricprobe

@@ -1,0 +1,230 @@
+// The files are those of Linux's Documentation/ABI: sysfs-class-infiniband, sysfs-bus-pci,
+// sysfs-devices-node and sysfs-devices-system-cpu.
+#include "fabricprobe/inventory/sysfs.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <fstream>
+#include <map>
+#include <set>
+
+#include "fabricprobe/error.hpp"
+#include "fabricprobe/fabric/rate.hpp"
+#include "fabricprobe/text/strings.hpp"
+
+namespace fabricprobe {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// The number that a text such as "16.0 GT/s PCIe" starts with, or zero.
+template <typename T>
+T leading(std::string_view text) {
+  T value{};
+  std::from_chars(text.begin(), text.end(), value);
+  return value;
+}
+
+unsigned read_hex(const fs::path& file) {
+  return static_cast<unsigned>(std::strtoul(read_attribute(file).c_str(), nullptr, 16));
+}
+
+/// The kernel writes -1 for "unknown".
+std::optional<int> read_index(const fs::path& file) {
+  const auto index = to_number<int>(read_attribute(file));
+  return index >= 0 ? index : std::nullopt;
+}
+
+/// The entries named `prefix` and a number.
+std::map<int, fs::path> numbered(const fs::path& folder, std::string_view prefix) {
+  std::map<int, fs::path> entries;
+  for (const fs::path& entry : list_folder(folder)) {
+    const std::string name = entry.filename();
+    if (!name.starts_with(prefix)) continue;
+    if (const auto number = to_number<int>(name.substr(prefix.size()))) entries[*number] = entry;
+  }
+  return entries;
+}
+
+void read_processors(const Sysfs& root, HostInventory& host) {
+  std::map<int, int> socket_of;
+  std::set<int> sockets;
+  std::set<std::string> cores;
+  for (const auto& [cpu, folder] : numbered(root.sys / "devices/system/cpu", "cpu")) {
+    // Unlike core_id, this is unique across dies. An offline CPU has none.
+    const std::string siblings = read_attribute(folder / "topology/thread_siblings_list");
+    if (siblings.empty()) continue;
+    ++host.threads;
+    cores.insert(siblings);
+    if (const auto socket = read_index(folder / "topology/physical_package_id"))
+      sockets.insert(socket_of[cpu] = *socket);
+  }
+  host.sockets = static_cast<int>(sockets.size());
+  host.cores = static_cast<int>(cores.size());
+
+  for (const auto& [number, folder] : numbered(root.sys / "devices/system/node", "node")) {
+    NumaNode node{.node = number, .cpus = parse_cpus(read_attribute(folder / "cpulist"))};
+    // A GPU's memory comes and goes with its driver, as a node without CPUs.
+    if (node.cpus.empty()) continue;
+    if (socket_of.contains(node.cpus.front())) node.socket = socket_of[node.cpus.front()];
+    host.memory_bytes += 1024 * leading<std::uint64_t>(read_field(folder / "meminfo", "MemTotal"));
+    host.numa.push_back(std::move(node));
+  }
+  if (host.memory_bytes == 0)
+    host.memory_bytes = 1024 * leading<std::uint64_t>(read_field(root.proc / "meminfo", "MemTotal"));
+}
+
+PcieRate read_rate(const fs::path& device, const std::string& which) {
+  // Virtual functions and sleeping devices answer with a width of 0, 63 or 255.
+  constexpr int widest = 32;
+  const int width = leading<int>(read_attribute(device / (which + "_link_width")));
+  if (width <= 0 || width > widest) return {};
+  return {leading<double>(read_attribute(device / (which + "_link_speed"))), width};
+}
+
+bool is_pci_device(const fs::path& folder) {
+  return !pci_address(folder.filename().string()).empty();
+}
+
+PcieLink read_link(const fs::path& device) {
+  return {.pci = pci_address(device.filename().string()),
+          .now = read_rate(device, "current"),
+          .card = read_rate(device, "max"),
+          .slot = read_rate(device.parent_path(), "max")};
+}
+
+/// `link` leads to a folder such as devices/pci0000:16/0000:16:02.0/0000:17:00.0.
+HostDevice read_device(const fs::path& link, bool gpu) {
+  std::error_code absent;
+  fs::path folder = fs::canonical(link, absent);
+  if (absent) return {};
+  // A subfunction, such as mlx5_core.sf.2, lies within its card's folder.
+  if (!is_pci_device(folder) && is_pci_device(folder.parent_path())) folder = folder.parent_path();
+  HostDevice device{.numa = read_index(folder / "numa_node"), .pcie = read_link(folder)};
+  device.pcie.idles = gpu;
+  const unsigned vendor = read_hex(folder / "vendor");
+  if (vendor != 0) device.model = fmt::format("{:04x}:{:04x}", vendor, read_hex(folder / "device"));
+
+  fs::path above = folder.parent_path();
+  for (int steps = 1; is_pci_device(above); ++steps, above = above.parent_path()) {
+    device.bridges.push_back(above.filename());
+    // A switch is two bridges, a downstream and an upstream port, with no link between them.
+    if (steps % 2 != 0 || !is_pci_device(above.parent_path())) continue;
+    PcieLink& upstream = device.upstream.emplace_back(read_link(above));
+    // AMD's and Intel's GPUs sit behind a switch of their own.
+    upstream.idles = gpu && read_hex(above / "vendor") == vendor;
+  }
+  if (contains(above.filename().string(), ":")) device.bridges.push_back(above.filename());
+  std::ranges::reverse(device.bridges);
+  return device;
+}
+
+/// From "200 Gb/sec (4X HDR)". Up to FDR that figure includes the line coding. Ethernet ports borrow the
+/// names of InfiniBand's speeds, and there the figure is right.
+double data_rate_gbs(std::string_view text, bool infiniband) {
+  if (const auto words = split(text, " ()"); infiniband && words.size() >= 3) {
+    const CableRate rate = infiniband_rate(leading<int>(words[2]), words.size() > 3 ? words[3] : "SDR");
+    if (rate.known()) return rate.gbs;
+  }
+  return leading<double>(text) / 8;
+}
+
+HostAdapter read_adapter(const fs::path& folder) {
+  HostAdapter adapter{read_device(folder / "device", /*gpu=*/false), read_attribute(folder / "fw_ver"),
+                      read_attribute(folder / "board_id")};
+  adapter.name = folder.filename();
+  if (std::string type = read_attribute(folder / "hca_type"); !type.empty()) adapter.model = std::move(type);
+  for (const auto& [number, files] : numbered(folder / "ports", "")) {
+    AdapterPort port{.port = number,
+                     .state = port_state_name(read_attribute(files / "state")),
+                     .link_layer = read_attribute(files / "link_layer")};
+    // A port that is down states a rate all the same.
+    if (port.state != "down")
+      port.rate_gbs = data_rate_gbs(read_attribute(files / "rate"), port.infiniband());
+    adapter.ports.push_back(std::move(port));
+  }
+  return adapter;
+}
+
+HostDevice read_gpu(const Sysfs& root, const fs::path& folder) {
+  HostDevice gpu = read_device(folder, /*gpu=*/true);
+  std::string product = read_field(root.proc / "driver/nvidia/gpus" / gpu.pcie.pci / "information", "Model");
+  if (product.empty()) product = read_attribute(folder / "product_name");
+  if (!product.empty()) gpu.model = std::move(product);
+  return gpu;
+}
+
+}  // namespace
+
+Sysfs::Sysfs(const std::string& root) {
+  if (root.empty()) return;
+  std::error_code absent;
+  sys = fs::is_directory(fs::path(root) / "sys", absent) ? fs::path(root) / "sys" : fs::path(root);
+  proc = sys / "../proc";
+  if (std::ranges::none_of(std::array{"devices", "class", "bus"},
+                           [&](const char* name) { return fs::is_directory(sys / name, absent); }))
+    throw InputError("{} is not a copy of /sys: it has no folder named devices, class or bus", root);
+}
+
+std::string read_attribute(const fs::path& file) {
+  std::string text;
+  std::ifstream stream(file);
+  std::getline(stream, text, '\0');
+  return std::string(trim(text));
+}
+
+std::string read_field(const fs::path& file, std::string_view key) {
+  std::ifstream stream(file);
+  for (std::string line; std::getline(stream, line);) {
+    const std::size_t at = line.find(key);
+    if (at == std::string::npos) continue;
+    const std::string_view value = trim(std::string_view(line).substr(at + key.size()));
+    return std::string(trim(value.substr(value.starts_with(':') ? 1 : 0)));
+  }
+  return "";
+}
+
+std::vector<fs::path> list_folder(const fs::path& folder) {
+  std::vector<fs::path> entries;
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error), end; entry != end; entry.increment(error))
+    entries.push_back(entry->path());
+  return entries;
+}
+
+bool is_gpu(unsigned vendor, unsigned pci_class) {
+  constexpr unsigned nvidia = 0x10de;
+  constexpr unsigned amd = 0x1002;
+  constexpr unsigned intel = 0x8086;
+  constexpr unsigned display = 0x03;
+  constexpr unsigned other_display = 0x0380;
+  constexpr unsigned accelerator = 0x1200;
+  if (vendor == intel) return pci_class == other_display;
+  return (vendor == nvidia || vendor == amd) && (pci_class >> 8U == display || pci_class == accelerator);
+}
+
+std::string port_state_name(std::string_view number) {
+  // The last is ACTIVE_DEFER, in which a port rides out a short loss of its link.
+  constexpr std::array names{"", "down", "init", "armed", "active", "active"};
+  const auto state = leading<std::size_t>(number);
+  return state < names.size() ? names.at(state) : "";
+}
+
+HostInventory read_sysfs(const Sysfs& root) {
+  HostInventory host{.host = read_attribute(root.proc / "sys/kernel/hostname"),
+                     .kernel = read_attribute(root.proc / "sys/kernel/osrelease"),
+                     .cpu = read_field(root.proc / "cpuinfo", "model name")};
+  read_processors(root, host);
+  for (const fs::path& folder : list_folder(root.sys / "class/infiniband")) {
+    if (HostAdapter adapter = read_adapter(folder); !adapter.ports.empty())
+      host.adapters.push_back(std::move(adapter));
+  }
+  for (const fs::path& folder : list_folder(root.sys / "bus/pci/devices")) {
+    if (is_gpu(read_hex(folder / "vendor"), read_hex(folder / "class") >> 8U))
+      host.gpus.push_back(read_gpu(root, folder));
+  }
+  return host;
+}
+
+}  // namespace fabricprobe
