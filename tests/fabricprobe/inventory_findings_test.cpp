@@ -76,6 +76,15 @@ TEST_F(HostFindings, ANarrowSlotIsAFaultOnlyIfPeersHaveWiderOnes) {
                           "16 GT/s x16 on 2 other hosts"));
 }
 
+TEST_F(HostFindings, AGpusSlotIsComparedThoughItsSpeedIsNot) {
+  std::vector<HostInventory> hosts = cluster(3);
+  hosts[1].gpus[0].pcie.card.gts = 2.5;
+  for (HostDevice& gpu : hosts[2].gpus) gpu.pcie.slot.gts = 8;
+  EXPECT_THAT(
+      lines(hosts),
+      ElementsAre("host-differs n2: PCIe slots of A100: 8 GT/s x16, against 16 GT/s x16 on 2 other hosts"));
+}
+
 TEST_F(HostFindings, PortsAreJudgedByTheirSiblingsOnOneHost) {
   server.write(GpuServer::port(1) + "/state", "1: DOWN");
   server.write(GpuServer::port(2) + "/rate", "100 Gb/sec (2X HDR)");

@@ -115,6 +115,8 @@ TEST_F(Inventory, RecordsReadBackTheSame) {
   EXPECT_EQ(to_record(to_inventory(Record::parse(to_line(record)))), record);
   EXPECT_EQ(record["ranks"][0].dump(),
             R"({"rank":0,"cpus":"0-3,8-11","numa":0,"adapter":"mlx5_6","port":1,"gpu":"0000:13:00.0"})");
+  const char* typed = R"({"host":"a","adapters":[{"ports":[{"state":" ACTIVE "}]}]})";
+  EXPECT_TRUE(to_inventory(Record::parse(typed)).adapters.at(0).ports.at(0).active());
   for (const char* damaged : {R"({"host":"a","cores":"many"})", R"({"host":"a","gpus":[1]})",
                               R"({"host":"a","ranks":[{"cpus":"0-2000000000"}]})"})
     EXPECT_THAT(message_of([&] { to_inventory(Record::parse(damaged)); }), HasSubstr("host 'a' is damaged"));

@@ -23,9 +23,11 @@ class GpuServer {
     }
     add_node(0, "0-3,8-11");
     add_node(1, "4-7,12-15");
+    for (int s = 0; s < devices / 2; ++s) {
+      add_pci(root_port(s), s / 2);
+      add_pci(pcie_switch(s), s / 2);
+    }
     for (int i = 0; i < devices; ++i) {
-      add_pci(root_port(i / 2), i / 4);
-      add_pci(pcie_switch(i / 2), i / 4);
       add_pci(slot(i, 0), i / 4);
       add_pci(slot(i, 1), i / 4);
       add_pci(gpu(i), i / 4, "0x10de", "0x030200");

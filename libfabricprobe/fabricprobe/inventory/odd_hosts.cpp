@@ -24,8 +24,8 @@ void add_devices(const std::vector<Device>& devices, const std::string& kind, Tr
   for (const HostDevice& device : devices) {
     ++counts[device.model];
     PcieRate capability = device.pcie.capability();
-    // A GPU's driver may lower the speed that it advertises as well.
-    if (device.pcie.idles) capability.gts = 0;
+    // A GPU's driver may lower the speed that the card advertises as well, but the slot's stays.
+    if (device.pcie.idles) capability.gts = device.pcie.slot.gts;
     if (capability.width > 0) slots[device.model].insert(capability.name());
   }
   std::set<std::string> models;

@@ -18,6 +18,7 @@ template <typename T>
 void take(const Record& record, const std::string& key, T& value) {
   if (const auto found = record.find(key); found != record.end() && !found->is_null())
     value = found->template get<T>();
+  if constexpr (std::is_same_v<T, std::string>) value = std::string(trim(value));
 }
 
 template <typename Item>

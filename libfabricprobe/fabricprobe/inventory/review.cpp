@@ -52,13 +52,23 @@ std::string numa_name(std::optional<int> numa) {
   return numa ? std::to_string(*numa) : "-";
 }
 
+std::string describe_link(const PcieLink& link) {
+  std::string now = link.now.name();
+  if (now.empty() || link.now == link.card || link.card.width == 0) return now;
+  const PcieRate capability = link.capability();
+  if (link.now == capability) return fmt::format("{} (the slot's limit; card {})", now, link.card.name());
+  const bool resting = link.idles && link.now.width == capability.width;
+  return fmt::format("{} ({} {})", now, resting ? "up to" : "capable of", capability.name());
+}
+
 Row device_row(const HostDevice& device, const std::string& firmware, const std::string& ports) {
-  const PcieLink& link = device.pcie;
-  std::string pcie = link.now.name();
-  if (!pcie.empty() && link.now != link.card && link.card.width > 0)
-    pcie += fmt::format(" ({} {})", link.now == link.capability() ? "the slot's limit; card" : "of",
-                        link.card.name());
-  return {device.name, link.pci, device.model, numa_name(device.numa), pcie, firmware, ports};
+  return {device.name,
+          device.pcie.pci,
+          device.model,
+          numa_name(device.numa),
+          describe_link(device.pcie),
+          firmware,
+          ports};
 }
 
 std::string describe_ports(const HostAdapter& adapter) {
