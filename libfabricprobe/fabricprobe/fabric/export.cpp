@@ -35,6 +35,13 @@ class SlurmNames {
   std::set<std::string> taken_;
 };
 
+/// Others would end the line, start a comment or stand for several nodes. A host sets its own name in a dump.
+bool fits_topology_conf(const std::string& host) {
+  return lower_case(host) != "all" && std::ranges::all_of(host, [](unsigned char c) {
+           return std::isalnum(c) != 0 || c == '-' || c == '_' || c == '.';
+         });
+}
+
 std::vector<std::string> hosts_on(const Fabric& fabric, NodeId leaf, bool first_adapter_only) {
   std::vector<std::string> hosts;
   std::set<HostId> seen;
@@ -71,7 +78,14 @@ std::string to_topology_conf(const Fabric& fabric) {
     }
     std::vector<std::string> children;
     for (const NodeId child : below) children.push_back(written[child]);
-    const std::vector<std::string> hosts = hosts_on(fabric, id, /*first_adapter_only=*/true);
+    std::vector<std::string> hosts;
+    for (const std::string& host : hosts_on(fabric, id, /*first_adapter_only=*/true)) {
+      if (fits_topology_conf(host)) {
+        hosts.push_back(host);
+      } else {
+        text += fmt::format("# {} is left out: Slurm cannot have a node of that name.\n", printable(host));
+      }
+    }
     if (hosts.empty() && children.empty()) continue;
 
     // Slurm lets a switch have hosts or switches, so a spine's own hosts get a leaf to themselves.

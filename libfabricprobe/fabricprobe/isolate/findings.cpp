@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "fabricprobe/hosts/hostlist.hpp"
 #include "fabricprobe/text/quantities.hpp"
 #include "fabricprobe/text/strings.hpp"
 
@@ -103,6 +104,14 @@ std::vector<Finding> findings_of(const Isolation& isolation, const Terrain& terr
     if (!info.adapter.empty()) findings.back().details["adapter"] = info.adapter;
   }
   return findings;
+}
+
+std::optional<std::string> slurm_node_name(const std::string& host) {
+  const std::string key = host_key(host);
+  // --exclude reads a name with a slash as a file of names.
+  if (key.empty() || key == "all" || printable(key).find_first_of(" ,[]/") != std::string::npos)
+    return std::nullopt;
+  return host.substr(0, key.size());
 }
 
 }  // namespace fabricprobe

@@ -5,6 +5,7 @@
 #include "fabricprobe/hosts/hostfile.hpp"
 #include "fabricprobe/hosts/hostlist.hpp"
 #include "fabricprobe/isolate/findings.hpp"
+#include "fabricprobe/isolate/probed.hpp"
 #include "fabricprobe/sweep/recorder.hpp"
 #include "fabricprobe/text/quantities.hpp"
 #include "fabricprobe/text/strings.hpp"
@@ -69,8 +70,9 @@ std::vector<std::string> summarise(const Site& site, const Isolation& isolation,
       healthy.push_back(host);
       continue;
     }
-    // Slurm knows hosts by their short names.
-    accused.push_back(host.substr(0, host_key(host).size()));
+    const std::optional<std::string> node = slurm_node_name(host);
+    if (!node) continue;
+    accused.push_back(*node);
     commands.push_back(fmt::format("scontrol update NodeName={} State=DRAIN Reason={}",
                                    shell_quote(accused.back()),
                                    shell_quote("fabric-isolate: " + reasons[host])));
@@ -120,6 +122,7 @@ ExitStatus run_isolation(const IsolateRequest& request, Cluster& cluster, Consol
 
   const Isolation isolation = search_for_faults(cluster, terrain, request.matrix, random,
                                                 [&](const std::string& status) { console.progress(status); });
+  recorder.keep(probed_record(isolation, terrain, site));
   if (request.matrix) {
     const Record matrix = matrix_record(isolation, terrain);
     recorder.add(matrix, describe_matrix(matrix));

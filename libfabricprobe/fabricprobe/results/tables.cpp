@@ -1,11 +1,9 @@
 #include "fabricprobe/results/tables.hpp"
 
 #include <algorithm>
-#include <cctype>
 #include <map>
-#include <set>
 
-#include "fabricprobe/results/point.hpp"
+#include "fabricprobe/results/series.hpp"
 #include "fabricprobe/system/process.hpp"
 #include "fabricprobe/text/source.hpp"
 #include "fabricprobe/text/strings.hpp"
@@ -74,49 +72,6 @@ std::string provenance(const std::vector<Record>& journal) {
   return text;
 }
 
-/// Names series by order, and by whatever else differs among the points.
-class SeriesNames {
- public:
-  explicit SeriesNames(const std::vector<Point>& points) {
-    for (const Point& point : points) {
-      const auto traits = traits_of(point);
-      for (std::size_t i = 0; i < traits.size(); ++i) seen_[{point.collective, i}].insert(traits.at(i));
-    }
-  }
-
-  [[nodiscard]] std::string title(const Point& point) const {
-    return point.order + distinctions(point, 0, ", ");
-  }
-
-  [[nodiscard]] std::string file(const Point& point) const {
-    std::string name =
-        fmt::format("{}-{}-{}{}", point.collective, point.algo, point.order, distinctions(point, 1, "-"));
-    std::ranges::replace_if(name, [](unsigned char c) { return std::isalnum(c) == 0 && c != '-'; }, '_');
-    return name + ".dat";
-  }
-
- private:
-  static std::array<std::string, 6> traits_of(const Point& p) {
-    return {p.algo,
-            p.type,
-            p.op,
-            p.pacing,
-            p.in_place ? "in place" : "out of place",
-            fmt::format("ppn {}", p.ranks / std::max(1, p.nodes))};
-  }
-
-  [[nodiscard]] std::string distinctions(const Point& point, std::size_t first, const char* separator) const {
-    const auto traits = traits_of(point);
-    std::string text;
-    for (std::size_t i = first; i < traits.size(); ++i) {
-      if (seen_.at({point.collective, i}).size() > 1) text += separator + traits.at(i);
-    }
-    return text;
-  }
-
-  std::map<std::pair<std::string, std::size_t>, std::set<std::string>> seen_;
-};
-
 /// With the names as headers, for gnuplot's `matrix`. Only some are kept where there are too many to read.
 std::string matrix_table(const Record& matrix) {
   constexpr std::size_t most_names = 64;
@@ -142,16 +97,11 @@ std::string matrix_table(const Record& matrix) {
 }  // namespace
 
 std::vector<fs::path> write_tables(const std::vector<Record>& journal, const fs::path& folder) {
-  std::vector<Point> points;
-  for (const Record& record : journal) {
-    if (is_kind(record, "point")) points.push_back(to_point(record));
-  }
-  std::ranges::stable_sort(points, {}, [](const Point& p) { return std::pair(p.size, p.nodes); });
-
+  const std::vector<SeriesPoint> points = series_points(journal);
   const SeriesNames names(points);
   const std::string made = provenance(journal);
   std::map<std::string, std::string> tables;
-  for (const Point& point : points) {
+  for (const SeriesPoint& point : points) {
     std::string& table = tables[names.file(point)];
     if (table.empty()) {
       table = fmt::format(

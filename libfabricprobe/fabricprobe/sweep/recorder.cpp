@@ -1,6 +1,7 @@
 #include "fabricprobe/sweep/recorder.hpp"
 
 #include "fabricprobe/results/tables.hpp"
+#include "fabricprobe/sweep/wiring.hpp"
 #include "fabricprobe/text/strings.hpp"
 
 namespace fabricprobe {
@@ -45,6 +46,7 @@ Recorder::Recorder(Console& console, const JobRequest& request, const Site& site
       std::ranges::find_if(earlier_, [](const Record& record) { return record.contains("config"); });
   if (begun == earlier_.end()) {
     add(run, heading);
+    if (journal_ && site.network() != nullptr) keep(Wiring(site).record());
     return;
   }
 

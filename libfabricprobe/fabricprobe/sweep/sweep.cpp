@@ -11,6 +11,7 @@
 #include "fabricprobe/sweep/figures.hpp"
 #include "fabricprobe/sweep/grid.hpp"
 #include "fabricprobe/sweep/history.hpp"
+#include "fabricprobe/sweep/load_log.hpp"
 #include "fabricprobe/sweep/progress.hpp"
 #include "fabricprobe/sweep/recorder.hpp"
 #include "fabricprobe/sweep/sampler.hpp"
@@ -80,6 +81,7 @@ class Sweep {
   ExitStatus run() {
     const double measured_gbs = establish_rates();
     const std::vector<Cell> cells = grid_.cells(measured_gbs);
+    if (site_.network() != nullptr && !request_.out.empty()) loads_.emplace(site_, cells, recorder_);
     Progress progress(cells, grid_.orders().size() * grid_.algorithms().names().size(),
                       measured_gbs / site_.per_node());
     recorder_.console().show(table_.heading());
@@ -171,9 +173,9 @@ class Sweep {
     const Planned planned = grid_.algorithms().plan(next.point.algo, hosts, trial);
     if (planned.algorithm != next.point.algo) next.point.ran = planned.algorithm;
     if (const auto placement = site_.place(hosts); placement && planned.schedule) {
-      next.prediction =
-          add_prediction(next.point, Traffic(*site_.network(), *placement, *planned.schedule, cell.operation),
-                         request_.pacing);
+      const Traffic traffic(*site_.network(), *placement, *planned.schedule, cell.operation);
+      next.prediction = add_prediction(next.point, traffic, request_.pacing);
+      if (loads_) loads_->offer(next.point, traffic, *next.prediction);
       sampled_ |= next.point.sampled;
     }
     if (cluster_ == nullptr) return next;
@@ -243,6 +245,7 @@ class Sweep {
   History history_;
   PointTable table_;
   std::optional<Calibration> calibration_;
+  std::optional<LoadLog> loads_;
   int placed_nodes_ = 0;
   std::map<Order, std::vector<std::string>> placements_;
   std::uint64_t cases_ = 0;

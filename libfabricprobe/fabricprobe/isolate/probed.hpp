@@ -1,0 +1,12 @@
+#pragma once
+
+#include "fabricprobe/isolate/search.hpp"
+#include "fabricprobe/results/record.hpp"
+
+namespace fabricprobe {
+
+/// What each adapter and cable was shown to carry: the fastest probe that crossed it, as a share of the usual
+/// rate. A part behind a slow one may be faster than that.
+Record probed_record(const Isolation& isolation, const Terrain& terrain, const Site& site);
+
+}  // namespace fabricprobe
