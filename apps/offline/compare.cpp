@@ -1,9 +1,43 @@
+#include "fabricprobe/compare/compare.hpp"
+
+#include "fabricprobe/results/journal.hpp"
 #include "offline/commands.hpp"
 
 namespace fabricprobe::app {
+namespace {
 
-Action compare_command(const Options& /*options*/) {
-  return [](Console&, const std::string&) -> ExitStatus { throw InputError("not built yet"); };
+struct Request {
+  std::string before;
+  std::string after;
+  Tolerance tolerance;
+  std::size_t top = 12;
+};
+
+ExitStatus run(const Request& request, Console& console) {
+  const Comparison comparison = reading(request.before + " or " + request.after, [&] {
+    return compare({request.before, read_journal(request.before)},
+                   {request.after, read_journal(request.after)}, request.tolerance);
+  });
+  show_comparison(comparison, request.top, console);
+  return comparison.regressions() > 0 ? ExitStatus::fault : ExitStatus::fine;
+}
+
+}  // namespace
+
+Action compare_command(const Options& options) {
+  constexpr double most_percent = 1e6;
+  auto request = std::make_shared<Request>();
+  options.argument("BEFORE", "The results folder or journal file to judge by", set_text(request->before));
+  options.argument("AFTER", "The one to judge. The exit status is 1 if it is worse",
+                   set_text(request->after));
+  options.value("--tolerance", "PERCENT", "How much longer a point may take (default: 10)",
+                set_number(request->tolerance.percent, 0.0, most_percent));
+  options.value("--latency-tolerance", "PERCENT",
+                "How much longer still, of the time of the smallest message (default: 50)",
+                set_number(request->tolerance.latency_percent, 0.0, most_percent));
+  options.under("Output").value("--top", "N", "How many of each kind to list (default: 12; --json has all)",
+                                set_number(request->top, std::size_t{1}));
+  return [request](Console& console, const std::string& /*command*/) { return run(*request, console); };
 }
 
 }  // namespace fabricprobe::app

@@ -11,7 +11,7 @@ do for [i = 1:series] {
 unset table
 rows(i) = sprintf('$series%d', i)
 
-plot for [k = 1:(line_rate > 0 && most_nodes > 1)] scale * line_rate with lines dashtype (6, 4) linecolor rgb ink title 'line rate', \
+plot for [k = 1:(line_rate > 0)] scale * line_rate with lines dashtype (6, 4) linecolor rgb ink title 'line rate', \
      for [i = 1:series * predicted] rows(i) using (x_of(0)):(y_predicted(0)) with lines linetype i notitle, \
      for [i = 1:series * !predicted] rows(i) using (x_of(0)):(y_at($5)) with lines linetype i linewidth 0.6 notitle, \
      for [i = 1:series * !measured] rows(i) using (x_of(0)):(y_predicted(0)) with linespoints linetype i pointsize 0.5 title label[i], \

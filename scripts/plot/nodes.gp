@@ -5,7 +5,7 @@ set xlabel 'Nodes'
 set xrange [0:most_nodes + 0.5 * node_step]
 set xtics node_step
 set ylabel rate_name
-set yrange [0:ceiling]
+set yrange [0:ceiling(size_peak)]
 
 x_of(row) = $3 == most_size ? $1 : NaN
 y_at(time) = scale * column(rate) * $5 / time

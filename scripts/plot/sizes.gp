@@ -9,7 +9,7 @@ do for [power = 0:40:most_bytes > 2.**15 * least_size ? 4 : most_bytes > 32 * le
   set xtics add (size_name(2.**power) 2.**power)
 }
 set ylabel rate_name
-set yrange [0:ceiling]
+set yrange [0:ceiling(nodes_peak)]
 
 x_of(row) = $1 == most_nodes && $4 > 0 ? $4 : NaN
 y_at(time) = scale * column(rate) * $5 / time

@@ -2,7 +2,9 @@
 #   series, file[], label[]        the tables
 #   subject, pacing, assumed       what was run, and whether its routes were assumed
 #   measured, predicted            whether the tables hold any such figures
-#   line_rate, peak                GB/s; the line rate is zero if unknown
+#   rate                           the column to draw: node_gbs, or busbw where nothing is known to leave a node
+#   line_rate                      GB/s; zero if unknown
+#   size_peak, nodes_peak          GB/s; the highest bar or prediction at the largest size, and at the most nodes
 #   least_nodes, most_nodes, least_size, most_size, most_bytes
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart. An order keeps its colour from plot to plot,
@@ -24,12 +26,11 @@ set key below Left reverse samplen 2 spacing 1.25 width -3 height 1
 set errorbars small
 
 # A laboratory's rates would be all zeros in GB/s.
-scale = (peak < 0.1 && line_rate < 0.1) ? 1000 : 1
+scale = (size_peak < 0.1 && nodes_peak < 0.1 && line_rate < 0.1) ? 1000 : 1
 unit = scale == 1 ? 'GB/s' : 'MB/s'
-ceiling = 1.1 * scale * (peak > line_rate ? peak : line_rate > 0 ? line_rate : 1)
-# On one node nothing leaves it, and bus bandwidth is the figure to look at.
-rate = most_nodes > 1 ? 10 : 9
-rate_name = (most_nodes > 1 ? 'Throughput per node' : 'Bus bandwidth') . ' (' . unit . ')'
+if (rate == 9) { line_rate = 0 }
+ceiling(peak) = 1.1 * scale * (peak > line_rate ? peak : line_rate > 0 ? line_rate : 1)
+rate_name = (rate == 10 ? 'Throughput per node' : 'Bus bandwidth') . ' (' . unit . ')'
 
 size_name(bytes) = bytes < 1024 ? sprintf('%g B', bytes) : gprintf('%.4g', bytes / 1024.**int(log(bytes + 0.5) / log(1024))) \
     . ' ' . word('KiB MiB GiB TiB', int(log(bytes + 0.5) / log(1024)))

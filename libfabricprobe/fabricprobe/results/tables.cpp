@@ -41,15 +41,25 @@ std::string cell(const std::optional<T>& value) {
   return value ? fmt::format("{:.6g}", static_cast<double>(*value)) : "NaN";
 }
 
+/// One field of a table. gnuplot runs nothing that it reads there, but it has no way to quote a quote, takes
+/// a backslash for an escape, and writes `]]>` into an SVG, where XML forbids it.
+std::string field(std::string_view text) {
+  std::string quoted = "\"";
+  for (const char c : printable(text)) {
+    if (c == '\\') quoted += c;
+    if (c == '>' && quoted.ends_with("]]")) quoted += ' ';
+    quoted += c == '"' ? '\'' : c;
+  }
+  return quoted + '"';
+}
+
 std::string row(const Point& p) {
-  std::string link = printable(p.busiest_link.value_or("-"));
-  std::ranges::replace(link, '"', '\'');
   return fmt::format(
       "{:5} {:6} {:11} {:11} {:>11} {:>11} {:>11} {:>11} {:>11} {:>11} {:>11} {:>11} {:>11} {:>11} {:>3} "
-      "\"{}\"\n",
+      "{}\n",
       p.nodes, p.ranks, p.size, p.bytes, cell(p.time_us), cell(p.time_min_us), cell(p.time_max_us),
       cell(p.algbw), cell(p.busbw), cell(p.node_gbs), cell(p.predicted_us), cell(p.predicted_gbs),
-      cell(p.lockstep_gbs), cell(p.bound_gbs), cell(p.wrong), link);
+      cell(p.lockstep_gbs), cell(p.bound_gbs), cell(p.wrong), field(p.busiest_link.value_or("-")));
 }
 
 /// How the runs were made, as comment lines.
@@ -77,9 +87,7 @@ std::string matrix_table(const Record& matrix) {
   constexpr std::size_t most_names = 64;
   const Record& hosts = matrix.at("hosts");
   const auto header = [&](std::size_t i) {
-    std::string name = printable(hosts[i].get<std::string>());
-    std::ranges::replace_if(name, [](char c) { return c == '"' || c == ' ' || c == '#'; }, '_');
-    return i % (1 + ((hosts.size() - 1) / most_names)) == 0 ? name : "\"\"";
+    return field(i % (1 + ((hosts.size() - 1) / most_names)) == 0 ? hosts[i].get<std::string>() : "");
   };
   std::string text = "# Percent of the usual rate. Rows send, and columns receive.\nto";
   for (std::size_t i = 0; i < hosts.size(); ++i) text += " " + header(i);

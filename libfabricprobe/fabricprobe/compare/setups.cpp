@@ -1,0 +1,131 @@
+#include "fabricprobe/compare/setups.hpp"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "fabricprobe/report/inventory.hpp"
+#include "fabricprobe/report/layout.hpp"
+#include "fabricprobe/text/quantities.hpp"
+#include "fabricprobe/text/strings.hpp"
+
+namespace fabricprobe {
+namespace {
+
+using Facts = std::map<std::string, std::string>;
+
+/// `whole` says that a fact which one side lacks is a difference.
+void add_differences(const Facts& before, const Facts& after, bool whole, std::vector<Difference>& found) {
+  for (const auto& [what, value] : before) {
+    const auto again = after.find(what);
+    if (again == after.end() ? whole : again->second != value)
+      found.push_back({what, value, again == after.end() ? "" : again->second});
+  }
+  for (const auto& [what, value] : after) {
+    if (whole && !before.contains(what)) found.push_back({what, "", value});
+  }
+}
+
+Facts settings(const Results& results) {
+  std::map<std::string, std::set<std::string>> values;
+  for (const Run& run : results.runs) {
+    for (const auto& [name, value] : settings_of(run)) values[name].insert(value);
+  }
+  for (const SeriesPoint& point : results.points) {
+    if (!point.means.empty()) values["transport and memory"].insert(point.means);
+  }
+  Facts facts;
+  for (const auto& [name, own] : values) facts[name] = listed({own.begin(), own.end()});
+  return facts;
+}
+
+Facts cabling(const Results& results) {
+  const auto rate = [](double gbs) { return gbs > 0 ? fmt::format(" at {} GB/s", format_figure(gbs)) : ""; };
+  Facts facts;
+  for (const Record* wiring : results.all("wiring")) {
+    const Layout layout(*wiring);
+    for (const Layout::Cable& cable : layout.cables) {
+      if (!layout.assumed) facts["cable on " + cable.up] = "to " + cable.down + rate(cable.gbs);
+    }
+    for (const Layout::Switch& leaf : layout.switches) {
+      for (const Layout::Adapter& adapter : leaf.adapters) {
+        facts[std::string(trim(fmt::format("cable of {} {}", adapter.host, adapter.name)))] =
+            fmt::format("to {}:{}{}", leaf.name, adapter.port, rate(adapter.gbs));
+      }
+    }
+  }
+  return facts;
+}
+
+void add_hardware(const Results& before, const Results& after, std::vector<Difference>& found) {
+  const std::vector<Trait> later = inventory_of(after);
+  for (const Trait& trait : inventory_of(before)) {
+    const auto again = std::ranges::find(later, trait.name, &Trait::name);
+    if (again == later.end()) continue;
+    std::map<std::pair<std::string, std::string>, std::vector<std::string>> changes;
+    for (const auto& [host, value] : trait.by_host) {
+      const auto now = again->by_host.find(host);
+      if (now != again->by_host.end() && now->second != value) changes[{value, now->second}].push_back(host);
+    }
+    for (const auto& [values, hosts] : changes)
+      found.push_back({trait.name, values.first, values.second, hosts});
+
+    // Hosts that are new can only be held against what the others were.
+    std::set<std::string> known;
+    for (const auto& [host, value] : trait.by_host) known.insert(value);
+    std::map<std::string, std::vector<std::string>> novel;
+    for (const auto& [host, value] : again->by_host) {
+      if (!trait.by_host.contains(host) && !known.contains(value)) novel[value].push_back(host);
+    }
+    for (const auto& [value, hosts] : novel)
+      found.push_back({trait.name, listed({known.begin(), known.end()}), value, hosts});
+  }
+}
+
+/// For each order, the largest placement that differs.
+void add_placements(const Results& before, const Results& after, std::vector<Difference>& found) {
+  std::map<std::pair<std::string, int>, const Record*> earlier;
+  for (const Record* placement : before.all("placement"))
+    earlier[{placement->at("order"), placement->at("nodes")}] = &placement->at("hosts");
+  std::map<std::string, Difference> by_order;
+  for (const Record* placement : after.all("placement")) {
+    const std::string order = placement->at("order");
+    const auto old = earlier.find({order, placement->at("nodes")});
+    if (old == earlier.end() || *old->second == placement->at("hosts")) continue;
+    const std::vector<std::string> was = *old->second;
+    const std::vector<std::string> is = placement->at("hosts");
+    const auto [a, b] = std::ranges::mismatch(was, is);
+    by_order[order] = {
+        fmt::format("{} order of {}, from place {}", order, counted(is.size(), "host"), a - was.begin() + 1),
+        listed({a, was.end()}, 3), listed({b, is.end()}, 3)};
+  }
+  for (const auto& [order, difference] : by_order) found.push_back(difference);
+}
+
+}  // namespace
+
+std::vector<Difference> setup_differences(const Results& before, const Results& after) {
+  std::vector<Difference> found;
+  add_hardware(before, after, found);
+
+  // An option that was left unset is null, and so missing here. Journals of different tools share too little
+  // for that to mean anything.
+  const auto tool = [](const Results& results) {
+    const Run& run = results.runs.front();
+    return std::tuple(text_at(run.opening(), "version"), run.setting("tool"), run.setting("seed").is_null());
+  };
+  const Facts earlier = settings(before);
+  const Facts later = settings(after);
+  add_differences(earlier, later, /*whole=*/tool(before) == tool(after), found);
+
+  // The journal has only the cables of its own hosts.
+  const bool same_hosts =
+      earlier.contains("hosts") && later.contains("hosts") && earlier.at("hosts") == later.at("hosts");
+  const Facts old_cables = cabling(before);
+  const Facts new_cables = cabling(after);
+  add_differences(old_cables, new_cables, same_hosts && !old_cables.empty() && !new_cables.empty(), found);
+  add_placements(before, after, found);
+  return found;
+}
+
+}  // namespace fabricprobe

@@ -1,0 +1,163 @@
+#include <algorithm>
+
+#include "fabricprobe/compare/compare.hpp"
+#include "fabricprobe/text/quantities.hpp"
+#include "fabricprobe/text/strings.hpp"
+
+namespace fabricprobe {
+namespace {
+
+std::string label_of(const SeriesPoint& point) {
+  return point.label() + (point.in_place ? ", in place" : "") + (point.time_us ? "" : ", predicted");
+}
+
+Record identity(const char* kind, const SeriesPoint& p) {
+  return {{"kind", kind},     {"collective", p.collective}, {"algo", p.algo},    {"order", p.order},
+          {"nodes", p.nodes}, {"ranks", p.ranks},           {"bytes", p.bytes},  {"type", p.type},
+          {"op", p.op},       {"in_place", p.in_place},     {"pacing", p.pacing}};
+}
+
+double percent_longer(const Match& match) {
+  return 100 * (match.after.us / match.before.us - 1);
+}
+
+std::string spread_of(const Timing& timing) {
+  if (timing.most_us == timing.least_us) return "-";
+  return fmt::format("{:.0f}%", 100 * (timing.most_us - timing.least_us) / timing.us);
+}
+
+/// Prints a heading, and the first few of the rows under it.
+class Section {
+ public:
+  Section(std::string heading, std::size_t most, Console& console)
+      : heading_(std::move(heading)), most_(most), console_(&console) {}
+
+  void add(const Record& record, const std::string& row) {
+    if (rows_++ == 0) console_->show("\n" + heading_ + "\n");
+    console_->show(record, rows_ <= most_ ? "  " + printable(row) + "\n" : "");
+  }
+  void finish() const {
+    if (rows_ > most_) console_->show(fmt::format("  and {} more; --top lists them\n", rows_ - most_));
+  }
+
+ private:
+  std::string heading_;
+  std::size_t most_;
+  Console* console_;
+  std::size_t rows_ = 0;
+};
+
+void show_matches(const Comparison& comparison, Change change, const char* kind, const char* heading,
+                  std::size_t most, Console& console) {
+  std::vector<const Match*> matches;
+  for (const Match& match : comparison.points.matches) {
+    if (match.change == change) matches.push_back(&match);
+  }
+  std::ranges::stable_sort(matches, std::greater(),
+                           [](const Match* m) { return std::abs(percent_longer(*m)); });
+  constexpr const char* columns = "{:>6} {:>10} {:>6} {:>10} {:>6}  {}";
+  Section section(
+      fmt::format("{}\n  {}", heading,
+                  fmt::format(columns, "time", "before_us", "spread", "after_us", "spread", "point")),
+      most, console);
+  for (const Match* match : matches) {
+    Record record = identity(kind, match->point);
+    record.update({{"cause", change == Change::faster ? "faster" : "slower"},
+                   {"before_us", match->before.us},
+                   {"after_us", match->after.us},
+                   {"after_bytes", match->after_bytes},
+                   {"percent", percent_longer(*match)}});
+    const std::string scaled = match->after_bytes == match->point.bytes
+                                   ? ""
+                                   : fmt::format(" (scaled from {} bytes)", match->after_bytes);
+    section.add(record, fmt::format(columns, fmt::format("{:+.0f}%", percent_longer(*match)),
+                                    format_figure(match->before.us), spread_of(match->before),
+                                    format_figure(match->after.us), spread_of(match->after),
+                                    label_of(match->point) + scaled));
+  }
+  section.finish();
+}
+
+void show_unmatched(const std::vector<SeriesPoint>& points, const char* side, std::size_t most,
+                    Console& console) {
+  Section section(fmt::format("Not compared, since they ran only {}:", side), most, console);
+  for (const SeriesPoint& point : points) {
+    Record record = identity("unmatched", point);
+    record["only"] = side;
+    section.add(record, label_of(point));
+  }
+  section.finish();
+}
+
+void show_setbacks(const Comparison& comparison, std::size_t most, Console& console) {
+  Section section("Faults:", most, console);
+  for (const auto& [finding, why] : comparison.setbacks) {
+    Record record = to_record(finding);
+    const std::string text = fmt::format("{} {}", why, trim(describe_finding(record)));
+    record.update({{"kind", "regression"}, {"why", why}});
+    section.add(record, text);
+  }
+  section.finish();
+}
+
+void show_differences(const Comparison& comparison, std::size_t most, Console& console) {
+  const auto shown = [](const std::string& value) {
+    constexpr std::size_t longest = 200;
+    return value.empty() ? "(none)" : value.size() > longest ? excerpt(value) : value;
+  };
+  Section section("The set-ups differ:", most, console);
+  for (const auto& [what, before, after, hosts] : comparison.differences) {
+    section.add(
+        {{"kind", "difference"}, {"what", what}, {"before", before}, {"after", after}, {"hosts", hosts}},
+        fmt::format("{}{}: {} -> {}", what, hosts.empty() ? "" : " of " + brief_hostlist(hosts),
+                    shown(before), shown(after)));
+  }
+  section.finish();
+}
+
+std::string summary_of(const Comparison& comparison) {
+  const Matching& points = comparison.points;
+  std::vector<std::string> parts;
+  if (!points.matches.empty()) {
+    parts.push_back(fmt::format("{} of {} slower", comparison.count(Change::slower),
+                                counted(points.matches.size(), "matched point")));
+  }
+  parts.push_back(comparison.setbacks.empty() ? "no new fault"
+                                              : counted(comparison.setbacks.size(), "new or worse fault"));
+  if (const std::size_t unclear = comparison.count(Change::unclear); unclear > 0)
+    parts.push_back(fmt::format("{} too noisy to tell", unclear));
+  if (const std::size_t unmatched = points.only_before.size() + points.only_after.size(); unmatched > 0)
+    parts.push_back(fmt::format("{} unmatched", unmatched));
+  return fmt::format("{}: {}.\n", comparison.regressions() > 0 ? "Regression" : "No regression",
+                     listed(parts));
+}
+
+}  // namespace
+
+void show_comparison(const Comparison& comparison, std::size_t most, Console& console) {
+  console.show(summary_of(comparison));
+  show_setbacks(comparison, most, console);
+  show_matches(comparison, Change::slower, "regression", "Slower:", most, console);
+  show_matches(comparison, Change::unclear, "unclear",
+               "Too noisy to tell; more samples (-n) or a quieter machine would:", most, console);
+  show_matches(comparison, Change::faster, "improvement", "Faster:", most, console);
+  show_unmatched(comparison.points.only_before, "before", most, console);
+  show_unmatched(comparison.points.only_after, "after", most, console);
+  show_differences(comparison, most, console);
+  Section remarks("Also:", most, console);
+  for (const std::string& remark : comparison.remarks)
+    remarks.add({{"kind", "remark"}, {"text", remark}}, remark);
+  remarks.finish();
+  console.show({{"kind", "summary"},
+                {"regressions", comparison.regressions()},
+                {"matched", comparison.points.matches.size()},
+                {"slower", comparison.count(Change::slower)},
+                {"faster", comparison.count(Change::faster)},
+                {"unclear", comparison.count(Change::unclear)},
+                {"only_before", comparison.points.only_before.size()},
+                {"only_after", comparison.points.only_after.size()},
+                {"differences", comparison.differences.size()}},
+               "");
+}
+
+}  // namespace fabricprobe

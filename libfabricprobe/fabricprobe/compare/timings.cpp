@@ -1,0 +1,167 @@
+#include "fabricprobe/compare/timings.hpp"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "fabricprobe/measure/statistics.hpp"
+#include "fabricprobe/text/strings.hpp"
+
+namespace fabricprobe {
+namespace {
+
+/// What a point is, apart from its size and its means.
+auto traits_of(const Point& p) {
+  return std::to_array<std::pair<const char*, std::string>>({{"source", p.time_us ? "measured" : "predicted"},
+                                                             {"collective", p.collective},
+                                                             {"algo", p.algo},
+                                                             {"order", p.order},
+                                                             {"nodes", std::to_string(p.nodes)},
+                                                             {"ranks", std::to_string(p.ranks)},
+                                                             {"type", p.type},
+                                                             {"op", p.op},
+                                                             {"in_place", p.in_place ? "true" : "false"},
+                                                             {"pacing", p.pacing}});
+}
+
+using Repeats = std::vector<const SeriesPoint*>;
+using Ladder = std::map<std::size_t, Repeats>;  ///< By bytes.
+
+/// The curves that differ in nothing but their means, by those.
+struct Family {
+  std::map<std::string, Ladder> before;
+  std::map<std::string, Ladder> after;
+};
+
+Timing pool(const Repeats& repeats) {
+  std::vector<double> typical;
+  std::vector<double> extremes;
+  for (const SeriesPoint* point : repeats) {
+    const double us = typical.emplace_back(point->time_us ? *point->time_us : *point->predicted_us);
+    extremes.push_back(us);
+    // A range that does not hold its own median is not one.
+    if (point->time_min_us && point->time_min_us <= us && point->time_max_us >= us)
+      extremes.insert(extremes.end(), {*point->time_min_us, *point->time_max_us});
+  }
+  return {median(typical), std::ranges::min(extremes), std::ranges::max(extremes)};
+}
+
+/// Whether the sweeps picked their largest size, which they do by the rate that they measure.
+bool chose_sizes(const Results& results) {
+  return std::ranges::any_of(results.runs,
+                             [](const Run& run) { return run.setting("sizes") == Record::array(); });
+}
+
+class Matcher {
+ public:
+  Matcher(const Tolerance& tolerance, bool scale_largest)
+      : tolerance_(tolerance), scale_largest_(scale_largest) {}
+
+  void add(Ladder before, Ladder after) {
+    const double latency_us = latency_of(before);
+    if (scale_largest_ && stands_alone(before, after) && stands_alone(after, before)) {
+      pair(before.extract(before.rbegin()->first).mapped(), after.extract(after.rbegin()->first).mapped(),
+           latency_us);
+    }
+    for (const auto& [bytes, repeats] : before) {
+      if (const auto again = after.extract(bytes)) {
+        pair(repeats, again.mapped(), latency_us);
+      } else {
+        matching.only_before.push_back(*repeats.front());
+      }
+    }
+    for (const auto& [bytes, repeats] : after) matching.only_after.push_back(*repeats.front());
+  }
+
+  Matching matching;
+
+ private:
+  /// The time of the smallest message, if that is small.
+  static double latency_of(const Ladder& curve) {
+    constexpr std::size_t small = 16U << 10U;
+    // An empty operation returns at once.
+    const auto first = curve.upper_bound(0);
+    if (first == curve.end()) return 0;
+    const SeriesPoint& point = *first->second.front();
+    return point.time_us && point.size <= small ? pool(first->second).us : 0;
+  }
+
+  /// Whether the curve's largest size is bound by bandwidth, and the other curve lacks it.
+  static bool stands_alone(const Ladder& curve, const Ladder& other) {
+    constexpr std::size_t large = 256U << 10U;
+    return !curve.empty() && curve.rbegin()->first > 0 && curve.rbegin()->second.front()->size >= large &&
+           !other.contains(curve.rbegin()->first);
+  }
+
+  void pair(const Repeats& before, const Repeats& after, double latency_us) {
+    Match match{*before.front(), pool(before), pool(after), after.front()->bytes};
+    if (match.after_bytes != match.point.bytes) {
+      const double scale = static_cast<double>(match.point.bytes) / static_cast<double>(match.after_bytes);
+      for (double* us : {&match.after.us, &match.after.least_us, &match.after.most_us}) *us *= scale;
+      latency_us *= std::max(1.0, scale);
+    }
+    if (match.point.bytes > 0) match.change = judge(match.before, match.after, latency_us, tolerance_);
+    matching.matches.push_back(std::move(match));
+  }
+
+  Tolerance tolerance_;
+  bool scale_largest_;
+};
+
+}  // namespace
+
+Change judge(const Timing& before, const Timing& after, double latency_us, const Tolerance& tolerance) {
+  const auto exceeds = [&](double us, double base) {
+    return us >
+           base + ((tolerance.percent * base + tolerance.latency_percent * std::min(latency_us, base)) / 100);
+  };
+  if (exceeds(after.us, before.us)) return after.least_us > before.most_us ? Change::slower : Change::unclear;
+  return exceeds(before.us, after.us) && before.least_us > after.most_us ? Change::faster : Change::same;
+}
+
+Matching match_points(const Results& before, const Results& after, const Tolerance& tolerance) {
+  std::map<std::vector<std::string>, Family> families;
+  for (const auto& [results, side] : {std::pair{&before, &Family::before}, {&after, &Family::after}}) {
+    for (const SeriesPoint& point : results->points) {
+      if (!((point.time_us ? point.time_us : point.predicted_us) > 0)) continue;
+      std::vector<std::string> key;
+      for (const auto& [name, value] : traits_of(point)) key.push_back(value);
+      (families[key].*side)[point.means][point.bytes].push_back(&point);
+    }
+  }
+  Matcher matcher(tolerance, chose_sizes(before) && chose_sizes(after));
+  for (auto& [key, family] : families) {
+    // One transport may be held against another, as long as it is clear which.
+    if (family.before.size() == 1 && family.after.size() == 1) {
+      matcher.add(family.before.begin()->second, family.after.begin()->second);
+      continue;
+    }
+    for (const auto& [means, curve] : family.before)
+      matcher.add(curve, std::exchange(family.after[means], {}));
+    for (const auto& [means, curve] : family.after) matcher.add({}, curve);
+  }
+  return std::move(matcher.matching);
+}
+
+std::string obstacle(const Matching& matching) {
+  const auto values = [](const std::vector<SeriesPoint>& points, std::size_t trait) {
+    std::set<std::string, decltype(&natural_less)> seen(natural_less);
+    for (const Point& point : points) {
+      const auto traits = traits_of(point);
+      seen.insert(trait < traits.size() ? traits.at(trait).second : std::to_string(point.bytes));
+    }
+    return std::vector(seen.begin(), seen.end());
+  };
+  const auto traits = traits_of({});
+  for (std::size_t i = 0; i <= traits.size(); ++i) {
+    const std::vector<std::string> before = values(matching.only_before, i);
+    const std::vector<std::string> after = values(matching.only_after, i);
+    if (std::ranges::find_first_of(before, after) == before.end()) {
+      return fmt::format("{}: {} against {}", i < traits.size() ? traits.at(i).first : "bytes",
+                         listed(before), listed(after));
+    }
+  }
+  return "the combinations of algorithm, order, node count and size";
+}
+
+}  // namespace fabricprobe

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "fabricprobe/report/results.hpp"
+
+namespace fabricprobe {
+
+/// How much longer something may take, in percent.
+struct Tolerance {
+  double percent = 10;
+  /// Further, of the part of its time that is latency, which varies far more from one launch to the next.
+  double latency_percent = 50;
+};
+
+/// The time of a point, and the range of its samples. With no spread the three are equal.
+struct Timing {
+  double us = 0;
+  double least_us = 0;
+  double most_us = 0;
+};
+
+enum class Change : std::uint8_t {
+  same,
+  slower,
+  faster,
+  unclear,  ///< Slower than the tolerance allows, but the two ranges overlap.
+};
+
+/// `latency_us` is the part of the time that does not grow with the size.
+Change judge(const Timing& before, const Timing& after, double latency_us, const Tolerance& tolerance);
+
+struct Match {
+  SeriesPoint point;  ///< The earlier one.
+  Timing before;
+  Timing after;                 ///< Scaled to the earlier size, if the sweeps chose different ones.
+  std::size_t after_bytes = 0;  ///< As it was run.
+  Change change = Change::same;
+};
+
+struct Matching {
+  std::vector<Match> matches;
+  std::vector<SeriesPoint> only_before;
+  std::vector<SeriesPoint> only_after;
+};
+
+/// Pairs the points that ran the same operation in the same way. Repeats of a point are pooled, and a
+/// measurement is never paired with a prediction.
+Matching match_points(const Results& before, const Results& after, const Tolerance& tolerance);
+
+/// The first thing that keeps all points of one from those of the other, as "nodes: 4, 8 against 16".
+std::string obstacle(const Matching& matching);
+
+}  // namespace fabricprobe

@@ -1,0 +1,147 @@
+#include "fabricprobe/report/results.hpp"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "fabricprobe/hosts/hostlist.hpp"
+#include "fabricprobe/text/strings.hpp"
+
+namespace fabricprobe {
+namespace {
+
+Finding to_finding(const Record& record) {
+  const auto names = [&](const char* key) {
+    return text_at(record, key).empty() ? std::vector<std::string>()
+                                        : record.at(key).get<std::vector<std::string>>();
+  };
+  return {record.at("cause"),        names("hosts"), names("links"), text_at(record, "evidence"),
+          text_at(record, "advice"), record};
+}
+
+/// Whether a later launch did all that an earlier one hung in.
+bool recovered(const Run& run) {
+  return run.last("resume") != nullptr && !run.unfinished() &&
+         std::ranges::none_of(run.all("finding"),
+                              [](const Record* f) { return f->at("cause") == "skipped"; });
+}
+
+std::optional<Finding> unreported_wrong_data(const Results& results) {
+  const auto wrong = [](const Point& point) { return point.wrong > 0U; };
+  const auto first = std::ranges::find_if(results.points, wrong);
+  if (first == results.points.end() || std::ranges::count(results.faults, "wrong-data", &Finding::cause) > 0)
+    return std::nullopt;
+  return Finding{
+      .cause = "wrong-data",
+      .evidence = fmt::format("validation failed in {}, first in {}",
+                              counted(std::ranges::count_if(results.points, wrong), "point"), first->label()),
+      .advice = "Check the memory, PCIe links and adapters of the hosts."};
+}
+
+}  // namespace
+
+std::vector<const Record*> Run::all(const char* kind) const {
+  std::vector<const Record*> found;
+  for (const Record& record : records) {
+    if (is_kind(record, kind)) found.push_back(&record);
+  }
+  return found;
+}
+
+const Record* Run::last(const char* kind) const {
+  const std::vector<const Record*> found = all(kind);
+  return found.empty() ? nullptr : found.back();
+}
+
+Record Run::setting(const char* key) const {
+  const auto config = opening().find("config");
+  return config != opening().end() && config->contains(key) ? config->at(key) : Record();
+}
+
+bool Run::unfinished() const {
+  if (last("end") != nullptr) return false;
+  // A log that was imported is whole as it is, and has no seed.
+  return !setting("seed").is_null() || last("point") == nullptr;
+}
+
+Results::Results(std::string title, const std::vector<Record>& journal)
+    : name(std::move(title)), points(series_points(journal)) {
+  for (const Record& record : journal) {
+    // A launch that hung at start-up has no configuration, and the launch that resumes it opens anew.
+    const bool reopens = is_kind(record, "run") && !runs.empty() &&
+                         !runs.back().opening().contains("config") && runs.back().last("point") == nullptr &&
+                         contains(text_at(record, "command"), " --resume");
+    if (reopens) {
+      runs.back().records.front()["kind"] = "resume";
+      runs.back().records.insert(runs.back().records.begin(), record);
+      continue;
+    }
+    if (runs.empty() || is_kind(record, "run")) runs.emplace_back();
+    if (!is_kind(record, "visit")) runs.back().records.push_back(record);
+  }
+  for (const Run& run : runs) {
+    const bool got_past = recovered(run);
+    for (const Record* finding : run.all("finding")) {
+      if (got_past && finding->at("cause") == "hang") {
+        ++hangs_overcome;
+      } else {
+        faults.push_back(to_finding(*finding));
+      }
+    }
+  }
+  if (auto wrong = unreported_wrong_data(*this)) faults.push_back(std::move(*wrong));
+}
+
+std::vector<const Record*> Results::all(const char* kind) const {
+  std::vector<const Record*> found;
+  for (const Run& run : runs) std::ranges::copy(run.all(kind), std::back_inserter(found));
+  return found;
+}
+
+std::vector<const Record*> Results::isolations() const {
+  std::vector<const Record*> found = all("summary");
+  std::erase_if(found, [](const Record* summary) { return !summary->contains("usual_gbs"); });
+  return found;
+}
+
+std::string plain_text(const Record& value) {
+  if (value.is_string()) return value;
+  if (value.is_null()) return "";
+  if (!value.is_array()) return std::string(trim(to_line(value)));
+  std::vector<std::string> items;
+  for (const Record& item : value) items.push_back(plain_text(item));
+  return fmt::format("{}", fmt::join(items, ", "));
+}
+
+std::string text_at(const Record& record, const char* key) {
+  return record.contains(key) ? plain_text(record.at(key)) : "";
+}
+
+std::optional<double> number_at(const Record& record, const char* key) {
+  return record.contains(key) ? record.at(key).get<std::optional<double>>() : std::nullopt;
+}
+
+std::string brief_hostlist(std::vector<std::string> hosts) {
+  constexpr std::size_t longest = 80;
+  std::ranges::sort(hosts, natural_less);
+  hosts.erase(std::ranges::unique(hosts).begin(), hosts.end());
+  const std::string folded = fold_hostlist(hosts);
+  return folded.size() <= longest ? folded : listed(hosts, 4);
+}
+
+std::vector<std::pair<std::string, std::string>> settings_of(const Run& run) {
+  std::vector<std::pair<std::string, std::string>> settings;
+  const auto add = [&](const std::string& name, const std::string& value) {
+    if (!value.empty()) settings.emplace_back(name, value);
+  };
+  add("fabricprobe", text_at(run.opening(), "version"));
+  add("topology source", text_at(run.opening(), "topology"));
+  for (const char* key : {"routing", "cpu_vendor", "cpu_model"}) add(key, text_at(run.opening(), key));
+  if (const auto config = run.opening().find("config");
+      config != run.opening().end() && config->is_object()) {
+    for (const auto& [key, value] : config->items()) add(key, plain_text(value));
+  }
+  return settings;
+}
+
+}  // namespace fabricprobe

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "fabricprobe/error.hpp"
+#include "fabricprobe/results/finding.hpp"
+#include "fabricprobe/results/series.hpp"
+
+namespace fabricprobe {
+
+/// The records from one `run` record up to the next, without the raw samples.
+struct Run {
+  std::vector<Record> records;
+
+  [[nodiscard]] const Record& opening() const { return records.front(); }
+  [[nodiscard]] std::vector<const Record*> all(const char* kind) const;
+  /// Null if there is none.
+  [[nodiscard]] const Record* last(const char* kind) const;
+  /// A key of its configuration, or null.
+  [[nodiscard]] Record setting(const char* key) const;
+  /// Whether one of the tools was stopped before its end.
+  [[nodiscard]] bool unfinished() const;
+};
+
+/// A journal, sorted for reading. A merged one has several runs.
+struct Results {
+  Results(std::string title, const std::vector<Record>& journal);
+
+  [[nodiscard]] std::vector<const Record*> all(const char* kind) const;
+  /// The summaries of fabric-isolate.
+  [[nodiscard]] std::vector<const Record*> isolations() const;
+
+  std::string name;
+  std::vector<Run> runs;
+  std::vector<SeriesPoint> points;
+  /// The findings that stand, and one for wrong data that only the points tell of. `details` is the record.
+  std::vector<Finding> faults;
+  std::size_t hangs_overcome = 0;  ///< By a resumed launch.
+};
+
+/// A value as a reader would write it: no quotes, and a list with commas. Empty for null.
+std::string plain_text(const Record& value);
+/// The same for a key that a record may lack.
+std::string text_at(const Record& record, const char* key);
+std::optional<double> number_at(const Record& record, const char* key);
+
+/// Sorted and folded, or where that is long, the first few.
+std::string brief_hostlist(std::vector<std::string> hosts);
+
+/// What a run says of itself and of its configuration, in its own order.
+std::vector<std::pair<std::string, std::string>> settings_of(const Run& run);
+
+/// Calls `read`, and turns what a record of the wrong shape makes it throw into an InputError.
+template <typename Read>
+auto reading(const std::string& name, const Read& read) {
+  try {
+    return read();
+  } catch (const Record::exception& error) {
+    throw InputError("a record of {} is damaged: {}", name, error.what());
+  } catch (const std::out_of_range&) {
+    throw InputError("a record of {} is damaged: it refers to something that is not there", name);
+  }
+}
+
+}  // namespace fabricprobe

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "fabricprobe/report/results.hpp"
+
+namespace fabricprobe {
+
+/// An inference from a sweep, which unlike fabric-isolate does not retest a host with other partners.
+struct Suspicion {
+  std::vector<std::string> hosts;
+  std::string reason;
+};
+
+/// The hosts that the flows which were slow alone have in common, or else the few that are in every placement
+/// which ran slower than predicted and in none which did not.
+std::optional<Suspicion> find_suspects(const Results& results);
+
+}  // namespace fabricprobe

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "fabricprobe/results/finding.hpp"
+#include "fabricprobe/results/journal.hpp"
+#include "fabricprobe/results/point.hpp"
+
+// Small journals, for the tests of reports and comparisons.
+
+using Records = std::vector<fabricprobe::Record>;
+
+/// A measured point on four nodes. `changes` replaces keys.
+inline fabricprobe::Record point(std::size_t bytes, double us, const char* changes = "{}") {
+  fabricprobe::Record record = to_record(fabricprobe::Point{.collective = "allreduce",
+                                                            .algo = "ring",
+                                                            .order = "given",
+                                                            .nodes = 4,
+                                                            .ranks = 4,
+                                                            .size = bytes,
+                                                            .bytes = bytes,
+                                                            .type = "float",
+                                                            .op = "sum",
+                                                            .time_us = us,
+                                                            .busbw = static_cast<double>(bytes) / us / 1e3});
+  record.update(fabricprobe::Record::parse(changes));
+  return record;
+}
+
+inline fabricprobe::Record json(const std::string& text) {
+  return fabricprobe::Record::parse(text);
+}
+
+/// A run that finished, with these records.
+inline Records journal_of(Records records, const char* config = R"({"seed":1})") {
+  records.insert(records.begin(), fabricprobe::run_record("sweep --out 'a b'", true))
+      ->emplace("config", json(config));
+  records.push_back({{"kind", "end"}});
+  return records;
+}
+
+inline fabricprobe::Record host(const std::string& name, const std::string& firmware, int width = 16) {
+  fabricprobe::Record record =
+      json(R"({"kind":"host","kernel":"6.1.0","cpu":null,"memory_bytes":68719476736,"gpus":[],
+    "adapters":[{"name":"mlx5_0","model":"MT4123","pcie_gts":16,"ports":[{"state":"active","rate_gbs":25}]}]})");
+  record["host"] = name;
+  record["adapters"][0].update({{"firmware", firmware}, {"pcie_width", width}});
+  return record;
+}
