@@ -21,7 +21,7 @@ class Reports : public ShellTest {
 
 TEST_F(Reports, APredictionIsDrawnFromItsJournalAloneAndWithNoGnuplot) {
   const Outcome outcome = run(R"sh(set -e; export PATH=$BUILD/bin
-    fabricprobe predict --topology fattree:leaves=3,hosts=2 --hosts n000,n001,n002,n004 --nodes 4 --order given --out out >log
+    fabricprobe predict --topology fattree:leaves=3,hosts=2,rate=12.5 --hosts n000,n001,n002,n004 --nodes 4 --order given --out out >log
     fabricprobe report out --json; echo "$(<out/journal.jsonl)")sh");
   ASSERT_EQ(outcome.status, 0) << outcome;
   // In round 2, n000 and n001 send to the first hosts of the two other leaves, which share the first spine.

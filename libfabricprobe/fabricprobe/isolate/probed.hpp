@@ -6,7 +6,7 @@
 namespace fabricprobe {
 
 /// What each adapter and cable was shown to carry: the fastest probe that crossed it, as a share of the usual
-/// rate. A part behind a slow one may be faster than that.
+/// rate. A probe that crossed a slow part says nothing of its other parts.
 Record probed_record(const Isolation& isolation, const Terrain& terrain, const Site& site);
 
 }  // namespace fabricprobe

@@ -248,7 +248,8 @@ Html draw_fabric(const Layout& layout, const Shading& shading, const Verdict& ve
   if (contains(drawing.markup, " accused' "))
     key += html(
         "<span><svg width=14 height=14><rect class='h0 accused' x=2 y=2 width=10 height=10 /></svg> "
-        "accused</span>");
+        "{}</span>",
+        verdict.level == Verdict::Level::fault ? "accused" : "suspected");
   return html(
       "<figure><figcaption>{}</figcaption>\n{}<div class=key>{}</div>\n<p class=note>The squares above a "
       "switch are its "

@@ -8,8 +8,7 @@
 namespace fabricprobe {
 namespace {
 
-/// Of each order the load that slows it most, or among equals the last, which has the most nodes. The worst
-/// comes first, except that the worst-case order is bad by design.
+/// Of each order the load that slows it most, or among equals the last, which has the most nodes.
 std::vector<const Record*> telling_loads(const Run& run) {
   const auto slowdown = [](const Record* load) {
     return std::max(1.1, number_at(*load, "slowdown").value_or(1));
@@ -24,8 +23,7 @@ std::vector<const Record*> telling_loads(const Run& run) {
       *same = load;
     }
   }
-  std::ranges::stable_sort(
-      loads, {}, [&](const Record* r) { return std::pair(r->at("order") == "worst-case", -slowdown(r)); });
+  std::ranges::stable_sort(loads, std::greater(), [](const Record* load) { return concern_of(*load); });
   return loads;
 }
 

@@ -45,13 +45,16 @@ void HtmlTable::add(const std::vector<std::string>& cells, std::string_view styl
 }
 
 Html HtmlTable::finish() const {
+  constexpr std::size_t longest_unbroken = 48;
   if (rows_.empty()) return {};
   Html head;
   std::vector<Html> lines(rows_.size());
   for (std::size_t column = 0; column < titles_.size(); ++column) {
     if (std::ranges::all_of(rows_, [&](const auto& row) { return row.first.at(column).empty(); })) continue;
     const bool figures = titles_[column].starts_with('>');
-    const Html style{figures ? " class=n" : ""};
+    const bool prose = std::ranges::any_of(
+        rows_, [&](const auto& row) { return row.first[column].size() > longest_unbroken; });
+    const Html style{figures ? " class=n" : prose ? " class=prose" : ""};
     head += html("<th{}>{}</th>", style, titles_[column].substr(figures ? 1 : 0));
     for (std::size_t row = 0; row < rows_.size(); ++row)
       lines[row] += html("<td{}>{}</td>", style, rows_[row].first[column]);

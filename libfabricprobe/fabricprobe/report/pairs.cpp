@@ -29,7 +29,7 @@ class HeatMap {
       }
     }
     for (const std::string& name : names_)
-      margin_ = std::max(margin_, 10 + (7.5 * static_cast<double>(std::min(name.size(), longest_name))));
+      margin_ = std::max(margin_, 14 + (9 * static_cast<double>(std::min(name.size(), longest_name))));
   }
 
   [[nodiscard]] Html draw() const {
@@ -116,8 +116,9 @@ Html slowest_hosts(const Record& probed, const Verdict& verdict) {
   };
   std::vector<const Record*> hosts;
   for (const Record& host : probed.at("hosts")) hosts.push_back(&host);
-  std::ranges::stable_sort(hosts, {},
-                           [&](const Record* host) { return std::min(share(host, 2), share(host, 3)); });
+  std::ranges::stable_sort(hosts, {}, [&](const Record* host) {
+    return std::min(share(host, 2).value_or(HUGE_VAL), share(host, 3).value_or(HUGE_VAL));
+  });
   const std::size_t all = hosts.size();
   hosts.resize(std::min(all, most));
 

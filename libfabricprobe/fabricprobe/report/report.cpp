@@ -32,12 +32,14 @@ summary { cursor: pointer; color: #0b5c9e; margin: 4px 0 }
 figcaption { font-weight: 600; font-size: 14px; margin-bottom: 4px }
 details figcaption { display: none }
 .wide { overflow-x: auto }
-table { border-collapse: collapse; font-size: 13px; overflow-wrap: break-word }
-th, td { text-align: left; vertical-align: top; padding: 3px 10px; border-bottom: 1px solid #e6e9ec }
-.n { text-align: right; white-space: nowrap; font-variant-numeric: tabular-nums }
+table { border-collapse: collapse; font-size: 13px }
+.prose { white-space: normal; overflow-wrap: anywhere; min-width: 16em }
+th, td { text-align: left; white-space: nowrap; vertical-align: top; padding: 3px 10px; border-bottom: 1px solid #e6e9ec }
+.n { text-align: right; font-variant-numeric: tabular-nums }
 tr.bad { background: #fdf0f0; font-weight: 600 }
 tr.odd { background: #fef3d4 }
-.charts { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(440px, 100%), 1fr)); gap: 6px 20px }
+.charts { display: grid; grid-template-columns: repeat(auto-fit, minmax(min(440px, 100%), 1fr)); gap: 6px 20px }
+.chart { max-width: 660px }
 .beside { display: flex; flex-wrap: wrap; gap: 0 30px }
 .beside figure { flex: 0 1 min-content; min-width: min(580px, 100%) }
 svg text { font-size: 12px; fill: #1c1e21 }

@@ -2,13 +2,14 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "fabricprobe/report/results.hpp"
 
 namespace fabricprobe {
 namespace {
 
-Html key_of(const std::array<const char*, 5>& meanings) {
+Html key_of(const std::array<std::string, 5>& meanings) {
   Html key;
   for (std::size_t heat = 0; heat < meanings.size(); ++heat) {
     key += html("<span><svg width=12 height=12><rect class=h{} width=12 height=12 /></svg> {}</span> ", heat,
@@ -17,9 +18,11 @@ Html key_of(const std::array<const char*, 5>& meanings) {
   return key;
 }
 
-int heat_of_load(double load) {
+/// Each heat past the normal one spans `step` times the hosts' time.
+int heat_of_load(double load, double step) {
+  constexpr double unnoticeable = 0.05;
   if (load <= 0) return Shade::unknown;
-  return load <= 1.05 ? 1 : load <= 2.05 ? 2 : load <= 3.05 ? 3 : 4;
+  return Shade::normal + static_cast<int>(std::clamp(std::ceil((load - 1 - unnoticeable) / step), 0.0, 3.0));
 }
 
 /// The slower of two directions.
@@ -44,14 +47,21 @@ Html rate_key() {
 }
 
 Shading shade_by_load(const Layout& layout, const Record& load, const std::vector<std::string>& hosts) {
-  Shading shading{
-      .caption = "Predicted load in each cable's worst round: " + text_at(load, "point"),
-      .key = key_of({"unused", "keeps up with the hosts", "needs up to 2× their time", "up to 3×", "more"})};
+  // On a fixed scale, a fabric that blocks would be dark all over.
+  double worst = 0;
+  for (const char* direction : {"up", "down"}) {
+    for (const double own : load.at(direction)) worst = std::max(worst, own);
+  }
+  const double step = std::max(1.0, std::ceil((worst - 1) / 3));
+  Shading shading{.caption = "Predicted load in each cable's worst round: " + text_at(load, "point"),
+                  .key = key_of({"unused", "keeps up with the hosts",
+                                 fmt::format("needs up to {:g}× their time", 1 + step),
+                                 fmt::format("up to {:g}×", 1 + (2 * step)), "more"})};
   for (std::size_t i = 0; i < layout.cables.size(); ++i) {
     const double up = load.at("up").at(i);
     const double down = load.at("down").at(i);
     shading.cables.push_back(
-        {heat_of_load(std::max(up, down)), fmt::format("up {:g}×, down {:g}×", up, down)});
+        {heat_of_load(std::max(up, down), step), fmt::format("up {:g}×, down {:g}×", up, down)});
   }
   for (std::size_t place = 0; place < hosts.size(); ++place)
     shading.hosts[{hosts[place], ""}] = {Shade::normal, fmt::format("place {} in the order", place + 1)};

@@ -1,5 +1,7 @@
 #include "fabricprobe/report/verdict.hpp"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <array>
 
@@ -60,6 +62,7 @@ class Judge {
 
   Verdict judge() {
     faults();
+    suspects();
     slow_points();
     unfinished_runs();
     collisions();
@@ -85,26 +88,29 @@ class Judge {
     }
   }
 
+  void suspects() {
+    const auto suspicion = find_suspects(results_);
+    if (!suspicion) return;
+    const std::string hosts = brief_hostlist(suspicion->hosts);
+    lead(Level::warning, fmt::format("Slower than it should be: suspect {}, or a link on the way", hosts));
+    verdict_.remarks.push_back(
+        {"Suspect: " + hosts, suspicion->reason, "This is an inference, which fabric-isolate can confirm."});
+    if (!results_.faults.empty()) return;  // The pictures would show it as accused.
+    for (const std::string& host : suspicion->hosts) verdict_.hosts.emplace(host_key(host), "");
+  }
+
   void slow_points() {
     std::vector<const Point*> slow;
     for (const Point& point : results_.points) {
       if (point.verdict == "slower-than-predicted" && point.time_us > 0 && point.predicted_us > 0)
         slow.push_back(&point);
     }
-    const auto suspicion = find_suspects(results_);
     if (slow.empty()) return;
     // The model knows nothing of the software's cost per message, so the largest size is the best witness.
     const Point& worst = *std::ranges::max(
         slow, {}, [](const Point* p) { return std::pair(p->size, *p->time_us / *p->predicted_us); });
-    lead(Level::warning, suspicion ? fmt::format("Slower than predicted: suspect {}, or a link on the way",
-                                                 brief_hostlist(suspicion->hosts))
-                                   : fmt::format("Slower than predicted in {} of {}", slow.size(),
-                                                 counted(results_.points.size(), "point")));
-    if (suspicion) {
-      verdict_.remarks.push_back({"Suspect: " + brief_hostlist(suspicion->hosts), suspicion->reason,
-                                  "This is an inference, which fabric-isolate can confirm."});
-      for (const std::string& host : suspicion->hosts) verdict_.hosts.emplace(host_key(host), "");
-    }
+    lead(Level::warning, fmt::format("Slower than predicted in {} of {}", slow.size(),
+                                     counted(results_.points.size(), "point")));
     verdict_.remarks.push_back(
         {counted(slow.size(), "point") + " slower than predicted",
          fmt::format("{} took {} times as long as its routes and cables explain", worst.label(),
@@ -143,14 +149,14 @@ class Judge {
     }
     const Record* worst = nullptr;
     for (const Record* load : results_.all("load")) {
-      if (number_at(*load, "slowdown") <= 1.1 || (measured() && !orders.contains(load->at("order"))))
-        continue;
+      if (concern_of(*load).first == 0 || (measured() && !orders.contains(load->at("order")))) continue;
       orders.insert(load->at("order"));
-      if (worst == nullptr || load->at("slowdown") > worst->at("slowdown")) worst = load;
+      if (worst == nullptr || concern_of(*load) > concern_of(*worst)) worst = load;
     }
     if (orders.empty()) return;
-    const std::string which =
-        fmt::format("the {} order{}", listed({orders.begin(), orders.end()}), orders.size() > 1 ? "s" : "");
+    const std::string which = orders.size() > 2 ? counted(orders.size(), "host order")
+                                                : fmt::format("the {} order{}", fmt::join(orders, " and "),
+                                                              orders.size() > 1 ? "s" : "");
     lead(Level::warning,
          (measured() ? "No fault found, but busy links slow " : "Predicted: busy links slow ") + which);
     std::string evidence =
@@ -162,10 +168,9 @@ class Judge {
           evidence.empty() ? "" : "; ", text_at(*worst, "point"), format_figure(worst->at("slowdown")),
           links.empty() ? "" : ", and its busiest link is " + text_at(links.at(0), "link"));
     }
-    verdict_.remarks.push_back(
-        {"Collisions", evidence,
-         "fabricprobe collisions says whether another order cures it, and fabricprobe order "
-         "writes that hostfile."});
+    verdict_.remarks.push_back({"Collisions", evidence,
+                                "Run fabricprobe collisions to see whether another order cures it, and "
+                                "fabricprobe order for that hostfile."});
   }
 
   void isolations() {
@@ -225,6 +230,13 @@ const char* Verdict::level_name() const {
 
 bool Verdict::accuses(const std::string& host, const std::string& adapter) const {
   return hosts.contains({host_key(host), ""}) || hosts.contains({host_key(host), adapter});
+}
+
+std::pair<int, double> concern_of(const Record& load) {
+  constexpr double noticeable = 1.1;
+  const double slowdown = number_at(load, "slowdown").value_or(1);
+  if (slowdown <= noticeable) return {0, 0};
+  return {load.at("order") == "worst-case" ? 1 : load.at("order") == "shuffled" ? 2 : 3, slowdown};
 }
 
 Verdict verdict_of(const Results& results) {

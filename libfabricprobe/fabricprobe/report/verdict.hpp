@@ -37,4 +37,8 @@ struct Verdict {
 
 Verdict verdict_of(const Results& results);
 
+/// Ranks `load` records, from zero for no slowdown. A collision in an order that jobs use matters more than
+/// one in an order that is meant to collide.
+std::pair<int, double> concern_of(const Record& load);
+
 }  // namespace fabricprobe
