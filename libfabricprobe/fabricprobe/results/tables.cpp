@@ -1,11 +1,9 @@
 #include "fabricprobe/results/tables.hpp"
 
 #include <algorithm>
-#include <cctype>
 #include <map>
-#include <set>
 
-#include "fabricprobe/results/point.hpp"
+#include "fabricprobe/results/series.hpp"
 #include "fabricprobe/system/process.hpp"
 #include "fabricprobe/text/source.hpp"
 #include "fabricprobe/text/strings.hpp"
@@ -43,15 +41,25 @@ std::string cell(const std::optional<T>& value) {
   return value ? fmt::format("{:.6g}", static_cast<double>(*value)) : "NaN";
 }
 
+/// One field of a table. gnuplot runs nothing that it reads there, but it has no way to quote a quote, takes
+/// a backslash for an escape, and writes `]]>` into an SVG, where XML forbids it.
+std::string field(std::string_view text) {
+  std::string quoted = "\"";
+  for (const char c : printable(text)) {
+    if (c == '\\') quoted += c;
+    if (c == '>' && quoted.ends_with("]]")) quoted += ' ';
+    quoted += c == '"' ? '\'' : c;
+  }
+  return quoted + '"';
+}
+
 std::string row(const Point& p) {
-  std::string link = printable(p.busiest_link.value_or("-"));
-  std::ranges::replace(link, '"', '\'');
   return fmt::format(
       "{:5} {:6} {:11} {:11} {:>11} {:>11} {:>11} {:>11} {:>11} {:>11} {:>11} {:>11} {:>11} {:>11} {:>3} "
-      "\"{}\"\n",
+      "{}\n",
       p.nodes, p.ranks, p.size, p.bytes, cell(p.time_us), cell(p.time_min_us), cell(p.time_max_us),
       cell(p.algbw), cell(p.busbw), cell(p.node_gbs), cell(p.predicted_us), cell(p.predicted_gbs),
-      cell(p.lockstep_gbs), cell(p.bound_gbs), cell(p.wrong), link);
+      cell(p.lockstep_gbs), cell(p.bound_gbs), cell(p.wrong), field(p.busiest_link.value_or("-")));
 }
 
 /// How the runs were made, as comment lines.
@@ -74,57 +82,12 @@ std::string provenance(const std::vector<Record>& journal) {
   return text;
 }
 
-/// Names series by order, and by whatever else differs among the points.
-class SeriesNames {
- public:
-  explicit SeriesNames(const std::vector<Point>& points) {
-    for (const Point& point : points) {
-      const auto traits = traits_of(point);
-      for (std::size_t i = 0; i < traits.size(); ++i) seen_[{point.collective, i}].insert(traits.at(i));
-    }
-  }
-
-  [[nodiscard]] std::string title(const Point& point) const {
-    return point.order + distinctions(point, 0, ", ");
-  }
-
-  [[nodiscard]] std::string file(const Point& point) const {
-    std::string name =
-        fmt::format("{}-{}-{}{}", point.collective, point.algo, point.order, distinctions(point, 1, "-"));
-    std::ranges::replace_if(name, [](unsigned char c) { return std::isalnum(c) == 0 && c != '-'; }, '_');
-    return name + ".dat";
-  }
-
- private:
-  static std::array<std::string, 6> traits_of(const Point& p) {
-    return {p.algo,
-            p.type,
-            p.op,
-            p.pacing,
-            p.in_place ? "in place" : "out of place",
-            fmt::format("ppn {}", p.ranks / std::max(1, p.nodes))};
-  }
-
-  [[nodiscard]] std::string distinctions(const Point& point, std::size_t first, const char* separator) const {
-    const auto traits = traits_of(point);
-    std::string text;
-    for (std::size_t i = first; i < traits.size(); ++i) {
-      if (seen_.at({point.collective, i}).size() > 1) text += separator + traits.at(i);
-    }
-    return text;
-  }
-
-  std::map<std::pair<std::string, std::size_t>, std::set<std::string>> seen_;
-};
-
 /// With the names as headers, for gnuplot's `matrix`. Only some are kept where there are too many to read.
 std::string matrix_table(const Record& matrix) {
   constexpr std::size_t most_names = 64;
   const Record& hosts = matrix.at("hosts");
   const auto header = [&](std::size_t i) {
-    std::string name = printable(hosts[i].get<std::string>());
-    std::ranges::replace_if(name, [](char c) { return c == '"' || c == ' ' || c == '#'; }, '_');
-    return i % (1 + ((hosts.size() - 1) / most_names)) == 0 ? name : "\"\"";
+    return field(i % (1 + ((hosts.size() - 1) / most_names)) == 0 ? hosts[i].get<std::string>() : "");
   };
   std::string text = "# Percent of the usual rate. Rows send, and columns receive.\nto";
   for (std::size_t i = 0; i < hosts.size(); ++i) text += " " + header(i);
@@ -142,16 +105,11 @@ std::string matrix_table(const Record& matrix) {
 }  // namespace
 
 std::vector<fs::path> write_tables(const std::vector<Record>& journal, const fs::path& folder) {
-  std::vector<Point> points;
-  for (const Record& record : journal) {
-    if (is_kind(record, "point")) points.push_back(to_point(record));
-  }
-  std::ranges::stable_sort(points, {}, [](const Point& p) { return std::pair(p.size, p.nodes); });
-
+  const std::vector<SeriesPoint> points = series_points(journal);
   const SeriesNames names(points);
   const std::string made = provenance(journal);
   std::map<std::string, std::string> tables;
-  for (const Point& point : points) {
+  for (const SeriesPoint& point : points) {
     std::string& table = tables[names.file(point)];
     if (table.empty()) {
       table = fmt::format(
