@@ -1,9 +1,115 @@
+#include "fabricprobe/explain/explain.hpp"
+
+#include "fabricprobe/explain/machine.hpp"
+#include "fabricprobe/text/quantities.hpp"
 #include "offline/commands.hpp"
+#include "offline/log_options.hpp"
 
 namespace fabricprobe::app {
+namespace {
 
-Action explain_command(const Options& /*options*/) {
-  return [](Console&, const std::string&) -> ExitStatus { throw InputError("not built yet"); };
+struct Request {
+  std::vector<std::string> paths;
+  nccl::ImportOptions import;
+  NetworkSource network;
+  MachineRequest machine;
+  std::optional<int> gpus;
+  bool all = false;
+};
+
+/// Returns whether any is a fault.
+bool show(const std::vector<Observation>& observations, Console& console) {
+  bool faulty = false;
+  std::string subject;
+  for (const Observation& observation : observations) {
+    if (observation.subject != subject) console.show(fmt::format("# {}\n\n", printable(observation.subject)));
+    subject = observation.subject;
+    console.show(to_record(observation), describe_observation(observation) + "\n");
+    for (const Record& record : observation.records) console.show(record, "");
+    if (observation.level != Level::fault) continue;
+    console.show(to_finding(observation), "");
+    faulty = true;
+  }
+  return faulty;
+}
+
+ExitStatus explain_machine(Request request, Console& console) {
+  if (request.machine.nodes.empty())
+    throw InputError(
+        "give a log or a results folder, or describe a machine with --nodes (--help lists the options)");
+  if (!request.network.topology.empty())
+    throw InputError("--topology needs a log; fabricprobe predict models a fabric without one");
+  request.machine.gpus = request.gpus.value_or(request.machine.gpus);
+  request.machine.adapter_gbs = request.network.rates.host_gbs;
+  show(observe(request.machine), console);
+  return ExitStatus::fine;
+}
+
+ExitStatus explain_results(const Request& request, Console& console) {
+  const MachineRequest& machine = request.machine;
+  if (!machine.nodes.empty() || request.gpus || machine.gpu_gbs || machine.one_node_algbw ||
+      machine.algorithm)
+    throw InputError(
+        "--nodes, --gpus, --gpu-rate, --one-node-algbw and --algo describe a machine in place of a log");
+  std::optional<Network> network;
+  if (!request.network.topology.empty() || !request.network.routes.empty())
+    network = load_network(request.network, console.notifier());
+  const std::vector<Record> records = read_results(request.paths, request.import, console.notifier());
+  const std::vector<Observation> observations =
+      observe(records,
+              {network ? &*network : nullptr, machine.adapters, request.network.rates.host_gbs, request.all});
+
+  bool faulty = false;
+  for (const Record& record : records) {
+    if (is_kind(record, "run") && record.contains("log")) console.show(record, "");
+    if (!is_kind(record, "finding")) continue;
+    console.show(record, describe_finding(record) + "\n");
+    faulty = true;
+  }
+  if (observations.empty() && !faulty) throw InputError("{} holds no measured point", listed(request.paths));
+  return show(observations, console) || faulty ? ExitStatus::fault : ExitStatus::fine;
+}
+
+void add_machine_options(const Options& options, Request& request) {
+  constexpr double least = 1e-9;
+  constexpr double most = 1e6;
+  MachineRequest& machine = request.machine;
+  options.value("--adapters", "N",
+                "Adapters of one node (default: as logged, or in a model one for each GPU)",
+                set_number(machine.adapters, 1, Machine::most_adapters));
+  options.value("--host-rate,--adapter-rate", "GB/S", "The line rate of one adapter: 50 for 400 Gbit/s",
+                set_number(request.network.rates.host_gbs, least, most));
+  options.under("Fabric").value("--link-rate", "GB/S",
+                                "What a link between switches carries (default: its cable's data rate)",
+                                set_number(request.network.rates.link_gbs, least, most));
+  const Options model = options.under("A machine, in place of a log");
+  model.value("--nodes", "LIST", "Node counts, such as 2 or 1,2,16", [&machine](const std::string& text) {
+    machine.nodes = parse_counts(text, Machine::most_ranks);
+  });
+  model.value("--gpus", "N", "GPUs of one node (default: 8)",
+              set_number(request.gpus, 1, Machine::most_gpus));
+  model.value("--gpu-rate", "GB/S", "What one GPU sends inside its node",
+              set_number(machine.gpu_gbs, least, most));
+  model.value("--one-node-algbw", "GB/S", "Or work that out from the algbw measured on one node",
+              set_number(machine.one_node_algbw, least, most));
+  model.value("--algo", "A", "ring or tree (default: both)", set_choice<GpuAlgorithm>(machine.algorithm));
+}
+
+}  // namespace
+
+Action explain_command(const Options& options) {
+  auto request = std::make_shared<Request>();
+  options.argument(
+      "LOG", "Logs of nccl-tests or rccl-tests, folders of them, or results folders",
+      [request](const std::string& path) { request->paths.push_back(path); }, /*several=*/true);
+  add_log_options(options, request->import);
+  add_topology_options(options, request->network);
+  add_machine_options(options, *request);
+  options.under("Output").flag("--all", "Describe every series, however many there are", request->all);
+  return [request](Console& console, const std::string& command) {
+    request->import.command = command;
+    return request->paths.empty() ? explain_machine(*request, console) : explain_results(*request, console);
+  };
 }
 
 }  // namespace fabricprobe::app

@@ -124,23 +124,32 @@ void Journal::load() {
   const bool torn = drop_torn_line(source.text);
   records_ = parse(source);
   if (torn) fs::resize_file(path_, whole_lines_bytes(path_));
-  if (!source.text.empty() && !source.text.ends_with('\n') && write(file_, "\n", 1) != 1) {
+  if (!source.text.empty() && !source.text.ends_with('\n') && ::write(file_, "\n", 1) != 1) {
     throw RunError("cannot write {}: {}", path_.string(), last_error());
   }
 }
 
-void Journal::append(const Record& record) {
+void Journal::put(const Record& record, bool sync) {
   const std::string line = to_line(record);
   std::string_view rest = line;
   for (ssize_t written = 0;
-       !rest.empty() && (written = TEMP_FAILURE_RETRY(write(file_, rest.data(), rest.size()))) > 0;) {
+       !rest.empty() && (written = TEMP_FAILURE_RETRY(::write(file_, rest.data(), rest.size()))) > 0;) {
     rest.remove_prefix(written);
   }
-  if (!rest.empty() || fdatasync(file_) != 0) {
+  if (!rest.empty() || (sync && fdatasync(file_) != 0)) {
     throw RunError("cannot write {}: {}. What is already there is kept, and --resume continues from it",
                    path_.string(), last_error());
   }
+}
+
+void Journal::append(const Record& record) {
+  put(record, /*sync=*/true);
   records_.push_back(record);
+}
+
+void Journal::write(const fs::path& folder, const std::vector<Record>& records) {
+  Journal journal(folder, Mode::fresh);
+  for (const Record& record : records) journal.put(record, /*sync=*/&record == &records.back());
 }
 
 Record run_record(const std::string& command, bool measured) {

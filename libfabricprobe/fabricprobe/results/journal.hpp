@@ -35,6 +35,10 @@ class Journal {
   /// Throws InputError if a journal could not be opened in this mode. It changes nothing.
   static void check(const std::filesystem::path& folder, Mode mode);
 
+  /// Makes a whole journal in a new or empty folder, and waits for the disk only once. Throws InputError or
+  /// RunError.
+  static void write(const std::filesystem::path& folder, const std::vector<Record>& records);
+
   /// Those that were there, and those appended.
   [[nodiscard]] const std::vector<Record>& records() const { return records_; }
 
@@ -43,6 +47,7 @@ class Journal {
 
  private:
   void load();
+  void put(const Record& record, bool sync);
 
   std::filesystem::path path_;
   int file_ = -1;

@@ -30,7 +30,8 @@ std::vector<Cell> cells_of(const PointTable& table, const Point& p) {
   std::vector<Cell> cells{{"# order", 13, p.order, true},
                           {"algo", std::max<std::size_t>(4, table.algorithm_width), p.algo, true},
                           {"nodes", 5, std::to_string(p.nodes)},
-                          {"bytes", 10, std::to_string(p.bytes)}};
+                          {"bytes", table.imported ? 11U : 10U, std::to_string(p.bytes)}};
+  if (table.imported) cells[0] = {"# half", 12, p.in_place ? "in-place" : "out-of-place", true};
   if (table.several_types) cells.insert(cells.end(), {{"type", 8, p.type}, {"op", 4, p.op}});
   if (table.measured) {
     cells.insert(cells.end(), {{"time_us", 8, figure(p.time_us)},
@@ -47,7 +48,7 @@ std::vector<Cell> cells_of(const PointTable& table, const Point& p) {
     cells.push_back({"flows", 5, p.busiest_flows ? std::to_string(*p.busiest_flows) : "-"});
     cells.push_back({"busiest_link", 12, p.busiest_link.value_or("-"), true});
   }
-  if (table.measured) cells.push_back({"verdict", 9, p.verdict.value_or("-"), true});
+  if (table.measured && !table.imported) cells.push_back({"verdict", 9, p.verdict.value_or("-"), true});
   if (p.ran) cells.push_back({"", 0, "ran " + *p.ran, true});
   return cells;
 }

@@ -13,6 +13,7 @@ struct PointTable {
   bool predicted = true;
   bool several_types = false;  ///< Or operations.
   std::size_t algorithm_width = 0;
+  bool imported = false;  ///< The rows of nccl-tests have two halves, and neither an order nor a verdict.
 
   [[nodiscard]] std::string heading() const;
   [[nodiscard]] std::string row(const Point& point) const;

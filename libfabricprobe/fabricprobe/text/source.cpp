@@ -25,7 +25,8 @@ bool is_prompt(std::string_view line) {
   return line[sign - 1] == ']' || contains(line.substr(at, sign - at), ":");
 }
 
-/// Drops a terminal's colour codes, and turns a web page's no-break spaces into spaces.
+}  // namespace
+
 void undo_pasting(std::string& text) {
   constexpr std::string_view escape = "\x1B[";
   constexpr std::string_view no_break_space = "\xC2\xA0";
@@ -43,8 +44,6 @@ void undo_pasting(std::string& text) {
   }
   text = std::move(plain);
 }
-
-}  // namespace
 
 Source read_source(const std::string& path) {
   Source source{.name = path == "-" ? "standard input" : path};

@@ -19,6 +19,9 @@ inline constexpr std::size_t max_source_bytes = std::size_t{2} << 30U;
 /// Reads a file, a pipe, or for "-" standard input. Throws InputError.
 Source read_source(const std::string& path);
 
+/// Drops a terminal's colour codes, and turns a web page's no-break spaces into spaces.
+void undo_pasting(std::string& text);
+
 /// Replaces a file. Throws RunError.
 void write_file(const std::string& path, std::string_view text);
 

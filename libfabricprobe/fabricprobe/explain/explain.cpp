@@ -1,0 +1,112 @@
+#include "fabricprobe/explain/explain.hpp"
+
+#include <algorithm>
+#include <filesystem>
+#include <map>
+#include <set>
+
+#include "fabricprobe/explain/explainers.hpp"
+#include "fabricprobe/results/journal.hpp"
+#include "fabricprobe/text/strings.hpp"
+
+namespace fabricprobe {
+namespace {
+
+using namespace explain;
+
+constexpr std::size_t most_described = 4;
+constexpr std::size_t most_warned = 8;
+
+/// All series if they are few. Otherwise, of each collective and algorithm, the best one on the most nodes.
+std::set<const Series*> choose_series(const std::vector<Job>& jobs, bool all, std::size_t& total) {
+  std::set<const Series*> chosen;
+  std::map<std::string, const Series*> best;
+  const auto merit = [](const Series* s) { return std::pair(s->nodes, s->peak().busbw); };
+  for (const Job& job : jobs) {
+    for (const Series& series : job.series) {
+      chosen.insert(&series);
+      const Series*& leader = best[series.collective + " " + series.algo];
+      if (leader == nullptr || merit(&series) > merit(leader)) leader = &series;
+    }
+  }
+  total = chosen.size();
+  if (all || total <= most_described) return chosen;
+  chosen.clear();
+  for (const auto& [name, leader] : best) chosen.insert(leader);
+  return chosen;
+}
+
+std::string subject_of(const Job& job, const Series* series) {
+  if (!job.imported && series != nullptr) {
+    return fmt::format("{} {} of {}, {} order, {} on {}", series->algo, series->collective, series->type,
+                       series->order, counted(series->ranks, "rank"), counted(series->nodes, "node"));
+  }
+  const bool one_of_several = series != nullptr && job.series.size() > 1;
+  return fmt::format("{}{}: {}", job.name,
+                     one_of_several ? fmt::format(", {} {}", series->type, series->op) : "", job.description);
+}
+
+void file_under(const std::string& subject, Observations& found, Observations& all) {
+  for (Observation& observation : found) {
+    observation.subject = subject;
+    all.push_back(std::move(observation));
+  }
+  found.clear();
+}
+
+}  // namespace
+
+std::vector<Observation> observe(const std::vector<Record>& records, const ExplainOptions& options) {
+  const std::vector<Job> jobs = jobs_of(records);
+  std::size_t total = 0;
+  const std::set<const Series*> chosen = choose_series(jobs, options.all, total);
+  Observations all;
+  Observations found;
+
+  explain_pairs(jobs, found);
+  explain_scaling(jobs, found);
+  if (chosen.size() < total) {
+    found.push_back(
+        {.topic = "selection",
+         .observed = fmt::format("There are {} series of sizes. Of each collective and algorithm, the best "
+                                 "one on the most nodes is described below.",
+                                 total),
+         .next = "fabricprobe explain --all describes every one."});
+  }
+  file_under("all runs together", found, all);
+
+  std::size_t warned = 0;
+  for (const Job& job : jobs) {
+    bool described = job.series.empty() && (options.all || jobs.size() <= most_described);
+    for (const Series& series : job.series) {
+      if (!chosen.contains(&series)) continue;
+      described = true;
+      explain_curve(job, series, found);
+      explain_line_rate(job, series, options, found);
+      file_under(subject_of(job, &series), found, all);
+    }
+    explain_wiring(job, found);
+    if (options.network != nullptr && job.imported) explain_routes(job, *options.network, found);
+    if (!described) {
+      const Level least = warned < most_warned ? Level::warning : Level::fault;
+      std::erase_if(found, [&](const Observation& observation) { return observation.level < least; });
+      warned += found.empty() ? 0 : 1;
+    }
+    file_under(subject_of(job, nullptr), found, all);
+  }
+  return all;
+}
+
+std::vector<Record> read_results(const std::vector<std::string>& paths, const nccl::ImportOptions& options,
+                                 const Notify& notify) {
+  std::vector<Record> records;
+  for (const std::filesystem::path path : paths) {
+    std::error_code ignored;
+    const bool journal = path.extension() == ".jsonl" || exists(path / "journal.jsonl", ignored);
+    std::ranges::move(journal ? read_journal(path) : nccl::import_log(path, options, notify),
+                      std::back_inserter(records));
+  }
+  return records;
+}
+
+}  // namespace fabricprobe

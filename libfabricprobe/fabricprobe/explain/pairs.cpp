@@ -1,0 +1,212 @@
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "fabricprobe/explain/explainers.hpp"
+#include "fabricprobe/text/quantities.hpp"
+#include "fabricprobe/text/strings.hpp"
+
+namespace fabricprobe::explain {
+namespace {
+
+constexpr double slow_share = 0.8;
+constexpr std::size_t most_retests = 8;
+
+using Hosts = std::pair<std::string, std::string>;
+
+/// All runs on the same two hosts. One slow or failed run makes it bad.
+struct Pair {
+  const Job* job = nullptr;  ///< The worst.
+  double share = 2;  ///< Of the usual rate; zero if it failed, and above 1 if nothing compares with it.
+  std::string outcome;
+
+  [[nodiscard]] bool bad() const { return share < slow_share; }
+};
+
+using Pairs = std::map<Hosts, Pair>;
+
+/// The mean of the three largest sizes, since a bad link often shows only under sustained load.
+double sustained_busbw(const Series& series) {
+  const std::size_t count = std::min<std::size_t>(3, series.samples.size());
+  double sum = 0;
+  for (std::size_t i = 1; i <= count; ++i) sum += series.samples[series.samples.size() - i].busbw;
+  return sum / static_cast<double>(count);
+}
+
+Pairs judge_pairs(const std::vector<Job>& jobs) {
+  Pairs pairs;
+  const auto note = [&](const Job& job, double share, const std::string& outcome) {
+    Pair& pair = pairs[std::minmax(job.hosts[0], job.hosts[1])];
+    if (pair.job == nullptr || share < pair.share) pair = {&job, share, outcome};
+  };
+  // Only runs of the same test compare.
+  std::map<std::string, std::vector<std::pair<double, const Job*>>> groups;
+  for (const Job& job : jobs) {
+    if (!job.imported || job.hosts.size() != 2) continue;
+    if (job.stopped) {
+      note(job, 0, "did not finish");
+    } else if (!job.series.empty()) {
+      const Series& s = job.series[0];
+      groups[fmt::format("{} {} {} {}", s.collective, s.ranks, s.type, s.samples.back().bytes)].emplace_back(
+          sustained_busbw(s), &job);
+    }
+  }
+  for (auto& [test, runs] : groups) {
+    // Near the top, because most pairs are slow when one bad host is tested against all the others.
+    std::ranges::sort(runs, std::greater());
+    const double usual = runs[runs.size() / 10].first;
+    for (const auto& [busbw, job] : runs) {
+      note(*job, usual > 0 && runs.size() > 1 ? busbw / usual : 2,
+           fmt::format("gives {} GB/s where good pairs give {}", format_figure(busbw), format_figure(usual)));
+    }
+  }
+  return pairs;
+}
+
+class Inquiry {
+ public:
+  explicit Inquiry(const Pairs& pairs) : pairs_(&pairs) {
+    for (const auto& [hosts, pair] : pairs) {
+      if (pair.bad()) {
+        partners_[hosts.first].insert(hosts.second);
+        partners_[hosts.second].insert(hosts.first);
+        ++bad_;
+      } else {
+        cleared_.insert({hosts.first, hosts.second});
+      }
+    }
+  }
+
+  void report(Observations& found) {
+    found.push_back(summary());
+    while (const auto host = prime_suspect()) found.push_back(accuse(*host));
+    std::size_t open = 0;
+    for (const auto& [host, partners] : partners_) {
+      for (const std::string& other : partners) {
+        if (host < other && ++open <= most_retests) found.push_back(retest(host, other));
+      }
+    }
+    if (open > most_retests) {
+      found.back().observed +=
+          fmt::format(" {} more are unexplained.", counted(open - most_retests, "bad pair"));
+      found.back().next += " For so many, fabric-isolate is quicker.";
+    }
+  }
+
+ private:
+  [[nodiscard]] const Pair& pair_of(const std::string& a, const std::string& b) const {
+    return pairs_->at(std::minmax(a, b));
+  }
+
+  [[nodiscard]] Observation summary() const {
+    std::set<std::string> hosts = cleared_;
+    for (const auto& [host, partners] : partners_) hosts.insert(host);
+    Observation made{
+        .topic = "pairs",
+        .observed = fmt::format("Of {} among {}, {} failed or gave less than {:.0f}% of what good pairs give "
+                                "at the three largest sizes.",
+                                counted(pairs_->size(), "pair"), counted(hosts.size(), "host"),
+                                bad_ == 0 ? "none" : std::to_string(bad_), 100 * slow_share),
+        .figures = {{"pairs", pairs_->size()}, {"bad_pairs", bad_}}};
+    made.inferred = bad_ == 0 ? "No host stands out. A fault that all share would not show here."
+                              : "A host that is in a good pair is taken to be sound.";
+    made.next =
+        bad_ == 0 ? "Check the rate of one pair against the line rate." : "Follow up each fault below.";
+    return made;
+  }
+
+  /// A host with no good pair and with several bad ones, which its partners cannot explain as well as it
+  /// does.
+  [[nodiscard]] std::optional<std::string> prime_suspect() const {
+    std::optional<std::string> suspect;
+    std::size_t most = 1;
+    for (const auto& [host, partners] : partners_) {
+      const std::size_t count = partners.size();
+      if (cleared_.contains(host) || count <= most) continue;
+      if (std::ranges::any_of(partners, [&](const std::string& other) { return cleared_.contains(other); }) ||
+          std::ranges::all_of(partners,
+                              [&](const std::string& other) { return partners_.at(other).size() < count; })) {
+        suspect = host;
+        most = count;
+      }
+    }
+    return suspect;
+  }
+
+  Observation accuse(const std::string& host) {
+    const std::set<std::string> partners = std::exchange(partners_[host], {});
+    std::vector<std::string> outcomes;
+    std::size_t sound = 0;
+    for (const std::string& other : partners) {
+      outcomes.push_back(fmt::format("with {} it {}", other, pair_of(host, other).outcome));
+      sound += cleared_.count(other);
+      partners_[other].erase(host);
+    }
+    return {.topic = "slow-host",
+            .level = Level::fault,
+            .observed = fmt::format(
+                "{} is in {} bad pairs and no good one: {}. {} of those partners do well with others.", host,
+                partners.size(), listed(outcomes, 3), sound),
+            .inferred = fmt::format("{} is at fault: its adapter, cable, PCIe link or settings.", host),
+            .next = "Drain it. Run fabricprobe host on it, and fabricprobe audit for its cable.",
+            .hosts = {host},
+            .figures = {{"bad_pairs", partners.size()}}};
+  }
+
+  /// A sound host with which `host` has not been tried, if there is one.
+  [[nodiscard]] std::optional<std::string> fresh_partner(const std::string& host) const {
+    for (const std::string& other : cleared_) {
+      if (other != host && !pairs_->contains(std::minmax(host, other))) return other;
+    }
+    return std::nullopt;
+  }
+
+  [[nodiscard]] Observation retest(std::string a, std::string b) const {
+    if (cleared_.contains(a)) std::swap(a, b);
+    const Pair& pair = pair_of(a, b);
+    Observation made{.topic = "inconclusive",
+                     .level = Level::fault,
+                     .observed = fmt::format("{} with {} {} ({}).", a, b, pair.outcome, pair.job->name),
+                     .hosts = {a, b}};
+    std::string partner = b;
+    if (cleared_.contains(a)) {
+      made.observed += " Both do well with others.";
+      made.inferred = "Neither host is at fault: it is the path between them, or a passing disturbance.";
+      made.next = "Repeat the pair. If it is bad again, fabricprobe route names the links between the two.";
+    } else {
+      const bool one = cleared_.contains(b);
+      if (one) made.hosts = {a};
+      made.observed += one ? fmt::format(" {} does well with others.", b) : " Neither is in a good pair.";
+      made.inferred = one ? fmt::format("{} is the suspect, but it may be the path between the two.", a)
+                          : "Either host may be at fault, or the path between them.";
+      const auto fresh = fresh_partner(a);
+      partner = fresh.value_or("");
+      made.next = fmt::format("Test {} with {}. If that is bad too, {} is at fault; if not, {}.", a,
+                              fresh ? *fresh + ", which is sound" : "a host that is known to be sound", a,
+                              one ? "it is the path" : "do the same for " + b);
+    }
+    if (partner.empty()) return made;
+    const std::size_t largest =
+        pair.job->series.empty() ? 1U << 30U : pair.job->series[0].samples.back().bytes;
+    made.command =
+        rerun(*pair.job, {a, partner}, size_options(std::max<std::size_t>(1, largest / 4), largest));
+    made.figures["retest"] = Record::array({a, partner});
+    return made;
+  }
+
+  const Pairs* pairs_;
+  std::map<std::string, std::set<std::string>> partners_;  ///< In bad pairs that nothing explains yet.
+  std::set<std::string> cleared_;
+  std::size_t bad_ = 0;
+};
+
+}  // namespace
+
+void explain_pairs(const std::vector<Job>& jobs, Observations& found) {
+  const Pairs pairs = judge_pairs(jobs);
+  const bool comparable =
+      std::ranges::any_of(pairs, [](const auto& entry) { return entry.second.share < 2; });
+  if (pairs.size() >= 2 && comparable) Inquiry(pairs).report(found);
+}
+
+}  // namespace fabricprobe::explain

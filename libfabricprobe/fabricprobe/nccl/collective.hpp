@@ -1,0 +1,31 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "fabricprobe/nccl/run.hpp"
+
+namespace fabricprobe::nccl {
+
+/// The collective in a name such as `all_reduce_perf` or `alltoall-8n.log`, as the journal spells it.
+std::optional<std::string> collective_named_in(std::string_view name);
+
+/// The test that measures it: `all_reduce_perf`.
+std::string program_for(std::string_view collective);
+
+/// The collective that a run's program names or that its columns give away, else "unknown". `hint` settles
+/// what they leave open.
+std::string collective_of(const Run& run, const std::optional<std::string>& hint);
+
+/// busbw over algbw, for `ranks` ranks in one communicator.
+double bus_factor(std::string_view collective, int ranks);
+
+/// The bytes that the ideal flat algorithm sends out of one node, for each byte of the size.
+double node_factor(std::string_view collective, int ranks, int nodes);
+
+/// "2.28.7" for NCCL's code 22807.
+std::string version_of(int code);
+
+}  // namespace fabricprobe::nccl

@@ -1,0 +1,143 @@
+#include "fabricprobe/nccl/findings.hpp"
+
+#include <algorithm>
+
+#include "fabricprobe/hosts/hostfile.hpp"
+#include "fabricprobe/text/quantities.hpp"
+#include "fabricprobe/text/strings.hpp"
+
+namespace fabricprobe::nccl {
+namespace {
+
+std::string quote(const Complaint& complaint) {
+  return fmt::format("{} reported \"{}\"", complaint.host.empty() ? "a rank" : complaint.host,
+                     printable(complaint.text));
+}
+
+/// What the ranks said, for the end of the evidence.
+std::string last_words(const Run& run) {
+  std::string text;
+  if (!run.failures.empty()) text += "; " + quote(run.failures.front());
+  if (!run.warnings.empty()) text += "; in NCCL's last warning " + quote(run.warnings.back());
+  return text;
+}
+
+std::string advice_for_stop(const Run& run) {
+  const char* isolate = "fabric-isolate on the same hosts tests each without NCCL.";
+  if (run.failures.empty()) {
+    return fmt::format(
+        "It hung, was killed, or the log is cut. {} Run it again with NCCL_DEBUG=INFO and see which rank "
+        "stops first; {}",
+        run.ranks.empty()
+            ? "It did not get to list its ranks, so check the launcher and the GPU driver first."
+            : "A hang before the first row is usually an interface that the hosts cannot reach "
+              "each other on (NCCL_SOCKET_IFNAME, NCCL_IB_HCA).",
+        isolate);
+  }
+  if (contains(run.failures.front().text, "remote process exited")) {
+    return fmt::format(
+        "The host that reports a network error is often not the one at fault. Run it again with "
+        "NCCL_DEBUG=WARN, which "
+        "names the peer and the adapter; {}",
+        isolate);
+  }
+  return "Run it again with NCCL_DEBUG=INFO: the first WARN line has the cause.";
+}
+
+std::optional<Finding> find_stop(const Run& run, const std::string& name) {
+  const std::vector<Row>& rows = run.table.rows();
+  Finding finding{.hosts = hosts_of(run.ranks), .advice = advice_for_stop(run)};
+  if (rows.empty()) {
+    // NCCL's lines alone, as from NCCL_DEBUG_FILE, never had rows.
+    if (!run.plan && !run.layout.known && run.wiring) return std::nullopt;
+    finding.cause = "no-rows";
+    finding.evidence = fmt::format("{} has no row of results{}", name, last_words(run));
+    if (run.average_busbw)
+      finding.advice =
+          "The test did finish, so the rows were cut from the log or are damaged. Import the original.";
+    return finding;
+  }
+  const std::size_t last = rows.back().size;
+  // Sizes are rounded down to whole elements, so the last may fall a little short of the plan's.
+  const bool early = run.plan && (static_cast<double>(last) * static_cast<double>(run.plan->step_factor)) +
+                                         static_cast<double>(run.plan->step_bytes) <=
+                                     0.99 * static_cast<double>(run.plan->max_bytes);
+  if (run.out_of_bounds || run.average_busbw || (!early && run.failures.empty())) return std::nullopt;
+  finding.cause = "stopped-early";
+  finding.evidence =
+      fmt::format("{} ends after the row of {}{}, with no footer{}", name, format_size(last),
+                  early ? ", short of " + format_size(run.plan->max_bytes) : "", last_words(run));
+  if (run.failures.empty()) {
+    finding.advice =
+        "It hung, was killed, or the log is cut. Run the next size alone with NCCL_DEBUG=INFO: a stop that "
+        "comes with larger messages suggests an MTU mismatch, or GPUDirect blocked by PCIe ACS.";
+  }
+  return finding;
+}
+
+std::optional<Finding> find_wrong_data(const Run& run, const std::string& name) {
+  std::vector<std::string> sizes;
+  double wrong = 0;
+  for (const Row& row : run.table.rows()) {
+    bool bad = false;
+    for (const std::optional<Half>& half : row.halves) {
+      if (!half) continue;
+      wrong += half->wrong.value_or(0);
+      bad = bad || half->wrong > 0 ||
+            (run.out_of_bounds != 0 && deviates(*half, row.type, static_cast<int>(run.ranks.size())));
+    }
+    if (bad) sizes.push_back(format_size(row.size));
+  }
+  if (sizes.empty() && run.out_of_bounds.value_or(0) == 0) return std::nullopt;
+  std::string evidence = name + " computed wrong values";
+  if (wrong > 0) evidence += fmt::format(", {:.0f} elements in all", wrong);
+  if (!sizes.empty()) evidence += fmt::format(", in {} ({})", counted(sizes.size(), "row"), listed(sizes, 4));
+  if (run.out_of_bounds > 0)
+    evidence += fmt::format("; its footer counts {} out of bounds", *run.out_of_bounds);
+  return Finding{.cause = "wrong-data",
+                 .hosts = hosts_of(run.ranks),
+                 .evidence = evidence,
+                 .advice =
+                     "Its bandwidths mean nothing until this is cured. Run each host alone, then try "
+                     "NCCL_PROTO=Simple, NCCL_P2P_DISABLE=1 and NCCL_NET_GDR_LEVEL=LOC in turn: the one that "
+                     "cures it names the path that corrupts."};
+}
+
+}  // namespace
+
+bool deviates(const Half& half, const std::string& type, int ranks) {
+  const bool narrow = type == "half" || type.starts_with("bf");
+  const double allowed = narrow ? 1e-2 : type == "float" ? 1e-5 : 1e-12;
+  return half.deviation > allowed * std::max(1, ranks - 1);
+}
+
+std::vector<Finding> findings_of(const Run& run, const std::string& name) {
+  std::vector<Finding> findings;
+  for (const auto& finding : {find_wrong_data(run, name), find_stop(run, name)}) {
+    if (finding) findings.push_back(*finding);
+  }
+  return findings;
+}
+
+std::optional<Finding> find_separate_tests(const std::vector<Run>& runs, const std::string& log) {
+  if (runs.size() < 2 || std::ranges::none_of(runs, &Run::simultaneous)) return std::nullopt;
+  std::vector<std::string> hosts;
+  std::size_t tests = 0;
+  for (const Run& run : runs) {
+    if (hosts_of(run.ranks).size() != 1) continue;
+    hosts.push_back(run.ranks.begin()->second.host);
+    ++tests;
+  }
+  if (tests < 2) return std::nullopt;
+  return Finding{
+      .cause = "separate-tests",
+      .hosts = distinct_hosts(hosts),
+      .evidence = fmt::format("{} holds {} tests of one launch, each with its own rank 0 and on one host, so "
+                              "nothing crossed the network",
+                              log, tests),
+      .advice =
+          "Build nccl-tests with MPI=1, and launch it with the MPI that it was built with; under "
+          "Slurm, try srun --mpi=pmix."};
+}
+
+}  // namespace fabricprobe::nccl

@@ -1,0 +1,196 @@
+#include "fabricprobe/nccl/import.hpp"
+
+#include <algorithm>
+#include <cerrno>
+#include <filesystem>
+#include <fstream>
+#include <set>
+
+#include "fabricprobe/hosts/hostlist.hpp"
+#include "fabricprobe/nccl/collective.hpp"
+#include "fabricprobe/nccl/findings.hpp"
+#include "fabricprobe/nccl/log.hpp"
+#include "fabricprobe/results/journal.hpp"
+#include "fabricprobe/results/point.hpp"
+#include "fabricprobe/text/strings.hpp"
+
+namespace fabricprobe::nccl {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Null where no connection over the network was logged.
+Record gpudirect_of(const Run& run) {
+  if (!run.wiring) return nullptr;
+  int lines = 0;
+  int direct = 0;
+  for (const HostWiring& host : run.wiring->hosts) {
+    lines += host.network_lines;
+    direct += host.gpudirect_lines;
+  }
+  if (lines == 0) return nullptr;
+  if (direct == 0) return "no";
+  return direct == lines ? "yes" : "partly";
+}
+
+Record config_of(const Run& run, const std::string& collective, const std::vector<std::string>& hosts) {
+  std::set<std::string> gpus;
+  for (const auto& [rank, process] : run.ranks) gpus.insert(process.gpu);
+  Record config{{"collective", collective}, {"library", run.rccl ? "rccl" : "nccl"}};
+  if (!hosts.empty()) {
+    config.update({{"hosts", fold_hostlist(hosts)},
+                   {"nodes", hosts.size()},
+                   {"ranks", run.ranks.size()},
+                   {"ppn", run.ranks.size() / hosts.size()},
+                   {"gpu", listed({gpus.begin(), gpus.end()})}});
+  }
+  if (run.groups > 1) config["groups"] = run.groups;
+  config.update({{"nccl_version", nullptr}, {"network", nullptr}, {"gpudirect", gpudirect_of(run)}});
+  if (run.wiring && run.wiring->channels > 0) config["channels"] = run.wiring->channels;
+  for (const auto& [key, value] : run.settings) {
+    const auto number = to_number<int>(value);
+    config[key] = number ? Record(*number) : Record(value);
+  }
+  return config;
+}
+
+void add_points(const Run& run, const std::string& collective, int nodes, std::vector<Record>& records) {
+  const auto ranks = static_cast<int>(run.ranks.size());
+  // What the groups of a split test send out of a node depends on which ranks they hold.
+  const double per_bus =
+      nodes < 2 || run.groups > 1 ? 0 : node_factor(collective, ranks, nodes) / bus_factor(collective, ranks);
+  for (const Row& row : run.table.rows()) {
+    for (const bool in_place : {false, true}) {
+      const std::optional<Half>& half = row.halves.at(in_place ? 1 : 0);
+      if (!half) continue;
+      Point point{.collective = collective,
+                  .algo = run.rccl ? "rccl" : "nccl",
+                  .order = "given",
+                  .nodes = std::max(1, nodes),
+                  .ranks = ranks,
+                  .size = row.size,
+                  .bytes = row.size,
+                  .type = row.type,
+                  .op = row.op.empty() ? "none" : row.op,
+                  .in_place = in_place,
+                  .pacing = "free",
+                  .time_us = half->time_us,
+                  .time_min_us = half->min_us,
+                  .time_max_us = half->max_us,
+                  .samples = half->samples,
+                  .algbw = half->algbw,
+                  .busbw = half->busbw,
+                  .node_gbs = half->busbw * (run.groups > 1 && nodes > 1 ? 1 : per_bus)};
+      if (!row.ran.empty()) point.ran = row.ran;
+      if (half->wrong) point.wrong = static_cast<std::size_t>(std::clamp(*half->wrong, 0.0, 1e18));
+      if (half->deviation && (run.out_of_bounds == 0 || !deviates(*half, row.type, ranks))) point.wrong = 0;
+      Record& record = records.emplace_back(to_record(point));
+      if (row.root >= 0) record["root"] = *row.root;
+      if (half->deviation) record["deviation"] = *half->deviation;
+    }
+  }
+}
+
+void remark_on(const Run& run, const std::string& name, const std::string& collective, const Notify& notify) {
+  const std::size_t rows = run.table.rows().size();
+  if (rows == 0) return;
+  if (collective == "unknown")
+    notify(fmt::format("{} does not say which collective it ran: --collective names it", name));
+  if (run.ranks.empty())
+    notify(fmt::format("{} has lost its list of ranks, so it is recorded as one node", name));
+  if (run.table.seen() > rows) {
+    notify(fmt::format("{}: {} rows of {} were condensed into {}, with their mean and range", name,
+                       run.table.seen(), counted(run.repeats, "run"), rows));
+  }
+}
+
+std::vector<Record> import_folder(const fs::path& folder, const ImportOptions& options,
+                                  const Notify& notify) {
+  std::vector<std::string> files;
+  std::error_code error;
+  for (const auto& entry : fs::directory_iterator(folder, error)) {
+    if (entry.is_regular_file(error) && !entry.path().filename().string().starts_with('.'))
+      files.push_back(entry.path());
+  }
+  std::ranges::sort(files, natural_less);
+  std::vector<Record> records;
+  for (const std::string& file : files) {
+    try {
+      std::ranges::move(import_log(file, options, notify), std::back_inserter(records));
+    } catch (const InputError& refusal) {
+      notify(fmt::format("left out {}", refusal.what()));
+    }
+  }
+  if (records.empty()) throw InputError("{} holds no log of nccl-tests", folder.string());
+  return records;
+}
+
+}  // namespace
+
+std::vector<Record> to_records(const std::vector<Run>& runs, const std::string& log,
+                               const ImportOptions& options, const Notify& notify) {
+  const auto hint =
+      options.collective ? options.collective : collective_named_in(fs::path(log).filename().string());
+  std::vector<Record> records;
+  for (std::size_t i = 0; i < runs.size(); ++i) {
+    const Run& run = runs[i];
+    const std::string name = runs.size() == 1 ? log : fmt::format("run {} of {}", i + 1, log);
+    const std::vector<std::string> hosts = hosts_of(run.ranks);
+    std::string collective = collective_of(run, hint);
+    if (options.collective && !collective_named_in(run.program)) collective = *options.collective;
+    remark_on(run, name, collective, notify);
+
+    Record& head = records.emplace_back(run_record(options.command, /*measured=*/true));
+    head.update({{"log", log},
+                 {"name", name},
+                 {"hosts", hosts},
+                 {"rows", run.table.seen()},
+                 {"average_busbw", run.average_busbw},
+                 {"out_of_bounds", run.out_of_bounds},
+                 {"config", config_of(run, collective, hosts)}});
+    if (run.wiring) records.push_back(to_record(*run.wiring));
+    add_points(run, collective, static_cast<int>(hosts.size()), records);
+    const std::vector<Finding> findings = findings_of(run, name);
+    for (const Finding& finding : findings) records.push_back(to_record(finding));
+    if (std::ranges::all_of(findings, [](const Finding& f) { return f.cause == "wrong-data"; }))
+      records.push_back({{"kind", "end"}});
+  }
+  if (const auto separate = find_separate_tests(runs, log)) records.push_back(to_record(*separate));
+  return records;
+}
+
+std::vector<Record> import_log(const std::string& path, const ImportOptions& options, const Notify& notify) {
+  std::error_code ignored;
+  if (fs::is_directory(path, ignored)) return import_folder(path, options, notify);
+  const std::string name = path == "-" ? "standard input" : path;
+  std::ifstream file(path == "-" ? "/dev/stdin" : path, std::ios::binary);
+  if (!file) throw InputError("cannot read {}: {}", name, std::generic_category().message(errno));
+  try {
+    return to_records(read_log(file), name, options, notify);
+  } catch (const InputError& error) {
+    throw InputError("{}: {}", name, error.what());
+  }
+}
+
+std::string describe_run(const Record& run) {
+  const Record config = run.value("config", Record::object());
+  const auto text = [&](const char* key) {
+    return config.contains(key) && config[key].is_string() ? config[key].get<std::string>() : "";
+  };
+  std::string description = text("collective") == "unknown" ? "a test" : text("collective");
+  if (const auto hosts = run.value("hosts", std::vector<std::string>()); !hosts.empty()) {
+    constexpr std::size_t longest_hostlist = 60;
+    description += fmt::format(", {} on {} ({})", counted(config.value("ranks", 0), "rank"),
+                               counted(hosts.size(), "host"),
+                               text("hosts").size() <= longest_hostlist ? text("hosts") : listed(hosts, 3));
+  }
+  for (const auto& [key, prefix] : {std::pair{"gpu", ""},
+                                    {"nccl_version", text("library") == "rccl" ? "RCCL " : "NCCL "},
+                                    {"network", "network "},
+                                    {"gpudirect", "GPUDirect: "}}) {
+    if (!text(key).empty()) description += fmt::format(", {}{}", prefix, text(key));
+  }
+  return description;
+}
+
+}  // namespace fabricprobe::nccl

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string_view>
+
+#include "fabricprobe/nccl/run.hpp"
+#include "fabricprobe/nccl/words.hpp"
+
+namespace fabricprobe::nccl {
+
+/// The process that printed one of NCCL's messages.
+struct Origin {
+  std::string_view host;
+  int pid = 0;
+};
+
+/// For the message whose "NCCL INFO" or "NCCL WARN" is the current word. The host is empty if there is none.
+Origin origin_of(const Words& words);
+
+/// Takes what it knows from the message whose "NCCL INFO" is the current word.
+void read_info(const Words& words, Run& run, Graph& graph);
+
+}  // namespace fabricprobe::nccl
