@@ -24,3 +24,9 @@ target_sources(fabricprobe PRIVATE
   ${nccl_dir}/nccl/wiring.cpp
   ${nccl_dir}/nccl/wiring_record.cpp
   ${nccl_dir}/nccl/words.cpp)
+
+if(FABRICPROBE_TESTS)
+  target_sources(fabricprobe_tests PRIVATE tests/fabricprobe/explain_test.cpp tests/fabricprobe/machine_test.cpp
+                                           tests/fabricprobe/nccl_corpus_test.cpp tests/fabricprobe/nccl_test.cpp)
+  target_sources(cli_tests PRIVATE tests/apps/logs_test.cpp)
+endif()

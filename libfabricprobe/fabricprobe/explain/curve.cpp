@@ -114,7 +114,8 @@ bool explain_peak(const Job& job, const Series& series, Observations& found) {
   const int ranks = series.ranks / std::max(1, job.number("groups", 1));
   const bool scaled =
       ranks > 1 && series.collective != "unknown" && nccl::bus_factor(series.collective, ranks) != 1;
-  made.observed += scaled ? fmt::format(", x {}.", spell_factor(series.collective, ranks)) : ".";
+  made.observed +=
+      scaled ? fmt::format(", and that x {} is the busbw.", spell_factor(series.collective, ranks)) : ".";
 
   const auto smaller = std::ranges::upper_bound(series.samples, last.bytes / 2, {}, &Sample::bytes);
   const bool alone = smaller == series.samples.begin();

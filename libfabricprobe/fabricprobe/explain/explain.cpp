@@ -46,6 +46,29 @@ std::string subject_of(const Job& job, const Series* series) {
                      one_of_several ? fmt::format(", {} {}", series->type, series->op) : "", job.description);
 }
 
+/// Tests that print one after another leave no proof that they were one launch, so this is no finding.
+void explain_lone_hosts(const std::vector<Job>& jobs, Observations& found) {
+  std::map<std::string, std::set<std::string>> alone;
+  std::set<std::string> joint;
+  for (const Job& job : jobs) {
+    if (job.hosts.size() == 1) alone[job.log].insert(job.hosts[0]);
+    if (job.hosts.size() > 1) joint.insert(job.log);
+  }
+  for (const auto& [log, names] : alone) {
+    if (names.size() < 2 || joint.contains(log)) continue;
+    const std::vector<std::string> hosts(names.begin(), names.end());
+    found.push_back(
+        {.topic = "separate-tests",
+         .level = Level::warning,
+         .observed = fmt::format("{} holds separate tests on {}, each with its own rank 0 and no other host.",
+                                 log, listed(hosts)),
+         .inferred = "Its figures are those inside one node, and say nothing about the network. If it was "
+                     "meant as one launch, the ranks did not find each other.",
+         .next = "Build nccl-tests with MPI=1, and launch it with the MPI that it was built with.",
+         .hosts = hosts});
+  }
+}
+
 void file_under(const std::string& subject, Observations& found, Observations& all) {
   for (Observation& observation : found) {
     observation.subject = subject;
@@ -63,6 +86,7 @@ std::vector<Observation> observe(const std::vector<Record>& records, const Expla
   Observations all;
   Observations found;
 
+  explain_lone_hosts(jobs, found);
   explain_pairs(jobs, found);
   explain_scaling(jobs, found);
   if (chosen.size() < total) {

@@ -116,7 +116,7 @@ void explain_line_rate(const Job& job, const Series& series, const ExplainOption
       found.emplace_back(Observation{.topic = "line-rate", .figures = {{"node_gbs", peak.node_gbs}}});
   made.observed = fmt::format("At the peak each node sends {:.3g} x the size{}: {} GB/s",
                               nccl::node_factor(series.collective, series.ranks, series.nodes),
-                              series.collective.starts_with("alltoall") ? "" : ", counted as for a ring",
+                              series.collective == "allreduce" ? ", counted as for a ring" : "",
                               format_figure(peak.node_gbs));
   if (adapters) {
     made.observed += fmt::format(". Over {} ({}) that is {} GB/s each", counted(adapters->value, "adapter"),

@@ -145,7 +145,7 @@ class Inquiry {
     return {.topic = "slow-host",
             .level = Level::fault,
             .observed = fmt::format(
-                "{} is in {} bad pairs and no good one: {}. {} of those partners do well with others.", host,
+                "{} is in {} bad pairs and no good one: {}. Partners that do well with others: {}.", host,
                 partners.size(), listed(outcomes, 3), sound),
             .inferred = fmt::format("{} is at fault: its adapter, cable, PCIe link or settings.", host),
             .next = "Drain it. Run fabricprobe host on it, and fabricprobe audit for its cable.",

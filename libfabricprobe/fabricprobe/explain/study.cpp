@@ -53,6 +53,7 @@ Job job_of(const Record& run) {
   job.name = job.imported ? run.value("name", "") : "the sweep of " + run.value("started", "");
   if (job.imported) {
     job.description = nccl::describe_run(run);
+    job.log = run.value("log", "");
     job.hosts = run.value("hosts", job.hosts);
   }
   return job;

@@ -45,6 +45,7 @@ struct Series {
 struct Job {
   std::string name;
   std::string description;
+  std::string log;
   bool imported = false;
   bool stopped = false;  ///< It failed or hung.
   Record config = Record::object();

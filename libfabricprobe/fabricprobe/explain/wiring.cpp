@@ -169,9 +169,9 @@ void explain_trees(const Job& job, const Wiring& wiring, Observations& found) {
         "Compare the library and the NCCL_ variables on these hosts. A ring avoids the trees meanwhile.";
     made.command = rerun(job, job.hosts, "-b 8 -e 128M -f 2", "NCCL_ALGO=Ring");
   } else if (whole) {
-    made.observed = fmt::format("{}: each spans all {} ranks, with depth {} and {} edges between hosts.",
-                                counted(wiring.trees.size(), "consistent tree"), wiring.ranks,
-                                range_of(depths), range_of(crossings));
+    made.observed = fmt::format(
+        "{}: each spans all {} ranks, with depth {}. Edges between hosts in each: {}.",
+        counted(wiring.trees.size(), "consistent tree"), wiring.ranks, range_of(depths), range_of(crossings));
     made.inferred = "All ranks agree on the topology. NCCL builds trees whether or not it uses them.";
     made.next = "NCCL_DEBUG_SUBSYS=INIT,TUNING logs the algorithm that each size uses.";
   } else {

@@ -24,6 +24,10 @@ std::string last_words(const Run& run) {
 
 std::string advice_for_stop(const Run& run) {
   const char* isolate = "fabric-isolate on the same hosts tests each without NCCL.";
+  if (run.failures.empty() && hosts_of(run.ranks).size() == 1) {
+    return "It hung, was killed, or the log is cut. On one host, suspect traffic between the GPUs that PCIe "
+           "ACS or the IOMMU blocks: try NCCL_P2P_DISABLE=1, with NCCL_DEBUG=INFO.";
+  }
   if (run.failures.empty()) {
     return fmt::format(
         "It hung, was killed, or the log is cut. {} Run it again with NCCL_DEBUG=INFO and see which rank "

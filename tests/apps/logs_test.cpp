@@ -1,0 +1,37 @@
+#include "support/shell.hpp"
+
+namespace {
+
+using testing::HasSubstr;
+using Logs = ShellTest;
+
+TEST_F(Logs, AnImportedFolderIsPlottedAndExplainedLikeItsLog) {
+  const Outcome imported = run(R"(fabricprobe import "$DATA/nccl/ring.log" --out a --json)");
+  EXPECT_EQ(imported.status, 0) << imported;
+  EXPECT_EQ(imported.records("point").size(), 20);
+  EXPECT_EQ(run("fabricprobe plot a --out b && test -s b/allreduce-sizes.png").status, 0);
+  EXPECT_EQ(run("fabricprobe explain a").out, run(R"(fabricprobe explain "$DATA/nccl/ring.log")").out);
+  expect_refusal(R"(fabricprobe import "$DATA/nccl/ring.log" --out a)", "already exists");
+}
+
+TEST_F(Logs, AFindingExitsWithOneAndBadInputWithTwo) {
+  for (const std::string command : {"import", "explain"}) {
+    const Outcome hung = run(R"(head -n 20 "$DATA/nccl/ring.log" | fabricprobe )" + command + " --json -");
+    EXPECT_EQ(hung.status, 1) << hung;
+    EXPECT_EQ(hung.records("finding").at(0)["cause"], "no-rows");
+    expect_refusal("fabricprobe " + command + " missing.log", "cannot read missing.log");
+  }
+  expect_refusal(R"(fabricprobe import "$DATA/nccl/ring.log" "$DATA/slurm16/topology.conf" --out c)",
+                 "not the output of nccl-tests");
+  EXPECT_FALSE(std::filesystem::exists(dir / "c"));
+}
+
+TEST_F(Logs, TheCommandForABetterOrderRuns) {
+  const Outcome explained = run(
+      R"(fabricprobe explain "$DATA/nccl/ring.log" --topology fattree:leaves=2,hosts=4,uplinks=1,rate=12.5 --json)");
+  EXPECT_EQ(explained.records("collision").at(0)["flows"], 2);
+  const auto order = explained.records("observation").back();
+  EXPECT_EQ(run(order["command"].get<std::string>() + "; uniq hosts | xargs").out, "n000 n001 n004 n005\n");
+}
+
+}  // namespace

@@ -1,0 +1,57 @@
+#include "fabricprobe/explain/machine.hpp"
+
+#include <gmock/gmock.h>
+
+#include "support/nccl_logs.hpp"
+
+namespace {
+
+using namespace fabricprobe;
+
+TEST(Machine, ATreeGainsOnTwoNodesByFormulaAndInFact) {
+  const auto all = observe(MachineRequest{.nodes = {1, 2},
+                                          .gpus = 8,
+                                          .adapters = 8,
+                                          .one_node_algbw = 72,
+                                          .adapter_gbs = 50,
+                                          .algorithm = GpuAlgorithm::tree});
+  const auto expected = about("expected", all);
+  EXPECT_EQ(expected.at(0).figures["algbw"], 72);
+  EXPECT_EQ(expected.at(0).figures["gpu_load"], 2);
+  EXPECT_NEAR(expected.at(1).figures["algbw"].get<double>(), 82.3, 0.05);
+  EXPECT_EQ(expected.at(1).figures["gpu_load"], 1.75);
+  EXPECT_EQ(expected.at(1).figures["limit"], "gpu");
+  const Observation change = about("against-one-node", all).at(0);
+  EXPECT_NEAR(change.figures["formula_gain"].get<double>(), 0.071, 0.001);
+  EXPECT_NEAR(change.figures["real_gain"].get<double>(), 0.143, 0.001);
+  EXPECT_EQ(change.observed, "");
+  EXPECT_THAT(change.subject, testing::HasSubstr("a model, not a measurement"));
+}
+
+TEST(Machine, ARingsBusBandwidthIsTheRateOfItsSlowestLinks) {
+  for (const int nodes : {2, 5, 300}) {
+    const auto outlook = outlook_of({nodes, 8, 4, 300, 25}, GpuAlgorithm::ring);
+    EXPECT_NEAR(outlook.busbw, 4 * 25, 1e-6) << nodes;
+    EXPECT_TRUE(outlook.network_limits);
+  }
+  EXPECT_NEAR(outlook_of({1, 8, 4, 300, 25}, GpuAlgorithm::ring).busbw, 300, 1e-6);
+}
+
+TEST(Machine, ATreeSendsTheSizeOnceBetweenTwoNodesAndTwiceAmongMany) {
+  EXPECT_EQ(load_of({.nodes = 2}, GpuAlgorithm::tree).node, 1);
+  EXPECT_EQ(load_of({.nodes = 16}, GpuAlgorithm::tree).node, 2);
+  // One adapter gives one chain, and so no gain.
+  EXPECT_EQ(load_of({.nodes = 2, .adapters = 1}, GpuAlgorithm::tree).gpu, 2);
+  EXPECT_EQ(load_of({.nodes = 2, .gpus = 4, .adapters = 4}, GpuAlgorithm::tree).gpu, 1.5);
+  EXPECT_EQ(outlook_of({2, 1, 1, 0, 25}, GpuAlgorithm::tree).algbw, 25);
+}
+
+TEST(Machine, SaysWhatIsMissing) {
+  EXPECT_THAT(message_of([] { observe(MachineRequest{.nodes = {2}}); }), testing::HasSubstr("--gpu-rate"));
+  EXPECT_THAT(message_of([] { observe(MachineRequest{.nodes = {2}, .gpu_gbs = 100}); }),
+              testing::HasSubstr("--host-rate"));
+  EXPECT_THAT(message_of([] { load_of({.nodes = 30'000}, GpuAlgorithm::ring); }),
+              testing::HasSubstr("limit"));
+}
+
+}  // namespace
