@@ -19,7 +19,3 @@ if(FABRICPROBE_TESTS)
   enable_testing()
   add_subdirectory(tests)
 endif()
-
-include(cmake/Parts-nccl.cmake OPTIONAL)
-include(cmake/Parts-report.cmake OPTIONAL)
-include(cmake/Parts-host.cmake OPTIONAL)

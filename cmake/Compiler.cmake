@@ -12,20 +12,20 @@ endif()
 string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 
 if(FABRICPROBE_SANITIZE)
-  add_compile_options(-fsanitize=${FABRICPROBE_SANITIZE} -fno-sanitize-recover=all)
+  add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-fsanitize=${FABRICPROBE_SANITIZE};-fno-sanitize-recover=all>")
   add_link_options(-fsanitize=${FABRICPROBE_SANITIZE})
 endif()
 
 # Applies the project's warnings and code generation flags to a library or an app.
 function(fabricprobe_compile_options target)
   # Designated initialisers leave defaulted members out on purpose.
-  target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -Wshadow -Wconversion
-                                           -Wno-sign-conversion -Wno-missing-field-initializers)
+  set(flags -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-conversion -Wno-missing-field-initializers)
   # g++ 12 sees an overflow in fmt's integer formatting that is not there.
-  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-stringop-overflow>)
+  list(APPEND flags $<$<CXX_COMPILER_ID:GNU>:-Wno-stringop-overflow>)
   # A fused multiply-add would let one seed find different host orders on different processors.
-  target_compile_options(${target} PRIVATE -ffp-contract=off)
+  list(APPEND flags -ffp-contract=off)
   # Position-independent code would otherwise stop the executor's small functions from being inlined.
-  target_compile_options(${target} PRIVATE -fno-semantic-interposition)
+  list(APPEND flags -fno-semantic-interposition)
+  target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:${flags}>")
   set_target_properties(${target} PROPERTIES COMPILE_WARNING_AS_ERROR ${FABRICPROBE_WERROR})
 endfunction()

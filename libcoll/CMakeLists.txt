@@ -25,6 +25,7 @@ add_library(coll
   coll/shared/node_local.cpp
   coll/shared/peer_memory.cpp
   coll/stored_schedule.cpp
+  coll/transport/staged.cpp
   coll/transport/threads.cpp
   coll/verify/ledger.cpp
   coll/verify/verify.cpp)
@@ -38,4 +39,27 @@ if(MPI_FOUND)
   add_library(fabricprobe::coll_mpi ALIAS coll_mpi)
   target_link_libraries(coll_mpi PUBLIC coll MPI::MPI_CXX)
   fabricprobe_compile_options(coll_mpi)
+endif()
+
+add_library(coll_verbs)
+target_link_libraries(coll_verbs PUBLIC coll)
+fabricprobe_compile_options(coll_verbs)
+if(IBVERBS_FOUND)
+  target_sources(coll_verbs PRIVATE coll/verbs/connection.cpp coll/verbs/port.cpp coll/verbs/transport.cpp)
+  target_link_libraries(coll_verbs PRIVATE PkgConfig::IBVERBS)
+else()
+  target_sources(coll_verbs PRIVATE coll/verbs/absent.cpp)
+endif()
+
+add_library(coll_cuda)
+target_link_libraries(coll_cuda PUBLIC coll)
+fabricprobe_compile_options(coll_cuda)
+if(CUDAToolkit_FOUND)
+  target_sources(coll_cuda PRIVATE coll/cuda/gpu.cpp coll/cuda/kernels.cu coll/cuda/nccl.cpp)
+  # The static runtime looks for the driver when it is first called, so the programs start without one.
+  target_link_libraries(coll_cuda PRIVATE CUDA::cudart_static ${CMAKE_DL_LIBS})
+  # The kernels call the constexpr arithmetic of the host.
+  target_compile_options(coll_cuda PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr>)
+else()
+  target_sources(coll_cuda PRIVATE coll/cuda/absent.cpp)
 endif()

@@ -5,10 +5,26 @@ add_library(fabricprobe
   fabricprobe/audit/missing_cables.cpp
   fabricprobe/audit/routes.cpp
   fabricprobe/audit/slow_cables.cpp
+  fabricprobe/compare/compare.cpp
+  fabricprobe/compare/setups.cpp
+  fabricprobe/compare/show.cpp
+  fabricprobe/compare/timings.cpp
   fabricprobe/diagnose/hang.cpp
   fabricprobe/diagnose/hang_report.cpp
   fabricprobe/diagnose/slow_flows.cpp
   fabricprobe/error.cpp
+  fabricprobe/explain/curve.cpp
+  fabricprobe/explain/explain.cpp
+  fabricprobe/explain/layout.cpp
+  fabricprobe/explain/line_rate.cpp
+  fabricprobe/explain/machine.cpp
+  fabricprobe/explain/machine_words.cpp
+  fabricprobe/explain/observation.cpp
+  fabricprobe/explain/pairs.cpp
+  fabricprobe/explain/routes.cpp
+  fabricprobe/explain/scaling.cpp
+  fabricprobe/explain/study.cpp
+  fabricprobe/explain/wiring.cpp
   fabricprobe/fabric/builder.cpp
   fabricprobe/fabric/export.cpp
   fabricprobe/fabric/fabric.cpp
@@ -16,18 +32,44 @@ add_library(fabricprobe
   fabricprobe/fabric/naming.cpp
   fabricprobe/fabric/rate.cpp
   fabricprobe/fabric/summary.cpp
+  fabricprobe/hardware/checkup.cpp
+  fabricprobe/hardware/hardware.cpp
+  fabricprobe/hardware/rails.cpp
   fabricprobe/hosts/hostfile.cpp
   fabricprobe/hosts/hostlist.cpp
   fabricprobe/hosts/pool_source.cpp
+  fabricprobe/inventory/counters.cpp
+  fabricprobe/inventory/devices.cpp
+  fabricprobe/inventory/findings.cpp
+  fabricprobe/inventory/inventory.cpp
+  fabricprobe/inventory/odd_hosts.cpp
+  fabricprobe/inventory/records.cpp
+  fabricprobe/inventory/review.cpp
+  fabricprobe/inventory/sysfs.cpp
   fabricprobe/isolate/evidence.cpp
   fabricprobe/isolate/findings.cpp
   fabricprobe/isolate/isolate.cpp
+  fabricprobe/isolate/passes.cpp
+  fabricprobe/isolate/probed.cpp
   fabricprobe/isolate/rounds.cpp
   fabricprobe/isolate/search.cpp
+  fabricprobe/isolate/summary.cpp
   fabricprobe/isolate/terrain.cpp
   fabricprobe/measure/bench.cpp
   fabricprobe/measure/calibrate.cpp
   fabricprobe/measure/roster.cpp
+  fabricprobe/nccl/collective.cpp
+  fabricprobe/nccl/findings.cpp
+  fabricprobe/nccl/import.cpp
+  fabricprobe/nccl/info.cpp
+  fabricprobe/nccl/json.cpp
+  fabricprobe/nccl/log.cpp
+  fabricprobe/nccl/open_runs.cpp
+  fabricprobe/nccl/rows.cpp
+  fabricprobe/nccl/table.cpp
+  fabricprobe/nccl/wiring.cpp
+  fabricprobe/nccl/wiring_record.cpp
+  fabricprobe/nccl/words.cpp
   fabricprobe/network/load.cpp
   fabricprobe/network/network.cpp
   fabricprobe/placement/advice.cpp
@@ -55,25 +97,43 @@ add_library(fabricprobe
   fabricprobe/readers/topology_addresses.cpp
   fabricprobe/readers/topology_conf.cpp
   fabricprobe/readers/topology_yaml.cpp
+  fabricprobe/report/chart.cpp
+  fabricprobe/report/fabric_picture.cpp
+  fabricprobe/report/fabrics.cpp
+  fabricprobe/report/html.cpp
+  fabricprobe/report/inventory.cpp
+  fabricprobe/report/layout.cpp
+  fabricprobe/report/listings.cpp
+  fabricprobe/report/pairs.cpp
+  fabricprobe/report/plots.cpp
+  fabricprobe/report/report.cpp
+  fabricprobe/report/results.cpp
+  fabricprobe/report/shading.cpp
+  fabricprobe/report/suspects.cpp
+  fabricprobe/report/verdict.cpp
   fabricprobe/results/console.cpp
   fabricprobe/results/journal.cpp
   fabricprobe/results/point.cpp
   fabricprobe/results/point_table.cpp
+  fabricprobe/results/series.cpp
   fabricprobe/results/tables.cpp
   fabricprobe/routing/assumed.cpp
   fabricprobe/routing/lookup.cpp
   fabricprobe/routing/table_routing.cpp
   fabricprobe/sweep/algorithms.cpp
   fabricprobe/sweep/config.cpp
+  fabricprobe/sweep/feasible.cpp
   fabricprobe/sweep/figures.cpp
   fabricprobe/sweep/grid.cpp
   fabricprobe/sweep/history.cpp
+  fabricprobe/sweep/load_log.cpp
   fabricprobe/sweep/progress.cpp
   fabricprobe/sweep/recorder.cpp
   fabricprobe/sweep/request.cpp
   fabricprobe/sweep/sampler.cpp
   fabricprobe/sweep/site.cpp
   fabricprobe/sweep/sweep.cpp
+  fabricprobe/sweep/wiring.cpp
   fabricprobe/system/cpu.cpp
   fabricprobe/system/process.cpp
   fabricprobe/system/this_rank.cpp
@@ -99,14 +159,22 @@ else()
   target_sources(fabricprobe PRIVATE fabricprobe/readers/live_absent.cpp)
 endif()
 
+if(HWLOC_FOUND)
+  target_sources(fabricprobe PRIVATE fabricprobe/inventory/hwloc.cpp)
+  target_link_libraries(fabricprobe PRIVATE PkgConfig::HWLOC pugixml::pugixml)
+else()
+  target_sources(fabricprobe PRIVATE fabricprobe/inventory/hwloc_absent.cpp)
+endif()
+
 if(MPI_FOUND)
   add_library(fabricprobe_mpi
     fabricprobe/mpi/binder.cpp
     fabricprobe/mpi/channel.cpp
     fabricprobe/mpi/launch.cpp
     fabricprobe/mpi/relay.cpp
+    fabricprobe/mpi/rig.cpp
     fabricprobe/mpi/sentinel.cpp
     fabricprobe/mpi/wire.cpp)
-  target_link_libraries(fabricprobe_mpi PUBLIC fabricprobe coll_mpi)
+  target_link_libraries(fabricprobe_mpi PUBLIC fabricprobe coll_mpi PRIVATE coll_cuda coll_verbs ${CMAKE_DL_LIBS})
   fabricprobe_compile_options(fabricprobe_mpi)
 endif()

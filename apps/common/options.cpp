@@ -100,12 +100,13 @@ void add_grid_options(const Options& options, SweepRequest& request) {
   grid.value("--order", "A,B", choices<Order>() + " (default: the first four)", set_choices(request.orders));
   grid.value("--nodes", "LIST", "Node counts: 18, 4,8,16, 2-32, 2-32:2 or 2-32x2 (default: a ladder)",
              set_text(request.nodes));
-  grid.value("--algo", "A,B",
-             fmt::format("Alltoall: {}.\nAllreduce: {}.\nAlso auto, our fastest, and mpi, the MPI library's "
-                         "own (default: shift or ring)",
-                         coll::describe_algorithms(coll::Collective::alltoall),
-                         coll::describe_algorithms(coll::Collective::allreduce)),
-             set_words(request.algorithms));
+  grid.value(
+      "--algo", "A,B",
+      fmt::format("Alltoall: {}.\nAllreduce: {}.\nAlso auto, our fastest, and mpi and nccl, those libraries' "
+                  "own (default: shift or ring)",
+                  coll::describe_algorithms(coll::Collective::alltoall),
+                  coll::describe_algorithms(coll::Collective::allreduce)),
+      set_words(request.algorithms));
   grid.value("--schedule", "FILE", "Run this MSCCL XML, as the algorithm msccl", set_text(request.schedule));
   grid.value("--tuning", "FILE", "Run what UCC would choose with this ucc.conf, as the algorithm tuned",
              set_text(request.tuning));
@@ -122,6 +123,27 @@ void add_grid_options(const Options& options, SweepRequest& request) {
              set_choices(request.ops));
   options.under("Output").value("--out", "DIR", "A new folder for the journal, gnuplot tables and plots",
                                 set_text(request.out));
+}
+
+void add_hardware_options(const Options& options, HardwareRequest& request) {
+  const Options hardware = options.under("Hardware");
+  hardware.value("--transport", "T", "mpi (the default), or verbs for RDMA on InfiniBand or RoCE",
+                 set_choice<TransportKind>(request.transport));
+  hardware.value("--device", "A,B",
+                 "The adapters that verbs may use, such as mlx5_0 or mlx5_0:2 (default: the nearest)",
+                 set_words(request.devices));
+  hardware.value("--gid-index", "N",
+                 "The GID that verbs uses (default: RoCE v2 over IPv4, where there is one)",
+                 set_number(request.connections.gid_index, 0, 255));
+  hardware.value("--service-level", "N", "The service level of verbs (default: 0)",
+                 set_number(request.connections.service_level, 0, 15));
+  hardware.value("--traffic-class", "N", "Its traffic class on RoCE (default: 0)",
+                 set_number(request.connections.traffic_class, 0, 255));
+  hardware.value("--memory", "M", "Where the buffers are: host (the default) or cuda",
+                 set_choice<MemoryKind>(request.memory));
+  hardware.value("--gpu-path", "P",
+                 "direct, staged through the host, or auto: direct where all ranks can (the default)",
+                 set_choice<GpuPath>(request.gpu_path));
 }
 
 void add_json_option(const Options& options, bool& json) {

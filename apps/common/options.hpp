@@ -20,6 +20,8 @@ void add_collective_option(const Options& options, coll::Collective& collective)
 void add_pacing_option(const Options& options, coll::Pacing& pacing);
 /// The axes of a sweep, and --out.
 void add_grid_options(const Options& options, SweepRequest& request);
+/// The transport, the memory and their devices.
+void add_hardware_options(const Options& options, HardwareRequest& request);
 void add_json_option(const Options& options, bool& json);
 
 /// Refuses an empty value, which is usually an unset shell variable.

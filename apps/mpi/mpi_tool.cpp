@@ -13,6 +13,7 @@ int run_mpi_tool(const MpiTool& tool, std::span<char*> arguments) {
   double timeout = launch.timeout.count();
   CommandLine command_line(tool.name, tool.summary, tool.example);
   add_job_options(command_line.options(), *tool.request);
+  add_hardware_options(command_line.options(), tool.request->hardware);
   tool.add_options(command_line.options());
   add_json_option(command_line.options(), json);
   command_line.options()

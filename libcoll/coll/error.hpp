@@ -21,6 +21,17 @@ class TransportError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// The connection to one peer failed.
+class PeerError : public TransportError {
+ public:
+  PeerError(WorldRank peer, const std::string& cause) : TransportError(cause), peer_(peer) {}
+
+  [[nodiscard]] WorldRank peer() const { return peer_; }
+
+ private:
+  WorldRank peer_;
+};
+
 /// No transfer completed within the time allowed.
 class Timeout : public TransportError {
  public:

@@ -1,5 +1,5 @@
 # These run the programs as a user would.
-add_executable(cli_tests live_test.cpp offline_test.cpp)
+add_executable(cli_tests host_test.cpp live_test.cpp logs_test.cpp offline_test.cpp report_test.cpp)
 target_link_libraries(cli_tests PRIVATE fabricprobe GTest::gmock_main)
 add_dependencies(cli_tests fabricprobe_cli)
 gtest_discover_tests(cli_tests PROPERTIES LABELS cli TIMEOUT 300)
@@ -8,7 +8,7 @@ if(MPI_FOUND)
   add_library(corrupt MODULE ../support/corrupt.cpp)
   target_link_libraries(corrupt PRIVATE MPI::MPI_CXX)
 
-  add_executable(launch_tests failure_test.cpp lab_test.cpp slurm_test.cpp sweeps_test.cpp)
+  add_executable(launch_tests failure_test.cpp lab_report_test.cpp lab_test.cpp slurm_test.cpp sweeps_test.cpp)
   target_link_libraries(launch_tests PRIVATE fabricprobe GTest::gmock_main)
   add_dependencies(launch_tests alltoall-sweep allreduce-sweep fabric-isolate corrupt)
   gtest_discover_tests(launch_tests TEST_FILTER "-Lab*" PROPERTIES LABELS mpi TIMEOUT 300)

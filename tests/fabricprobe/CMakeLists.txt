@@ -1,14 +1,22 @@
 add_executable(fabricprobe_tests
   audit_test.cpp
+  compare_test.cpp
   corpus_test.cpp
+  explain_test.cpp
   hang_test.cpp
   hosts_test.cpp
+  inventory_findings_test.cpp
+  inventory_test.cpp
   isolate_test.cpp
   journal_test.cpp
+  machine_test.cpp
+  nccl_corpus_test.cpp
+  nccl_test.cpp
   orders_test.cpp
   planning_test.cpp
   predict_test.cpp
   readers_test.cpp
+  report_test.cpp
   routing_test.cpp
   sweep_test.cpp
   tuning_test.cpp)

@@ -9,9 +9,12 @@ Barrier::Barrier(const Group& group, const Patience& patience)
   const auto neighbour = [&](int distance) {
     return group[Rank(wrap(group.self() + distance, group.size()))];
   };
+  std::vector<WorldRank> peers;
   for (int distance = 1; distance < group.size(); distance *= 2) {
     steps_.push_back({.to = neighbour(distance), .from = neighbour(-distance)});
+    peers.insert(peers.end(), {steps_.back().to, steps_.back().from});
   }
+  transport_->connect(peers, patience_);
   transport_->reserve(2);
 }
 

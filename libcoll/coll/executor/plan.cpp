@@ -52,6 +52,14 @@ Plan::Plan(const Schedule& schedule, const Operation& operation, const Group& gr
   carriers_.resize(program_.slots);
   next_segment_.resize(program_.lanes.size());
   transport_->reserve(program_.slots);
+
+  for (const auto bytes : std::initializer_list<std::span<const std::byte>>{
+           {input_, input.size()}, output, scratch_.bytes(), staging_.bytes()}) {
+    registrations_.push_back(transport_->register_memory(bytes, memory));
+  }
+  std::vector<WorldRank> peers(program_.lanes.size());
+  std::ranges::transform(program_.lanes, peers.begin(), &Program::Lane::peer);
+  transport_->connect(peers, patience_);
 }
 
 std::size_t Plan::workspace_bytes(const Schedule& schedule, const Operation& operation,

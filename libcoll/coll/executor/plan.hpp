@@ -23,8 +23,8 @@ struct PlanOptions {
 /// Throws InvalidArgument unless both buffers have `bytes`, and are either the same memory or apart.
 void check_buffers(std::span<const std::byte> input, std::span<const std::byte> output, std::size_t bytes);
 
-/// One rank's part of a collective, bound to its buffers. All allocation happens in the constructor, which
-/// sends nothing.
+/// One rank's part of a collective, bound to its buffers. The constructor does all allocating,
+/// registering and connecting, and on some transports it waits for the peers' constructors.
 class Plan {
  public:
   /// `input` and `output` each hold `operation.buffer_bytes(group.size())`. They are either the same memory
@@ -78,6 +78,7 @@ class Plan {
   Buffer staging_;
   const std::byte* input_;
   std::span<std::byte> output_;
+  std::vector<Registration> registrations_;
 
   std::vector<float> receive_seconds_;
   std::chrono::steady_clock::time_point last_receive_;

@@ -1,26 +1,44 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
 #include <span>
 
+#include "coll/executor/waiter.hpp"
 #include "coll/index.hpp"
+#include "coll/memory/memory.hpp"
 
 namespace coll {
 
 /// The caller's name for a transfer in flight. It is free again once `poll` has returned it.
 using Slot = Index<struct SlotTag>;
 
+/// Keeps memory fit for messages. It must end before the memory is freed, and before its transport ends.
+using Registration = std::shared_ptr<const void>;
+
 /// Moves bytes between the ranks of a launch. Messages have no tags: between two ranks, the n-th send meets
 /// the n-th receive, which must have the same size. A send may stay incomplete until its receive is posted.
-/// No call blocks, and only `reserve` allocates. Failures throw TransportError.
+/// Posting and polling neither block nor allocate. Failures throw TransportError.
 class Transport {
  public:
   static constexpr std::size_t max_message_bytes = std::size_t{1} << 30U;
+  /// Messages of host memory up to this size need no registration.
+  static constexpr std::size_t small_message_bytes = 256;
 
   virtual ~Transport() = default;
 
   [[nodiscard]] virtual WorldRank self() const = 0;
   [[nodiscard]] virtual int size() const = 0;
+
+  /// Must come before the first message to or from a peer, and the peer must name this rank likewise. It may
+  /// wait for those that are new. Throws Timeout.
+  virtual void connect(std::span<const WorldRank> /*peers*/, const Patience& /*patience*/) {}
+
+  /// Costs nothing where a registration covers these bytes already.
+  [[nodiscard]] virtual Registration register_memory(std::span<const std::byte> /*bytes*/,
+                                                     const Memory& /*memory*/) {
+    return {};
+  }
 
   /// Makes slots 0 to `slots - 1` usable. Call it with nothing in flight.
   virtual void reserve(std::size_t slots) = 0;

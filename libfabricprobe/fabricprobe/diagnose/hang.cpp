@@ -125,6 +125,37 @@ std::string blame_paths(Finding& finding, const Inquest& inquest, const Network*
          (last.empty() ? "" : ", and the waits end where " + list_pairs(inquest, last, "waits for"));
 }
 
+/// For when MPI reaches every rank, but the transport does not. A host that is in every break is the cause.
+void blame_breaks(Finding& finding, const Inquest& inquest, const Network* network) {
+  RankPairs broken;
+  std::set<WorldRank> ends;
+  for (const Break& link : inquest.breaks) {
+    broken.emplace_back(link.from, link.to);
+    ends.insert({link.from, link.to});
+  }
+  std::vector<WorldRank> common;
+  std::ranges::copy_if(ends, std::back_inserter(common), [&](WorldRank rank) {
+    return std::ranges::all_of(inquest.breaks, [&, &host = inquest.hosts[rank]](const Break& link) {
+      return inquest.hosts[link.from] == host || inquest.hosts[link.to] == host;
+    });
+  });
+  accuse(finding, inquest, common);
+  // The calls that were answered may have taken another network, so they clear no cable.
+  if (network != nullptr) finding.links = suspect_cables({.hosts = inquest.hosts}, broken, *network);
+  finding.advice = finding.hosts.empty()
+                       ? "Check the switches between these hosts: no host has a part in all the failures."
+                       : "Check the ports' state and error counters (`fabricprobe host`), and their cables.";
+  if (!finding.links.empty()) finding.advice += fmt::format(" The routes cross {}.", listed(finding.links));
+}
+
+std::string describe_breaks(const Inquest& inquest) {
+  const Break& first = inquest.breaks.front();
+  const std::size_t others = inquest.breaks.size() - 1;
+  return fmt::format("{} lost its connection to {} in {}: {}{}", who(inquest, first.from),
+                     who(inquest, first.to), inquest.activity, first.cause,
+                     others == 0 ? "" : fmt::format("; {} failed too", counted(others, "other connection")));
+}
+
 }  // namespace
 
 bool Inquest::heard(WorldRank rank) const {
@@ -153,21 +184,26 @@ Finding diagnose_hang(const Inquest& inquest, const Network* network) {
 
   std::string cause;
   if (inquest.calls.empty()) {
-    cause = "a call into the MPI library has not returned, and ranks cannot be questioned there";
+    cause =
+        "a call into the MPI library, NCCL or a driver has not returned, and ranks cannot be questioned "
+        "there";
     finding.advice =
-        "If it was --algo mpi, one of our own algorithms will name the host. Otherwise check that every rank "
-        "has started.";
+        "If it was --algo mpi or nccl, one of our own algorithms will name the host. Otherwise check that "
+        "every rank has started.";
   } else if (!inquest.quorate()) {
     cause = accuse(finding, inquest, answering) + " cannot reach the other hosts";
     finding.advice = "Check the cable, adapter and switch on that side.";
   } else if (!silent.empty()) {
     cause = fmt::format("no answer from {}; the other ranks only wait", accuse(finding, inquest, silent));
     finding.advice = "Check that the host is up, that its link is active and that its rank is not stopped.";
+  } else if (!inquest.breaks.empty()) {
+    blame_breaks(finding, inquest, network);
   } else {
     cause = blame_paths(finding, inquest, network);
   }
-  finding.evidence =
-      fmt::format("no progress for {:g} s in {}: {}", inquest.timeout.count(), inquest.activity, cause);
+  finding.evidence = inquest.breaks.empty() ? fmt::format("no progress for {:g} s in {}: {}",
+                                                          inquest.timeout.count(), inquest.activity, cause)
+                                            : describe_breaks(inquest) + (cause.empty() ? "" : "; " + cause);
   return finding;
 }
 

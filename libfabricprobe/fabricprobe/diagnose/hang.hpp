@@ -19,6 +19,13 @@ struct RollCall {
   std::vector<bool> answered;  ///< By world rank.
 };
 
+/// A connection that its adapter gave up on.
+struct Break {
+  coll::WorldRank from;
+  coll::WorldRank to;
+  std::string cause;
+};
+
 /// What could be learnt about a launch that had stopped making progress.
 struct Inquest {
   std::string activity;  ///< What the launch was doing.
@@ -28,6 +35,7 @@ struct Inquest {
   std::vector<RollCall> calls;
   std::vector<coll::WorldRank> waits_for;  ///< By world rank. Invalid for one that waits for no transfer.
   std::set<coll::WorldRank> vouched;  ///< Those that did not answer the reporter, but did answer a neighbour.
+  std::vector<Break> breaks;
 
   /// Whether anyone heard from the rank.
   [[nodiscard]] bool heard(coll::WorldRank rank) const;

@@ -75,6 +75,16 @@ std::string format_cpus(const CpuSet& cpus) {
   return text;
 }
 
+std::uint64_t parse_guid(std::string_view text) {
+  constexpr std::size_t length = 16;
+  std::string digits(text);
+  std::erase(digits, ':');
+  std::uint64_t guid = 0;
+  if (digits.size() >= length)
+    std::from_chars(&*(digits.end() - length), digits.data() + digits.size(), guid, 16);
+  return guid;
+}
+
 std::string pci_address(std::string_view text) {
   std::vector<unsigned> fields;
   for (const std::string_view field : split(text, ":.")) {

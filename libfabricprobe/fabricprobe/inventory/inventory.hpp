@@ -21,6 +21,10 @@ std::string format_cpus(const CpuSet& cpus);
 /// `0000:1a:00.0`, from that or from CUDA's and NVML's `00000000:1A:00.0`. Empty if it is no PCI address.
 std::string pci_address(std::string_view text);
 
+/// The last 16 hexadecimal digits of a GUID or of a GID such as `fe80:0000:0000:0000:0002:c903:00a1:2b31`, or
+/// zero.
+std::uint64_t parse_guid(std::string_view text);
+
 struct PcieRate {
   double gts = 0;  ///< Gigatransfers per second on each lane.
   int width = 0;
@@ -57,6 +61,7 @@ struct AdapterPort {
   std::string state;       ///< down, init, armed or active.
   std::string link_layer;  ///< InfiniBand or Ethernet.
   double rate_gbs = 0;     ///< After line coding.
+  std::uint64_t guid = 0;  ///< On InfiniBand.
 
   [[nodiscard]] bool active() const { return state == "active"; }
   [[nodiscard]] bool infiniband() const { return link_layer == "InfiniBand"; }

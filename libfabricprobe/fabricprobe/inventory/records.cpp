@@ -83,7 +83,8 @@ Record write_port(const AdapterPort& port) {
   return {{"port", port.port},
           {"state", or_null(port.state)},
           {"link_layer", or_null(port.link_layer)},
-          {"rate_gbs", or_null(port.rate_gbs)}};
+          {"rate_gbs", or_null(port.rate_gbs)},
+          {"guid", port.guid == 0 ? Record() : Record(fmt::format("{:#018x}", port.guid))}};
 }
 
 void read_port(const Record& record, AdapterPort& port) {
@@ -92,6 +93,9 @@ void read_port(const Record& record, AdapterPort& port) {
   port.state = lower_case(port.state);
   take(record, "link_layer", port.link_layer);
   take(record, "rate_gbs", port.rate_gbs);
+  std::string guid;
+  take(record, "guid", guid);
+  port.guid = parse_guid(guid);
 }
 
 Record write_adapter(const HostAdapter& adapter) {

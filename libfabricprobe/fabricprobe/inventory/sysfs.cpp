@@ -142,6 +142,7 @@ HostAdapter read_adapter(const fs::path& folder) {
     // A port that is down states a rate all the same.
     if (port.state != "down")
       port.rate_gbs = data_rate_gbs(read_attribute(files / "rate"), port.infiniband());
+    if (port.infiniband()) port.guid = parse_guid(read_attribute(files / "gids/0"));
     adapter.ports.push_back(std::move(port));
   }
   return adapter;

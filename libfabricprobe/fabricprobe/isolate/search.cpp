@@ -16,11 +16,10 @@ class Prober {
   /// Long enough to outlast buffers and bursts on a slow link, and no larger than a fast one needs.
   void fit_size(const ProbeRound& round) {
     constexpr double seconds = 0.4;
-    constexpr std::size_t most_bytes = 16U << 20U;
     Probe probe = probe_of(round, "the choice of a message size");
-    fit_probe_size(cluster_, probe, seconds, most_bytes);
+    fit_probe_size(cluster_, probe, seconds, largest_probe_bytes);
     result_.bytes = probe.bytes;
-    repeats_ = probe.bytes < most_bytes ? 1 : 5;
+    repeats_ = probe.bytes < largest_probe_bytes ? 1 : 5;
   }
 
   std::vector<Observation> measure(const ProbeRound& round, bool alone) {

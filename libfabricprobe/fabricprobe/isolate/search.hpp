@@ -6,6 +6,8 @@
 
 namespace fabricprobe {
 
+inline constexpr std::size_t largest_probe_bytes = 16U << 20U;
+
 struct Laggard {
   Station station;
   double latency_us = 0;

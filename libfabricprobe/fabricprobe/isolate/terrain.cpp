@@ -6,43 +6,73 @@
 
 namespace fabricprobe {
 
-Terrain::Terrain(const Site& site, coll::Random& random) {
-  if (site.pool().size() < 2)
-    throw InputError("there is only one host, {}, and it takes two to test a link", site.pool().front());
-  add_stations(site);
-  for (const Station station : ids<Station>(stations_)) {
-    groups_.resize(std::max<std::size_t>(groups_.size(), stations_[station].group + 1));
-    groups_[stations_[station].group].push_back(station);
+namespace {
+
+/// Invalid if the topology does not show which of the host's endpoints this is.
+EndpointId find_endpoint(const Fabric& fabric, const Attachment& attachment) {
+  const std::vector<EndpointId>& own = fabric[fabric.resolve({attachment.host}).front()].endpoints;
+  const auto only = [&](const auto& matches) {
+    return std::ranges::count_if(own, matches) == 1 ? *std::ranges::find_if(own, matches) : EndpointId();
+  };
+  if (fabric.has_guids() && attachment.port.guid != 0) {
+    const EndpointId same = only([&](EndpointId id) { return fabric[id].port_guid == attachment.port.guid; });
+    if (same.valid()) return same;
   }
+  // Slurm's formats give each host one endpoint, which stands for each of its rails.
+  if (!fabric.has_guids() && own.size() == 1) return own.front();
+  return only([&](EndpointId id) { return fabric[id].adapter == attachment.adapter; });
+}
+
+}  // namespace
+
+Terrain::Terrain(const Site& site, coll::Random& random) : has_leaves_(site.network() != nullptr) {
+  if (has_leaves_) {
+    const Fabric& fabric = site.network()->fabric();
+    const Placement placement{fabric.resolve(site.pool()), site.per_node()};
+    const std::vector<WorldRank> ranks = site.roster().members(site.pool(), site.per_node());
+    for (coll::Rank rank(0); rank < placement.ranks(); ++rank) {
+      const EndpointId endpoint = placement.endpoint(fabric, rank);
+      if (!stations_.empty() && stations_.back().endpoint == endpoint) continue;
+      const bool several = fabric[placement.host(rank)].endpoints.size() > 1;
+      stations_.push_back({site.pool()[rank / site.per_node()], several ? fabric[endpoint].adapter : "",
+                           ranks[rank], endpoint});
+    }
+  } else {
+    for (const std::string& host : site.pool())
+      stations_.push_back({.host = host, .rank = site.roster().ranks_on(host).front()});
+  }
+  arrange(site, random);
+}
+
+Terrain::Terrain(const Site& site, const std::vector<Attachment>& rail, coll::Random& random)
+    : has_leaves_(site.network() != nullptr) {
+  for (const Attachment& attachment : rail) {
+    const int port = attachment.port.port;
+    const EndpointId endpoint =
+        has_leaves_ ? find_endpoint(site.network()->fabric(), attachment) : EndpointId();
+    stations_.push_back({attachment.host, attachment.adapter + (port == 1 ? "" : fmt::format(":{}", port)),
+                         attachment.rank, endpoint});
+    has_leaves_ = endpoint.valid();
+  }
+  arrange(site, random);
+}
+
+void Terrain::arrange(const Site& site, coll::Random& random) {
+  if (has_leaves_) {
+    const Fabric& fabric = site.network()->fabric();
+    std::ranges::sort(stations_, {}, &StationInfo::endpoint);  // Endpoints are numbered by leaf and port.
+    for (std::size_t i = 1; i < stations_.size(); ++i) {
+      const bool next_leaf = fabric[stations_[i].endpoint].leaf != fabric[stations_[i - 1].endpoint].leaf;
+      stations_[i].group = stations_[i - 1].group + (next_leaf ? 1 : 0);
+    }
+  } else {
+    std::ranges::sort(stations_, natural_less, &StationInfo::host);
+  }
+  groups_.resize(stations_.back().group + 1);
+  for (const Station station : ids<Station>(stations_)) groups_[stations_[station].group].push_back(station);
   if (has_leaves_ && site.network()->routing().model() != RoutingModel::even_split) {
     network_ = site.network();
     find_crossings(random);
-  }
-}
-
-void Terrain::add_stations(const Site& site) {
-  has_leaves_ = site.network() != nullptr;
-  if (!has_leaves_) {
-    for (const std::string& host : site.pool())
-      stations_.push_back({.host = host, .rank = site.roster().ranks_on(host).front()});
-    std::ranges::sort(stations_, natural_less, &StationInfo::host);
-    return;
-  }
-
-  const Fabric& fabric = site.network()->fabric();
-  const Placement placement{fabric.resolve(site.pool()), site.per_node()};
-  const std::vector<WorldRank> ranks = site.roster().members(site.pool(), site.per_node());
-  for (coll::Rank rank(0); rank < placement.ranks(); ++rank) {
-    const EndpointId endpoint = placement.endpoint(fabric, rank);
-    if (!stations_.empty() && stations_.back().endpoint == endpoint) continue;
-    const bool several = fabric[placement.host(rank)].endpoints.size() > 1;
-    stations_.push_back({site.pool()[rank / site.per_node()], several ? fabric[endpoint].adapter : "",
-                         ranks[rank], endpoint});
-  }
-  std::ranges::sort(stations_, {}, &StationInfo::endpoint);  // Endpoints are numbered by leaf and port.
-  for (std::size_t i = 1; i < stations_.size(); ++i) {
-    const bool next_leaf = fabric[stations_[i].endpoint].leaf != fabric[stations_[i - 1].endpoint].leaf;
-    stations_[i].group = stations_[i - 1].group + (next_leaf ? 1 : 0);
   }
 }
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "coll/random.hpp"
+#include "fabricprobe/hardware/rails.hpp"
 #include "fabricprobe/sweep/site.hpp"
 
 namespace fabricprobe {
@@ -26,7 +27,7 @@ class Terrain {
  public:
   struct StationInfo {
     std::string host;
-    std::string adapter;  ///< Empty unless the host is probed through several.
+    std::string adapter;  ///< Empty unless it is known, or the host is probed through several.
     WorldRank rank;
     EndpointId endpoint;
     int group = 0;  ///< Its leaf, if that is known.
@@ -34,8 +35,10 @@ class Terrain {
     [[nodiscard]] std::string name() const { return adapter.empty() ? host : host + "/" + adapter; }
   };
 
-  /// Throws InputError if there are fewer than two hosts.
+  /// The adapters that the topology gives the ranks. There must be two hosts or more.
   Terrain(const Site& site, coll::Random& random);
+  /// The ports of one rail. It has leaves and routes only if the topology shows which is which.
+  Terrain(const Site& site, const std::vector<Attachment>& rail, coll::Random& random);
 
   /// By leaf and port, or with no topology by name, since neighbours by name tend to share a switch.
   [[nodiscard]] const std::vector<StationInfo>& stations() const { return stations_; }
@@ -68,7 +71,7 @@ class Terrain {
     Station to;
   };
 
-  void add_stations(const Site& site);
+  void arrange(const Site& site, coll::Random& random);
   void find_crossings(coll::Random& random);
 
   const Network* network_ = nullptr;

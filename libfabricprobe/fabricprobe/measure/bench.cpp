@@ -40,16 +40,18 @@ int choose_batch(const Runner& runner, double first_seconds, coll::Barrier& barr
 
 }  // namespace
 
-std::span<std::byte> Bench::at_least(coll::Buffer& buffer, std::size_t bytes) {
-  if (buffer.size() < bytes) {
-    buffer = {};  // The two must not have to fit side by side.
-    buffer = coll::host_memory().allocate(bytes);
+std::span<std::byte> Bench::at_least(Store& store, std::size_t bytes) const {
+  if (store.buffer.size() < bytes) {
+    store.registration.reset();
+    store.buffer = {};  // The two must not have to fit side by side.
+    store.buffer = memory_->allocate(bytes);
+    store.registration = transport_->register_memory(store.buffer.bytes(), *memory_);
   }
-  return buffer.bytes().first(bytes);
+  return store.buffer.bytes().first(bytes);
 }
 
 TrialResult Bench::run(const Trial& trial) {
-  const coll::Memory& memory = coll::host_memory();
+  const coll::Memory& memory = *memory_;
   const coll::Group group(*transport_, trial.members);
   const std::size_t bytes = trial.operation.buffer_bytes(group.size());
   const auto output = at_least(output_, bytes);
@@ -57,13 +59,13 @@ TrialResult Bench::run(const Trial& trial) {
   coll::Barrier barrier(group, patience_);
   barrier.wait();  // Binding may block, so first find out with a deadline that everyone is there.
   std::optional<coll::Plan> plan;
-  Runner runner = foreign_ ? foreign_(trial, input, output, patience_) : Runner();
+  Runner runner = foreign_ ? foreign_(trial, input, output) : Runner();
   if (!runner) {
     const auto schedule =
         trial.schedule ? trial.schedule
                        : coll::make_schedule(trial.operation.collective, trial.algorithm, trial.locality);
     plan.emplace(*schedule, trial.operation, group, input, output,
-                 coll::PlanOptions{trial.pipelining, trial.pacing, patience_, trial.time_flows});
+                 coll::PlanOptions{trial.pipelining, trial.pacing, patience_, trial.time_flows}, memory);
     runner = [&plan] { plan->run(); };
   }
 
@@ -100,8 +102,8 @@ double Bench::transfer(std::optional<WorldRank> to, std::optional<WorldRank> fro
   constexpr coll::Slot receiving(0);
   constexpr coll::Slot sending(1);
   const auto start = Clock::now();
-  if (from) transport_->post_receive(receiving, *from, output_.bytes().first(bytes));
-  if (to) transport_->post_send(sending, *to, input_.bytes().first(bytes));
+  if (from) transport_->post_receive(receiving, *from, output_.buffer.bytes().first(bytes));
+  if (to) transport_->post_send(sending, *to, input_.buffer.bytes().first(bytes));
   double seconds = 0;
   for (coll::Waiter waiter(patience_); from || to;) {
     const auto completed = transport_->poll();
@@ -121,18 +123,20 @@ std::optional<double> Bench::run(const Probe& probe) {
   std::set<WorldRank> members;
   std::optional<WorldRank> to;
   std::optional<WorldRank> from;
+  std::vector<WorldRank> partners;
   for (const Probe::Pair& pair : probe.pairs) {
     members.insert({pair.from, pair.to});
-    if (pair.from == transport_->self()) to = pair.to;
-    if (pair.to == transport_->self()) from = pair.from;
+    if (pair.from == transport_->self()) to = partners.emplace_back(pair.to);
+    if (pair.to == transport_->self()) from = partners.emplace_back(pair.from);
   }
-  if (!to && !from) return std::nullopt;
+  if (partners.empty()) return std::nullopt;
 
   constexpr std::size_t small = 8;
   at_least(input_, std::max(small, probe.bytes));
   at_least(output_, std::max(small, probe.bytes));
   coll::Barrier barrier(coll::Group(*transport_, {members.begin(), members.end()}), patience_);
-  transfer(to, from, small);  // Opens the connections.
+  transport_->connect(partners, patience_);
+  transfer(to, from, small);  // MPI opens its connections at the first message.
   barrier.wait();
 
   std::vector<double> seconds;

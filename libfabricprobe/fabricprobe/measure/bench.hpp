@@ -16,11 +16,13 @@ class Bench {
  public:
   /// Binds an algorithm that is no schedule, such as the MPI library's own. It returns an empty runner for
   /// others.
-  using Binder = std::function<Runner(const Trial&, std::span<const std::byte> input,
-                                      std::span<std::byte> output, const coll::Patience&)>;
+  using Binder =
+      std::function<Runner(const Trial&, std::span<const std::byte> input, std::span<std::byte> output)>;
 
-  Bench(coll::Transport& transport, const coll::Patience& patience, Binder foreign = {})
-      : transport_(&transport), patience_(patience), foreign_(std::move(foreign)) {}
+  /// The transport must be able to carry `memory`.
+  Bench(coll::Transport& transport, const coll::Memory& memory, const coll::Patience& patience,
+        Binder foreign = {})
+      : transport_(&transport), memory_(&memory), patience_(patience), foreign_(std::move(foreign)) {}
 
   /// This rank must be a member. The times are the whole group's, and the wrong elements its own.
   TrialResult run(const Trial& trial);
@@ -29,14 +31,21 @@ class Bench {
   std::optional<double> run(const Probe& probe);
 
  private:
+  /// Only growing it registers memory anew.
+  struct Store {
+    coll::Buffer buffer;
+    coll::Registration registration;
+  };
+
   double transfer(std::optional<WorldRank> to, std::optional<WorldRank> from, std::size_t bytes);
-  static std::span<std::byte> at_least(coll::Buffer& buffer, std::size_t bytes);
+  std::span<std::byte> at_least(Store& store, std::size_t bytes) const;
 
   coll::Transport* transport_;
+  const coll::Memory* memory_;
   coll::Patience patience_;
   Binder foreign_;
-  coll::Buffer input_;
-  coll::Buffer output_;
+  Store input_;
+  Store output_;
 };
 
 }  // namespace fabricprobe

@@ -25,7 +25,6 @@ void fit_probe_size(Cluster& cluster, Probe& probe, double seconds, std::size_t 
 Calibration calibrate(Cluster& cluster, const Roster& roster, const std::vector<Couple>& couples,
                       int per_node) {
   constexpr double transfer_seconds = 0.4;
-  constexpr std::size_t most_bytes_per_node = 32U << 20U;
   constexpr int round_trips = 31;
   Calibration best{.latency_us = std::numeric_limits<double>::infinity()};
   Probe exchange{.label = "calibration"};
@@ -37,8 +36,8 @@ Calibration calibrate(Cluster& cluster, const Roster& roster, const std::vector<
       exchange.pairs.insert(exchange.pairs.end(), {{here, there}, {there, here}});
     }
     if (exchange.bytes == 0) {
-      fit_probe_size(cluster, exchange, transfer_seconds, most_bytes_per_node / per_node);
-      exchange.repeats = exchange.bytes < most_bytes_per_node / per_node ? 1 : 5;
+      fit_probe_size(cluster, exchange, transfer_seconds, largest_calibration_bytes / per_node);
+      exchange.repeats = exchange.bytes < largest_calibration_bytes / per_node ? 1 : 5;
     }
     const double bytes = static_cast<double>(exchange.bytes) * per_node;
     best.node_gbs = std::max(best.node_gbs, bytes / std::ranges::max(cluster.run(exchange)) / 1e9);

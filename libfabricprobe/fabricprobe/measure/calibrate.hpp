@@ -4,6 +4,9 @@
 
 namespace fabricprobe {
 
+/// What all the ranks of a node send at once, at most.
+inline constexpr std::size_t largest_calibration_bytes = 32U << 20U;
+
 struct Calibration {
   double node_gbs = 0;  ///< Out of one host, while as much comes in.
   double latency_us = 0;

@@ -8,6 +8,8 @@
 
 #include "coll/executor/plan.hpp"
 #include "coll/locality.hpp"
+#include "fabricprobe/measure/equipment.hpp"
+#include "fabricprobe/results/record.hpp"
 #include "fabricprobe/system/cpu.hpp"
 
 namespace fabricprobe {
@@ -26,8 +28,13 @@ struct RankInfo {
   int socket = -1;  ///< Unless it is bound to one.
 };
 
-/// The control series: the MPI library's own collective. It has no schedule that could be predicted.
+/// The MPI library's own collective.
 inline constexpr std::string_view native_algorithm = "mpi";
+inline constexpr std::string_view nccl_algorithm = "nccl";
+/// A control series runs inside another library, and has no schedule that could be predicted.
+constexpr bool is_control(std::string_view algorithm) {
+  return algorithm == native_algorithm || algorithm == nccl_algorithm;
+}
 /// What `auto` runs on one node.
 inline constexpr std::string_view shared_window_algorithm = "shared-window";
 
@@ -93,6 +100,13 @@ class Cluster {
   virtual TrialResult run(const Trial& trial) = 0;
   /// For each pair, its median time in seconds.
   virtual std::vector<double> run(const Probe& probe) = 0;
+
+  /// The answers of the survey's ranks, in their order. A cluster with no hardware to show has none.
+  virtual std::vector<Record> survey(const Survey& /*survey*/) { return {}; }
+  /// By world rank.
+  virtual std::vector<Outfit> equip(const Equipment& /*equipment*/) {
+    return std::vector<Outfit>(ranks().size());
+  }
 };
 
 }  // namespace fabricprobe

@@ -11,23 +11,16 @@ namespace {
 struct Native {
   coll::Communicator comm;
   coll::NativeCollective collective;
+  coll::Buffer input;  ///< With `output`, the host's copies of a GPU's buffers.
+  coll::Buffer output;
 
   explicit Native(const Trial& trial)
       : comm(coll::Communicator::subset(MPI_COMM_WORLD, trial.members)),
         collective(comm.get(), trial.operation) {}
 };
 
-}  // namespace
-
-Runner bind_through_mpi(const Trial& trial, std::span<const std::byte> input, std::span<std::byte> output,
-                        const coll::Patience& patience) {
-  if (trial.algorithm == native_algorithm) {
-    return [native = std::make_shared<Native>(trial), input, output] {
-      native->collective.run(input.data(), output.data());
-    };
-  }
-  if (trial.algorithm != shared_window_algorithm) return {};
-
+Runner bind_window(const Trial& trial, std::span<const std::byte> input, std::span<std::byte> output,
+                   const coll::Patience& patience) {
   std::shared_ptr window =
       coll::SharedWindow::open(coll::Communicator::subset(MPI_COMM_WORLD, trial.members).get(), patience);
   if (!window)
@@ -39,6 +32,39 @@ Runner bind_through_mpi(const Trial& trial, std::span<const std::byte> input, st
     } catch (const coll::Timeout& timeout) {
       throw coll::Timeout(timeout.what(), {trial.members.at(timeout.peers().at(0))});
     }
+  };
+}
+
+}  // namespace
+
+void ControlBinder::announce(const Trial& trial) {
+  std::erase_if(nccl_teams_, [&](const auto& team) { return team.first.size() != trial.members.size(); });
+}
+
+Runner ControlBinder::bind(const Trial& trial, std::span<const std::byte> input,
+                           std::span<std::byte> output) {
+  if (trial.algorithm == native_algorithm) return bind_mpi(trial, input, output);
+  if (trial.algorithm == shared_window_algorithm) return bind_window(trial, input, output, patience_);
+  if (trial.algorithm != nccl_algorithm) return {};
+
+  std::unique_ptr<coll::NcclTeam>& team = nccl_teams_[trial.members];
+  if (!team) team = coll::open_nccl(coll::Group(*transport_, trial.members), *gpu_, patience_);
+  return [&team = *team, &trial, input, output] { team.run(trial.operation, input.data(), output.data()); };
+}
+
+Runner ControlBinder::bind_mpi(const Trial& trial, std::span<const std::byte> input,
+                               std::span<std::byte> output) const {
+  const auto native = std::make_shared<Native>(trial);
+  if (gpu_ == nullptr || equipment_->mpi_takes_gpu_memory(trial.operation))
+    return [native, input, output] { native->collective.run(input.data(), output.data()); };
+
+  native->output = gpu_->allocate_pinned(output.size());
+  if (!trial.in_place) native->input = gpu_->allocate_pinned(input.size());
+  return [native, gpu = gpu_, source = (trial.in_place ? native->output : native->input).bytes(), input,
+          output] {
+    gpu->copy(source, input.data());
+    native->collective.run(source.data(), native->output.data());
+    gpu->copy(output, native->output.data());
   };
 }
 

@@ -1,12 +1,37 @@
 #pragma once
 
+#include <map>
+
+#include "coll/cuda/nccl.hpp"
+#include "coll/memory/device.hpp"
 #include "fabricprobe/measure/bench.hpp"
 
 namespace fabricprobe {
 
-/// Binds the two algorithms that need a communicator of the trial's members: MPI's own, and the shared
-/// window.
-Runner bind_through_mpi(const Trial& trial, std::span<const std::byte> input, std::span<std::byte> output,
-                        const coll::Patience& patience);
+/// Binds the algorithms that are no schedule: MPI's own, NCCL's own, and the shared window.
+class ControlBinder {
+ public:
+  /// `gpu` is null where the buffers are the host's. All three must outlive the binder.
+  ControlBinder(coll::Transport& transport, const coll::Device* gpu, const Equipment& equipment,
+                const coll::Patience& patience)
+      : transport_(&transport), gpu_(gpu), equipment_(&equipment), patience_(patience) {}
+
+  /// Every rank calls this for every trial, member or not, so that all drop the same NCCL teams together.
+  void announce(const Trial& trial);
+
+  /// Empty for another algorithm.
+  Runner bind(const Trial& trial, std::span<const std::byte> input, std::span<std::byte> output);
+
+ private:
+  [[nodiscard]] Runner bind_mpi(const Trial& trial, std::span<const std::byte> input,
+                                std::span<std::byte> output) const;
+
+  coll::Transport* transport_;
+  const coll::Device* gpu_;
+  const Equipment* equipment_;
+  coll::Patience patience_;
+  /// By members. Making one takes seconds, so those of one node count are kept.
+  std::map<std::vector<WorldRank>, std::unique_ptr<coll::NcclTeam>> nccl_teams_;
+};
 
 }  // namespace fabricprobe

@@ -5,12 +5,10 @@
 #include <memory>
 
 #include "coll/stored_schedule.hpp"
-#include "coll/transport/mpi.hpp"
-#include "fabricprobe/measure/bench.hpp"
 #include "fabricprobe/measure/roster.hpp"
-#include "fabricprobe/mpi/binder.hpp"
 #include "fabricprobe/mpi/channel.hpp"
 #include "fabricprobe/mpi/relay.hpp"
+#include "fabricprobe/mpi/rig.hpp"
 #include "fabricprobe/system/this_rank.hpp"
 
 namespace fabricprobe {
@@ -46,9 +44,7 @@ class Process {
 
   ExitStatus run(const Director& direct) {
     const bool crowded = introduce();
-    coll::MpiTransport transport(MPI_COMM_WORLD);
-    Bench bench(transport, {.timeout = options_.timeout, .sleep = crowded, .observer = &sentinel_},
-                bind_through_mpi);
+    Rig rig(host_, {.timeout = options_.timeout, .sleep = crowded, .observer = &sentinel_});
     std::jthread director;
     if (relay_) director = std::jthread([&] { relay_->finish(direct_safely(direct)); });
 
@@ -58,7 +54,7 @@ class Process {
       if (const auto* status = std::get_if<ExitStatus>(&command)) return *status;
       if (auto* trial = std::get_if<Trial>(&command))
         receive_schedule(*trial, errand ? errand->parts : Relay::Parts());
-      std::vector<Bytes> replies = channel_.gather(obey(command, bench));
+      std::vector<Bytes> replies = channel_.gather(obey(command, rig));
       if (errand) errand->replies.set_value(std::move(replies));
     }
   }
@@ -108,20 +104,37 @@ class Process {
     if (!part.empty()) trial.schedule = coll::unpack_part(part, rank);
   }
 
-  Bytes obey(const Command& command, Bench& bench) {
-    const auto* trial = std::get_if<Trial>(&command);
-    const std::string& label = trial != nullptr ? trial->label : std::get<Probe>(command).label;
+  Bytes carry_out(const Command& command, Rig& rig) {
+    if (const auto* trial = std::get_if<Trial>(&command)) {
+      begin(trial->label, /*blocking=*/is_control(trial->algorithm));
+      return encode(rig.run(*trial));
+    }
+    if (const auto* probe = std::get_if<Probe>(&command)) {
+      begin(probe->label);
+      return encode(rig.run(*probe));
+    }
+    // A driver may take seconds to answer, and the watchdog's calls wait meanwhile.
+    if (const auto* equipment = std::get_if<Equipment>(&command)) return encode(rig.equip(*equipment));
+    const auto& survey = std::get<Survey>(command);
+    const bool asked = std::ranges::count(survey.ranks, channel_.rank()) > 0;
+    return asked ? encode(to_line(rig.answer(survey.topic))) : Bytes();
+  }
+
+  void begin(const std::string& label, bool blocking = false) {
     activity_.set(label);
-    sentinel_.set_activity(label, /*blocking=*/trial != nullptr && trial->algorithm == native_algorithm);
+    sentinel_.set_activity(label, blocking);
+  }
+
+  Bytes obey(const Command& command, Rig& rig) {
     try {
-      if (trial == nullptr) return encode(bench.run(std::get<Probe>(command)));
-      const bool member = std::ranges::find(trial->members, channel_.rank()) != trial->members.end();
-      return member ? encode(bench.run(*trial)) : Bytes();
+      return carry_out(command, rig);
+    } catch (const coll::PeerError& error) {
+      sentinel_.report_break(error.peer(), error.what());
     } catch (const coll::Timeout& timeout) {
       sentinel_.raise_alarm(timeout.peers().empty() ? WorldRank() : timeout.peers().front());
     } catch (const std::exception& error) {
-      options_.notify(
-          fmt::format("{} (rank {}) failed in {}: {}", host_, channel_.rank(), label, error.what()));
+      options_.notify(fmt::format("{} (rank {}) failed in {}: {}", host_, channel_.rank(), activity_.get(),
+                                  error.what()));
       MPI_Abort(MPI_COMM_WORLD, static_cast<int>(ExitStatus::failed));
       throw;
     }

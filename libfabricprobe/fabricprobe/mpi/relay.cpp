@@ -38,4 +38,18 @@ std::vector<double> Relay::run(const Probe& probe) {
   return seconds;
 }
 
+std::vector<Record> Relay::survey(const Survey& survey) {
+  const std::vector<Bytes> replies = post(survey).get();
+  std::vector<Record> answers;
+  for (const WorldRank rank : survey.ranks)
+    answers.push_back(Record::parse(decode<std::string>(replies[rank])));
+  return answers;
+}
+
+std::vector<Outfit> Relay::equip(const Equipment& equipment) {
+  std::vector<Outfit> outfits;
+  for (const Bytes& reply : post(equipment).get()) outfits.push_back(decode<Outfit>(reply));
+  return outfits;
+}
+
 }  // namespace fabricprobe

@@ -26,6 +26,8 @@ class Relay final : public Cluster {
   [[nodiscard]] const std::vector<RankInfo>& ranks() const override { return ranks_; }
   TrialResult run(const Trial& trial) override;
   std::vector<double> run(const Probe& probe) override;
+  std::vector<Record> survey(const Survey& survey) override;
+  std::vector<Outfit> equip(const Equipment& equipment) override;
   void finish(ExitStatus status) { post(status); }
 
   /// For the MPI thread. Empty if none came within `patience`.

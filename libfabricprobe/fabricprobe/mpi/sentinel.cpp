@@ -112,6 +112,9 @@ void Sentinel::hear(WorldRank from, Word word, const std::vector<int>& payload) 
     case Word::vouch:
       inquest_.vouched.emplace(payload.at(0));
       return;
+    case Word::broken:
+      inquest_.breaks.push_back({from, WorldRank(payload.at(0)), {payload.begin() + 1, payload.end()}});
+      return;
   }
 }
 
@@ -163,6 +166,14 @@ void Sentinel::raise_alarm(WorldRank peer) {
   inquest_.calls.front().answered.assign(inquest_.hosts.size(), false);
   inquest_.calls.front().answered[self_] = true;
   report_and_abort();
+}
+
+void Sentinel::report_break(WorldRank peer, const std::string& cause) {
+  inquest_.breaks.push_back({self_, peer, cause});
+  std::vector<int> payload{peer};
+  payload.insert(payload.end(), cause.begin(), cause.end());
+  tell_deputies(Word::broken, payload);
+  raise_alarm(peer);
 }
 
 void Sentinel::tell_deputies(Word word, const std::vector<int>& payload) {

@@ -14,8 +14,8 @@ namespace fabricprobe {
 
 /// Finds out why a launch has stopped, reports it once, and ends the launch.
 ///
-/// Every waiting rank answers calls, over the same fabric as the data, so a stopped rank and one that is cut
-/// off are both silent. A few ranks spread over the launch are deputies. On an alarm each calls all ranks and
+/// Every waiting rank answers calls through MPI, so a stopped rank and one that MPI cannot reach are both
+/// silent. A few ranks spread over the launch are deputies. On an alarm each calls all ranks and
 /// tells the others who answered; the first that has heard from most hosts reports. No single rank has to be
 /// alive.
 class Sentinel final : public coll::WaitObserver {
@@ -38,9 +38,11 @@ class Sentinel final : public coll::WaitObserver {
 
   /// For a rank whose own wait has timed out.
   [[noreturn]] void raise_alarm(coll::WorldRank peer);
+  /// For a rank whose connection to a peer has failed.
+  [[noreturn]] void report_break(coll::WorldRank peer, const std::string& cause);
 
  private:
-  enum class Word : std::uint8_t { call, answer, alarm, roll, ask, vouch };
+  enum class Word : std::uint8_t { call, answer, alarm, roll, ask, vouch, broken };
   struct Outgoing {
     std::vector<int> message;
     MPI_Request request = MPI_REQUEST_NULL;

@@ -35,6 +35,12 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Trial, label, members, operation, algorithm, 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TrialResult, seconds, batch, wrong, receive_seconds)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Probe::Pair, from, to)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Probe, label, pairs, bytes, repeats)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Survey, topic, ranks)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ConnectionSettings, gid_index, service_level, traffic_class)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Equipment::Kit, adapter, port, gpu)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Equipment, kits, connections, nccl, direct, mpi_direct)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Outfit, refusal, wire_reaches_gpu, mpi_reaches_gpu, gpu_bytes,
+                                   lockable_bytes, nccl_version)
 
 template <typename T>
 Bytes encode(const T& value) {
@@ -49,12 +55,16 @@ T decode(const Bytes& bytes) {
 template Bytes encode(const RankInfo&);
 template Bytes encode(const Welcome&);
 template Bytes encode(const Command&);
-template Bytes encode(const TrialResult&);
+template Bytes encode(const std::optional<TrialResult>&);
+template Bytes encode(const Outfit&);
+template Bytes encode(const std::string&);
 template Bytes encode(const std::optional<double>&);
 template RankInfo decode(const Bytes&);
 template Welcome decode(const Bytes&);
 template Command decode(const Bytes&);
 template TrialResult decode(const Bytes&);
+template Outfit decode(const Bytes&);
+template std::string decode(const Bytes&);
 template std::optional<double> decode(const Bytes&);
 
 }  // namespace fabricprobe
@@ -66,8 +76,9 @@ void nlohmann::adl_serializer<fabricprobe::Command>::to_json(json& wire,
 
 void nlohmann::adl_serializer<fabricprobe::Command>::from_json(const json& wire,
                                                                fabricprobe::Command& command) {
-  const std::array<fabricprobe::Command, 3> kinds{fabricprobe::Trial{}, fabricprobe::Probe{},
-                                                  fabricprobe::ExitStatus{}};
+  using namespace fabricprobe;
+  const std::array<Command, std::variant_size_v<Command>> kinds{Trial{}, Probe{}, ExitStatus{}, Survey{},
+                                                                Equipment{}};
   command = kinds.at(wire.at(0));
   std::visit([&](auto& body) { wire.at(1).get_to(body); }, command);
 }

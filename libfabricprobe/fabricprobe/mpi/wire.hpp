@@ -20,9 +20,9 @@ struct Welcome {
   bool crowded = false;
 };
 
-using Command = std::variant<Trial, Probe, ExitStatus>;
+using Command = std::variant<Trial, Probe, ExitStatus, Survey, Equipment>;
 
-/// Defined for the types above, RankInfo, TrialResult and std::optional<double>.
+/// Defined for the types above, and for what the ranks reply.
 template <typename T>
 Bytes encode(const T& value);
 template <typename T>

@@ -19,6 +19,11 @@ struct Finding {
   Record details = Record::object();  ///< Further keys of the record.
 };
 
+/// False for what is worth knowing, but may be meant.
+inline bool is_fault(std::string_view cause) {
+  return cause != "host-differs" && cause != "far-device";
+}
+
 inline Record to_record(const Finding& finding) {
   Record record{{"kind", "finding"},      {"cause", finding.cause},       {"hosts", finding.hosts},
                 {"links", finding.links}, {"evidence", finding.evidence}, {"advice", finding.advice}};

@@ -21,6 +21,9 @@ void for_each_key(P& point, const Visit& visit) {
   visit("in_place", point.in_place);
   visit("pacing", point.pacing);
   visit("ran", point.ran);
+  visit("transport", point.transport);
+  visit("memory", point.memory);
+  visit("path", point.path);
   visit("time_us", point.time_us);
   visit("time_min_us", point.time_min_us);
   visit("time_max_us", point.time_max_us);

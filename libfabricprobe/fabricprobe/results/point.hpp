@@ -24,6 +24,9 @@ struct Point {
   bool in_place = false;
   std::string pacing;
   std::optional<std::string> ran;  ///< What `auto` or a tuning file chose.
+  std::optional<std::string> transport;
+  std::optional<std::string> memory;
+  std::optional<std::string> path;
 
   std::optional<double> time_us;
   std::optional<double> time_min_us;

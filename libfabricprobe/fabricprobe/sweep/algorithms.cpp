@@ -54,9 +54,11 @@ Source Algorithms::read(const std::string& path) {
 }
 
 void Algorithms::check(const std::string& name, const Notify& notify) const {
-  if (name == native_algorithm) {
+  if (is_control(name)) {
     if (!measuring_)
-      throw InputError("--algo mpi cannot be predicted: the MPI library does not say what it sends");
+      throw InputError("--algo {} cannot be predicted: that library does not say what it sends", name);
+    if (name == nccl_algorithm && request_->in_place && request_->collective == coll::Collective::alltoall)
+      throw InputError("NCCL has no alltoall in place");
   } else if (name == msccl_algorithm) {
     if (!imported_) throw InputError("--algo msccl needs --schedule");
   } else if (name == tuned_algorithm) {
@@ -82,9 +84,11 @@ std::string Algorithms::tuned(const std::vector<std::string>& hosts, const Trial
 
 Planned Algorithms::plan(const std::string& name, const std::vector<std::string>& hosts, Trial& trial) const {
   trial.algorithm = name == tuned_algorithm ? tuned(hosts, trial) : name;
-  if (name == automatic_algorithm && measuring_ && hosts.size() == 1)
+  const bool plain =
+      request_->hardware.transport == TransportKind::mpi && request_->hardware.memory == MemoryKind::host;
+  if (name == automatic_algorithm && measuring_ && hosts.size() == 1 && plain)
     trial.algorithm = shared_window_algorithm;
-  if (name == native_algorithm || trial.algorithm == shared_window_algorithm) return {trial.algorithm};
+  if (is_control(name) || trial.algorithm == shared_window_algorithm) return {trial.algorithm};
   if (name == msccl_algorithm) return {name, trial.schedule = imported_};
 
   Planned planned;

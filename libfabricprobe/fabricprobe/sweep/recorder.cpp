@@ -57,7 +57,8 @@ Recorder::Recorder(Console& console, const JobRequest& request, const Site& site
   run["kind"] = "resume";
   keep(run);
   found_fault_ = std::ranges::any_of(earlier_, [](const Record& record) {
-    return is_kind(record, "finding") && record.value("cause", "") != "hang";
+    const std::string cause = record.value("cause", "");
+    return is_kind(record, "finding") && cause != "hang" && is_fault(cause);
   });
 }
 
@@ -69,7 +70,7 @@ void Recorder::add(const Record& record, const std::string& text) {
 void Recorder::add(const Finding& finding) {
   const Record record = to_record(finding);
   add(record, "# " + describe_finding(record));
-  found_fault_ = true;
+  found_fault_ |= is_fault(finding.cause);
 }
 
 void Recorder::keep(const Record& record) {

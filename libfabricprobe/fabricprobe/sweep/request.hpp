@@ -7,6 +7,7 @@
 
 #include "coll/executor/program.hpp"
 #include "fabricprobe/hosts/pool_source.hpp"
+#include "fabricprobe/measure/equipment.hpp"
 #include "fabricprobe/network/load.hpp"
 #include "fabricprobe/placement/orders.hpp"
 
@@ -28,6 +29,7 @@ struct JobRequest {
   std::string command;  ///< For the record.
   NetworkSource network;
   PoolSource pool;
+  HardwareRequest hardware;
   std::optional<int> per_node;
   std::uint64_t seed = 1;
   std::string out;

@@ -1,13 +1,14 @@
 #include "fabricprobe/sweep/sweep.hpp"
 
 #include <algorithm>
-#include <limits>
 #include <map>
 
 #include "coll/names.hpp"
 #include "fabricprobe/diagnose/slow_flows.hpp"
+#include "fabricprobe/hardware/checkup.hpp"
 #include "fabricprobe/results/point_table.hpp"
 #include "fabricprobe/sweep/config.hpp"
+#include "fabricprobe/sweep/feasible.hpp"
 #include "fabricprobe/sweep/figures.hpp"
 #include "fabricprobe/sweep/grid.hpp"
 #include "fabricprobe/sweep/history.hpp"
@@ -15,44 +16,10 @@
 #include "fabricprobe/sweep/progress.hpp"
 #include "fabricprobe/sweep/recorder.hpp"
 #include "fabricprobe/sweep/sampler.hpp"
-#include "fabricprobe/text/quantities.hpp"
 #include "fabricprobe/text/strings.hpp"
 
 namespace fabricprobe {
 namespace {
-
-/// Refuses a cell that the ranks cannot run, before any of them allocates.
-void check_feasible(const SweepRequest& request, const Site& site, const Grid& grid, const Cell& cell) {
-  const int ranks = cell.nodes * site.per_node();
-  const auto buffer = static_cast<double>(cell.operation.buffer_bytes(ranks));
-  const double buffers = buffer * (request.in_place ? 1 : 2);
-  const std::vector<WorldRank> everyone = site.roster().members(site.pool(), site.per_node());
-  const std::string what = "a size of " + format_size(cell.size);
-  site.roster().check_memory(everyone, buffers, what);
-  for (const std::string& algorithm : grid.algorithms().names()) {
-    const std::vector<std::string> hosts(site.pool().begin(), site.pool().begin() + cell.nodes);
-    Trial trial{.members = site.roster().members(hosts, site.per_node()), .operation = cell.operation};
-    double workspace = algorithm == native_algorithm ? buffer : 0;  // MPI libraries take about that much.
-    if (const auto schedule = grid.algorithms().plan(algorithm, hosts, trial).schedule) {
-      workspace = static_cast<double>(
-          coll::Plan::workspace_bytes(*schedule, cell.operation, request.pipelining, request.in_place));
-    } else if (algorithm == native_algorithm && cell.operation.count > std::numeric_limits<int>::max()) {
-      throw InputError("--algo mpi cannot run {}: MPI counts elements in an int", what);
-    }
-    site.roster().check_memory(everyone, buffers + workspace,
-                               fmt::format("{} with --algo {}", what, algorithm));
-  }
-}
-
-void check_feasible(const SweepRequest& request, const Site& site, const Grid& grid,
-                    const std::vector<Cell>& cells) {
-  const auto by_bytes = [&](const Cell& cell) {
-    return cell.operation.buffer_bytes(cell.nodes * site.per_node());
-  };
-  check_feasible(request, site, grid, std::ranges::max(cells, {}, by_bytes));
-  check_feasible(request, site, grid,
-                 std::ranges::max(cells, {}, [](const Cell& cell) { return cell.operation.count; }));
-}
 
 /// A point on its way.
 struct Case {
@@ -65,11 +32,14 @@ struct Case {
 
 class Sweep {
  public:
-  Sweep(const SweepRequest& request, Site& site, const Grid& grid, Cluster* cluster, Console& console)
+  /// A prediction has neither cluster nor hardware.
+  Sweep(const SweepRequest& request, Site& site, const Grid& grid, Cluster* cluster, const Hardware* hardware,
+        Console& console)
       : request_(request),
         site_(site),
         grid_(grid),
         cluster_(cluster),
+        hardware_(hardware),
         recorder_(console, request, site, sweep_config(request, site, grid), cluster != nullptr),
         history_(recorder_.earlier()),
         table_{
@@ -79,6 +49,10 @@ class Sweep {
             .algorithm_width = std::ranges::max(grid.algorithms().names(), {}, &std::string::size).size()} {}
 
   ExitStatus run() {
+    std::optional<Checkup> checkup;
+    if (hardware_ != nullptr) {
+      for (const Finding& fault : checkup.emplace(*hardware_, recorder_).faults()) recorder_.add(fault);
+    }
     const double measured_gbs = establish_rates();
     const std::vector<Cell> cells = grid_.cells(measured_gbs);
     if (site_.network() != nullptr && !request_.out.empty()) loads_.emplace(site_, cells, recorder_);
@@ -91,6 +65,9 @@ class Sweep {
       progress.advance(cell, /*worked=*/run_cell(cell));
     }
     if (sampled_) recorder_.console().notify("predictions marked ~ come from a sample of the rounds");
+    std::vector<Finding> errors;
+    if (checkup) checkup->add_errors(errors);
+    for (const Finding& finding : errors) recorder_.add(finding);
     recorder_.finish();
     return recorder_.found_fault() ? ExitStatus::fault : ExitStatus::fine;
   }
@@ -181,6 +158,7 @@ class Sweep {
     if (cluster_ == nullptr) return next;
 
     constexpr double most_timed_flows = 1U << 20U;
+    hardware_->label(next.point, trial);
     next.schedule = planned.schedule;
     trial.time_flows = request_.pacing == coll::Pacing::lockstep && planned.schedule && calibration_ &&
                        1.0 * planned.schedule->shape().rounds * next.point.ranks <= most_timed_flows;
@@ -241,6 +219,7 @@ class Sweep {
   Site& site_;
   const Grid& grid_;
   Cluster* cluster_;
+  const Hardware* hardware_;
   Recorder recorder_;
   History history_;
   PointTable table_;
@@ -257,8 +236,12 @@ class Sweep {
 ExitStatus run_sweep(const SweepRequest& request, Cluster* cluster, Console& console) {
   Site site(request, cluster, console.notifier());
   const Grid grid(request, site, cluster != nullptr, console.notifier());
-  if (cluster != nullptr) check_feasible(request, site, grid, grid.cells(0));
-  return Sweep(request, site, grid, cluster, console).run();
+  if (cluster == nullptr) return Sweep(request, site, grid, nullptr, nullptr, console).run();
+
+  const bool nccl = std::ranges::count(grid.algorithms().names(), nccl_algorithm) > 0;
+  const Hardware hardware(request.hardware, nccl, site, *cluster);
+  check_feasible(request, site, grid, hardware);
+  return Sweep(request, site, grid, cluster, &hardware, console).run();
 }
 
 }  // namespace fabricprobe

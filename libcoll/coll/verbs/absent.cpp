@@ -1,0 +1,14 @@
+#include "coll/error.hpp"
+#include "coll/verbs/verbs.hpp"
+
+namespace coll {
+
+bool verbs_built_in() {
+  return false;
+}
+
+std::unique_ptr<Transport> open_verbs(Transport& /*introducer*/, const VerbsOptions& /*options*/) {
+  throw InvalidArgument("this build has no libibverbs");
+}
+
+}  // namespace coll

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "coll/transport/transport.hpp"
+
+namespace coll {
+
+struct VerbsOptions {
+  std::string device;  ///< Such as "mlx5_0".
+  int port = 1;
+  std::optional<int> gid_index;  ///< Default: RoCE v2 over IPv4, where the port has that.
+  int service_level = 0;
+  int traffic_class = 0;
+  /// A peer that acknowledges nothing is reported well within this time.
+  Seconds timeout{60};
+  /// Longer messages take several RDMA writes, as do those beyond the two ports' own limits.
+  std::size_t max_write_bytes = Transport::max_message_bytes;
+};
+
+/// Whether this build has libibverbs.
+bool verbs_built_in();
+
+/// A transport over reliable connections of InfiniBand or RoCE. Making it sends nothing. Ranks exchange their
+/// addresses through `introducer`, which must outlive it and be idle during `connect`. A small send completes
+/// once the adapter has it, so keep the transport until the peers have received.
+///
+/// Throws InvalidArgument if the port is absent or not active.
+std::unique_ptr<Transport> open_verbs(Transport& introducer, const VerbsOptions& options);
+
+/// How to lift RLIMIT_MEMLOCK, which bounds the memory that an adapter may reach.
+inline constexpr const char* memlock_advice =
+    "Raise it with `ulimit -l unlimited` and `* - memlock unlimited` in /etc/security/limits.conf. Under "
+    "Slurm, set LimitMEMLOCK=infinity for slurmd and PropagateResourceLimitsExcept=MEMLOCK in slurm.conf";
+
+}  // namespace coll

@@ -1,0 +1,119 @@
+#include "fabricprobe/mpi/rig.hpp"
+
+#include <dlfcn.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "coll/cuda/cuda.hpp"
+#include "coll/transport/staged.hpp"
+#include "coll/verbs/verbs.hpp"
+#include "fabricprobe/inventory/counters.hpp"
+#include "fabricprobe/system/process.hpp"
+
+namespace fabricprobe {
+namespace {
+
+/// The MPI standard has no such question. Open MPI and MPICH share this extension.
+bool mpi_reaches_gpu() {
+  auto* query = reinterpret_cast<int (*)()>(dlsym(RTLD_DEFAULT, "MPIX_Query_cuda_support"));
+  return query != nullptr && query() == 1;
+}
+
+/// It does where the nvidia-peermem module is loaded.
+bool adapter_reaches_gpu(coll::Transport& verbs, const coll::Device& gpu) {
+  const coll::Buffer sample = gpu.allocate(std::size_t{64} << 10U);
+  try {
+    return verbs.register_memory(sample.bytes(), gpu) != nullptr;
+  } catch (const coll::TransportError&) {
+    return false;
+  }
+}
+
+std::optional<std::size_t> lockable_bytes() {
+  rlimit limit{};
+  getrlimit(RLIMIT_MEMLOCK, &limit);
+  // Root is usually exempt. Where it is not, the registration itself says so.
+  return limit.rlim_cur == RLIM_INFINITY || geteuid() == 0 ? std::nullopt : std::optional(limit.rlim_cur);
+}
+
+}  // namespace
+
+/// Each member stands on those above it.
+struct Rig::Assembly {
+  Equipment equipment;
+  std::unique_ptr<coll::Device> gpu;
+  std::unique_ptr<coll::Transport> verbs;
+  std::unique_ptr<coll::Transport> staged;
+  std::optional<ControlBinder> binder;
+  std::optional<Bench> bench;
+
+  Assembly(Equipment wanted, coll::Transport& mpi, const coll::Patience& patience)
+      : equipment(std::move(wanted)) {
+    const Equipment::Kit& kit = equipment.kits.at(mpi.self());
+    const ConnectionSettings& settings = equipment.connections;
+    if (!kit.adapter.empty()) {
+      verbs = coll::open_verbs(mpi, {kit.adapter, kit.port, settings.gid_index, settings.service_level,
+                                     settings.traffic_class, patience.timeout});
+    }
+    coll::Transport& wire = verbs ? *verbs : mpi;
+    if (kit.gpu) {
+      gpu = coll::open_gpu(*kit.gpu);
+      staged = coll::stage_through_host(wire, *gpu, {.direct = equipment.direct});
+    }
+    binder.emplace(wire, gpu.get(), equipment, patience);
+    bench.emplace(staged ? *staged : wire, gpu ? *gpu : coll::host_memory(), patience,
+                  std::bind_front(&ControlBinder::bind, &*binder));
+  }
+};
+
+Rig::Rig(std::string host, const coll::Patience& patience)
+    : host_(std::move(host)), patience_(patience), mpi_(MPI_COMM_WORLD) {
+  equip({.kits = std::vector<Equipment::Kit>(mpi_.size())});
+}
+
+Rig::~Rig() = default;
+
+Record Rig::answer(Survey::Topic topic) {
+  if (topic == Survey::Topic::gpus) {
+    try {
+      return {{"gpus", coll::list_gpus()}};
+    } catch (const std::runtime_error& error) {
+      return {{"refusal", error.what()}};
+    }
+  }
+  const std::string sysfs = environment("FABRICPROBE_SYSFS");
+  if (!inventory_) inventory_.emplace(read_inventory({.sysfs = sysfs})).host = host_;
+  return topic == Survey::Topic::inventory ? to_record(*inventory_)
+                                           : to_record(read_counters(*inventory_, sysfs));
+}
+
+Outfit Rig::equip(const Equipment& equipment) {
+  assembly_.reset();
+  Outfit outfit;
+  try {
+    assembly_ = std::make_unique<Assembly>(equipment, mpi_, patience_);
+    if (assembly_->verbs) outfit.lockable_bytes = lockable_bytes();
+    if (const auto& gpu = assembly_->gpu) {
+      outfit.gpu_bytes = gpu->free_bytes();
+      outfit.mpi_reaches_gpu = mpi_reaches_gpu();
+      outfit.wire_reaches_gpu =
+          assembly_->verbs ? adapter_reaches_gpu(*assembly_->verbs, *gpu) : outfit.mpi_reaches_gpu;
+      if (equipment.nccl) outfit.nccl_version = coll::nccl_version();
+    }
+  } catch (const std::exception& error) {
+    outfit.refusal = error.what();
+  }
+  return outfit;
+}
+
+std::optional<TrialResult> Rig::run(const Trial& trial) {
+  assembly_->binder->announce(trial);
+  if (std::ranges::find(trial.members, mpi_.self()) == trial.members.end()) return std::nullopt;
+  return assembly_->bench->run(trial);
+}
+
+std::optional<double> Rig::run(const Probe& probe) {
+  return assembly_->bench->run(probe);
+}
+
+}  // namespace fabricprobe
