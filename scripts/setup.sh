@@ -1,9 +1,11 @@
 # shellcheck shell=bash
-# What scripts/demo, scripts/test and .ci/run have in common. Source it from the top of the checkout.
+# What the scripts and .ci/run have in common. Source it from the top of the checkout.
 
 build_packages=(g++ gcc cmake ninja-build pkg-config libfmt-dev nlohmann-json3-dev libcli11-dev libhwy-dev
   libyaml-cpp-dev libpugixml-dev libopenmpi-dev openmpi-bin libibnetdisc-dev libibmad-dev libibumad-dev
-  gnuplot-nox fonts-dejavu-core iproute2 util-linux procps)
+  libibverbs-dev ibverbs-providers libhwloc-dev gnuplot-nox fonts-dejavu-core iproute2 util-linux procps)
+# shellcheck disable=SC2034  # The scripts that source this file use it.
+test_packages=(make libgtest-dev libgmock-dev graphviz ibsim-utils opensm infiniband-diags)
 
 is_installed() { # PACKAGE
   [ "$(dpkg-query --show --showformat='${db:Status-Status}' "$1" 2>/dev/null)" = installed ] ||
@@ -31,9 +33,12 @@ install_packages() { # PACKAGE...
   fi
 }
 
-build() { # CMAKE_OPTION...
+configure() { # CMAKE_OPTION...
   local generator=()
   if [ ! -e build/CMakeCache.txt ] && command -v ninja >/dev/null; then generator=(-G Ninja); fi
   cmake --preset release "${generator[@]}" --log-level=WARNING "$@"
-  cmake --build --preset release --parallel "$(nproc)"
+}
+
+build() { # CMAKE_BUILD_OPTION...
+  cmake --build --preset release --parallel "$(nproc)" "$@"
 }

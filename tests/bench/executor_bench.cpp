@@ -49,7 +49,7 @@ bool compare(const Group& group, Collective collective, std::size_t size) {
   const Operation operation{collective, alltoall ? per_chunk : per_chunk * ranks};
   const Buffer in = host_memory().allocate(operation.buffer_bytes(ranks));
   const Buffer out = host_memory().allocate(in.size());
-  const std::string_view algorithm = algorithm_names(collective).front();
+  const std::string algorithm = default_algorithm(collective);
   Plan plan(*make_schedule(collective, algorithm, ranks), operation, group, in.bytes(), out.bytes());
 
   const auto by_hand = alltoall ? shift_by_hand : ring_by_hand;

@@ -1,45 +1,15 @@
 #include <gmock/gmock.h>
 
-#include "coll/algorithms/catalog.hpp"
-#include "coll/executor/plan.hpp"
-#include "coll/names.hpp"
-#include "coll/pattern.hpp"
+#include <set>
+
+#include "coll/checked_run.hpp"
+#include "coll/spy.hpp"
 #include "coll/transport/threads.hpp"
 
 namespace coll {
 namespace {
 
 using testing::ElementsAre;
-
-/// Runs a collective twice through one plan, and returns the wrong elements.
-std::size_t run_and_check(const Schedule& schedule, const Group& group, const Operation& operation,
-                          bool in_place, const PlanOptions& options = {}) {
-  std::vector<std::byte> input(operation.buffer_bytes(group.size()));
-  std::vector<std::byte> separate(input.size());
-  std::vector<std::byte>& output = in_place ? input : separate;
-  Plan plan(schedule, operation, group, input, output, options);
-  std::size_t wrong = 0;
-  for (const std::uint64_t seed : {1, 2}) {
-    const Pattern pattern{operation, group.size(), group.self(), seed};
-    pattern.poison_output(host_memory(), output);
-    pattern.fill_input(host_memory(), input);
-    plan.run();
-    wrong += pattern.count_wrong(host_memory(), output);
-  }
-  return wrong;
-}
-
-void check_every_algorithm(const Group& group, std::size_t count, const PlanOptions& options) {
-  for (const Collective collective : all_values<Collective>()) {
-    for (const std::string_view algorithm : algorithm_names(collective)) {
-      const auto schedule = make_schedule(collective, algorithm, group.size());
-      for (const bool in_place : {false, true}) {
-        EXPECT_EQ(run_and_check(*schedule, group, {collective, count}, in_place, options), 0)
-            << algorithm << ", " << group.size() << " ranks, count " << count << ", in place " << in_place;
-      }
-    }
-  }
-}
 
 TEST(Executor, AnyRankCountAndElementCount) {
   for (int ranks = 1; ranks <= 9; ++ranks) {
@@ -73,36 +43,15 @@ TEST(Executor, AGroupIsAnySubsetInAnyOrder) {
   });
 }
 
-/// Passes everything on, and notes the largest message and the most sends in flight.
-class Spy final : public Transport {
- public:
-  explicit Spy(Transport& inner) : inner_(inner) {}
-  [[nodiscard]] WorldRank self() const override { return inner_.self(); }
-  [[nodiscard]] int size() const override { return inner_.size(); }
-  void reserve(std::size_t slots) override { inner_.reserve(slots); }
-  void post_send(Slot slot, WorldRank to, std::span<const std::byte> data) override {
-    sending_.push_back(slot);
-    most_in_flight = std::max(most_in_flight, sending_.size());
-    sizes.push_back(data.size());
-    inner_.post_send(slot, to, data);
-  }
-  void post_receive(Slot slot, WorldRank from, std::span<std::byte> data) override {
-    inner_.post_receive(slot, from, data);
-  }
-  std::span<const Slot> poll() override {
-    const auto completed = inner_.poll();
-    for (const Slot slot : completed) std::erase(sending_, slot);
-    return completed;
-  }
-  void abandon() noexcept override { inner_.abandon(); }
-
-  std::size_t most_in_flight = 0;
-  std::vector<std::size_t> sizes;
-
- private:
-  Transport& inner_;
-  std::vector<Slot> sending_;
-};
+TEST(Executor, ConnectsOnlyToThePeersThatItNeeds) {
+  run_on_threads(6, [](Transport& transport) {
+    Spy spy(transport);
+    run_and_check(*make_schedule(Collective::allreduce, "ring", 6), Group(spy), {Collective::allreduce, 60},
+                  false);
+    EXPECT_EQ(std::set(spy.connected.begin(), spy.connected.end()),
+              (std::set{wrap(spy.self() - 1, 6), wrap(spy.self() + 1, 6)}));
+  });
+}
 
 TEST(Executor, CutsTransfersIntoSegmentsAndKeepsToTheWindow) {
   run_on_threads(2, [](Transport& transport) {

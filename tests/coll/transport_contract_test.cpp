@@ -3,8 +3,10 @@
 
 #include <vector>
 
+#include "coll/checked_run.hpp"
 #include "coll/contract.hpp"
-#include "coll/executor/barrier.hpp"
+#include "coll/stand_in_device.hpp"
+#include "coll/transport/staged.hpp"
 
 namespace coll {
 namespace {
@@ -13,6 +15,21 @@ using testing::UnorderedElementsAre;
 
 WorldRank neighbour(const Transport& transport, int distance) {
   return WorldRank(wrap(transport.self() + distance, transport.size()));
+}
+
+/// As `on_every_rank`, but only where there are peers, and with all of them connected.
+void on_connected_ranks(const std::function<void(Transport&)>& body) {
+  on_every_rank([&](Transport& transport) {
+    std::vector<WorldRank> peers;
+    for (int distance = 1; distance < transport.size(); ++distance)
+      peers.push_back(neighbour(transport, distance));
+    transport.connect(peers, {.sleep = true});
+    if (!peers.empty()) body(transport);
+  });
+}
+
+Registration enrol(Transport& transport, const auto& values) {
+  return transport.register_memory(std::as_bytes(std::span(values)), host_memory());
 }
 
 std::vector<int> await(Transport& transport, std::size_t count) {
@@ -30,12 +47,12 @@ std::span<std::byte> bytes_of(T& value) {
 }
 
 TEST(TransportContract, DeliversEverySizeAndReportsEachSlotOnce) {
-  on_every_rank([](Transport& transport) {
-    if (transport.size() == 1) return;
+  on_connected_ranks([](Transport& transport) {
     transport.reserve(8);
-    for (const std::size_t bytes : {1, 7, 4096, 65537, 3'000'001}) {
+    for (const std::size_t bytes : {1, 7, 256, 257, 4096, 65537, 3'000'001}) {
       const std::vector sent(bytes, static_cast<std::byte>(transport.self() + 1));
       std::vector<std::byte> received(bytes);
+      const std::array registrations{enrol(transport, sent), enrol(transport, received)};
       transport.post_send(Slot(7), neighbour(transport, 1), sent);
       transport.post_receive(Slot(2), neighbour(transport, -1), received);
       EXPECT_THAT(await(transport, 2), UnorderedElementsAre(2, 7));
@@ -46,15 +63,15 @@ TEST(TransportContract, DeliversEverySizeAndReportsEachSlotOnce) {
 }
 
 TEST(TransportContract, KeepsMessagesOfOnePairInOrderWhateverTheirSize) {
-  on_every_rank([](Transport& transport) {
-    if (transport.size() == 1) return;
-    constexpr int messages = 12;
+  on_connected_ranks([](Transport& transport) {
+    constexpr int messages = 60;  // More than any window of a transport.
     transport.reserve(std::size_t{2} * messages);
     std::vector<std::vector<int>> sent;
     std::vector<std::vector<int>> received;
+    std::vector<Registration> registrations;
     for (int i = 0; i < messages; ++i) {
-      sent.emplace_back(i % 3 == 0 ? 100'000 : 1, i);
-      received.emplace_back(sent.back().size(), -1);
+      registrations.push_back(enrol(transport, sent.emplace_back(i % 3 == 0 ? 20'000 : 1, i)));
+      registrations.push_back(enrol(transport, received.emplace_back(sent.back().size(), -1)));
       transport.post_send(Slot(messages - 1 - i), neighbour(transport, 1), std::as_bytes(std::span(sent[i])));
     }
     for (int i = 0; i < messages; ++i) {
@@ -67,7 +84,7 @@ TEST(TransportContract, KeepsMessagesOfOnePairInOrderWhateverTheirSize) {
 }
 
 TEST(TransportContract, KeepsPeersApart) {
-  on_every_rank([](Transport& transport) {
+  on_connected_ranks([](Transport& transport) {
     const int ranks = transport.size();
     transport.reserve(std::size_t{2} * ranks);
     int mine = transport.self();
@@ -91,9 +108,29 @@ TEST(TransportContract, BarrierAgreesOnTheLargestValue) {
   });
 }
 
-TEST(TransportContract, AReceiveThatNobodyAnswersNeverCompletesAndCanBeAbandoned) {
+TEST(TransportContract, CarriesEveryAlgorithm) {
   on_every_rank([](Transport& transport) {
-    if (transport.size() == 1) return;
+    check_every_algorithm(Group(transport), 1031, {.pipelining = {2000, 2}, .patience = {.sleep = true}});
+  });
+}
+
+TEST(TransportContract, CarriesADevicesMemoryInStages) {
+  on_every_rank([](Transport& wire) {
+    StandInDevice device;
+    const auto staged = stage_through_host(wire, device, {.piece_bytes = 1000});
+    for (const Collective collective : all_values<Collective>()) {
+      const auto schedule = make_schedule(collective, default_algorithm(collective), wire.size());
+      for (const std::size_t count : {3, 5003}) {
+        EXPECT_EQ(run_and_check(*schedule, Group(*staged), {collective, count}, false,
+                                {.patience = {.sleep = true}}, device),
+                  0);
+      }
+    }
+  });
+}
+
+TEST(TransportContract, AReceiveThatNobodyAnswersNeverCompletesAndCanBeAbandoned) {
+  on_connected_ranks([](Transport& transport) {
     transport.reserve(1);
     int value = 42;
     transport.post_receive(Slot(0), neighbour(transport, 1), bytes_of(value));

@@ -48,5 +48,18 @@ TEST(Hang, WaitsAreFollowedToTheirEnd) {
   EXPECT_THAT(diagnose_hang(inquest, nullptr).hosts, ElementsAre("n009"));
 }
 
+TEST(Hang, TheHostThatAllBrokenConnectionsShareIsAccused) {
+  Inquest inquest = inquest_of({{0, {}}});
+  inquest.breaks = {{WorldRank(1), WorldRank(6), "retries exceeded"},
+                    {WorldRank(6), WorldRank(9), "the same"}};
+  const Finding finding = diagnose_hang(inquest, nullptr);
+  EXPECT_THAT(finding.hosts, ElementsAre("n006"));
+  EXPECT_THAT(finding.evidence,
+              testing::ContainsRegex("n001.* lost its connection to .*n006.*: retries exceeded"));
+
+  inquest.breaks.push_back({WorldRank(2), WorldRank(3), "the same"});
+  EXPECT_THAT(diagnose_hang(inquest, nullptr).hosts, IsEmpty());
+}
+
 }  // namespace
 }  // namespace fabricprobe

@@ -9,10 +9,6 @@ constexpr const char* absent = "this build has no CUDA";
 
 }  // namespace
 
-bool cuda_built_in() {
-  return false;
-}
-
 std::vector<std::string> list_gpus() {
   throw InvalidArgument(absent);
 }

@@ -8,9 +8,6 @@
 
 namespace coll {
 
-/// Whether this build has the CUDA runtime.
-bool cuda_built_in();
-
 /// The PCI address of each GPU that this process may use, by device number, spelt as in sysfs. Throws
 /// InvalidArgument, with the reason, if there is none.
 std::vector<std::string> list_gpus();

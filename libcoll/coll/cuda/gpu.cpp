@@ -135,10 +135,6 @@ std::string why_no_gpu(cudaError_t status) {
 }  // namespace
 }  // namespace cuda
 
-bool cuda_built_in() {
-  return true;
-}
-
 std::vector<std::string> list_gpus() {
   int count = 0;
   const cudaError_t status = cudaGetDeviceCount(&count);

@@ -3,10 +3,6 @@
 
 namespace coll {
 
-bool verbs_built_in() {
-  return false;
-}
-
 std::unique_ptr<Transport> open_verbs(Transport& /*introducer*/, const VerbsOptions& /*options*/) {
   throw InvalidArgument("this build has no libibverbs");
 }

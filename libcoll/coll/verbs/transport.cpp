@@ -143,10 +143,6 @@ class VerbsTransport final : public Transport {
 }  // namespace
 }  // namespace verbs
 
-bool verbs_built_in() {
-  return true;
-}
-
 std::unique_ptr<Transport> open_verbs(Transport& introducer, const VerbsOptions& options) {
   return std::make_unique<verbs::VerbsTransport>(introducer, options);
 }

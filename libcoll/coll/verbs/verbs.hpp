@@ -20,9 +20,6 @@ struct VerbsOptions {
   std::size_t max_write_bytes = Transport::max_message_bytes;
 };
 
-/// Whether this build has libibverbs.
-bool verbs_built_in();
-
 /// A transport over reliable connections of InfiniBand or RoCE. Making it sends nothing. Ranks exchange their
 /// addresses through `introducer`, which must outlive it and be idle during `connect`. A small send completes
 /// once the adapter has it, so keep the transport until the peers have received.

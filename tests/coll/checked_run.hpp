@@ -1,0 +1,44 @@
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include "coll/algorithms/catalog.hpp"
+#include "coll/executor/plan.hpp"
+#include "coll/names.hpp"
+#include "coll/pattern.hpp"
+
+namespace coll {
+
+/// Runs a collective twice through one plan, and returns the wrong elements.
+inline std::size_t run_and_check(const Schedule& schedule, const Group& group, const Operation& operation,
+                                 bool in_place, const PlanOptions& options = {},
+                                 const Memory& memory = host_memory()) {
+  const Buffer input = memory.allocate(operation.buffer_bytes(group.size()));
+  const Buffer separate = memory.allocate(input.size());
+  const std::span output = (in_place ? input : separate).bytes();
+  Plan plan(schedule, operation, group, input.bytes(), output, options, memory);
+  std::size_t wrong = 0;
+  for (const std::uint64_t seed : {1, 2}) {
+    const Pattern pattern{operation, group.size(), group.self(), seed};
+    pattern.poison_output(memory, output);
+    pattern.fill_input(memory, input.bytes());
+    plan.run();
+    wrong += pattern.count_wrong(memory, output);
+  }
+  return wrong;
+}
+
+inline void check_every_algorithm(const Group& group, std::size_t count, const PlanOptions& options,
+                                  const Memory& memory = host_memory()) {
+  for (const Collective collective : all_values<Collective>()) {
+    for (const std::string_view algorithm : algorithm_names(collective)) {
+      const auto schedule = make_schedule(collective, algorithm, group.size());
+      for (const bool in_place : {false, true}) {
+        EXPECT_EQ(run_and_check(*schedule, group, {collective, count}, in_place, options, memory), 0)
+            << algorithm << ", " << group.size() << " ranks, count " << count << ", in place " << in_place;
+      }
+    }
+  }
+}
+
+}  // namespace coll

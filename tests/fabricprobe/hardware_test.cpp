@@ -1,0 +1,157 @@
+// How ranks get their adapters and GPUs, on servers made of files.
+#include <gmock/gmock.h>
+
+#include "fabricprobe/hardware/checkup.hpp"
+#include "support/files.hpp"
+#include "support/gpu_server.hpp"
+
+namespace fabricprobe {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::ThrowsMessage;
+
+/// Three servers with a rank on each of their eight cores.
+class ServerCluster final : public Cluster {
+ public:
+  static constexpr int per_node = 8;
+
+  ServerCluster() {
+    for (int rank = 0; rank < 3 * per_node; ++rank) {
+      const std::string host = fmt::format("n{:03}", rank / per_node);
+      ranks_.push_back({host, host, {rank % per_node}});
+    }
+    for (int i = 0; i < GpuServer::devices; ++i) gpus.push_back(GpuServer::address(GpuServer::gpu(i)));
+    outfits.resize(ranks_.size());
+  }
+
+  [[nodiscard]] const std::vector<RankInfo>& ranks() const override { return ranks_; }
+  TrialResult run(const Trial& /*trial*/) override { throw std::logic_error("no traffic is expected"); }
+  std::vector<double> run(const Probe& /*probe*/) override {
+    throw std::logic_error("no traffic is expected");
+  }
+
+  std::vector<Record> survey(const Survey& survey) override {
+    std::vector<Record> answers;
+    for (const WorldRank rank : survey.ranks) {
+      const GpuServer& server = servers.at(rank / per_node);
+      if (survey.topic == Survey::Topic::gpus) {
+        answers.push_back({{"gpus", gpus}});
+      } else if (survey.topic == Survey::Topic::inventory) {
+        answers.push_back(to_record(server.inventory()));
+      } else {
+        answers.push_back(to_record(read_counters(server.inventory(), server.path())));
+      }
+    }
+    return answers;
+  }
+
+  std::vector<Outfit> equip(const Equipment& wanted) override {
+    equipment = wanted;
+    return outfits;
+  }
+
+  std::array<GpuServer, 3> servers;
+  std::vector<std::string> gpus;
+  std::vector<Outfit> outfits;
+  Equipment equipment;
+
+ private:
+  std::vector<RankInfo> ranks_;
+};
+
+class HardwareTest : public testing::Test {
+ protected:
+  Hardware hardware(bool nccl = false) { return {request, nccl, site, cluster}; }
+
+  std::string path_of(const std::string& algorithm) {
+    Point point;
+    hardware().label(point, {.algorithm = algorithm});
+    return point.transport + " " + point.memory + " " + point.path;
+  }
+
+  ServerCluster cluster;
+  Site site{{}, &cluster, ignore};
+  HardwareRequest request{.transport = TransportKind::verbs, .memory = MemoryKind::cuda};
+};
+
+TEST_F(HardwareTest, EachRankGetsAGpuOfItsSocketAndTheAdapterBesideThat) {
+  hardware();
+  std::set<std::string> adapters;
+  for (int rank = 0; rank < 8; ++rank) {
+    const Equipment::Kit& kit = cluster.equipment.kits[8 + rank];
+    EXPECT_EQ(kit.gpu.value_or(-9) / 4, rank / 4);
+    EXPECT_EQ((7 - (kit.adapter.back() - '0')) / 2, kit.gpu.value_or(-9) / 2) << kit.adapter;
+    adapters.insert(kit.adapter);
+  }
+  EXPECT_EQ(adapters.size(), 8);
+}
+
+TEST_F(HardwareTest, RanksShareFewerGpusExceptUnderNccl) {
+  cluster.gpus = {cluster.gpus[0], cluster.gpus[4]};
+  hardware();
+  for (int rank = 0; rank < 8; ++rank) EXPECT_EQ(cluster.equipment.kits[rank].gpu, rank / 4);
+  EXPECT_THAT(
+      [&] { hardware(/*nccl=*/true); },
+      ThrowsMessage<InputError>(HasSubstr("cannot run on n[000-002]: NCCL needs a GPU for each rank")));
+}
+
+TEST_F(HardwareTest, OneAdapterThatCannotReachItsGpuMakesAllStage) {
+  for (Outfit& outfit : cluster.outfits) outfit.wire_reaches_gpu = true;
+  EXPECT_EQ(path_of("ring"), "verbs cuda direct");
+  EXPECT_TRUE(cluster.equipment.direct);
+  EXPECT_EQ(path_of("mpi"), "mpi cuda staged");
+
+  cluster.outfits[9].wire_reaches_gpu = false;
+  EXPECT_EQ(path_of("ring"), "verbs cuda staged");
+  EXPECT_FALSE(cluster.equipment.direct);
+  request.gpu_path = GpuPath::direct;
+  EXPECT_THAT([&] { hardware(); },
+              ThrowsMessage<InputError>(HasSubstr("on n001: the adapter cannot register")));
+}
+
+TEST_F(HardwareTest, ADeadPortLeavesOnlyItsOwnRail) {
+  cluster.servers[1].write(GpuServer::port(2) + "/state", "1: DOWN");
+  const auto rails = hardware().rails();
+  ASSERT_EQ(rails.size(), 8);
+  for (int rail = 0; rail < 8; ++rail) {
+    EXPECT_EQ(rails[rail].size(), rail == 2 ? 2 : 3);
+    for (const Attachment& attachment : rails[rail])
+      EXPECT_EQ(attachment.adapter, fmt::format("mlx5_{}", rail));
+  }
+  request.devices = {"mlx5_2:1"};
+  EXPECT_THAT([&] { hardware(); },
+              ThrowsMessage<InputError>(HasSubstr("n001: it has no active port among mlx5_2:1")));
+}
+
+TEST_F(HardwareTest, BuffersMustFitTheMemlockLimitAndTheGpu) {
+  cluster.outfits[17].lockable_bytes = 8U << 20U;
+  cluster.outfits[3].gpu_bytes = 1U << 20U;
+  const Hardware rig = hardware();
+  rig.check_room(1U << 20U, "this");
+  EXPECT_THAT([&] { rig.check_room(2U << 20U, "this"); },
+              ThrowsMessage<InputError>(HasSubstr("of n000 has 1M free")));
+  cluster.outfits[3].gpu_bytes.reset();
+  EXPECT_THAT([&] { hardware().check_room(9U << 20U, "this"); },
+              ThrowsMessage<InputError>(HasSubstr("limit on n002 is 8M. Raise it with `ulimit -l")));
+}
+
+TEST_F(HardwareTest, ANarrowPcieLinkIsAFaultAndErrorsThatRoseGoWithIt) {
+  const std::string errors = GpuServer::port(5) + "/counters/symbol_error";
+  cluster.servers[2].write(GpuServer::adapter(5) + "/current_link_width", "8");
+  cluster.servers[2].write(errors, "3");
+  Console console("test", /*json=*/true);
+  Recorder recorder(console, {}, site, {}, /*measured=*/true);
+  const Hardware rig = hardware();
+  const Checkup checkup(rig, recorder);
+  cluster.servers[2].write(errors, "15");
+  std::vector<Finding> findings = checkup.faults();
+  checkup.add_errors(findings);
+  ASSERT_EQ(findings.size(), 1);
+  EXPECT_THAT(findings[0].hosts, ElementsAre("n002"));
+  EXPECT_THAT(findings[0].evidence, AllOf(HasSubstr("x8"), HasSubstr("symbol_error +12")));
+}
+
+}  // namespace
+}  // namespace fabricprobe
