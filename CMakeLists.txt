@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(fabricprobe VERSION 0.1.0 LANGUAGES C CXX
+project(fabricprobe VERSION 1.0.0 LANGUAGES C CXX
         DESCRIPTION "Topology-aware diagnostics for InfiniBand and GPU cluster fabrics")
 
 option(FABRICPROBE_TESTS "Build the tests and benchmarks" OFF)
@@ -14,6 +14,7 @@ add_subdirectory(libcoll)
 add_subdirectory(libfabricprobe)
 add_subdirectory(apps)
 add_subdirectory(scripts)
+include(cmake/Install.cmake)
 
 if(FABRICPROBE_TESTS)
   enable_testing()

@@ -1,15 +1,24 @@
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
-add_library(app_options STATIC common/command_line.cpp common/options.cpp)
+add_library(app_options STATIC common/command_line.cpp common/man_page.cpp common/options.cpp)
 target_include_directories(app_options PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(app_options PUBLIC fabricprobe PRIVATE CLI11::CLI11)
 fabricprobe_compile_options(app_options)
 
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/man/man1)
+
 function(fabricprobe_add_app target library)
+  string(REPLACE _cli "" program ${target})
   add_executable(${target} ${ARGN})
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME ${program})
   target_link_libraries(${target} PRIVATE ${library})
   fabricprobe_compile_options(${target})
+  # With a launcher's variables, an MPI tool would take itself for a rank.
+  set(page ${PROJECT_BINARY_DIR}/share/man/man1/${program}.1)
+  add_custom_command(TARGET ${target} POST_BUILD BYPRODUCTS ${page}
+                     COMMAND env -u OMPI_COMM_WORLD_RANK -u PMI_RANK -u SLURM_PROCID $<TARGET_FILE:${target}> --man > ${page})
   install(TARGETS ${target})
+  install(FILES ${page} DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 endfunction()
 
 fabricprobe_add_app(fabricprobe_cli app_options
@@ -28,7 +37,6 @@ fabricprobe_add_app(fabricprobe_cli app_options
   offline/schedule.cpp
   offline/topo.cpp
   offline/tuning.cpp)
-set_target_properties(fabricprobe_cli PROPERTIES OUTPUT_NAME fabricprobe)
 
 if(MPI_FOUND)
   add_library(app_mpi STATIC mpi/mpi_tool.cpp mpi/sweep_tool.cpp)

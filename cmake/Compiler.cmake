@@ -29,3 +29,18 @@ function(fabricprobe_compile_options target)
   target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:${flags}>")
   set_target_properties(${target} PROPERTIES COMPILE_WARNING_AS_ERROR ${FABRICPROBE_WERROR})
 endfunction()
+
+# Installed programs find the libraries beside them, wherever the prefix is moved, and an MPI where the build found it.
+file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+list(APPEND CMAKE_INSTALL_RPATH $ORIGIN $ORIGIN/${bin_to_lib})
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+
+# An installed library, which others link as fabricprobe::`name`. It is shared, so that they need none of its dependencies.
+function(fabricprobe_publish target name file)
+  add_library(fabricprobe::${name} ALIAS ${target})
+  set_target_properties(${target} PROPERTIES EXPORT_NAME ${name} OUTPUT_NAME ${file} DEFINE_SYMBOL ""
+                                             VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+  target_compile_features(${target} INTERFACE cxx_std_20)
+  target_link_options(${target} PRIVATE LINKER:-Bsymbolic-functions)
+  fabricprobe_compile_options(${target})
+endfunction()

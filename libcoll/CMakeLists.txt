@@ -1,4 +1,4 @@
-add_library(coll
+add_library(coll SHARED
   coll/algorithms/bruck.cpp
   coll/algorithms/catalog.cpp
   coll/algorithms/direct.cpp
@@ -29,19 +29,17 @@ add_library(coll
   coll/transport/threads.cpp
   coll/verify/ledger.cpp
   coll/verify/verify.cpp)
-add_library(fabricprobe::coll ALIAS coll)
 target_include_directories(coll PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}>)
-target_link_libraries(coll PUBLIC fmt::fmt Threads::Threads PRIVATE hwy::hwy pugixml::pugixml)
-fabricprobe_compile_options(coll)
+target_link_libraries(coll PUBLIC "$<BUILD_INTERFACE:fmt::fmt;Threads::Threads>" PRIVATE hwy::hwy pugixml::pugixml)
+fabricprobe_publish(coll coll_core fabricprobe-coll)
 
 if(MPI_FOUND)
-  add_library(coll_mpi coll/shared/window.cpp coll/team.cpp coll/transport/mpi.cpp coll/transport/mpi_native.cpp)
-  add_library(fabricprobe::coll_mpi ALIAS coll_mpi)
+  add_library(coll_mpi SHARED coll/shared/window.cpp coll/team.cpp coll/transport/mpi.cpp coll/transport/mpi_native.cpp)
   target_link_libraries(coll_mpi PUBLIC coll MPI::MPI_CXX)
-  fabricprobe_compile_options(coll_mpi)
+  fabricprobe_publish(coll_mpi coll fabricprobe-coll-mpi)
 endif()
 
-add_library(coll_verbs)
+add_library(coll_verbs STATIC)
 target_link_libraries(coll_verbs PUBLIC coll)
 fabricprobe_compile_options(coll_verbs)
 if(IBVERBS_FOUND)
@@ -51,7 +49,7 @@ else()
   target_sources(coll_verbs PRIVATE coll/verbs/absent.cpp)
 endif()
 
-add_library(coll_cuda)
+add_library(coll_cuda STATIC)
 target_link_libraries(coll_cuda PUBLIC coll)
 fabricprobe_compile_options(coll_cuda)
 if(CUDAToolkit_FOUND)

@@ -1,4 +1,5 @@
-add_library(fabricprobe
+add_library(fabricprobe SHARED
+  fabricprobe/advisor.cpp
   fabricprobe/audit/audit.cpp
   fabricprobe/audit/cables.cpp
   fabricprobe/audit/changes.cpp
@@ -145,12 +146,11 @@ add_library(fabricprobe
   fabricprobe/tuning/ucc_conf.cpp
   fabricprobe/tuning/values.cpp
   fabricprobe/tuning/write.cpp)
-add_library(fabricprobe::fabricprobe ALIAS fabricprobe)
 configure_file(version.hpp.in fabricprobe/version.hpp)
 target_include_directories(fabricprobe PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}>
                                               $<BUILD_INTERFACE:${CMAKE_CURRENT_BINARY_DIR}>)
-target_link_libraries(fabricprobe PUBLIC coll nlohmann_json::nlohmann_json PRIVATE yaml-cpp)
-fabricprobe_compile_options(fabricprobe)
+target_link_libraries(fabricprobe PUBLIC coll $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> PRIVATE yaml-cpp)
+fabricprobe_publish(fabricprobe fabricprobe fabricprobe)
 
 if(IBNETDISC_FOUND)
   target_sources(fabricprobe PRIVATE fabricprobe/readers/live.cpp)
@@ -167,7 +167,7 @@ else()
 endif()
 
 if(MPI_FOUND)
-  add_library(fabricprobe_mpi
+  add_library(fabricprobe_mpi STATIC
     fabricprobe/mpi/binder.cpp
     fabricprobe/mpi/channel.cpp
     fabricprobe/mpi/launch.cpp

@@ -6,5 +6,6 @@ foreach(file IN LISTS gnuplot_files)
 endforeach()
 
 install(PROGRAMS plot/fabricprobe-plot TYPE BIN)
+install(FILES plot/fabricprobe-plot.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES ${gnuplot_files} DESTINATION share/fabricprobe/plot)
 install(FILES slurm/health-check.sbatch slurm/sweep.sbatch DESTINATION share/fabricprobe/slurm)

@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 #include <filesystem>
 
+#include "common/man_page.hpp"
 #include "fabricprobe/text/strings.hpp"
 #include "fabricprobe/version.hpp"
 
@@ -20,8 +21,28 @@ CLI::callback_t for_each_value(const std::string& names, Options::Setter set) {
   };
 }
 
+constexpr std::string_view example_heading = "\nExample:\n  ";
+
 std::string footer(const std::string& example) {
-  return "\nExample:\n  " + example;
+  return std::string(example_heading) + example;
+}
+
+void collect_manuals(const CLI::App& app, const std::string& name, std::vector<CommandManual>& manuals) {
+  CommandManual manual{name, app.get_description(), "", app.get_footer().substr(example_heading.size())};
+  for (const std::string& heading : app.get_groups()) {
+    for (const CLI::Option* option : app.get_options()) {
+      const bool obvious = app.get_parent() != nullptr && option == app.get_help_ptr();
+      if (option->get_group() != heading || heading.empty() || obvious) continue;
+      if (option->get_positional()) manual.arguments += " " + option->get_name();
+      const std::string names = option->get_positional() ? option->get_name() : option->get_name(false, true);
+      const std::string value = option->get_expected_min() > 0 ? option->get_type_name() : "";
+      manual.options.push_back({heading, fmt::format("{} {}", fmt::join(split(names, ","), ", "), value),
+                                option->get_description()});
+    }
+  }
+  manuals.push_back(std::move(manual));
+  for (const CLI::App* subcommand : app.get_subcommands({}))
+    collect_manuals(*subcommand, name + " " + subcommand->get_name(), manuals);
 }
 
 }  // namespace
@@ -55,7 +76,8 @@ Options Options::subcommand(const std::string& name, const std::string& summary,
 CommandLine::CommandLine(const std::string& program, const std::string& summary, const std::string& example)
     : app_(std::make_unique<CLI::App>(summary, program)) {
   app_->footer(footer(example));
-  app_->set_version_flag("--version", fmt::format("{} {}", program, version));
+  app_->set_version_flag("--version", fmt::format("{} {}\nback ends: {}", program, version, back_ends));
+  app_->add_flag("--man")->group("");  // The build makes the man pages with it.
   app_->get_formatter()->column_width(32);
 }
 
@@ -71,7 +93,10 @@ std::optional<std::string> CommandLine::parse(std::span<char*> arguments) {
   } catch (const CLI::ParseError& error) {
     throw InputError("{} (--help lists the options)", error.what());
   }
-  return std::nullopt;
+  if (app_->count("--man") == 0) return std::nullopt;
+  std::vector<CommandManual> manuals;
+  collect_manuals(*app_, app_->get_name(), manuals);
+  return man_page(manuals);
 }
 
 std::string quote_command(std::span<char*> arguments) {

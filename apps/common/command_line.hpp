@@ -49,7 +49,7 @@ class CommandLine {
 
   [[nodiscard]] Options options() const { return Options(*app_); }
 
-  /// Returns the text to print instead of running, for --help and --version. Throws InputError.
+  /// Returns the text to print instead of running, for --help, --man and --version. Throws InputError.
   std::optional<std::string> parse(std::span<char*> arguments);
 
  private:

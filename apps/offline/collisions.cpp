@@ -76,9 +76,8 @@ ExitStatus run(const Request& request, Console& console) {
   const OrderRequest order = request.request_for(site);
   const Placement placement{network.fabric().resolve(order_hosts(site.pool(), &network, order)),
                             order.per_node};
-  const std::string algorithm = request.algorithm.empty()
-                                    ? std::string(coll::algorithm_names(order.collective).front())
-                                    : lower_case(request.algorithm);
+  const std::string algorithm =
+      request.algorithm.empty() ? coll::default_algorithm(order.collective) : lower_case(request.algorithm);
   const coll::Operation operation = operation_of(order.collective, default_size, placement.ranks());
   const Planned planned = plan_on(network, placement, operation, algorithm, order.pacing);
   const Traffic traffic(network, placement, *planned.schedule, operation);

@@ -73,9 +73,8 @@ void infer_collective(Export& request, const std::string& algorithm) {
 }
 
 ExitStatus export_schedule(Export request, Console& console) {
-  const std::string algorithm = request.algorithm.empty()
-                                    ? std::string(coll::algorithm_names(request.order.collective).front())
-                                    : lower_case(request.algorithm);
+  const std::string algorithm = request.algorithm.empty() ? coll::default_algorithm(request.order.collective)
+                                                          : lower_case(request.algorithm);
   infer_collective(request, algorithm);
   const Planned planned = plan_export(request, algorithm, console.notifier());
   const coll::msccl::Program program =

@@ -1,9 +1,11 @@
 add_executable(fabricprobe_tests
+  advisor_test.cpp
   audit_test.cpp
   compare_test.cpp
   corpus_test.cpp
   explain_test.cpp
   hang_test.cpp
+  hardware_test.cpp
   hosts_test.cpp
   inventory_findings_test.cpp
   inventory_test.cpp

@@ -10,11 +10,15 @@
 
 namespace coll {
 
-/// The algorithms of a collective, by the names that `make_schedule` takes. The first is the default, and
-/// follows the rank order exactly.
+/// The algorithms of a collective, by the names that `make_schedule` takes.
 std::vector<std::string_view> algorithm_names(Collective collective);
 
-/// The same for a help text, each with its parameter: "ring[:CHANNELS], knomial[:RADIX]".
+/// The one that follows the rank order exactly.
+inline std::string default_algorithm(Collective collective) {
+  return collective == Collective::alltoall ? "shift" : "ring";
+}
+
+/// The names for a help text, each with its parameter: "ring[:CHANNELS], knomial[:RADIX]".
 std::string describe_algorithms(Collective collective);
 
 /// `algorithm` is a name, with a number after a colon for those that take one. Throws InvalidArgument, with

@@ -14,8 +14,7 @@ namespace fabricprobe {
 Outlook outlook_of(const Network& network, const Placement& placement, coll::Collective collective,
                    coll::Pacing pacing, const std::string& algorithm) {
   const coll::Operation operation = operation_of(collective, default_size, placement.ranks());
-  const std::string name =
-      algorithm.empty() ? std::string(coll::algorithm_names(collective).front()) : algorithm;
+  const std::string name = algorithm.empty() ? coll::default_algorithm(collective) : algorithm;
   const auto schedule = plan_on(network, placement, operation, name, pacing).schedule;
   const Prediction prediction = predict(Traffic(network, placement, *schedule, operation), {pacing});
   const Bound bound = busiest_link_bound(network, placement, operation);

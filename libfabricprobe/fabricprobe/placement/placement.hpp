@@ -9,6 +9,8 @@
 
 namespace fabricprobe {
 
+inline constexpr int max_ranks = 1 << 20;
+
 /// Which hosts run a collective, in rank order. Each has `per_node` consecutive ranks.
 struct Placement {
   std::vector<HostId> hosts;

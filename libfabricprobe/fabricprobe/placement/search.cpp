@@ -122,7 +122,7 @@ std::vector<HostId> choose(const Network& network, const std::vector<std::vector
                            const OrderRequest& request) {
   const int ranks = request.nodes * request.per_node;
   const auto schedule =
-      coll::make_schedule(request.collective, coll::algorithm_names(request.collective).front(), ranks);
+      coll::make_schedule(request.collective, coll::default_algorithm(request.collective), ranks);
   // So large that latency has no say.
   const coll::Operation operation{request.collective, (std::size_t{1} << 30U) * ranks};
   const double sign = request.order == Order::best ? 1 : -1;

@@ -40,7 +40,7 @@ Algorithms::Algorithms(const SweepRequest& request, const Site& site, bool measu
     }
     wanted.emplace_back(tuned_algorithm);
   }
-  if (wanted.empty()) wanted.emplace_back(coll::algorithm_names(request.collective).front());
+  if (wanted.empty()) wanted.emplace_back(coll::default_algorithm(request.collective));
   for (const std::string& spelling : wanted) {
     const std::string name = lower_case(spelling);
     if (std::ranges::find(names_, name) == names_.end()) check(names_.emplace_back(name), notify);

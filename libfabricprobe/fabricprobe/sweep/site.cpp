@@ -30,7 +30,6 @@ Site::Site(const JobRequest& request, const Cluster* cluster, const Notify& noti
   }
   whole_fabric_ = pool_.empty();
   if (whole_fabric_) pool_ = all_hosts(required_network().fabric());
-  constexpr std::size_t max_ranks = 1U << 20U;
   if (pool_.size() * per_node_ > max_ranks)
     throw InputError("that is more than the limit of {} ranks", max_ranks);
 }
