@@ -23,7 +23,9 @@ add_library(fabricprobe
   fabricprobe/explain/pairs.cpp
   fabricprobe/explain/routes.cpp
   fabricprobe/explain/scaling.cpp
+  fabricprobe/explain/steps.cpp
   fabricprobe/explain/study.cpp
+  fabricprobe/explain/sweep.cpp
   fabricprobe/explain/wiring.cpp
   fabricprobe/fabric/builder.cpp
   fabricprobe/fabric/export.cpp

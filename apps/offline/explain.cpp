@@ -1,5 +1,8 @@
 #include "fabricprobe/explain/explain.hpp"
 
+#include <set>
+#include <utility>
+
 #include "fabricprobe/explain/machine.hpp"
 #include "fabricprobe/text/quantities.hpp"
 #include "offline/commands.hpp"
@@ -17,20 +20,48 @@ struct Request {
   bool all = false;
 };
 
-/// Returns whether any is a fault.
-bool show(const std::vector<Observation>& observations, Console& console) {
-  bool faulty = false;
+/// Prints paragraphs under their subjects. Of many like runs, only the first gets the general remarks.
+void show(const std::vector<Observation>& observations, Console& console) {
   std::string subject;
+  std::set<std::string> said;
   for (const Observation& observation : observations) {
     if (observation.subject != subject) console.show(fmt::format("# {}\n\n", printable(observation.subject)));
     subject = observation.subject;
-    console.show(to_record(observation), describe_observation(observation) + "\n");
+    Observation brief = observation;
+    if (brief.level == Level::note) {
+      if (!brief.observed.empty() && !said.insert(brief.inferred).second) brief.inferred.clear();
+      if (brief.command.empty() && !said.insert(brief.next).second) brief.next.clear();
+    }
+    console.show(to_record(observation), describe_observation(brief) + "\n");
     for (const Record& record : observation.records) console.show(record, "");
-    if (observation.level != Level::fault) continue;
-    console.show(to_finding(observation), "");
-    faulty = true;
+    if (observation.level == Level::fault) console.show(to_finding(observation), "");
   }
-  return faulty;
+}
+
+/// The journal's own, and for scripts also the runs that were imported.
+void show_findings(const std::vector<Record>& records, bool all, Console& console) {
+  constexpr std::size_t most_shown = 8;
+  std::size_t count = 0;
+  std::string advice;
+  for (const Record& record : records) {
+    if (is_kind(record, "run") && record.contains("log")) console.show(record, "");
+    if (!is_kind(record, "finding")) continue;
+    Observation finding = to_observation(record);
+    if (finding.next == std::exchange(advice, finding.next)) finding.next = "As above.";
+    console.show(record, ++count <= most_shown || all ? describe_observation(finding) + "\n" : "");
+  }
+  if (count > most_shown && !all)
+    console.show(fmt::format("# --all lists {}.\n\n", counted(count - most_shown, "more finding")));
+}
+
+/// The topics at one level, each once.
+std::vector<std::string> topics_at(Level level, const std::vector<Observation>& observations) {
+  std::vector<std::string> topics;
+  for (const Observation& observation : observations) {
+    if (observation.level == level && std::ranges::count(topics, observation.topic) == 0)
+      topics.push_back(observation.topic);
+  }
+  return topics;
 }
 
 ExitStatus explain_machine(Request request, Console& console) {
@@ -59,15 +90,20 @@ ExitStatus explain_results(const Request& request, Console& console) {
       observe(records,
               {network ? &*network : nullptr, machine.adapters, request.network.rates.host_gbs, request.all});
 
-  bool faulty = false;
+  std::vector<Observation> everything;
   for (const Record& record : records) {
-    if (is_kind(record, "run") && record.contains("log")) console.show(record, "");
-    if (!is_kind(record, "finding")) continue;
-    console.show(record, describe_finding(record) + "\n");
-    faulty = true;
+    if (is_kind(record, "finding")) everything.push_back(to_observation(record));
   }
-  if (observations.empty() && !faulty) throw InputError("{} holds no measured point", listed(request.paths));
-  return show(observations, console) || faulty ? ExitStatus::fault : ExitStatus::fine;
+  everything.insert(everything.end(), observations.begin(), observations.end());
+  if (everything.empty()) throw InputError("{} holds no measured point", listed(request.paths));
+
+  const auto faults = topics_at(Level::fault, everything);
+  const auto warnings = topics_at(Level::warning, everything);
+  console.show(fmt::format("# Faults: {}. Warnings: {}.\n", faults.empty() ? "none" : listed(faults, 10),
+                           warnings.empty() ? "none" : listed(warnings, 10)));
+  show_findings(records, request.all, console);
+  show(observations, console);
+  return faults.empty() ? ExitStatus::fine : ExitStatus::fault;
 }
 
 void add_machine_options(const Options& options, Request& request) {
@@ -77,7 +113,7 @@ void add_machine_options(const Options& options, Request& request) {
   options.value("--adapters", "N",
                 "Adapters of one node (default: as logged, or in a model one for each GPU)",
                 set_number(machine.adapters, 1, Machine::most_adapters));
-  options.value("--host-rate,--adapter-rate", "GB/S", "The line rate of one adapter: 50 for 400 Gbit/s",
+  options.value("--adapter-rate,--host-rate", "GB/S", "The line rate of one adapter: 50 for 400 Gbit/s",
                 set_number(request.network.rates.host_gbs, least, most));
   options.under("Fabric").value("--link-rate", "GB/S",
                                 "What a link between switches carries (default: its cable's data rate)",
@@ -105,7 +141,8 @@ Action explain_command(const Options& options) {
   add_log_options(options, request->import);
   add_topology_options(options, request->network);
   add_machine_options(options, *request);
-  options.under("Output").flag("--all", "Describe every series, however many there are", request->all);
+  options.under("Output").flag("--all", "Describe every series and finding, however many there are",
+                               request->all);
   return [request](Console& console, const std::string& command) {
     request->import.command = command;
     return request->paths.empty() ? explain_machine(*request, console) : explain_results(*request, console);

@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include "fabricprobe/results/point.hpp"
 #include "support/nccl_logs.hpp"
 
 namespace {
@@ -41,6 +42,91 @@ TEST(Explain, TellsACliffFromADisturbance) {
               HasSubstr("still rising"));
 }
 
+/// A log with these messages of NCCL's before its rows.
+std::string with_info(const std::string& log, const std::vector<std::string>& messages) {
+  std::string lines;
+  for (const std::string& message : messages) lines += "a:100:1 [0] NCCL " + message + "\n";
+  return replaced(log, "# size", lines + "# size");
+}
+
+TEST(Explain, BlamesTuningOnlyWhereNcclChangesIt) {
+  const std::string head = log_head({"a", "b"});
+  const auto late =
+      about("cliff", observe_log(head + log_row(1U << 30U, 1e5) + log_row(2UL << 30U, 6e5))).at(0);
+  EXPECT_THAT(late.inferred, HasSubstr("congestion"));
+  const auto row = [](std::size_t size, double time_us, const std::string& choice) {
+    return replaced(log_row(size, time_us), "-1 ",
+                    "-1a:100:1 [0] NCCL INFO AllReduce: 1 Bytes -> Algo " + choice + "\n");
+  };
+  const auto logged = about("cliff", observe_log(head + row(1U << 20U, 100, "TREE proto LL") +
+                                                 row(2U << 20U, 600, "RING proto LL")))
+                          .at(0);
+  EXPECT_THAT(logged.observed, HasSubstr("from tree/ll to ring/ll"));
+  EXPECT_THAT(logged.command, HasSubstr("NCCL_ALGO=tree"));
+}
+
+TEST(Explain, CountsTheBytesOfTheAlgorithmThatRan) {
+  const auto sent = [](const std::string& algorithm) {
+    const std::string log =
+        with_info(smooth_log({"a", "b"}, 40, 8), {"INFO NCCL_ALGO set by environment to " + algorithm});
+    return about("line-rate", observe_log(log)).at(0).figures["node_gbs"].get<double>();
+  };
+  EXPECT_NEAR(sent("Ring"), 40 * 2 * 15 / 16.0, 0.1);
+  EXPECT_NEAR(sent("Tree"), 40, 0.1);
+}
+
+TEST(Explain, DoesNotBlameTheNetworkForSmallSizesOrForNvlink) {
+  const ExplainOptions rates{.adapters = 1, .adapter_gbs = 12.5};
+  EXPECT_EQ(about("line-rate", observe_log(smooth_log({"a", "b"}, 5), rates)).at(0).level, Level::warning);
+  EXPECT_EQ(about("line-rate", observe_log(log_head({"a", "b"}) + log_row(65536, 30), rates)).at(0).level,
+            Level::note);
+  const auto joined = observe_log(
+      with_info(smooth_log({"a", "b"}, 700), {"INFO Channel 00/0 : 0[0] -> 1[0] via P2P/MNNVL"}), rates);
+  EXPECT_EQ(about("nvlink", joined).size(), 1);
+  EXPECT_TRUE(about("line-rate", joined).empty());
+}
+
+TEST(Explain, PointsOutWarningsAndSharedMemory) {
+  const auto all = observe_log(
+      with_info(smooth_log({"a"}, 5, 2), {"INFO Channel 00 : 0[0] -> 1[1] via SHM/direct/direct",
+                                          "WARN NET/IB : mlx5_0:1 Got async event : port error"}));
+  EXPECT_EQ(about("shared-memory", all).at(0).figures["staged_edges"], 1);
+  EXPECT_EQ(about("warnings", all).at(0).level, Level::warning);
+  EXPECT_THAT(about("warnings", all).at(0).observed, HasSubstr("port error"));
+}
+
+TEST(Explain, TellsASweepsCollisionsFromItsFaults) {
+  const auto observe_orders = [](double predicted, const char* verdict) {
+    Point point{.collective = "alltoall",
+                .algo = "shift",
+                .order = "switch-sorted",
+                .nodes = 8,
+                .ranks = 8,
+                .bytes = 1U << 20U,
+                .time_us = 300,
+                .algbw = 3.4,
+                .busbw = 3,
+                .node_gbs = 3,
+                .predicted_gbs = 3,
+                .busiest_link = "leaf1:5",
+                .verdict = "fine"};
+    std::vector<Record> records{{{"kind", "run"}}, to_record(point)};
+    point.order = "shuffled";
+    point.node_gbs = 1.5;
+    point.predicted_gbs = predicted;
+    point.verdict = verdict;
+    records.push_back(to_record(point));
+    return observe(records);
+  };
+  const auto collision = observe_orders(1.5, "collision");
+  EXPECT_EQ(about("orders", collision).at(0).figures["gain"], 2);
+  EXPECT_THAT(about("orders", collision).at(0).links, ElementsAre("leaf1:5"));
+  EXPECT_EQ(about("prediction", collision).at(0).level, Level::note);
+  const auto fault = observe_orders(3, "slower-than-predicted");
+  EXPECT_TRUE(about("orders", fault).at(0).links.empty());
+  EXPECT_EQ(about("prediction", fault).at(0).level, Level::warning);
+}
+
 TEST(Explain, NamesTheHostsThatDisagreeAboutATree) {
   const std::string log = sample_log("ring.log");
   EXPECT_EQ(about("trees", observe_log(log)).at(0).figures["complete"], true);
@@ -52,7 +138,7 @@ TEST(Explain, NamesTheHostsThatDisagreeAboutATree) {
 }
 
 TEST(Explain, NamesTheHostWithoutGpuDirectOrWithAnIdleAdapter) {
-  std::string log = smooth_log({"a", "b", "c"}, 10);
+  const std::string log = smooth_log({"a", "b", "c"}, 10);
   std::string lines;
   for (int rank = 0; rank < 3; ++rank) {
     for (int channel = 0; channel < 2; ++channel) {
@@ -106,6 +192,19 @@ TEST(ExplainPairs, FindsTwoBadHostsAmongAllPairs) {
   const auto accused = about("slow-host", observe_pairs(pairs));
   ASSERT_EQ(accused.size(), 2);
   EXPECT_EQ(accused[0].hosts.at(0) + accused[1].hosts.at(0), "n0n1");
+}
+
+TEST(ExplainPairs, TellsAHostThatIsNearlyAlwaysSlowFromASlowSpine) {
+  const auto accused = [](const auto& slow) {
+    std::vector<std::tuple<std::string, std::string, double>> pairs;
+    for (int a = 0; a < 6; ++a) {
+      for (int b = a + 1; b < 6; ++b)
+        pairs.emplace_back(fmt::format("n{}", a), fmt::format("n{}", b), slow(a, b) ? 5 : 10);
+    }
+    return about("slow-host", observe_pairs(pairs));
+  };
+  EXPECT_THAT(accused([](int a, int b) { return a == 0 && b != 3; }).at(0).hosts, ElementsAre("n0"));
+  EXPECT_TRUE(accused([](int a, int b) { return a / 2 != b / 2; }).empty());
 }
 
 TEST(ExplainPairs, AsksForTheRetestThatWouldDecideAndQuotesIt) {

@@ -46,10 +46,17 @@ TEST(Machine, ATreeSendsTheSizeOnceBetweenTwoNodesAndTwiceAmongMany) {
   EXPECT_EQ(outlook_of({2, 1, 1, 0, 25}, GpuAlgorithm::tree).algbw, 25);
 }
 
+TEST(Machine, SaysWhatAdaptersOfNoStatedRateMustCarry) {
+  const auto all =
+      observe(MachineRequest{.nodes = {2}, .one_node_algbw = 72, .algorithm = GpuAlgorithm::tree});
+  EXPECT_NEAR(all.at(0).figures["algbw"].get<double>(), 82.3, 0.05);
+  EXPECT_THAT(all.at(0).inferred, testing::HasSubstr("assumed to carry the 10.3 GB/s"));
+}
+
 TEST(Machine, SaysWhatIsMissing) {
   EXPECT_THAT(message_of([] { observe(MachineRequest{.nodes = {2}}); }), testing::HasSubstr("--gpu-rate"));
-  EXPECT_THAT(message_of([] { observe(MachineRequest{.nodes = {2}, .gpu_gbs = 100}); }),
-              testing::HasSubstr("--host-rate"));
+  EXPECT_THAT(message_of([] { observe(MachineRequest{.nodes = {2}, .gpus = 1}); }),
+              testing::HasSubstr("--adapter-rate"));
   EXPECT_THAT(message_of([] { load_of({.nodes = 30'000}, GpuAlgorithm::ring); }),
               testing::HasSubstr("limit"));
 }

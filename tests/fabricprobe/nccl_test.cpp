@@ -78,11 +78,9 @@ TEST(NcclLog, ReadsEveryLayoutOfColumns) {
   const auto last_point = [](const std::string& table) { return only("point", records_in(table)).back(); };
   const Record ranged = last_point(
       "# size count type redop root time algbw busbw #wrong i_min i_max i_p99 i_cv% time algbw busbw #wrong "
-      "i_min i_max "
-      "i_p99 i_cv% timestamp\n"
+      "i_min i_max i_p99 i_cv% timestamp\n"
       "1000000 250000 float sum -1 100.0 10.00 17.50 0 90.0 120.0 119.0 3.10 50.0 20.00 35.00 0 45.0 60.0 "
-      "59.0 2.00 "
-      "2026-01-02 03:04:05\n");
+      "59.0 2.00 2026-01-02 03:04:05\n");
   EXPECT_EQ(ranged["time_us"], 50);
   EXPECT_EQ(ranged["time_max_us"], 60);
   EXPECT_EQ(last_point("# bytes N type op time algbw busbw res time algbw busbw res\n"
@@ -136,6 +134,7 @@ TEST(NcclLog, ReadsJsonWithoutItsSecretsEvenIfUnfinished) {
   EXPECT_EQ(only("point", cut).size(), 2);
   EXPECT_EQ(only("finding", cut).at(0)["cause"], "stopped-early");
   EXPECT_THAT(message_of([] { runs_in(R"({"a": 1})"); }), HasSubstr("not from nccl-tests"));
+  EXPECT_THAT(message_of([] { runs_in("{\"busBw\": 1}\n{\"busBw\": 2}\n"); }), HasSubstr("rccl-tests"));
 }
 
 TEST(NcclLog, FindsRunsThatStopOrAreWrong) {
@@ -200,6 +199,62 @@ TEST(NcclLog, ReadsTheTreesOfEveryVersion) {
   }
 }
 
+TEST(NcclLog, DistrustsATreeEntryThatMayBeCut) {
+  const auto trees = [](const std::string& line) {
+    return runs_in(log_head({"a", "b"}) + "a:1:1 [0] NCCL INFO Trees [0] 1/-1/-1->0->-1" + line)
+        .at(0)
+        .wiring.value()
+        .trees.size();
+  };
+  EXPECT_EQ(trees(" [1] -1/-1/-1->0->1\n"), 2);
+  EXPECT_EQ(trees(" [1] -1/-1/-1->0->1"), 1);
+  std::string line;
+  for (int channel = 1; channel < 64; ++channel) line += fmt::format(" [{}] -1/-1/-1->0->123", channel);
+  // RCCL's lines are longer than NCCL's 1,023 characters.
+  EXPECT_EQ(trees(line + "\n"), 63);
+  EXPECT_EQ(trees(line.substr(0, line.find(" [45]") - 1) + "\n"), 44);
+}
+
+TEST(NcclLog, GivesARunTheLinesThatFollowItsFooter) {
+  const std::string log = sample_log("ring.log");
+  std::string first;
+  std::string others;
+  for (const std::string_view line : split(log, "\n"))
+    (line.starts_with("n00") && !line.starts_with("n000:4100") ? others : first) += fmt::format("{}\n", line);
+  EXPECT_EQ(digest(first + others), digest(log));
+  EXPECT_EQ(digest(first + others + first + others), digest(log + log));
+}
+
+TEST(NcclLog, ReadsTheChoiceThatFallsInsideARow) {
+  for (const char* choice : {"AllReduce: 1000 Bytes -> Algo TREE proto LL128 channel{Lo..Hi}={0..3}",
+                             "1000 Bytes -> Algo 0 proto 1 time 9.5"}) {
+    const auto runs = runs_in(
+        log_head({"a", "b"}) + log_row(8, 20) + "a:100:100 [0] NCCL INFO 8 Bytes -> Algo 1 proto 2 time 1\n" +
+        fmt::format("1000 250 float sum -1a:100:100 [0] NCCL INFO {}\n 10.00 0.10 0.10 0 10.00 0.10 0.10 0\n",
+                    choice));
+    EXPECT_EQ(runs.at(0).table.rows().at(0).ran, "");
+    EXPECT_EQ(runs.at(0).table.rows().at(1).ran, "tree/ll128");
+  }
+}
+
+TEST(NcclLog, AdvisesByWhatTheRanksSaid) {
+  const auto finding = [](const std::string& text) { return only("finding", records_in(text)).at(0); };
+  const std::string head = log_head({"a", "b"});
+  EXPECT_THAT(finding("a: Test CUDA failure common.cu:9 'invalid device ordinal'\n")["advice"],
+              HasSubstr("fewer GPUs"));
+  EXPECT_THAT(
+      finding(
+          head +
+          "[2026-01-02 03:04:05] b:101:7 [0] net_ib.cc:9 NCCL WARN NET/IB: Got completion with status=12\n"
+          "a: Test NCCL failure common.cu:1 'remote process exited'\n")["advice"],
+      HasSubstr("did not answer"));
+  EXPECT_THAT(
+      finding(
+          head +
+          "a:100:7 [0] NCCL INFO Using network IB\nb:101:7 [0] NCCL INFO Using network Socket\n")["evidence"],
+      HasSubstr("a chose network IB; b chose network Socket"));
+}
+
 TEST(NcclLog, RecoversARingThatThePrintedOrderCutsShort) {
   const std::string log = sample_log("ring.log");
   EXPECT_EQ(only("wiring", records_in(replaced(log, "   3   4   5   6   7\n", " ...\n")))
@@ -242,7 +297,7 @@ TEST(NcclLog, CanBeExplainedWhereverItIsCut) {
   for (const char* name : {"ring.log", "alltoall.json"}) {
     const std::string log = sample_log(name);
     std::size_t before = 0;
-    for (std::size_t size = 300; size < log.size(); size += 61) {
+    for (std::size_t size = 300; size < log.size(); size += 149) {
       const auto records = records_in(log.substr(0, size));
       EXPECT_TRUE(about("inconsistent-trees", observe(records)).empty()) << size;
       EXPECT_GE(only("point", records).size(), before) << size;

@@ -49,13 +49,13 @@ std::string subject_of(const Job& job, const Series* series) {
 /// Tests that print one after another leave no proof that they were one launch, so this is no finding.
 void explain_lone_hosts(const std::vector<Job>& jobs, Observations& found) {
   std::map<std::string, std::set<std::string>> alone;
-  std::set<std::string> joint;
+  std::set<std::string> settled;
   for (const Job& job : jobs) {
     if (job.hosts.size() == 1) alone[job.log].insert(job.hosts[0]);
-    if (job.hosts.size() > 1) joint.insert(job.log);
+    if (job.hosts.size() > 1 || job.separate) settled.insert(job.log);
   }
   for (const auto& [log, names] : alone) {
-    if (names.size() < 2 || joint.contains(log)) continue;
+    if (names.size() < 2 || settled.contains(log)) continue;
     const std::vector<std::string> hosts(names.begin(), names.end());
     found.push_back(
         {.topic = "separate-tests",
@@ -88,14 +88,14 @@ std::vector<Observation> observe(const std::vector<Record>& records, const Expla
 
   explain_lone_hosts(jobs, found);
   explain_pairs(jobs, found);
+  for (const Job& job : jobs) explain_sweep(job, found);
   explain_scaling(jobs, found);
   if (chosen.size() < total) {
-    found.push_back(
-        {.topic = "selection",
-         .observed = fmt::format("There are {} series of sizes. Of each collective and algorithm, the best "
-                                 "one on the most nodes is described below.",
-                                 total),
-         .next = "fabricprobe explain --all describes every one."});
+    found.push_back({.topic = "selection",
+                     .observed = fmt::format("There are {} series of sizes. Of each collective and "
+                                             "algorithm, the best one on the most nodes is described below.",
+                                             total),
+                     .next = "fabricprobe explain --all describes every one."});
   }
   file_under("all runs together", found, all);
 

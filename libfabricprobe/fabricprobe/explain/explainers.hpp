@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "fabricprobe/explain/explain.hpp"
@@ -13,11 +14,14 @@ using Observations = std::vector<Observation>;
 /// The latency floor, the peak, the size of half bandwidth, cliffs and reversals.
 void explain_curve(const Job& job, const Series& series, Observations& found);
 
+/// Part of that: sizes that take far longer than the one before, or less time. `floor` is in microseconds.
+void explain_steps(const Job& job, const Series& series, std::optional<double> floor, Observations& found);
+
 /// The bytes through each adapter against its line rate.
 void explain_line_rate(const Job& job, const Series& series, const ExplainOptions& options,
                        Observations& found);
 
-/// The network, GPUDirect, the balance of the adapters, and the trees.
+/// NCCL's warnings, the network, GPUDirect, the balance of the adapters, and the trees.
 void explain_wiring(const Job& job, Observations& found);
 
 /// Where a job's rings and trees collide, and an order of its hosts in which they collide less.
@@ -26,7 +30,10 @@ void explain_routes(const Job& job, const Network& network, Observations& found)
 /// What the slow ones among runs on two hosts have in common.
 void explain_pairs(const std::vector<Job>& jobs, Observations& found);
 
-/// What more nodes do to the figures, and in a sweep what the order does and where it misses its prediction.
+/// For a sweep: what the order of the hosts does, and where it misses its prediction.
+void explain_sweep(const Job& job, Observations& found);
+
+/// What more nodes do to the figures.
 void explain_scaling(const std::vector<Job>& jobs, Observations& found);
 
 }  // namespace fabricprobe::explain

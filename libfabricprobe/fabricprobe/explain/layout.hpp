@@ -22,7 +22,6 @@ class Layout {
   /// `hosts` are in the wiring's order, and its names for devices are looked up among their adapters.
   Layout(const Network& network, const nccl::Wiring& wiring, const std::vector<HostId>& hosts, bool trees);
 
-  [[nodiscard]] bool empty() const { return flows_.empty(); }
   [[nodiscard]] std::size_t flows() const { return flows_.size(); }
 
   /// The links between switches that take longer than any adapter, worst first.

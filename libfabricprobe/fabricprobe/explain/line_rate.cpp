@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "fabricprobe/explain/explainers.hpp"
+#include "fabricprobe/explain/machine.hpp"
 #include "fabricprobe/nccl/collective.hpp"
 #include "fabricprobe/tally.hpp"
 #include "fabricprobe/text/quantities.hpp"
@@ -18,8 +19,24 @@ struct Known {
   const char* origin;
 };
 
+/// What the busiest node sends, for each byte of the size.
+Known<double> traffic_of(const Job& job, const Series& series) {
+  const double flat = nccl::node_factor(series.collective, series.ranks, series.nodes);
+  if (series.collective != "allreduce") return {flat, ""};
+  const std::string known = job.algorithm_at(series.peak());
+  if (known.ends_with("tree")) {
+    // No node of a larger tree has more to do.
+    constexpr int enough_nodes = 16;
+    return {load_of({std::min(series.nodes, enough_nodes), 1, 1}, GpuAlgorithm::tree).node,
+            " in the logged tree"};
+  }
+  if (known.starts_with("collnet") || known == "nvls") return {1, " to the switches that reduce it"};
+  return {flat, known == "ring" ? " in the logged ring" : ", if a ring ran"};
+}
+
 std::optional<Known<int>> count_adapters(const Job& job, const Series& series,
                                          const ExplainOptions& options) {
+  if (series.collective == "sendrecv") return {{1, "since one rank of a node sends to the next node"}};
   if (options.adapters) return {{*options.adapters, "as stated"}};
   if (job.wiring && job.wiring->one_adapter) return {{1, "which the plugin presents as several"}};
   Tally<int> used;
@@ -54,11 +71,11 @@ void guess_line_rate(double gbs, bool per_adapter, Observation& made) {
   if (!shares.empty())
     made.inferred += fmt::format(" {} would be {}.", per_adapter ? "This" : "On one adapter this",
                                  fmt::join(shares, " or "));
-  made.next = per_adapter ? "Give --host-rate in GB/s (ibstat's rate / 8) or --topology."
-                          : "Give --adapters and --host-rate in GB/s (ibstat's rate / 8), or --topology.";
+  made.next = per_adapter ? "Give --adapter-rate in GB/s (ibstat's rate / 8) or --topology."
+                          : "Give --adapters and --adapter-rate in GB/s (ibstat's rate / 8), or --topology.";
 }
 
-void judge_share(const Job& job, double share, Observation& made) {
+void judge_share(const Job& job, const Series& series, double share, Observation& made) {
   made.figures["share"] = share;
   if (share > 1) {
     made.inferred =
@@ -69,19 +86,21 @@ void judge_share(const Job& job, double share, Observation& made) {
   } else if (share >= good_share) {
     made.inferred = "The adapters are the limit, and they are about as full as they get.";
     made.next = "Nothing needs tuning at large sizes: only more or faster adapters would help.";
+  } else if (!series.levels_off()) {
+    made.inferred = "These sizes may be too small to fill the adapters.";
+    made.next = "Measure larger sizes before judging the network.";
   } else {
     made.level = Level::warning;
-    made.inferred =
-        job.setting("gpudirect") == "no"
-            ? "The adapters are not the limit. Staging through host memory is the first suspect."
-            : "The adapters are not the limit. It lies in PCIe, in the links between the GPUs, in a "
-              "collision, or in one slow host, which sets the pace of all.";
+    made.inferred = job.setting("gpudirect") == "no"
+                        ? "The adapters are not the limit. Staging through host memory is the first suspect."
+                        : "The adapters are not the limit. It lies in PCIe, in the links between the GPUs, "
+                          "in a collision, or in one slow host, which sets the pace of all.";
     made.next =
         "Run one host alone, for the limit inside a node; then fabric-isolate, for a slow host or link.";
   }
 }
 
-void explain_sweep(const Job& job, const Sample& peak, const ExplainOptions& options, Observations& found) {
+void judge_sweep(const Job& job, const Sample& peak, const ExplainOptions& options, Observations& found) {
   const auto line = options.adapter_gbs ? *options.adapter_gbs * options.adapters.value_or(1) : job.line_gbs;
   if (!(line > 0)) return;
   const double share = peak.node_gbs / *line;
@@ -106,18 +125,20 @@ void explain_line_rate(const Job& job, const Series& series, const ExplainOption
                        Observations& found) {
   const Sample& peak = series.peak();
   if (series.nodes < 2 || peak.node_gbs <= 0) return;
-  if (!job.imported) return explain_sweep(job, peak, options, found);
-  if (job.number("groups") > 1 || series.collective == "unknown") return;
+  if (!job.imported) return judge_sweep(job, peak, options, found);
+  if (job.number("groups") > 1 || series.collective == "unknown" || job.joined_by_nvlink()) return;
 
   const auto adapters = count_adapters(job, series, options);
   const auto line = find_line_rate(job, options);
-  const double each = peak.node_gbs / (adapters ? adapters->value : 1);
+  const Known<double> traffic = traffic_of(job, series);
+  // From busbw, as the journal's node_gbs is, so that a ring gives that very figure.
+  const double node_gbs =
+      peak.node_gbs * traffic.value / nccl::node_factor(series.collective, series.ranks, series.nodes);
+  const double each = node_gbs / (adapters ? adapters->value : 1);
   Observation& made =
-      found.emplace_back(Observation{.topic = "line-rate", .figures = {{"node_gbs", peak.node_gbs}}});
-  made.observed = fmt::format("At the peak each node sends {:.3g} x the size{}: {} GB/s",
-                              nccl::node_factor(series.collective, series.ranks, series.nodes),
-                              series.collective == "allreduce" ? ", counted as for a ring" : "",
-                              format_figure(peak.node_gbs));
+      found.emplace_back(Observation{.topic = "line-rate", .figures = {{"node_gbs", node_gbs}}});
+  made.observed = fmt::format("At the peak a node sends {:.3g} x the size{}: {} GB/s", traffic.value,
+                              traffic.origin, format_figure(node_gbs));
   if (adapters) {
     made.observed += fmt::format(". Over {} ({}) that is {} GB/s each", counted(adapters->value, "adapter"),
                                  adapters->origin, format_figure(each));
@@ -128,7 +149,7 @@ void explain_line_rate(const Job& job, const Series& series, const ExplainOption
     made.observed += fmt::format(": {:.0f}% of the line rate of {} GB/s ({}).", 100 * each / line->value,
                                  format_figure(line->value), line->origin);
     made.figures["line_gbs"] = line->value;
-    judge_share(job, each / line->value, made);
+    judge_share(job, series, each / line->value, made);
   } else if (line) {
     made.observed += ".";
     made.inferred = fmt::format("That would fill {:.2f} adapters of {} GB/s.", each / line->value,
@@ -139,7 +160,7 @@ void explain_line_rate(const Job& job, const Series& series, const ExplainOption
     guess_line_rate(each, adapters.has_value(), made);
   }
   if (series.collective == "allreduce" && series.nodes == 2 && series.ranks > 2 &&
-      lower_case(job.setting("NCCL_ALGO")) != "ring") {
+      job.algorithm_at(peak).empty()) {
     made.inferred +=
         fmt::format(" If a tree ran, each of two nodes sent only 1 x the size, which is {} GB/s.",
                     format_figure(peak.algbw));

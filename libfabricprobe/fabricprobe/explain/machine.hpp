@@ -26,7 +26,7 @@ struct Machine {
   int gpus = 8;            ///< Of one node.
   int adapters = 8;        ///< Likewise.
   double gpu_gbs = 0;      ///< What a GPU sends to the others of its node, and at once receives.
-  double adapter_gbs = 0;  ///< In each direction.
+  double adapter_gbs = 0;  ///< In each direction. Infinite if it is not to limit.
 };
 
 /// The bytes that an allreduce puts on the busiest link of each kind, for each byte of its size.
@@ -56,8 +56,8 @@ struct MachineRequest {
   int gpus = 8;
   std::optional<int> adapters;  ///< One for each GPU unless stated.
   std::optional<double> gpu_gbs;
-  std::optional<double> one_node_algbw;  ///< A measurement, from which the GPUs' rate is worked out.
-  std::optional<double> adapter_gbs;
+  std::optional<double> one_node_algbw;   ///< A measurement, from which the GPUs' rate is worked out.
+  std::optional<double> adapter_gbs;      ///< Without it, the adapters are taken to be fast enough.
   std::optional<GpuAlgorithm> algorithm;  ///< Both unless stated.
 };
 

@@ -1,3 +1,6 @@
+#include <cmath>
+#include <limits>
+
 #include "coll/names.hpp"
 #include "fabricprobe/error.hpp"
 #include "fabricprobe/explain/machine.hpp"
@@ -15,12 +18,12 @@ Machine machine_of(const MachineRequest& request) {
         "give --gpu-rate, what one GPU sends inside its node in GB/s (about a ring's busbw on one node), or "
         "--one-node-algbw with --algo");
   }
-  if (request.nodes.back() > 1 && !request.adapter_gbs)
-    throw InputError("give --host-rate, the rate of one adapter in GB/s: 50 for 400 Gbit/s");
+  if (request.gpus == 1 && !request.adapter_gbs)
+    throw InputError("give --adapter-rate, the rate of one adapter in GB/s: 50 for 400 Gbit/s");
   Machine machine{.gpus = request.gpus,
                   .adapters = request.adapters.value_or(std::min(request.gpus, Machine::most_adapters)),
                   .gpu_gbs = request.gpu_gbs.value_or(0),
-                  .adapter_gbs = request.adapter_gbs.value_or(0)};
+                  .adapter_gbs = request.adapter_gbs.value_or(std::numeric_limits<double>::infinity())};
   if (request.one_node_algbw) {
     if (!request.algorithm) throw InputError("--one-node-algbw needs the --algo with which it was measured");
     machine.gpu_gbs = *request.one_node_algbw * load_of(machine, *request.algorithm).gpu;
@@ -38,11 +41,14 @@ Observation describe_outlook(const Machine& machine, GpuAlgorithm algorithm, con
         format_figure(machine.gpu_gbs), load.gpu, format_figure(machine.gpu_gbs / load.gpu));
   }
   if (load.adapter > 0) {
-    text += fmt::format(
-        "{} busiest node sends {:.4g} S, or {:.4g} S through each adapter, which allows {} / {:.4g} = {} "
-        "GB/s. ",
-        load.gpu > 0 ? "The" : "the", load.node, load.adapter, format_figure(machine.adapter_gbs),
-        load.adapter, format_figure(machine.adapter_gbs / load.adapter));
+    text += fmt::format("{} busiest node sends {:.4g} S, or {:.4g} S through each adapter, which ",
+                        load.gpu > 0 ? "The" : "the", load.node, load.adapter);
+    text += std::isinf(machine.adapter_gbs)
+                ? fmt::format(
+                      "is assumed to carry the {} GB/s that this takes (--adapter-rate states what it can). ",
+                      format_figure(outlook.algbw * load.adapter))
+                : fmt::format("allows {} / {:.4g} = {} GB/s. ", format_figure(machine.adapter_gbs),
+                              load.adapter, format_figure(machine.adapter_gbs / load.adapter));
   }
   text +=
       fmt::format("So {} limit it: algbw {} GB/s, and busbw {} x 2 x {}/{} = {} GB/s.",
@@ -71,8 +77,7 @@ Observation describe_change(const Machine& machine, const MachineOutlook& one, c
   const double real = (more.algbw / one.algbw) - 1;
   std::string text = fmt::format(
       "busbw goes from {} to {} GB/s. Its factor 2(n-1)/n rises from {:.4g} to {:.4g}: {:+.1f}% from the "
-      "formula alone. algbw "
-      "goes from {} to {} GB/s: a real {} of {:.1f}%. ",
+      "formula alone. algbw goes from {} to {} GB/s: a real {} of {:.1f}%. ",
       format_figure(one.busbw), format_figure(more.busbw), before, after, 100 * ((after / before) - 1),
       format_figure(one.algbw), format_figure(more.algbw), real < 0 ? "loss" : "gain", 100 * std::abs(real));
   if (more.network_limits) {
@@ -80,27 +85,23 @@ Observation describe_change(const Machine& machine, const MachineOutlook& one, c
   } else if (more.load.gpu < one.load.gpu - 1e-9) {
     text += fmt::format(
         "On one node all channels take the GPUs in the same order, so the busiest carries {:.4g} S. With {} "
-        "channels that "
-        "start beside different adapters, the GPUs take turns at the lighter places, and the busiest carries "
-        "{:.4g} S. The "
-        "adapters are only {:.0f}% full.",
-        one.load.gpu, more.load.channels, more.load.gpu,
-        100 * more.algbw * more.load.adapter / machine.adapter_gbs);
+        "channels that start beside different adapters, the GPUs take turns at the lighter places, and the "
+        "busiest carries {:.4g} S. ",
+        one.load.gpu, more.load.channels, more.load.gpu);
   } else {
     text += fmt::format(
         "The GPUs' links remain the limit, and the busiest carries {:.4g} S where it carried {:.4g} S.",
         more.load.gpu, one.load.gpu);
   }
-  return {
-      .topic = "against-one-node",
-      .inferred = text,
-      .next =
-          "Compare algbw across node counts, since busbw assumes a flat ring. The Trees and Channel lines of "
-          "NCCL_DEBUG=INFO show where the channels really start.",
-      .figures = {{"nodes", machine.nodes},
-                  {"formula_gain", (after / before) - 1},
-                  {"real_gain", real},
-                  {"model", true}}};
+  return {.topic = "against-one-node",
+          .inferred = text,
+          .next =
+              "Compare algbw across node counts, since busbw assumes a flat ring. The Trees and Channel "
+              "lines of NCCL_DEBUG=INFO show where the channels really start.",
+          .figures = {{"nodes", machine.nodes},
+                      {"formula_gain", (after / before) - 1},
+                      {"real_gain", real},
+                      {"model", true}}};
 }
 
 }  // namespace
@@ -117,13 +118,12 @@ std::vector<Observation> observe(const MachineRequest& request) {
       const MachineOutlook outlook = outlook_of(machine, algorithm);
       all.push_back(describe_outlook(machine, algorithm, outlook));
       if (request.one_node_algbw && nodes == request.nodes[0]) {
-        all.back().inferred =
-            fmt::format(
-                "The {} GB/s on one node, where the busiest GPU sends {:.4g} x the size, make a "
-                "GPU's rate {} GB/s. ",
-                format_figure(*request.one_node_algbw), single.gpu_gbs / *request.one_node_algbw,
-                format_figure(single.gpu_gbs)) +
-            all.back().inferred;
+        all.back().inferred = fmt::format(
+                                  "The {} GB/s on one node, where the busiest GPU sends {:.4g} x the size, "
+                                  "make a GPU's rate {} GB/s. ",
+                                  format_figure(*request.one_node_algbw),
+                                  single.gpu_gbs / *request.one_node_algbw, format_figure(single.gpu_gbs)) +
+                              all.back().inferred;
       }
       if (nodes > 1 && machine.gpus > 1)
         all.push_back(describe_change(machine, outlook_of(single, algorithm), outlook));

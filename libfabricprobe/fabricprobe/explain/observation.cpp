@@ -1,6 +1,7 @@
 #include "fabricprobe/explain/observation.hpp"
 
 #include "coll/names.hpp"
+#include "fabricprobe/error.hpp"
 #include "fabricprobe/results/finding.hpp"
 #include "fabricprobe/text/strings.hpp"
 
@@ -47,6 +48,21 @@ Record to_finding(const Observation& fault) {
   return to_record(Finding{fault.topic, fault.hosts, fault.links, evidence,
                            fault.command.empty() ? fault.next : fault.next + " " + fault.command,
                            fault.figures});
+}
+
+Observation to_observation(const Record& finding) {
+  try {
+    Observation made{.topic = finding.at("cause"),
+                     .observed = finding.at("evidence"),
+                     .next = finding.at("advice"),
+                     .hosts = finding.at("hosts"),
+                     .links = finding.at("links")};
+    made.level = is_fault(made.topic) ? Level::fault : Level::warning;
+    made.observed += made.hosts.empty() ? "." : fmt::format(". Hosts: {}.", listed(made.hosts));
+    return made;
+  } catch (const Record::exception& error) {
+    throw InputError("a finding is damaged: {}", error.what());
+  }
 }
 
 std::string describe_observation(const Observation& observation) {

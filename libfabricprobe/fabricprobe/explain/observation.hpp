@@ -39,6 +39,9 @@ Record to_record(const Observation& observation);
 /// A fault as a `finding` record.
 Record to_finding(const Observation& fault);
 
+/// And the other way round. Throws InputError.
+Observation to_observation(const Record& finding);
+
 /// A paragraph for a terminal.
 std::string describe_observation(const Observation& observation);
 

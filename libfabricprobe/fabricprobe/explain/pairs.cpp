@@ -43,8 +43,8 @@ Pairs judge_pairs(const std::vector<Job>& jobs) {
   std::map<std::string, std::vector<std::pair<double, const Job*>>> groups;
   for (const Job& job : jobs) {
     if (!job.imported || job.hosts.size() != 2) continue;
-    if (job.stopped) {
-      note(job, 0, "did not finish");
+    if (job.stopped || job.wrong) {
+      note(job, 0, job.wrong ? "computed wrong values" : "did not finish");
     } else if (!job.series.empty()) {
       const Series& s = job.series[0];
       groups[fmt::format("{} {} {} {}", s.collective, s.ranks, s.type, s.samples.back().bytes)].emplace_back(
@@ -72,8 +72,12 @@ class Inquiry {
         partners_[hosts.second].insert(hosts.first);
         ++bad_;
       } else {
-        cleared_.insert({hosts.first, hosts.second});
+        ++good_[hosts.first];
+        ++good_[hosts.second];
       }
+    }
+    for (const auto& [host, good] : good_) {
+      if (!mostly_bad(host, good)) cleared_.insert(host);
     }
   }
 
@@ -98,24 +102,33 @@ class Inquiry {
     return pairs_->at(std::minmax(a, b));
   }
 
+  /// A fault that comes and goes lets a pair pass now and then. But where the partners fail as often, as
+  /// across a weak spine, it is not the host's.
+  [[nodiscard]] bool mostly_bad(const std::string& host, std::size_t good) const {
+    const auto bad = partners_.find(host);
+    if (bad == partners_.end() || bad->second.size() <= 2 * good) return false;
+    return std::ranges::all_of(bad->second, [&](const std::string& other) {
+      return 2 * partners_.at(other).size() <= bad->second.size();
+    });
+  }
+
   [[nodiscard]] Observation summary() const {
     std::set<std::string> hosts = cleared_;
     for (const auto& [host, partners] : partners_) hosts.insert(host);
-    Observation made{
-        .topic = "pairs",
-        .observed = fmt::format("Of {} among {}, {} failed or gave less than {:.0f}% of what good pairs give "
-                                "at the three largest sizes.",
-                                counted(pairs_->size(), "pair"), counted(hosts.size(), "host"),
-                                bad_ == 0 ? "none" : std::to_string(bad_), 100 * slow_share),
-        .figures = {{"pairs", pairs_->size()}, {"bad_pairs", bad_}}};
+    Observation made{.topic = "pairs",
+                     .observed = fmt::format("Of {} among {}, {} failed or gave less than {:.0f}% of what "
+                                             "good pairs give at the three largest sizes.",
+                                             counted(pairs_->size(), "pair"), counted(hosts.size(), "host"),
+                                             bad_ == 0 ? "none" : std::to_string(bad_), 100 * slow_share),
+                     .figures = {{"pairs", pairs_->size()}, {"bad_pairs", bad_}}};
     made.inferred = bad_ == 0 ? "No host stands out. A fault that all share would not show here."
-                              : "A host that is in a good pair is taken to be sound.";
+                              : "A host that does well with others is taken to be sound.";
     made.next =
         bad_ == 0 ? "Check the rate of one pair against the line rate." : "Follow up each fault below.";
     return made;
   }
 
-  /// A host with no good pair and with several bad ones, which its partners cannot explain as well as it
+  /// A host that is not cleared and has several bad pairs, which its partners cannot explain as well as it
   /// does.
   [[nodiscard]] std::optional<std::string> prime_suspect() const {
     std::optional<std::string> suspect;
@@ -145,8 +158,9 @@ class Inquiry {
     return {.topic = "slow-host",
             .level = Level::fault,
             .observed = fmt::format(
-                "{} is in {} bad pairs and no good one: {}. Partners that do well with others: {}.", host,
-                partners.size(), listed(outcomes, 3), sound),
+                "{} is in {} bad pairs and {}: {}. Of those partners, {} well with others.", host,
+                partners.size(), good_[host] == 0 ? "no good one" : counted(good_[host], "good one"),
+                listed(outcomes, 3), counted(sound, "does", "do")),
             .inferred = fmt::format("{} is at fault: its adapter, cable, PCIe link or settings.", host),
             .next = "Drain it. Run fabricprobe host on it, and fabricprobe audit for its cable.",
             .hosts = {host},
@@ -196,6 +210,7 @@ class Inquiry {
 
   const Pairs* pairs_;
   std::map<std::string, std::set<std::string>> partners_;  ///< In bad pairs that nothing explains yet.
+  std::map<std::string, std::size_t> good_;                ///< How many good pairs each is in.
   std::set<std::string> cleared_;
   std::size_t bad_ = 0;
 };

@@ -5,6 +5,7 @@
 #include "fabricprobe/explain/explainers.hpp"
 #include "fabricprobe/explain/layout.hpp"
 #include "fabricprobe/hosts/hostlist.hpp"
+#include "fabricprobe/nccl/collective.hpp"
 #include "fabricprobe/text/strings.hpp"
 
 namespace fabricprobe::explain {
@@ -119,7 +120,7 @@ Observation propose_order(const Job& job, const Network& network, const std::vec
   made.next =
       "Write it to a hostfile, and launch as that command says: launchers sort hosts unless told not to.";
   made.command = fmt::format("fabricprobe order --order given --hosts {} --ppn {} --format slurm > hosts",
-                             shell_quote(fold_hostlist(made.hosts)), std::max(1, job.number("ppn")));
+                             shell_quote(fold_hostlist(made.hosts)), job.per_node());
   made.records.push_back(
       {{"kind", "placement"}, {"order", "best"}, {"nodes", order.size()}, {"hosts", made.hosts}});
   return made;
@@ -128,25 +129,26 @@ Observation propose_order(const Job& job, const Network& network, const std::vec
 }  // namespace
 
 void explain_routes(const Job& job, const Network& network, Observations& found) {
-  if (job.hosts.size() < 2 || job.number("groups") > 1) return;
+  if (job.hosts.size() < 2 || job.number("groups") > 1 || job.joined_by_nvlink()) return;
   const std::vector<HostId> hosts = network.fabric().resolve(job.hosts);
   if (std::set(hosts.begin(), hosts.end()).size() < hosts.size())
     throw InputError("two hosts of {} are one in the topology", job.name);
   const std::string collective = job.setting("collective");
-  if (collective.starts_with("alltoall") || collective == "gather" || collective == "scatter") {
+  // sendrecv sends to the next rank, as a ring does.
+  if (nccl::is_point_to_point(collective) && collective != "sendrecv") {
     found.push_back(
         {.topic = "routes",
          .observed = fmt::format("The test is {}, which uses neither rings nor trees.", collective),
          .next = "With the same --topology and --routes, this lays an alltoall on the routes:",
          .command = fmt::format("fabricprobe collisions --hosts {} --ppn {}",
-                                shell_quote(fold_hostlist(job.hosts)), std::max(1, job.number("ppn")))});
+                                shell_quote(fold_hostlist(job.hosts)), job.per_node())});
     return;
   }
 
   nccl::Wiring wiring = job.wiring.value_or(nccl::Wiring());
   wiring.hosts.resize(hosts.size());
   const int adapters =
-      std::clamp(job.number("ppn"), 1, static_cast<int>(network.fabric()[hosts[0]].endpoints.size()));
+      std::min(job.per_node(), static_cast<int>(network.fabric()[hosts[0]].endpoints.size()));
   std::vector<Layout> layouts;
   bool collide = false;
   for (const bool trees : {false, true}) {

@@ -39,15 +39,17 @@ std::string leave_one_node(const Rung& one, const Rung& more) {
   const double after = nccl::bus_factor(collective, more.series->ranks);
   std::string text = fmt::format(
       "From 1 node to {}, the busbw factor goes from {:.4g} to {:.4g}, which is {:+.1f}% from the formula "
-      "alone; algbw goes "
-      "from {} to {} GB/s, a real change of {:+.1f}%. ",
+      "alone; algbw goes from {} to {} GB/s, a real change of {:+.1f}%. ",
       more.series->nodes, before, after, 100 * ((after / before) - 1), format_figure(one.sample->algbw),
       format_figure(more.sample->algbw), 100 * ((more.sample->algbw / one.sample->algbw) - 1));
   if (collective == "allreduce" && more.sample->algbw > one.sample->algbw) {
     text +=
         "A tree can gain, because its channels then start at different GPUs and spread their load; "
-        "fabricprobe "
-        "explain --algo tree --one-node-algbw models that. ";
+        "fabricprobe explain --algo tree --one-node-algbw models that. ";
+  } else if (more.sample->busbw < 0.8 * one.sample->busbw) {
+    text +=
+        "That much is lost as soon as the network is used, which is usual where a node's adapters are slower "
+        "than the links inside it. ";
   }
   return text;
 }
@@ -59,22 +61,25 @@ void explain_ladder(const std::vector<Rung>& ladder, bool imported, Observations
   const Rung* best = nullptr;
   const Rung* fall = nullptr;
   const Rung* before = nullptr;
+  int compared = 0;
   for (const Rung& rung : ladder) {
     const bool alone = rung.series->nodes == 1;
-    steps.push_back(fmt::format("{} on {}", format_figure(rung.sample->busbw), rung.series->nodes));
+    steps.push_back(
+        fmt::format("{} on {}", format_figure(rung.sample->busbw), counted(rung.series->nodes, "node")));
     made.figures["nodes"].push_back(rung.series->nodes);
     made.figures["busbw"].push_back(rung.sample->busbw);
     // On two nodes NCCL's trees and NVLS send less over the network than busbw assumes.
     if (alone ||
         (imported && rung.series->nodes == 2 && first.per_node() > 1 && first.collective == "allreduce"))
       continue;
+    ++compared;
     if (best == nullptr || rung.sample->node_gbs > best->sample->node_gbs) best = &rung;
     if (fall == nullptr && rung.sample->node_gbs < 0.8 * best->sample->node_gbs) {
       fall = &rung;
       before = best;
     }
   }
-  made.observed = fmt::format("{} {}{}, at {}: busbw in GB/s is {} nodes.", first.algo, first.collective,
+  made.observed = fmt::format("{} {}{}, at {}: busbw in GB/s is {}.", first.algo, first.collective,
                               imported ? "" : " in " + first.order + " order",
                               format_size(ladder[0].sample->bytes), fmt::join(steps, ", "));
   if (first.nodes == 1 && first.ranks > 1) made.inferred = leave_one_node(ladder[0], ladder[1]);
@@ -88,40 +93,15 @@ void explain_ladder(const std::vector<Rung>& ladder, bool imported, Observations
     made.next =
         "fabricprobe collisions says whether the order explains it, and fabric-isolate finds a slow host.";
   } else {
-    made.inferred += ladder.back().series->nodes > 2 && best != nullptr && best != &ladder.back()
-                         ? "Once the network is in use, what each node sends holds up."
-                         : "Nothing here shows the fabric limiting the larger runs.";
+    if (compared > 1) made.inferred += "As nodes are added, what each sends over the network holds up.";
+    if (compared < 2 && first.nodes > 1)
+      made.inferred +=
+          "Two nodes are no yardstick for more, since a tree or NVLS sends less between them than busbw "
+          "assumes.";
+    made.inferred = std::string(trim(made.inferred));
     made.next = "Go on to a node count that spans several leaves, where collisions start.";
   }
   found.push_back(std::move(made));
-}
-
-/// A sweep's own predictions tell collisions from faults.
-void explain_prediction(const Job& job, Observations& found) {
-  std::vector<Rung> predicted;
-  for (const Series& series : job.series) {
-    const Sample& last = series.samples.back();
-    if (last.predicted_gbs > 0 && last.node_gbs > 0) predicted.push_back({&series, &last});
-  }
-  if (predicted.empty()) return;
-  const auto share = [](const Rung& rung) { return rung.sample->node_gbs / *rung.sample->predicted_gbs; };
-  const Rung& worst = *std::ranges::min_element(predicted, {}, share);
-  const bool slow = share(worst) < 0.8;
-  found.push_back(
-      {.topic = "prediction",
-       .level = slow ? Level::warning : Level::note,
-       .observed = fmt::format(
-           "At the largest size, the furthest below its prediction of {} series is {} order on {} nodes: {} "
-           "GB/s per node against {}, or {:.0f}%.",
-           predicted.size(), worst.series->order, worst.series->nodes, format_figure(worst.sample->node_gbs),
-           format_figure(*worst.sample->predicted_gbs), 100 * share(worst)),
-       .inferred = slow ? "The prediction allows for collisions, so the rest is a fault, other traffic, or "
-                          "routes that "
-                          "differ from those given."
-                        : "Cabling, routes and order account for what was measured.",
-       .next = slow ? "Run fabric-isolate on the same hosts."
-                    : "Where an order is slow, fabricprobe order gives a better one.",
-       .figures = {{"share", share(worst)}}});
 }
 
 }  // namespace
@@ -129,11 +109,11 @@ void explain_prediction(const Job& job, Observations& found) {
 void explain_scaling(const std::vector<Job>& jobs, Observations& found) {
   std::map<std::pair<bool, std::string>, std::vector<const Series*>> families;
   for (const Job& job : jobs) {
-    explain_prediction(job, found);
     for (const Series& s : job.series) {
-      if (job.stopped || s.ranks == 0) continue;
+      if (job.stopped || job.wrong || s.ranks == 0) continue;
       families[{job.imported,
-                fmt::format("{} {} {} {} {} {}", s.collective, s.algo, s.order, s.type, s.op, s.per_node())}]
+                fmt::format("{} {} {} {} {} {} {} {} {}", s.collective, s.algo, s.order, s.type, s.op,
+                            s.means, s.per_node(), job.number("groups"), job.setting("gpu"))}]
           .push_back(&s);
     }
   }

@@ -8,7 +8,7 @@
 
 #include "fabricprobe/nccl/collective.hpp"
 #include "fabricprobe/nccl/import.hpp"
-#include "fabricprobe/results/point.hpp"
+#include "fabricprobe/results/series.hpp"
 #include "fabricprobe/text/quantities.hpp"
 #include "fabricprobe/text/strings.hpp"
 
@@ -20,18 +20,19 @@ const Point& median_of(std::vector<const Point*>& repeats) {
   return *repeats[repeats.size() / 2];
 }
 
-std::vector<Series> series_of(const std::vector<Point>& points) {
+std::vector<Series> series_of(const std::vector<SeriesPoint>& points) {
   using Halves = std::array<std::vector<const Point*>, 2>;
   std::map<std::string, std::size_t> places;
   std::vector<Series> all;
   std::vector<std::map<std::size_t, Halves>> sizes;
-  for (const Point& p : points) {
+  for (const SeriesPoint& p : points) {
+    const std::string means = p.pacing + (p.means.empty() ? "" : " " + p.means);
     const auto [place, added] =
         places.try_emplace(fmt::format("{} {} {} {} {} {} {} {}", p.collective, p.algo, p.order, p.type, p.op,
-                                       p.pacing, p.nodes, p.ranks),
+                                       means, p.nodes, p.ranks),
                            all.size());
     if (added) {
-      all.push_back({p.collective, p.algo, p.order, p.type, p.op, p.nodes, p.ranks});
+      all.push_back({p.collective, p.algo, p.order, p.type, p.op, means, p.nodes, p.ranks});
       sizes.emplace_back();
     }
     sizes[place->second][p.bytes].at(p.in_place ? 1 : 0).push_back(&p);
@@ -55,13 +56,14 @@ Job job_of(const Record& run) {
     job.description = nccl::describe_run(run);
     job.log = run.value("log", "");
     job.hosts = run.value("hosts", job.hosts);
+    job.warnings = run.value("warnings", job.warnings);
   }
   return job;
 }
 
-void add(const Record& record, Job& job, std::vector<Point>& points) {
+void add(const Record& record, Job& job, std::vector<SeriesPoint>& points) {
   if (is_kind(record, "point")) {
-    Point point = to_point(record);
+    SeriesPoint point = to_series_point(record);
     if (point.time_us > 0 && point.algbw && point.busbw && point.bytes > 0 && point.nodes > 0)
       points.push_back(std::move(point));
   } else if (is_kind(record, "wiring")) {
@@ -70,6 +72,8 @@ void add(const Record& record, Job& job, std::vector<Point>& points) {
     job.line_gbs = record.value("line_gbs", Record()).get<std::optional<double>>();
   } else if (is_kind(record, "finding")) {
     job.stopped |= record.at("cause") == "no-rows" || record.at("cause") == "stopped-early";
+    job.wrong |= record.at("cause") == "wrong-data";
+    job.separate |= record.at("cause") == "separate-tests";
   }
 }
 
@@ -82,13 +86,31 @@ std::string compact_size(std::size_t bytes) {
 }  // namespace
 
 const Sample& Series::peak() const {
-  return *std::ranges::max_element(samples, {}, [](const Sample& s) { return std::pair(s.busbw, s.algbw); });
+  return *std::ranges::max_element(samples, {}, [](const Sample& s) {
+    return std::tuple(s.busbw, s.algbw, static_cast<double>(s.bytes) / s.time_us);
+  });
 }
 
 const Sample* Series::at(std::size_t bytes) const {
   // Collectives round a size down to whole elements for each rank.
   const auto found = std::ranges::lower_bound(samples, bytes - (bytes / 100), {}, &Sample::bytes);
   return found != samples.end() && found->bytes <= bytes + (bytes / 100) ? &*found : nullptr;
+}
+
+bool Series::levels_off() const {
+  const Sample& last = samples.back();
+  const auto smaller = std::ranges::upper_bound(samples, last.bytes / 2, {}, &Sample::bytes);
+  if (smaller == samples.begin()) return last.bytes >= (128U << 20U);
+  // Rates come from the times, since a log rounds its smallest to 0.00.
+  const auto rate = [](const Sample& s) { return static_cast<double>(s.bytes) / s.time_us; };
+  return &peak() != &last || rate(last) <= 1.1 * rate(*std::prev(smaller));
+}
+
+std::string Job::algorithm_at(const Sample& sample) const {
+  if (!sample.ran.empty()) return sample.ran.substr(0, sample.ran.find('/'));
+  // The variable may also list several, or exclude some.
+  const std::string forced = lower_case(setting("NCCL_ALGO"));
+  return forced.find_first_of(",;:^") == std::string::npos ? forced : "";
 }
 
 std::string Job::setting(const char* key) const {
@@ -102,7 +124,7 @@ int Job::number(const char* key, int otherwise) const {
 
 std::vector<Job> jobs_of(const std::vector<Record>& records) {
   std::vector<Job> jobs;
-  std::vector<Point> points;
+  std::vector<SeriesPoint> points;
   const auto finish = [&] {
     if (!jobs.empty()) jobs.back().series = series_of(points);
     points.clear();
@@ -137,7 +159,7 @@ std::string rerun(const Job& job, const std::vector<std::string>& hosts, const s
                   const std::string& variable) {
   if (!job.imported) return "";
   const std::string test = fmt::format("{} {}", nccl::program_for(job.setting("collective")), sizes);
-  const int per_node = std::max(1, job.number("ppn"));
+  const int per_node = job.per_node();
   const std::string assignment = variable.empty() ? "" : variable + " ";
   if (hosts.size() < 2) return fmt::format("{}{} -g {}", assignment, test, per_node);
 

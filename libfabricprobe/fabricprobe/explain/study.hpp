@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <optional>
 #include <string>
@@ -32,6 +33,7 @@ struct Series {
   std::string order;
   std::string type;
   std::string op;
+  std::string means;  ///< Its pacing, and its transport, memory and path if it names them.
   int nodes = 0;
   int ranks = 0;                ///< Zero if a log has lost its list of them.
   std::vector<Sample> samples;  ///< By size, and never empty. Size zero is left out.
@@ -39,6 +41,8 @@ struct Series {
   [[nodiscard]] int per_node() const { return ranks / nodes; }
   [[nodiscard]] const Sample& peak() const;
   [[nodiscard]] const Sample* at(std::size_t bytes) const;
+  /// Whether it goes far enough to show what the links can carry.
+  [[nodiscard]] bool levels_off() const;
 };
 
 /// One imported run, or one launch of a sweep.
@@ -47,9 +51,12 @@ struct Job {
   std::string description;
   std::string log;
   bool imported = false;
-  bool stopped = false;  ///< It failed or hung.
+  bool stopped = false;   ///< It failed or hung.
+  bool wrong = false;     ///< It computed wrong values.
+  bool separate = false;  ///< Its log has a finding that one launch ran several tests.
   Record config = Record::object();
   std::vector<std::string> hosts;
+  std::vector<std::string> warnings;  ///< NCCL's.
   std::optional<nccl::Wiring> wiring;
   std::optional<double> line_gbs;  ///< A sweep's own figure for what one node can send.
   std::vector<Series> series;
@@ -57,6 +64,11 @@ struct Job {
   /// A value of the configuration as text, or nothing.
   [[nodiscard]] std::string setting(const char* key) const;
   [[nodiscard]] int number(const char* key, int otherwise = 0) const;
+  [[nodiscard]] int per_node() const { return std::max(1, number("ppn")); }
+  /// In lower case, if the log says which NCCL chose or was forced to use.
+  [[nodiscard]] std::string algorithm_at(const Sample& sample) const;
+  /// Whether its hosts are one NVLink domain, or containers on one machine.
+  [[nodiscard]] bool joined_by_nvlink() const { return wiring && wiring->nvlink_edges > 0; }
 };
 
 /// Throws InputError.

@@ -2,6 +2,7 @@
 #include <set>
 
 #include "fabricprobe/explain/explainers.hpp"
+#include "fabricprobe/nccl/collective.hpp"
 #include "fabricprobe/tally.hpp"
 #include "fabricprobe/text/strings.hpp"
 
@@ -18,6 +19,46 @@ std::string range_of(const std::set<int>& values) {
   return fmt::format("{} to {}", *values.begin(), *values.rbegin());
 }
 
+void explain_warnings(const Job& job, Observations& found) {
+  // The finding of a run that stopped quotes them.
+  if (job.warnings.empty() || job.stopped) return;
+  const auto network =
+      std::ranges::find_if(job.warnings, [](const std::string& text) { return contains(text, "NET/IB"); });
+  const bool serious = network != job.warnings.end();
+  found.push_back(
+      {.topic = "warnings",
+       .level = serious ? Level::warning : Level::note,
+       .observed = fmt::format("In {} of NCCL's, {}.",
+                               job.warnings.size() == 1 ? "a warning" : "one of several warnings",
+                               serious ? *network : job.warnings[0]),
+       .inferred = serious ? "The run finished, but an adapter or its link had trouble."
+                           : "The run finished, so NCCL found a way round it, which may be slower.",
+       .next = serious ? "Check that host with fabricprobe host, and its cable with fabricprobe audit."
+                       : "Search the log for NCCL WARN."});
+}
+
+void explain_shortcuts(const Job& job, const Wiring& wiring, Observations& found) {
+  if (wiring.nvlink_edges > 0) {
+    found.push_back({.topic = "nvlink",
+                     .observed = fmt::format("{} between hosts do not use the network.",
+                                             counted(wiring.nvlink_edges, "edge")),
+                     .inferred = "The hosts share an NVLink domain, or are containers on one machine, so the "
+                                 "figures do not measure the adapters.",
+                     .next = "To measure the network, turn that off.",
+                     .command = rerun(job, job.hosts, "-b 8 -e 1G -f 2", "NCCL_MNNVL_ENABLE=0")});
+  }
+  if (wiring.staged_edges == 0) return;
+  found.push_back(
+      {.topic = "shared-memory",
+       .observed = fmt::format("{} of {} inside hosts go through shared memory, and not from GPU to GPU.",
+                               wiring.staged_edges, counted(wiring.local_edges, "edge")),
+       .inferred = "PCIe and the processors then limit the rate. That is usual between sockets with no "
+                   "NVLink, and on GeForce cards.",
+       .next = "If nvidia-smi topo -m shows NVLink, look for NCCL_P2P_DISABLE, and let each rank see all the "
+               "GPUs.",
+       .figures = {{"staged_edges", wiring.staged_edges}}});
+}
+
 void explain_transport(const Job& job, Observations& found) {
   if (job.setting("network") != "Socket" || job.hosts.size() < 2) return;
   const bool disabled = job.number("NCCL_IB_DISABLE") != 0;
@@ -32,12 +73,9 @@ void explain_transport(const Job& job, Observations& found) {
 }
 
 void explain_gpudirect(const Job& job, const Wiring& wiring, Observations& found) {
-  int lines = 0;
-  int direct = 0;
+  const auto [lines, direct] = nccl::gpudirect_of(wiring);
   std::vector<std::string> without;
   for (const HostWiring& host : wiring.hosts) {
-    lines += host.network_lines;
-    direct += host.gpudirect_lines;
     if (host.network_lines > 0 && host.gpudirect_lines == 0) without.push_back(host.name);
   }
   if (lines == 0 || job.setting("network") == "Socket") return;
@@ -93,7 +131,8 @@ void explain_balance(const Wiring& wiring, Observations& found) {
     for (const nccl::Device& device : host.devices) {
       if (device.sends > 0) used.insert(device.sends);
     }
-    if (used.empty()) continue;
+    // The adapters of a rank whose output is missing would look idle.
+    if (used.empty() || host.silent_ranks > 0) continue;
     counts.add(static_cast<int>(used.size()));
     loads.insert(used.begin(), used.end());
     senders.emplace_back(&host, std::move(used));
@@ -102,7 +141,7 @@ void explain_balance(const Wiring& wiring, Observations& found) {
   const int usual = counts.commonest();
   Observation& made =
       found.emplace_back(Observation{.topic = "adapter-balance", .figures = {{"adapters", usual}}});
-  made.observed = fmt::format("{} sends through {}, with {} connections on each.",
+  made.observed = fmt::format("{} sends through {}. Connections on each: {}.",
                               counts.counts().size() > 1 ? "The usual host" : "A host",
                               counted(usual, "network device"), range_of(loads));
   std::vector<std::string> odd;
@@ -132,8 +171,9 @@ void explain_balance(const Wiring& wiring, Observations& found) {
     made.inferred = "The idle ones may be for storage or far from the GPUs. If not, their bandwidth is lost.";
     made.next = "Check them with nvidia-smi topo -m, and name the right ones in NCCL_IB_HCA.";
   } else {
-    made.inferred =
-        "The load is even. A tree's roots and leaves have fewer connections than its other hosts.";
+    made.inferred = loads.size() == 1 ? "The load is even."
+                                      : "The load is about even. A tree's roots and leaves have fewer "
+                                        "connections than its other hosts.";
     made.next = "Check that this is the number of adapters that a host has for compute.";
   }
 }
@@ -150,7 +190,9 @@ void explain_trees(const Job& job, const Wiring& wiring, Observations& found) {
     crossings.insert(tree.crossings);
     logged.insert(tree.ranks);
   }
-  const bool whole = *logged.begin() >= wiring.ranks;
+  const auto whole_trees =
+      std::ranges::count_if(wiring.trees, [&](const TreeCheck& tree) { return tree.ranks >= wiring.ranks; });
+  const bool whole = whole_trees == std::ssize(wiring.trees);
   Observation& made =
       found.emplace_back(Observation{.topic = "trees",
                                      .figures = {{"trees", wiring.trees.size()},
@@ -173,48 +215,58 @@ void explain_trees(const Job& job, const Wiring& wiring, Observations& found) {
         "{}: each spans all {} ranks, with depth {}. Edges between hosts in each: {}.",
         counted(wiring.trees.size(), "consistent tree"), wiring.ranks, range_of(depths), range_of(crossings));
     made.inferred = "All ranks agree on the topology. NCCL builds trees whether or not it uses them.";
-    made.next = "NCCL_DEBUG_SUBSYS=INIT,TUNING logs the algorithm that each size uses.";
+    made.next = "NCCL_DEBUG_SUBSYS=INIT,TUNING logs the algorithm that each size uses, and explain reads it.";
+  } else if (whole_trees > 0) {
+    made.observed = fmt::format("{} of {} trees span all {} ranks, and none contradicts itself.", whole_trees,
+                                wiring.trees.size(), wiring.ranks);
+    made.inferred = "NCCL cuts its lines at 1,023 characters, which hides parts of the others.";
+    made.next = "Nothing to change.";
   } else {
-    made.observed = fmt::format(
-        "Only {} of {} ranks logged their place in the {}, and those do not contradict each other.",
-        range_of(logged), wiring.ranks, counted(wiring.trees.size(), "tree"));
+    made.observed = fmt::format("Only {} of {} ranks logged their place in the trees, with no contradiction.",
+                                range_of(logged), wiring.ranks);
     made.inferred = "The log holds only some ranks' output, or its lines were cut.";
     made.next = "Pass NCCL_DEBUG=INFO to every rank, and collect all their output.";
   }
 }
 
-void explain_edges(const Wiring& wiring, Observations& found) {
+void explain_edges(const Job& job, const Wiring& wiring, Observations& found) {
   if (wiring.network_edges == 0) return;
   const auto in_trees = std::ranges::count_if(wiring.flows, &nccl::Flow::tree);
   Observation& made = found.emplace_back(
       Observation{.topic = "connections",
-                  .observed = fmt::format("{}{} and {} inside hosts, counting each direction and channel. ",
+                  .observed = fmt::format("{}{}, and {} inside hosts, counting each direction and channel. ",
                                           wiring.overflowed ? "More than " : "",
                                           counted(wiring.network_edges, "network edge"), wiring.local_edges),
-                  .next = "With --topology, fabricprobe explain lays them on the routes.",
+                  .next = "fabricprobe explain --topology lays them on the routes.",
                   .figures = {{"network_edges", wiring.network_edges}, {"local_edges", wiring.local_edges}}});
   made.observed += wiring.unpaired_edges == 0
                        ? "Every send has its receive."
                        : fmt::format("{} were logged by one end only.", wiring.unpaired_edges);
-  made.inferred =
-      wiring.several_communicators
-          ? "The log holds several communicators, whose ranks cannot be told apart, so no tree was checked."
-          : fmt::format(
-                "The rings use {} and the trees {}, and an edge may serve both. From NCCL 2.22 "
-                "connections are made on first use, so a missing one proves nothing.",
-                std::ssize(wiring.flows) - in_trees, in_trees);
+  if (wiring.several_communicators) {
+    made.inferred =
+        "The log holds several communicators, whose ranks cannot be told apart, so no tree was checked.";
+  } else if (wiring.unpaired_edges > 0) {
+    made.inferred = "Some ranks' output is missing, or they did not get as far.";
+  } else if (!nccl::is_point_to_point(job.setting("collective"))) {
+    made.inferred = fmt::format("The rings need {} and the trees {}, and an edge may serve both.",
+                                std::ssize(wiring.flows) - in_trees, in_trees);
+    if (!natural_less(job.setting("nccl_version"), "2.22"))
+      made.inferred += " NCCL connects only those that it uses.";
+  }
 }
 
 }  // namespace
 
 void explain_wiring(const Job& job, Observations& found) {
+  explain_warnings(job, found);
   explain_transport(job, found);
   if (job.wiring) {
+    explain_shortcuts(job, *job.wiring, found);
     explain_gpudirect(job, *job.wiring, found);
     explain_balance(*job.wiring, found);
     explain_trees(job, *job.wiring, found);
-    explain_edges(*job.wiring, found);
-  } else if (job.imported && job.hosts.size() > 1) {
+    explain_edges(job, *job.wiring, found);
+  } else if (job.hosts.size() > 1 && !job.stopped) {
     found.push_back(
         {.topic = "connections",
          .observed = "The log lists no connections, so GPUDirect, the adapters and the trees are unknown.",

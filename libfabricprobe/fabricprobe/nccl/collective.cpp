@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <vector>
 
@@ -101,10 +102,18 @@ std::string collective_of(const Run& run, const std::optional<std::string>& hint
   return "unknown";
 }
 
+bool is_point_to_point(std::string_view collective) {
+  return collective.starts_with("alltoall") || collective == "gather" || collective == "scatter" ||
+         collective == "sendrecv" || collective == "hypercube";
+}
+
 double bus_factor(std::string_view collective, int ranks) {
   const double others = ranks > 0 ? (ranks - 1.0) / ranks : 1;
   if (collective == "allreduce") return 2 * others;
-  return collective == "broadcast" || collective == "reduce" || collective == "sendrecv" ? 1 : others;
+  return collective == "broadcast" || collective == "reduce" || collective == "sendrecv" ||
+                 collective == "hypercube"
+             ? 1
+             : others;
 }
 
 double node_factor(std::string_view collective, int ranks, int nodes) {

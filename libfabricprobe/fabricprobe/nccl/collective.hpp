@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -18,6 +17,9 @@ std::string program_for(std::string_view collective);
 /// The collective that a run's program names or that its columns give away, else "unknown". `hint` settles
 /// what they leave open.
 std::string collective_of(const Run& run, const std::optional<std::string>& hint);
+
+/// Whether NCCL builds it from sends and receives, and so uses neither rings nor trees.
+bool is_point_to_point(std::string_view collective);
 
 /// busbw over algbw, for `ranks` ranks in one communicator.
 double bus_factor(std::string_view collective, int ranks);

@@ -9,43 +9,74 @@
 namespace fabricprobe::nccl {
 namespace {
 
-std::string quote(const Complaint& complaint) {
-  return fmt::format("{} reported \"{}\"", complaint.host.empty() ? "a rank" : complaint.host,
-                     printable(complaint.text));
-}
+struct Remedy {
+  std::string_view symptom;
+  std::string_view advice;
+};
+
+/// Causes come before their consequences.
+constexpr auto remedies = std::to_array<Remedy>({
+    {"invalid device ordinal",
+     "A host has fewer GPUs than its processes x -t x -g. With one process for each GPU, use -g 1 and let "
+     "each see all the GPUs."},
+    {"Duplicate GPU",
+     "Two ranks took the same GPU. Start one process for each GPU with -g 1, and let each see all the GPUs."},
+    {"out of memory",
+     "The GPU has no room for three buffers of the largest size. Lower -e, and look for other processes on "
+     "it."},
+    {"/dev/shm", "Shared memory is short. Give the container more, as with --shm-size=1g."},
+    {"ibv_reg_mr",
+     "Memory could not be registered. Check that ulimit -l is unlimited where the ranks run, and that "
+     "nvidia-peermem or DMA-BUF is available."},
+    {"Got completion",
+     "An RDMA transfer failed; error 12 means that the peer did not answer. At the start, suspect adapters "
+     "that cannot reach each other (NCCL_IB_HCA, NCCL_IB_GID_INDEX); later, a link with errors, which "
+     "fabricprobe audit finds."},
+    {"onnect to",
+     "The hosts cannot reach each other on the interface that NCCL chose. Name one in NCCL_SOCKET_IFNAME, "
+     "and check the firewall."},
+    {"remote process exited",
+     "The host that reports a network error is often not the one at fault. Run it again with "
+     "NCCL_DEBUG=WARN, which names the peer and the adapter."},
+});
 
 /// What the ranks said, for the end of the evidence.
 std::string last_words(const Run& run) {
   std::string text;
-  if (!run.failures.empty()) text += "; " + quote(run.failures.front());
-  if (!run.warnings.empty()) text += "; in NCCL's last warning " + quote(run.warnings.back());
+  if (run.networks.size() > 1) {
+    for (const auto& [network, host] : run.networks)
+      text += fmt::format("; {} chose network {}", host, network);
+  }
+  if (!run.failures.empty()) text += "; " + run.failures.front().quote();
+  if (!run.warnings.empty()) text += "; in NCCL's last warning " + run.warnings.back().quote();
   return text;
 }
 
 std::string advice_for_stop(const Run& run) {
-  const char* isolate = "fabric-isolate on the same hosts tests each without NCCL.";
-  if (run.failures.empty() && hosts_of(run.ranks).size() == 1) {
-    return "It hung, was killed, or the log is cut. On one host, suspect traffic between the GPUs that PCIe "
-           "ACS or the IOMMU blocks: try NCCL_P2P_DISABLE=1, with NCCL_DEBUG=INFO.";
+  if (run.networks.size() > 1)
+    return "Ranks on different networks cannot connect. Run ibv_devinfo on both hosts, and compare their "
+           "plugins and NCCL_ variables.";
+  for (const auto& [symptom, advice] : remedies) {
+    const auto shows = [&part = symptom](const Complaint& complaint) {
+      return contains(complaint.text, part);
+    };
+    if (std::ranges::any_of(run.failures, shows) || std::ranges::any_of(run.warnings, shows))
+      return std::string(advice);
   }
-  if (run.failures.empty()) {
-    return fmt::format(
-        "It hung, was killed, or the log is cut. {} Run it again with NCCL_DEBUG=INFO and see which rank "
-        "stops first; {}",
-        run.ranks.empty()
-            ? "It did not get to list its ranks, so check the launcher and the GPU driver first."
-            : "A hang before the first row is usually an interface that the hosts cannot reach "
-              "each other on (NCCL_SOCKET_IFNAME, NCCL_IB_HCA).",
-        isolate);
-  }
-  if (contains(run.failures.front().text, "remote process exited")) {
-    return fmt::format(
-        "The host that reports a network error is often not the one at fault. Run it again with "
-        "NCCL_DEBUG=WARN, which "
-        "names the peer and the adapter; {}",
-        isolate);
-  }
-  return "Run it again with NCCL_DEBUG=INFO: the first WARN line has the cause.";
+  if (!run.failures.empty()) return "Run it again with NCCL_DEBUG=INFO: the first WARN line has the cause.";
+  const std::string doubt = "It hung, was killed, or the log is cut. ";
+  if (!run.table.rows().empty())
+    return doubt +
+           "Run the next size alone with NCCL_DEBUG=INFO: a stop that comes with larger messages suggests an "
+           "MTU mismatch, or GPUDirect blocked by PCIe ACS.";
+  if (run.ranks.empty())
+    return doubt + "It did not get to list its ranks, so check the launcher and the GPU driver.";
+  if (hosts_of(run.ranks).size() == 1)
+    return doubt +
+           "On one host, suspect PCIe ACS or the IOMMU: try NCCL_P2P_DISABLE=1, with NCCL_DEBUG=INFO.";
+  return doubt +
+         "Suspect an interface on which the hosts cannot reach each other (NCCL_SOCKET_IFNAME, NCCL_IB_HCA), "
+         "and run it again with NCCL_DEBUG=INFO.";
 }
 
 std::optional<Finding> find_stop(const Run& run, const std::string& name) {
@@ -53,7 +84,7 @@ std::optional<Finding> find_stop(const Run& run, const std::string& name) {
   Finding finding{.hosts = hosts_of(run.ranks), .advice = advice_for_stop(run)};
   if (rows.empty()) {
     // NCCL's lines alone, as from NCCL_DEBUG_FILE, never had rows.
-    if (!run.plan && !run.layout.known && run.wiring) return std::nullopt;
+    if (!run.plan && !run.layout.known && run.wiring && run.failures.empty()) return std::nullopt;
     finding.cause = "no-rows";
     finding.evidence = fmt::format("{} has no row of results{}", name, last_words(run));
     if (run.average_busbw)
@@ -71,11 +102,6 @@ std::optional<Finding> find_stop(const Run& run, const std::string& name) {
   finding.evidence =
       fmt::format("{} ends after the row of {}{}, with no footer{}", name, format_size(last),
                   early ? ", short of " + format_size(run.plan->max_bytes) : "", last_words(run));
-  if (run.failures.empty()) {
-    finding.advice =
-        "It hung, was killed, or the log is cut. Run the next size alone with NCCL_DEBUG=INFO: a stop that "
-        "comes with larger messages suggests an MTU mismatch, or GPUDirect blocked by PCIe ACS.";
-  }
   return finding;
 }
 
@@ -109,6 +135,10 @@ std::optional<Finding> find_wrong_data(const Run& run, const std::string& name) 
 
 }  // namespace
 
+std::string Complaint::quote() const {
+  return fmt::format("{} reported \"{}\"", host.empty() ? "a rank" : host, printable(text));
+}
+
 bool deviates(const Half& half, const std::string& type, int ranks) {
   const bool narrow = type == "half" || type.starts_with("bf");
   const double allowed = narrow ? 1e-2 : type == "float" ? 1e-5 : 1e-12;
@@ -133,15 +163,14 @@ std::optional<Finding> find_separate_tests(const std::vector<Run>& runs, const s
     ++tests;
   }
   if (tests < 2) return std::nullopt;
-  return Finding{
-      .cause = "separate-tests",
-      .hosts = distinct_hosts(hosts),
-      .evidence = fmt::format("{} holds {} tests of one launch, each with its own rank 0 and on one host, so "
-                              "nothing crossed the network",
-                              log, tests),
-      .advice =
-          "Build nccl-tests with MPI=1, and launch it with the MPI that it was built with; under "
-          "Slurm, try srun --mpi=pmix."};
+  return Finding{.cause = "separate-tests",
+                 .hosts = distinct_hosts(hosts),
+                 .evidence = fmt::format("{} holds {} tests of one launch, each with its own rank 0 and on "
+                                         "one host, so nothing crossed the network",
+                                         log, tests),
+                 .advice =
+                     "Build nccl-tests with MPI=1, and launch it with the MPI that it was built with; under "
+                     "Slurm, try srun --mpi=pmix."};
 }
 
 }  // namespace fabricprobe::nccl

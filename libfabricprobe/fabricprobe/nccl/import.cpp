@@ -20,14 +20,8 @@ namespace {
 namespace fs = std::filesystem;
 
 /// Null where no connection over the network was logged.
-Record gpudirect_of(const Run& run) {
-  if (!run.wiring) return nullptr;
-  int lines = 0;
-  int direct = 0;
-  for (const HostWiring& host : run.wiring->hosts) {
-    lines += host.network_lines;
-    direct += host.gpudirect_lines;
-  }
+Record gpudirect_setting(const Run& run) {
+  const auto [lines, direct] = run.wiring ? gpudirect_of(*run.wiring) : GpuDirect();
   if (lines == 0) return nullptr;
   if (direct == 0) return "no";
   return direct == lines ? "yes" : "partly";
@@ -45,7 +39,7 @@ Record config_of(const Run& run, const std::string& collective, const std::vecto
                    {"gpu", listed({gpus.begin(), gpus.end()})}});
   }
   if (run.groups > 1) config["groups"] = run.groups;
-  config.update({{"nccl_version", nullptr}, {"network", nullptr}, {"gpudirect", gpudirect_of(run)}});
+  config.update({{"nccl_version", nullptr}, {"network", nullptr}, {"gpudirect", gpudirect_setting(run)}});
   if (run.wiring && run.wiring->channels > 0) config["channels"] = run.wiring->channels;
   for (const auto& [key, value] : run.settings) {
     const auto number = to_number<int>(value);
@@ -148,6 +142,7 @@ std::vector<Record> to_records(const std::vector<Run>& runs, const std::string& 
                  {"average_busbw", run.average_busbw},
                  {"out_of_bounds", run.out_of_bounds},
                  {"config", config_of(run, collective, hosts)}});
+    for (const Complaint& warning : run.warnings) head["warnings"].push_back(warning.quote());
     if (run.wiring) records.push_back(to_record(*run.wiring));
     add_points(run, collective, static_cast<int>(hosts.size()), records);
     const std::vector<Finding> findings = findings_of(run, name);

@@ -23,7 +23,7 @@ std::optional<int> leading_number(std::string_view word) {
   return Scanner(word).maybe_number();
 }
 
-/// `NET/IB/2/GDRDMA`, `NET/AWS Libfabric/3(11)/GDRDMA/Shared` or `COLLNET/SHARP/0`.
+/// `NET/IB/2/GDRDMA` or `NET/AWS Libfabric/3(11)/GDRDMA/Shared`.
 void read_transport(const Words& words, int at, Connection& line, Run& run) {
   const std::string_view first = words[at].substr(words[at].find('/') + 1);
   const bool spaced = first.find('/') == std::string_view::npos;
@@ -47,10 +47,12 @@ void read_connection(const Words& words, int channel, Run& run, Graph& graph) {
   line.point_to_point = slash != std::string_view::npos && words[start + 1].substr(slash) != "/0";
   const std::string_view end = words[start + 6];
   if (end == "[send]" || end == "[receive]") {
-    if (!words[start + 8].starts_with("NET/")) return;
+    if (!words[start + 8].starts_with("NET/") || words.is_cut(start + 8)) return;
     line.end = end == "[send]" ? Connection::End::send : Connection::End::receive;
     read_transport(words, start + 8, line, run);
-  } else if (end != "via") {
+  } else if (end == "via" && !words.is_cut(start + 7)) {
+    line.gpudirect = words[start + 7].starts_with("P2P");
+  } else {
     return;
   }
   graph.add(line);
@@ -61,7 +63,7 @@ void read_ring(const Words& words, int channel, Graph& graph) {
   for (int at = start + 3; at < Words::ahead && !words.starts_line(at); ++at) {
     const auto rank = to_number<int>(words[at]);
     // Without line breaks, the next word may be a row's size.
-    if (!rank || std::ranges::find(order, *rank) != order.end()) break;
+    if (!rank || words.is_cut(at) || std::ranges::find(order, *rank) != order.end()) break;
     order.push_back(*rank);
   }
   if (!order.empty()) graph.rings.try_emplace(channel, std::move(order));
@@ -97,16 +99,18 @@ std::optional<std::pair<int, Joint>> parse_joint(std::string_view word) {
 }
 
 void read_trees(const Words& words, Graph& graph) {
-  // NCCL cuts the line at 1,023 characters, which can turn a parent of 123 into 12.
-  constexpr std::size_t safe_length = 1022;
-  std::size_t length = 0;
+  // NCCL cuts a message at 1,023 characters, which can turn the last parent from 123 into 12. They include
+  // the origin, and perhaps a time stamp.
+  constexpr std::size_t safe_length = 1023 - 64;
+  std::size_t length = origin_of(words).host.size();
   for (int at = start + 1; words[at].starts_with('[') && graph.tree_entries < most_tree_entries; at += 2) {
     const auto channel = leading_number(words[at].substr(1));
     const std::string_view entry = words[at + 1];
     length += words[at].size() + entry.size() + 2;
     const std::size_t bar = entry.find('|');
     auto place = parse_joint(entry.substr(0, bar));
-    if (!channel || *channel >= most_channels || !place || length >= safe_length) return;
+    if (!channel || *channel >= most_channels || !place || words.is_cut(at + 1)) return;
+    if (length >= safe_length && words[at + 2] != fmt::format("[{}]", *channel + 1)) return;
     if (bar != std::string_view::npos) {
       const auto down = parse_joint(entry.substr(bar + 1));
       place->second.halves_agree = !down || down == place;
@@ -152,11 +156,26 @@ void read_rank(const Words& words, int at, Graph& graph) {
   graph.ranks.try_emplace(*rank, Process{std::string(origin.host), origin.pid, ""});
 }
 
+/// `NCCL_ALGO set by environment to Ring`, or `NCCL_IB_HCA set to mlx5`.
 void read_variable(const Words& words, Run& run) {
-  if (run.settings.size() >= most_settings || words[start + 4] != "to") return;
-  std::string_view value = words[start + 5];
+  const int to = words[start + 3] == "environment" ? start + 4 : start + 2;
+  if (run.settings.size() >= most_settings || words[to] != "to") return;
+  std::string_view value = words[to + 1];
   if (value.ends_with('.')) value.remove_suffix(1);
   run.settings.try_emplace(std::string(words[start]), value);
+}
+
+void read_network(const Words& words, Run& run) {
+  if (words.is_cut(start + 2) || words.starts_line(start + 2)) return;
+  const std::string name = words.phrase(start + 2, words[start + 2] == "AWS" ? 2 : 1);
+  run.settings.try_emplace("network", name);
+  if (run.networks.size() < 2) run.networks.try_emplace(name, origin_of(words).host);
+}
+
+/// Older versions print a place in these lists.
+std::string named(std::string_view word, std::initializer_list<std::string_view> names) {
+  const auto place = to_number<std::size_t>(word);
+  return lower_case(place && *place < names.size() ? std::data(names)[*place] : word);
 }
 
 }  // namespace
@@ -173,6 +192,15 @@ Origin origin_of(const Words& words) {
   return {};
 }
 
+// `AllReduce: 1024 Bytes -> Algo TREE proto LL`. Older versions leave out the collective.
+void read_choice(const Words& words, Row& row) {
+  const int at = words[start].ends_with(':') ? start + 1 : start;
+  if (words[at + 1] != "Bytes" || words[at + 3] != "Algo" || words[at + 5] != "proto") return;
+  row.ran =
+      named(words[at + 4], {"tree", "ring", "collnet_direct", "collnet_chain", "nvls", "nvls_tree", "pat"}) +
+      "/" + named(words[at + 6], {"ll", "ll128", "simple"});
+}
+
 void read_info(const Words& words, Run& run, Graph& graph) {
   const std::string_view first = words[start];
   const std::string_view second = words[start + 1];
@@ -186,8 +214,8 @@ void read_info(const Words& words, Run& run, Graph& graph) {
   } else if (first == "comm" || second == "comm") {
     read_rank(words, first == "comm" ? start : start + 1, graph);
   } else if (first == "Using" && second == "network") {
-    run.settings.try_emplace("network", words.phrase(start + 2, words[start + 2] == "AWS" ? 2 : 1));
-  } else if (second == "set" && words[start + 3] == "environment") {
+    read_network(words, run);
+  } else if (second == "set" && (first.starts_with("NCCL_") || first.starts_with("RCCL_"))) {
     read_variable(words, run);
   } else if (first.starts_with("NET/") && words[start + 2] == "Using") {
     read_devices(words, graph);

@@ -19,4 +19,7 @@ Origin origin_of(const Words& words);
 /// Takes what it knows from the message whose "NCCL INFO" is the current word.
 void read_info(const Words& words, Run& run, Graph& graph);
 
+/// Likewise the algorithm and protocol, which NCCL_DEBUG_SUBSYS=TUNING logs for each call.
+void read_choice(const Words& words, Row& row);
+
 }  // namespace fabricprobe::nccl

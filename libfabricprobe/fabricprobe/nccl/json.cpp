@@ -87,6 +87,10 @@ void add_environment(const Record& variables, Run& run) {
 }
 
 void add_member(const std::string& key, const Record& value, Run& run) {
+  if (key == "busBw")
+    throw InputError("this is the -Z json of rccl-tests, which names no host: import what the test printed");
+  if (key == "kind")
+    throw InputError("this is a journal already: explain, plot, report and compare read it as it is");
   if (key == "args" && value.is_array() && !value.empty()) {
     const auto path = value[0].get<std::string>();
     run.program = path.substr(path.rfind('/') + 1);

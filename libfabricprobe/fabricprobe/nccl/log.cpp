@@ -72,7 +72,7 @@ class TextReader {
     } else if (word == "Avg" && words_[2] == "bandwidth") {
       OpenRun& open = runs_.current();
       open.run.average_busbw = to_number<double>(words_[4]);
-      runs_.close(open);
+      runs_.end(open);
     } else if (word == "nccl-tests" && next == "version") {
       tests_version_ = words_[2];
       if (Scanner library(words_[4]); library.accept("nccl-library=")) library_code_ = library.maybe_number();
@@ -106,10 +106,12 @@ class TextReader {
       if (const std::size_t plus = version.find('+'); plus != std::string_view::npos)
         run.settings["nccl_build"] = version.substr(plus + 1);
     } else if (kind == "INFO" || kind == "WARN") {
-      const Origin origin = runs_.all().size() > 1 || kind == "WARN" ? origin_of(words_) : Origin{};
+      const Origin origin = runs_.in_doubt() || kind == "WARN" ? origin_of(words_) : Origin{};
       OpenRun& open = runs_.for_process(origin.host, origin.pid);
-      if (kind == "INFO") return read_info(words_, open.run, open.graph);
-      complain(open.run.warnings, origin.host, 2);
+      if (kind == "WARN") return complain(open.run.warnings, origin.host, 2);
+      // The choices of the warm-up come between rows, and those for a row between its pieces.
+      if (open.row && !open.row->halves[0]) read_choice(words_, *open.row);
+      read_info(words_, open.run, open.graph);
     }
   }
 
@@ -174,7 +176,9 @@ class TextReader {
     if (!rank || *rank < 0 || words_[at] != "on" || words_[at + 2] != "device") return;
     if (*rank >= static_cast<int>(max_hosts))
       throw InputError("rank {} is past the limit of {} ranks", *rank, max_hosts);
-    Run& run = runs_.for_rank(*rank, words_[at + 1]).run;
+    OpenRun& open = runs_.for_rank(*rank, words_[at + 1]);
+    if (pid > 0) open.pids.insert(pid);
+    Run& run = open.run;
     run.ranks[*rank] = {std::string(words_[at + 1]), pid, words_.phrase(at + 5, 6)};
     run.groups = std::max(run.groups, std::min(group, *rank) + 1);
   }

@@ -60,6 +60,7 @@ OpenRun& OpenRuns::current() {
 }
 
 OpenRun& OpenRuns::begin(const std::optional<Plan>& plan) {
+  close_ended();
   // NCCL's first lines may come before the header.
   const bool adopt =
       !open_.empty() && !open_.back().run.plan && !has_rows(open_.back()) && open_.back().run.ranks.empty();
@@ -103,27 +104,40 @@ OpenRun& OpenRuns::for_size(std::size_t size) {
 }
 
 OpenRun& OpenRuns::for_process(std::string_view host, int pid) {
-  if (open_.size() < 2) return current();
+  if (!in_doubt()) return current();
   for (OpenRun& open : std::views::reverse(open_)) {
     const auto& ranks = open.run.ranks;
     if (!ranks.empty() && ranks.begin()->second.pid == pid && ranks.begin()->second.host.starts_with(host))
       return open;
   }
-  return current();
+  return ended_ && ended_->pids.contains(pid) ? *ended_ : current();
+}
+
+void OpenRuns::end(OpenRun& open) {
+  close_ended();
+  ended_ = std::move(open);
+  open_.remove_if([&](const OpenRun& other) { return &other == &open; });
 }
 
 void OpenRuns::close(OpenRun& open) {
-  open.finish_row();
-  Run& run = open.run;
-  Graph& graph = open.graph;
+  end(open);
+  close_ended();
+}
+
+void OpenRuns::close_ended() {
+  if (!ended_) return;
+  ended_->finish_row();
+  Run& run = ended_->run;
+  Graph& graph = ended_->graph;
   const bool wired = !graph.connections.empty() || !graph.trees.empty() || !graph.rings.empty();
-  if (run.plan || run.layout.known || wired || !run.ranks.empty() || !run.table.rows().empty()) {
+  if (run.plan || run.layout.known || wired || !run.ranks.empty() || !run.table.rows().empty() ||
+      !run.failures.empty()) {
     if (run.ranks.empty()) run.ranks = graph.ranks;
     graph.several_communicators |= run.groups > 1;
     if (wired) run.wiring = wiring_of(std::move(graph), run.ranks);
-    keep(std::move(run), open.number);
+    keep(std::move(run), ended_->number);
   }
-  open_.remove_if([&](const OpenRun& other) { return &other == &open; });
+  ended_.reset();
 }
 
 void OpenRuns::keep(Run run, std::size_t number) {
@@ -148,6 +162,7 @@ void OpenRuns::keep(Run run, std::size_t number) {
 }
 
 std::vector<Run> OpenRuns::finish() {
+  close_ended();
   while (!open_.empty()) close(open_.front());
   std::vector<Run> runs;
   for (auto& [number, run] : kept_) runs.push_back(std::move(run));

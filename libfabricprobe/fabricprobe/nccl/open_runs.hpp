@@ -4,6 +4,7 @@
 #include <list>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -19,6 +20,7 @@ struct OpenRun {
   std::optional<Row> row;  ///< The latest, which may still gain a half.
   int label = -1;          ///< The launcher's number for the process that printed its header.
   std::size_t number = 0;
+  std::set<int> pids;
 
   void finish_row();
 };
@@ -37,17 +39,23 @@ class OpenRuns {
   OpenRun& for_size(std::size_t size);
   OpenRun& for_process(std::string_view host, int pid);
   std::list<OpenRun>& all() { return open_; }
+  /// Whether `for_process` needs its arguments.
+  [[nodiscard]] bool in_doubt() const { return open_.size() > 1 || ended_; }
 
-  /// Throws InputError if the log holds too many different runs.
-  void close(OpenRun& open);
+  /// At a footer. Like `begin` and `finish`, it throws InputError if the log holds too many different runs.
+  void end(OpenRun& open);
   std::vector<Run> finish();
 
  private:
   OpenRun* labelled();
   OpenRun& overtaken(OpenRun& earlier);
+  void close(OpenRun& open);
+  void close_ended();
   void keep(Run run, std::size_t number);
 
   std::list<OpenRun> open_;
+  /// Where each rank has a file or a buffer of its own, its lines come after the footer.
+  std::optional<OpenRun> ended_;
   int label_ = -1;
   std::size_t begun_ = 0;
   std::map<std::size_t, Run> kept_;              ///< By number.

@@ -36,6 +36,9 @@ struct Complaint {
   std::string host;
   std::string text;
 
+  /// `n3 reported "..."`.
+  [[nodiscard]] std::string quote() const;
+
   friend bool operator==(const Complaint&, const Complaint&) = default;
 };
 
@@ -54,6 +57,7 @@ struct Run {
   std::optional<double> average_busbw;
   std::vector<Complaint> failures;  ///< The first few.
   std::vector<Complaint> warnings;
+  std::map<std::string, std::string> networks;  ///< Each that a rank chose, with the first host that did.
   std::optional<Wiring> wiring;
   bool simultaneous = false;  ///< Another run was printing into the same log.
   int repeats = 1;            ///< The like runs of a very long log that were condensed into it.

@@ -29,7 +29,7 @@ struct Row {
   std::string op;  ///< Empty where an older log prints none.
   std::optional<int> root;
   std::array<std::optional<Half>, 2> halves;  ///< Out of place, then in place.
-  std::string ran;                            ///< The algorithm and protocol, where rccl-tests prints them.
+  std::string ran;                            ///< The algorithm and protocol, where the log gives them.
 };
 
 /// The rows of a run. Once it is condensed, it takes any number of them in bounded memory: a row is averaged

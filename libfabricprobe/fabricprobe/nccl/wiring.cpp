@@ -107,9 +107,13 @@ class Assembler {
       return std::tuple(c.from, c.to, c.channel, c.point_to_point);
     };
     const Connection* last = nullptr;
+    std::set<int> heard;
     for (const Connection& line : graph_->connections) {
+      heard.insert(line.end == End::receive ? line.to : line.from);
       if (line.end == End::local) {
         ++wiring_.local_edges;
+        wiring_.staged_edges += line.gpudirect ? 0 : 1;
+        wiring_.nvlink_edges += !graph_->several_communicators && crosses(line.from, line.to) ? 1 : 0;
         continue;
       }
       if (last == nullptr || edge(*last) != edge(line)) {
@@ -121,6 +125,8 @@ class Assembler {
       last = &line;
       credit(line);
     }
+    for (const auto& [rank, host] : host_of_)
+      wiring_.hosts[host].silent_ranks += heard.contains(rank) ? 0 : 1;
   }
 
   void credit(const Connection& line) {
@@ -238,6 +244,15 @@ void Graph::add(const Connection& connection) {
     overflowed = connections.size() > most_connections / 2;
   }
   if (!overflowed) connections.push_back(connection);
+}
+
+GpuDirect gpudirect_of(const Wiring& wiring) {
+  GpuDirect sum;
+  for (const HostWiring& host : wiring.hosts) {
+    sum.lines += host.network_lines;
+    sum.direct += host.gpudirect_lines;
+  }
+  return sum;
 }
 
 Wiring wiring_of(Graph graph, const std::map<int, Process>& ranks) {

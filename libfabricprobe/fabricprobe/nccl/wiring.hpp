@@ -27,7 +27,7 @@ struct Connection {
   bool point_to_point = false;  ///< For ncclSend and ncclRecv, not for a ring or a tree.
   End end = End::local;
   std::int16_t device = -1;
-  bool gpudirect = false;
+  bool gpudirect = false;  ///< It does not pass through host memory.
 
   friend auto operator<=>(const Connection&, const Connection&) = default;
 };
@@ -89,6 +89,7 @@ struct HostWiring {
   std::vector<Device> devices;
   int network_lines = 0;
   int gpudirect_lines = 0;
+  int silent_ranks = 0;  ///< Those that logged no connection.
 };
 
 /// A run's rings, trees and connections, checked and reduced to hosts.
@@ -100,11 +101,21 @@ struct Wiring {
   std::vector<Flow> flows;
   int network_edges = 0;   ///< Directed, and counted for each channel.
   int unpaired_edges = 0;  ///< Of those, the ones that only one end logged.
-  int local_edges = 0;
+  int local_edges = 0;     ///< Those that need no network.
+  int staged_edges = 0;    ///< Of those, the ones through shared memory.
+  int nvlink_edges = 0;    ///< And the ones that join hosts all the same.
   bool one_adapter = false;
   bool several_communicators = false;  ///< Their rank numbers overlap, so there are no trees or flows.
   bool overflowed = false;             ///< There were more connections than are kept.
 };
+
+/// How many of a run's network connection lines have /GDRDMA.
+struct GpuDirect {
+  int lines = 0;
+  int direct = 0;
+};
+
+GpuDirect gpudirect_of(const Wiring& wiring);
 
 Wiring wiring_of(Graph graph, const std::map<int, Process>& ranks);
 

@@ -12,9 +12,19 @@ void for_each_count(W& wiring, const Visit& visit) {
   visit("network_edges", wiring.network_edges);
   visit("unpaired_edges", wiring.unpaired_edges);
   visit("local_edges", wiring.local_edges);
+  visit("staged_edges", wiring.staged_edges);
+  visit("nvlink_edges", wiring.nvlink_edges);
   visit("one_adapter", wiring.one_adapter);
   visit("several_communicators", wiring.several_communicators);
   visit("overflowed", wiring.overflowed);
+}
+
+template <typename H, typename Visit>
+void for_each_trait(H& host, const Visit& visit) {
+  visit("name", host.name);
+  visit("network_lines", host.network_lines);
+  visit("gpudirect_lines", host.gpudirect_lines);
+  visit("silent_ranks", host.silent_ranks);
 }
 
 template <typename T, typename Visit>
@@ -40,8 +50,8 @@ Wiring read(const Record& record) {
   Wiring wiring;
   for_each_count(wiring, reader(record));
   for (const Record& entry : record.at("hosts")) {
-    HostWiring& host = wiring.hosts.emplace_back(
-        HostWiring{entry.at("name"), {}, entry.at("network_lines"), entry.at("gpudirect_lines")});
+    HostWiring& host = wiring.hosts.emplace_back();
+    for_each_trait(host, reader(entry));
     for (const Record& device : entry.at("devices"))
       host.devices.push_back({device.at("name"), device.at("sends")});
   }
@@ -60,13 +70,11 @@ Record to_record(const Wiring& wiring) {
   for_each_count(wiring, writer(record));
   for (const char* key : {"hosts", "trees", "ring_flows", "tree_flows"}) record[key] = Record::array();
   for (const HostWiring& host : wiring.hosts) {
-    Record devices = Record::array();
+    Record& entry = record["hosts"].emplace_back();
+    for_each_trait(host, writer(entry));
+    entry["devices"] = Record::array();
     for (const Device& device : host.devices)
-      devices.push_back({{"name", device.name}, {"sends", device.sends}});
-    record["hosts"].push_back({{"name", host.name},
-                               {"network_lines", host.network_lines},
-                               {"gpudirect_lines", host.gpudirect_lines},
-                               {"devices", devices}});
+      entry["devices"].push_back({{"name", device.name}, {"sends", device.sends}});
   }
   for (const TreeCheck& tree : wiring.trees) for_each_figure(tree, writer(record["trees"].emplace_back()));
   for (const Flow& f : wiring.flows)

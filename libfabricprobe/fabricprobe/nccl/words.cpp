@@ -121,6 +121,7 @@ void Words::find_words() {
     new_line = false;
   }
   line_ended_ = new_line;
+  word_ended_ = text.empty() || is_blank(text.back());
 }
 
 }  // namespace fabricprobe::nccl

@@ -33,6 +33,9 @@ class Words {
     return i >= words_.size() || words_[i].starts_line;
   }
 
+  /// Whether the log ends in that word, so that it may lack its last letters.
+  [[nodiscard]] bool is_cut(int offset) const { return !word_ended_ && at_ + offset + 1 == words_.size(); }
+
   /// Whether `host:pid:tid [device]` stands there, with which each of NCCL's messages starts.
   [[nodiscard]] bool is_origin(int offset) const;
 
@@ -62,6 +65,7 @@ class Words {
   std::vector<Word> words_;
   std::size_t at_ = 0;
   bool line_ended_ = true;
+  bool word_ended_ = true;
   bool begun_ = false;
   bool ended_ = false;
 };
