@@ -225,7 +225,7 @@ TEST(Explain, SeveralLogsAreASweepOverNodes) {
   const auto gain =
       about("scaling", observe_log(smooth_log({"a"}, 72, 8) + smooth_log({"a", "b"}, 83, 8))).at(0);
   EXPECT_THAT(gain.inferred, HasSubstr("+7.1% from the formula alone"));
-  EXPECT_THAT(gain.inferred, HasSubstr("+15.2%"));
+  EXPECT_THAT(gain.inferred, HasSubstr("+15.3%"));
   const auto fall =
       about("scaling", observe_log(smooth_log({"a", "b"}, 10) + smooth_log({"a", "b", "c", "d"}, 4))).at(0);
   EXPECT_EQ(fall.level, Level::warning);

@@ -147,7 +147,7 @@ TEST(NcclLog, FindsRunsThatStopOrAreWrong) {
   EXPECT_THAT(finding(head + "1024 256 float sum -1 20 0.05 0.05 1e+06 20 0.05 0.05 3\n")["evidence"],
               HasSubstr("1000003 elements"));
   const std::string old = replaced(sample_log("rccl-old.log"), "0 OK", "2 FAILED");
-  EXPECT_THAT(finding(replaced(old, "20.00  0e+00\n", "20.00  3e-01*\n"))["evidence"],
+  EXPECT_THAT(finding(replaced(old, "19.99  0e+00\n", "19.99  3e-01*\n"))["evidence"],
               HasSubstr("1 row (1 GiB)"));
   EXPECT_TRUE(only("finding", records_in(head + log_row(1U << 30U, 9000))).empty());
 }
