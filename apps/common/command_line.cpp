@@ -39,7 +39,10 @@ void Options::flag(const std::string& names, const std::string& help, bool& targ
 }
 
 void Options::argument(const std::string& name, const std::string& help, Setter set, bool several) const {
-  CLI::Option* option = app_->add_option(name, for_each_value(name, std::move(set)), help)->required();
+  const bool optional = name.starts_with('[');
+  const std::string bare = optional ? name.substr(1, name.size() - 2) : name;
+  CLI::Option* option =
+      app_->add_option(bare, for_each_value(bare, std::move(set)), help)->required(!optional);
   if (several) option->expected(1, -1)->allow_extra_args();
 }
 

@@ -29,7 +29,7 @@ class Options {
   void value(const std::string& names, const std::string& placeholder, const std::string& help,
              Setter set) const;
   void flag(const std::string& names, const std::string& help, bool& target) const;
-  /// A required positional argument, or with `several` one or more.
+  /// A positional argument, or with `several` one or more. It is required unless its name is in brackets.
   void argument(const std::string& name, const std::string& help, Setter set, bool several = false) const;
   /// `chosen` is called after parsing, if the subcommand was given.
   [[nodiscard]] Options subcommand(const std::string& name, const std::string& summary,

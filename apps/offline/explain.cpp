@@ -99,7 +99,7 @@ ExitStatus explain_results(const Request& request, Console& console) {
 
   const auto faults = topics_at(Level::fault, everything);
   const auto warnings = topics_at(Level::warning, everything);
-  console.show(fmt::format("# Faults: {}. Warnings: {}.\n", faults.empty() ? "none" : listed(faults, 10),
+  console.show(fmt::format("# Faults: {}. Warnings: {}.\n\n", faults.empty() ? "none" : listed(faults, 10),
                            warnings.empty() ? "none" : listed(warnings, 10)));
   show_findings(records, request.all, console);
   show(observations, console);
@@ -136,7 +136,7 @@ void add_machine_options(const Options& options, Request& request) {
 Action explain_command(const Options& options) {
   auto request = std::make_shared<Request>();
   options.argument(
-      "LOG", "Logs of nccl-tests or rccl-tests, folders of them, or results folders",
+      "[LOG]", "Logs of nccl-tests or rccl-tests, folders of them, or results folders",
       [request](const std::string& path) { request->paths.push_back(path); }, /*several=*/true);
   add_log_options(options, request->import);
   add_topology_options(options, request->network);

@@ -2,7 +2,6 @@
 
 namespace {
 
-using testing::HasSubstr;
 using Logs = ShellTest;
 
 TEST_F(Logs, AnImportedFolderIsPlottedAndExplainedLikeItsLog) {
@@ -24,6 +23,14 @@ TEST_F(Logs, AFindingExitsWithOneAndBadInputWithTwo) {
   expect_refusal(R"(fabricprobe import "$DATA/nccl/ring.log" "$DATA/slurm16/topology.conf" --out c)",
                  "not the output of nccl-tests");
   EXPECT_FALSE(std::filesystem::exists(dir / "c"));
+}
+
+TEST_F(Logs, ADescribedMachineNeedsNoLog) {
+  const Outcome model =
+      run("fabricprobe explain --nodes 2 --gpus 8 --adapters 8 --algo tree --one-node-algbw 72 --json");
+  EXPECT_EQ(model.status, 0) << model;
+  EXPECT_NEAR(model.records("observation").at(0)["algbw"].get<double>(), 82.3, 0.05);
+  expect_refusal("fabricprobe explain", "give a log or a results folder");
 }
 
 TEST_F(Logs, TheCommandForABetterOrderRuns) {

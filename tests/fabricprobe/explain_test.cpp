@@ -159,6 +159,8 @@ TEST(Explain, LaysTheRingOnTheRoutesAndProposesAnOrderThatCuresIt) {
   const Observation ring = about("ring-routes", all).at(0);
   EXPECT_EQ(ring.figures["logged"], true);
   EXPECT_EQ(ring.figures["slowdown"], 2);
+  EXPECT_EQ(ring.figures["allowed_gbs"], 6.25);
+  EXPECT_THAT(ring.inferred, HasSubstr("the routes or rates are not these"));
   EXPECT_THAT(ring.links, testing::Contains("leaf0:5"));
   const auto collision =
       std::ranges::find_if(ring.records, [](const Record& r) { return r["link"] == "leaf0:5"; });
@@ -219,6 +221,14 @@ TEST(ExplainPairs, AccusesNoHostOfABadPathOrOfNothing) {
   EXPECT_TRUE(about("slow-host", path).empty());
   EXPECT_THAT(about("inconclusive", path).at(0).inferred, HasSubstr("the path"));
   EXPECT_EQ(about("pairs", observe_pairs({{"a", "b", 10}, {"c", "d", 9}})).at(0).figures["bad_pairs"], 0);
+}
+
+TEST(Explain, WarnsOfACliffInARunThatItDoesNotDescribe) {
+  std::string log = log_head({"a"}, 2) + log_row(1U << 20U, 100) + log_row(2U << 20U, 600) + log_foot;
+  for (int i = 0; i < 5; ++i) log += smooth_log({"a"}, 50, 2);
+  const auto all = observe_log(log);
+  EXPECT_EQ(about("floor", all).size(), 1);
+  EXPECT_THAT(about("cliff", all).at(0).subject, HasSubstr("run 1 of"));
 }
 
 TEST(Explain, SeveralLogsAreASweepOverNodes) {

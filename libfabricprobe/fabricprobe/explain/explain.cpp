@@ -15,7 +15,7 @@ namespace {
 using namespace explain;
 
 constexpr std::size_t most_described = 4;
-constexpr std::size_t most_warned = 8;
+constexpr std::size_t most_warned = 4;
 
 /// All series if they are few. Otherwise, of each collective and algorithm, the best one on the most nodes.
 std::set<const Series*> choose_series(const std::vector<Job>& jobs, bool all, std::size_t& total) {
@@ -92,31 +92,37 @@ std::vector<Observation> observe(const std::vector<Record>& records, const Expla
   explain_scaling(jobs, found);
   if (chosen.size() < total) {
     found.push_back({.topic = "selection",
-                     .observed = fmt::format("There are {} series of sizes. Of each collective and "
-                                             "algorithm, the best one on the most nodes is described below.",
-                                             total),
+                     .observed = fmt::format(
+                         "There are {} series of sizes. Of each collective and algorithm, the best one on "
+                         "the most nodes is described below, and the first warnings about the others.",
+                         total),
                      .next = "fabricprobe explain --all describes every one."});
   }
   file_under("all runs together", found, all);
 
+  // Of what is not described in full, every fault is still told, and the first few warnings.
   std::size_t warned = 0;
-  for (const Job& job : jobs) {
-    bool described = job.series.empty() && (options.all || jobs.size() <= most_described);
-    for (const Series& series : job.series) {
-      if (!chosen.contains(&series)) continue;
-      described = true;
-      explain_curve(job, series, found);
-      explain_line_rate(job, series, options, found);
-      file_under(subject_of(job, &series), found, all);
-    }
-    explain_wiring(job, found);
-    if (options.network != nullptr && job.imported) explain_routes(job, *options.network, found);
-    if (!described) {
+  const auto file = [&](const Job& job, const Series* series, bool in_full) {
+    if (!in_full) {
       const Level least = warned < most_warned ? Level::warning : Level::fault;
       std::erase_if(found, [&](const Observation& observation) { return observation.level < least; });
       warned += found.empty() ? 0 : 1;
     }
-    file_under(subject_of(job, nullptr), found, all);
+    file_under(subject_of(job, series), found, all);
+  };
+  for (const Job& job : jobs) {
+    bool described = job.series.empty() && (options.all || jobs.size() <= most_described);
+    for (const Series& series : job.series) {
+      const bool in_full = chosen.contains(&series);
+      described = described || in_full;
+      explain_curve(job, series, found);
+      // Where a sweep's other series fall short, its orders and predictions have said why.
+      if (in_full || job.imported) explain_line_rate(job, series, options, found);
+      file(job, &series, in_full);
+    }
+    explain_wiring(job, found);
+    if (options.network != nullptr && job.imported) explain_routes(job, *options.network, found);
+    file(job, nullptr, described);
   }
   return all;
 }

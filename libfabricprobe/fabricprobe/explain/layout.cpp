@@ -1,6 +1,7 @@
 #include "fabricprobe/explain/layout.hpp"
 
 #include <algorithm>
+#include <set>
 #include <unordered_map>
 
 #include "coll/random.hpp"
@@ -35,6 +36,14 @@ Layout::Layout(const Network& network, const nccl::Wiring& wiring, const std::ve
     flow.to_device = endpoint_of(network.fabric(), hosts[flow.to], wiring.hosts[flow.to], to, flow.channel);
     flows_.push_back(flow);
   }
+}
+
+int Layout::adapters(const std::vector<HostId>& order) const {
+  std::set<std::size_t> used;
+  for (const nccl::Flow& flow : flows_) {
+    if (flow.from == 0) used.insert(flow.from_device % network_->fabric()[order[0]].endpoints.size());
+  }
+  return static_cast<int>(used.size());
 }
 
 void Layout::trace(const nccl::Flow& flow, const std::vector<HostId>& order, Route& route) const {

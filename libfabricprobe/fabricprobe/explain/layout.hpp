@@ -24,6 +24,9 @@ class Layout {
 
   [[nodiscard]] std::size_t flows() const { return flows_.size(); }
 
+  /// How many adapters of the first host send.
+  [[nodiscard]] int adapters(const std::vector<HostId>& order) const;
+
   /// The links between switches that take longer than any adapter, worst first.
   [[nodiscard]] std::vector<Crowd> crowds(const std::vector<HostId>& order) const;
   /// The worst slowdown, or 1, and a little more for each crowded link so that a search sees every repair.

@@ -6,6 +6,7 @@
 #include "fabricprobe/explain/layout.hpp"
 #include "fabricprobe/hosts/hostlist.hpp"
 #include "fabricprobe/nccl/collective.hpp"
+#include "fabricprobe/text/quantities.hpp"
 #include "fabricprobe/text/strings.hpp"
 
 namespace fabricprobe::explain {
@@ -91,6 +92,20 @@ Observation describe_crowds(const Job& job, const Network& network, const Layout
   return made;
 }
 
+/// Slow as the collisions allow is placement, and slower is something else.
+void weigh_against_peak(const Job& job, double allowed, Observation& made) {
+  if (job.series.empty() || !job.series[0].levels_off()) return;
+  const double measured = job.series[0].peak().node_gbs;
+  if (measured <= 0) return;
+  const char* verdict = "so the collisions account for it";
+  if (measured > 1.05 * allowed)
+    verdict = "so no ring ran at that size, or the routes or rates are not these";
+  if (measured < 0.7 * allowed) verdict = "so something else is slower still";
+  made.inferred += fmt::format(" That allows a node {} GB/s; it sent {}, {}.", format_figure(allowed),
+                               format_figure(measured), verdict);
+  made.figures["allowed_gbs"] = allowed;
+}
+
 Observation propose_order(const Job& job, const Network& network, const std::vector<Layout>& layouts,
                           const std::vector<HostId>& hosts) {
   const std::vector<HostId> order = improve_order(network, layouts, hosts);
@@ -167,6 +182,8 @@ void explain_routes(const Job& job, const Network& network, Observations& found)
     const Crowds crowds = layout.crowds(hosts);
     collide = collide || !crowds.empty();
     found.push_back(describe_crowds(job, network, layout, crowds, shapes.at(trees ? 1 : 0), logged));
+    if (!trees && !crowds.empty())
+      weigh_against_peak(job, layout.adapters(hosts) * network.host_gbs() / worst(crowds), found.back());
   }
   if (collide) found.push_back(propose_order(job, network, layouts, hosts));
 }

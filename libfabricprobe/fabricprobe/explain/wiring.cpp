@@ -48,15 +48,15 @@ void explain_shortcuts(const Job& job, const Wiring& wiring, Observations& found
                      .command = rerun(job, job.hosts, "-b 8 -e 1G -f 2", "NCCL_MNNVL_ENABLE=0")});
   }
   if (wiring.staged_edges == 0) return;
-  found.push_back(
-      {.topic = "shared-memory",
-       .observed = fmt::format("{} of {} inside hosts go through shared memory, and not from GPU to GPU.",
-                               wiring.staged_edges, counted(wiring.local_edges, "edge")),
-       .inferred = "PCIe and the processors then limit the rate. That is usual between sockets with no "
-                   "NVLink, and on GeForce cards.",
-       .next = "If nvidia-smi topo -m shows NVLink, look for NCCL_P2P_DISABLE, and let each rank see all the "
-               "GPUs.",
-       .figures = {{"staged_edges", wiring.staged_edges}}});
+  found.push_back({.topic = "shared-memory",
+                   .observed = fmt::format(
+                       "Edges inside hosts that go through shared memory, and not from GPU to GPU: {} of {}.",
+                       wiring.staged_edges, wiring.local_edges),
+                   .inferred = "PCIe and the processors then limit the rate. That is usual between sockets "
+                               "with no NVLink, and on GeForce cards.",
+                   .next = "If nvidia-smi topo -m shows NVLink, look for NCCL_P2P_DISABLE, and let each rank "
+                           "see all the GPUs.",
+                   .figures = {{"staged_edges", wiring.staged_edges}}});
 }
 
 void explain_transport(const Job& job, Observations& found) {
@@ -211,9 +211,9 @@ void explain_trees(const Job& job, const Wiring& wiring, Observations& found) {
         "Compare the library and the NCCL_ variables on these hosts. A ring avoids the trees meanwhile.";
     made.command = rerun(job, job.hosts, "-b 8 -e 128M -f 2", "NCCL_ALGO=Ring");
   } else if (whole) {
-    made.observed = fmt::format(
-        "{}: each spans all {} ranks, with depth {}. Edges between hosts in each: {}.",
-        counted(wiring.trees.size(), "consistent tree"), wiring.ranks, range_of(depths), range_of(crossings));
+    made.observed = fmt::format("{} of all {} ranks, with depth {}. Edges between hosts in a tree: {}.",
+                                counted(wiring.trees.size(), "consistent tree"), wiring.ranks,
+                                range_of(depths), range_of(crossings));
     made.inferred = "All ranks agree on the topology. NCCL builds trees whether or not it uses them.";
     made.next = "NCCL_DEBUG_SUBSYS=INIT,TUNING logs the algorithm that each size uses, and explain reads it.";
   } else if (whole_trees > 0) {
