@@ -5,7 +5,8 @@
 # as text, because gnuplot drops a whole row in which it reads a NaN.
 columns_from(n) = n > 12 ? '' : strcol(n) . ' ' . columns_from(n + 1)
 do for [i = 1:series] {
-  eval sprintf('set table $series%d', i)
+  # A series may have no row in this figure, and gnuplot refuses a block with no line.
+  eval sprintf('set print $series%d; print "#"; set print; set table $series%d append', i, i)
   plot file[i] using (columns_from(1)) with table if (x_of(0) == x_of(0))
 }
 unset table

@@ -7,6 +7,7 @@ set xtics node_step
 set ylabel rate_name
 set yrange [0:ceiling(size_peak)]
 
-x_of(row) = $3 == most_size ? $1 : NaN
+# One node sends nothing over the network.
+x_of(row) = $3 == most_size && (rate == 9 || $1 > 1) ? $1 : NaN
 y_at(time) = scale * column(rate) * $5 / time
 y_predicted(row) = scale * $12

@@ -13,6 +13,13 @@ TEST_F(Logs, AnImportedFolderIsPlottedAndExplainedLikeItsLog) {
   expect_refusal(R"(fabricprobe import "$DATA/nccl/ring.log" --out a)", "already exists");
 }
 
+TEST_F(Logs, LogsOfOtherSizesAndShapesArePlottedTogether) {
+  const Outcome outcome = run(R"(grep -v 'Rank  [1357]\|^ *1073741824' "$DATA/nccl/ring.log" >fewer.log
+                                 fabricprobe import "$DATA/nccl/ring.log" fewer.log --out a >/dev/null
+                                 test -s a/allreduce-nodes.png && test -s a/allreduce-sizes.png)");
+  EXPECT_EQ(outcome.status, 0) << outcome;
+}
+
 TEST_F(Logs, AFindingExitsWithOneAndBadInputWithTwo) {
   for (const std::string command : {"import", "explain"}) {
     const Outcome hung = run(R"(head -n 20 "$DATA/nccl/ring.log" | fabricprobe )" + command + " --json -");

@@ -116,6 +116,16 @@ TEST(NcclLog, TellsTheCollectiveFromTheColumns) {
   EXPECT_EQ(rccl["algo"], "rccl");
 }
 
+TEST(NcclLog, GivesRoundedSizesAsTheyWereAskedFor) {
+  const auto point = [](const std::string& row) {
+    return only("point", records_in(log_head({"a", "b", "c"}) + row)).at(0);
+  };
+  const Record rounded = point("1048560 87380 float none -1 100 10.49 6.99 0 100 10.49 6.99 N/A\n");
+  EXPECT_EQ(rounded["size"], 1 << 20);
+  EXPECT_EQ(rounded["bytes"], 1048560);
+  EXPECT_EQ(point(log_row(1048560, 100, 3))["size"], 1048560);
+}
+
 TEST(NcclLog, ReadsJsonWithoutItsSecretsEvenIfUnfinished) {
   const std::string json = sample_log("alltoall.json");
   const auto records = records_in(json);
@@ -288,7 +298,7 @@ TEST(NcclLog, CondensesEndlessRunsButNotAFailure) {
 }
 
 TEST(NcclLog, RefusesWhatIsNotALog) {
-  EXPECT_THAT(message_of([] { runs_in(""); }), HasSubstr("not the output of nccl-tests"));
+  EXPECT_THAT(message_of([] { runs_in("\n"); }), HasSubstr("empty"));
   EXPECT_THAT(message_of([] { runs_in("1 2 3 4\nhello\n"); }), HasSubstr("not the output of nccl-tests"));
   EXPECT_THAT(message_of([] { runs_in(std::string("\xFF\xFE#\0 \0", 6)); }), HasSubstr("UTF-16"));
 }

@@ -57,7 +57,7 @@ Pairs judge_pairs(const std::vector<Job>& jobs) {
     const double usual = runs[runs.size() / 10].first;
     for (const auto& [busbw, job] : runs) {
       note(*job, usual > 0 && runs.size() > 1 ? busbw / usual : 2,
-           fmt::format("gives {} GB/s where good pairs give {}", format_figure(busbw), format_figure(usual)));
+           fmt::format("gives {} GB/s against {}", format_figure(busbw), format_figure(usual)));
     }
   }
   return pairs;

@@ -88,7 +88,7 @@ Observation describe_crowds(const Job& job, const Network& network, const Layout
                     counted(crowds.size(), "link"), worst(crowds), fmt::join(named, "; "));
     made.next = "See the host order below; --json lists every link.";
   }
-  made.inferred += fmt::format(" Routes: {}.", network.routing().label());
+
   return made;
 }
 
@@ -184,6 +184,7 @@ void explain_routes(const Job& job, const Network& network, Observations& found)
     found.push_back(describe_crowds(job, network, layout, crowds, shapes.at(trees ? 1 : 0), logged));
     if (!trees && !crowds.empty())
       weigh_against_peak(job, layout.adapters(hosts) * network.host_gbs() / worst(crowds), found.back());
+    found.back().inferred += fmt::format(" Routes: {}.", network.routing().label());
   }
   if (collide) found.push_back(propose_order(job, network, layouts, hosts));
 }

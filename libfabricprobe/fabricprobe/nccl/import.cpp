@@ -1,6 +1,7 @@
 #include "fabricprobe/nccl/import.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cerrno>
 #include <filesystem>
 #include <fstream>
@@ -48,6 +49,14 @@ Record config_of(const Run& run, const std::string& collective, const std::vecto
   return config;
 }
 
+/// Logs give only the size as rounded to 16 bytes for each rank. Runs on other node counts must meet at the
+/// power of two that was asked for.
+std::size_t size_asked(const Run& run, const std::string& collective, std::size_t bytes) {
+  const bool divided = bus_factor(collective, 2) < 1;
+  if (!divided || bytes == 0 || bytes > SIZE_MAX / 2 || (run.plan && run.plan->step_factor < 2)) return bytes;
+  return std::bit_ceil(bytes) - bytes < 16 * run.ranks.size() ? std::bit_ceil(bytes) : bytes;
+}
+
 void add_points(const Run& run, const std::string& collective, int nodes, std::vector<Record>& records) {
   const auto ranks = static_cast<int>(run.ranks.size());
   // What the groups of a split test send out of a node depends on which ranks they hold.
@@ -62,7 +71,7 @@ void add_points(const Run& run, const std::string& collective, int nodes, std::v
                   .order = "given",
                   .nodes = std::max(1, nodes),
                   .ranks = ranks,
-                  .size = row.size,
+                  .size = size_asked(run, collective, row.size),
                   .bytes = row.size,
                   .type = row.type,
                   .op = row.op.empty() ? "none" : row.op,

@@ -211,7 +211,8 @@ std::vector<Run> read_log(std::istream& input) {
   for (const int mark : {0xEF, 0xBB, 0xBF}) {
     if (input.peek() == mark) input.get();
   }
-  if ((input >> std::ws).peek() == '{') return {read_json_log(input)};
+  if ((input >> std::ws).eof()) throw InputError("it is empty");
+  if (input.peek() == '{') return {read_json_log(input)};
   std::vector<Run> runs = read_text_log(input);
   if (runs.empty()) {
     throw InputError(
