@@ -27,6 +27,12 @@ TEST(Explain, AHealthyRunHasFiguresAndNoWarning) {
   }
 }
 
+TEST(Explain, TakesOneMiddlingSizeForNoMoreThanABoundOnTheLatency) {
+  const auto all = observe_log(log_head({"a", "b"}) + log_row(8192, 900) + log_row(65536, 7000));
+  EXPECT_EQ(about("floor", all).at(0).level, Level::note);
+  EXPECT_THAT(about("floor", all).at(0).inferred, HasSubstr("at most"));
+}
+
 TEST(Explain, TellsACliffFromADisturbance) {
   const std::string start = log_head({"a", "b"}) + log_row(1U << 20U, 100);
   const auto cliff = about("cliff", observe_log(start + log_row(2U << 20U, 600))).at(0);

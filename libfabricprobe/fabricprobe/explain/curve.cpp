@@ -11,6 +11,7 @@ namespace fabricprobe::explain {
 namespace {
 
 constexpr std::size_t largest_latency_size = 64U << 10U;
+constexpr std::size_t always_latency_size = 1024;
 constexpr double slowest_usual_hop_us = 50;  // TCP takes about that; RDMA takes 2 to 20.
 
 /// The small sizes whose time does not yet depend on the size.
@@ -91,6 +92,12 @@ std::optional<double> explain_floor(const Job& job, const Series& series, Observ
           : fmt::format("{}, the median of {} sizes from {} to {}, which take {} to {}.", format_time(floor),
                         flat.size(), format_size(flat.front()->bytes), format_size(flat.back()->bytes),
                         format_time(std::ranges::min(times)), format_time(std::ranges::max(times)));
+  if (flat.size() == 1 && flat[0]->bytes > always_latency_size) {
+    made.inferred =
+        "The latency is at most that: one size cannot show whether the time still depends on the size.";
+    made.next = "Start from -b 8 to see the latency.";
+    return std::nullopt;
+  }
   interpret_floor(job, series, floor, made);
   return floor;
 }

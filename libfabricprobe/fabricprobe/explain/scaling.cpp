@@ -85,13 +85,18 @@ void explain_ladder(const std::vector<Rung>& ladder, bool imported, Observations
   if (first.nodes == 1 && first.ranks > 1) made.inferred = leave_one_node(ladder[0], ladder[1]);
   if (fall != nullptr) {
     made.level = Level::warning;
-    made.inferred += fmt::format(
-        "On {} nodes each sends {:.0f}% less than on {}. The larger set has a slow host, or reaches leaves "
-        "whose uplinks it shares.",
-        fall->series->nodes, 100 * (1 - (fall->sample->node_gbs / before->sample->node_gbs)),
-        before->series->nodes);
-    made.next =
-        "fabricprobe collisions says whether the order explains it, and fabric-isolate finds a slow host.";
+    made.inferred +=
+        fmt::format("On {} nodes each sends {:.0f}% less than on {}. ", fall->series->nodes,
+                    100 * (1 - (fall->sample->node_gbs / before->sample->node_gbs)), before->series->nodes);
+    if (fall->sample->verdict == "collision") {
+      made.links = {fall->sample->busiest_link};
+      made.inferred += fmt::format("The routes predict that: flows collide, worst on {}.", made.links[0]);
+      made.next = "fabricprobe collisions says whether another order cures it.";
+    } else {
+      made.inferred += "The larger set has a slow host, or reaches leaves whose uplinks it shares.";
+      made.next =
+          "fabricprobe collisions says whether the order explains it, and fabric-isolate finds a slow host.";
+    }
   } else {
     if (compared > 1) made.inferred += "As nodes are added, what each sends over the network holds up.";
     if (compared < 2 && first.nodes > 1)
