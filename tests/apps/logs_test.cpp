@@ -2,7 +2,6 @@
 
 namespace {
 
-using testing::HasSubstr;
 using Logs = ShellTest;
 
 TEST_F(Logs, AnImportedFolderIsPlottedAndExplainedLikeItsLog) {
@@ -12,6 +11,13 @@ TEST_F(Logs, AnImportedFolderIsPlottedAndExplainedLikeItsLog) {
   EXPECT_EQ(run("fabricprobe plot a --out b && test -s b/allreduce-sizes.png").status, 0);
   EXPECT_EQ(run("fabricprobe explain a").out, run(R"(fabricprobe explain "$DATA/nccl/ring.log")").out);
   expect_refusal(R"(fabricprobe import "$DATA/nccl/ring.log" --out a)", "already exists");
+}
+
+TEST_F(Logs, LogsOfOtherSizesAndShapesArePlottedTogether) {
+  const Outcome outcome = run(R"(grep -v 'Rank  [1357]\|^ *1073741824' "$DATA/nccl/ring.log" >fewer.log
+                                 fabricprobe import "$DATA/nccl/ring.log" fewer.log --out a >/dev/null
+                                 test -s a/allreduce-nodes.png && test -s a/allreduce-sizes.png)");
+  EXPECT_EQ(outcome.status, 0) << outcome;
 }
 
 TEST_F(Logs, AFindingExitsWithOneAndBadInputWithTwo) {
@@ -24,6 +30,14 @@ TEST_F(Logs, AFindingExitsWithOneAndBadInputWithTwo) {
   expect_refusal(R"(fabricprobe import "$DATA/nccl/ring.log" "$DATA/slurm16/topology.conf" --out c)",
                  "not the output of nccl-tests");
   EXPECT_FALSE(std::filesystem::exists(dir / "c"));
+}
+
+TEST_F(Logs, ADescribedMachineNeedsNoLog) {
+  const Outcome model =
+      run("fabricprobe explain --nodes 2 --gpus 8 --adapters 8 --algo tree --one-node-algbw 72 --json");
+  EXPECT_EQ(model.status, 0) << model;
+  EXPECT_NEAR(model.records("observation").at(0)["algbw"].get<double>(), 82.3, 0.05);
+  expect_refusal("fabricprobe explain", "give a log or a results folder");
 }
 
 TEST_F(Logs, TheCommandForABetterOrderRuns) {

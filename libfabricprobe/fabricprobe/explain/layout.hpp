@@ -22,8 +22,10 @@ class Layout {
   /// `hosts` are in the wiring's order, and its names for devices are looked up among their adapters.
   Layout(const Network& network, const nccl::Wiring& wiring, const std::vector<HostId>& hosts, bool trees);
 
-  [[nodiscard]] bool empty() const { return flows_.empty(); }
   [[nodiscard]] std::size_t flows() const { return flows_.size(); }
+
+  /// How many adapters of the first host send.
+  [[nodiscard]] int adapters(const std::vector<HostId>& order) const;
 
   /// The links between switches that take longer than any adapter, worst first.
   [[nodiscard]] std::vector<Crowd> crowds(const std::vector<HostId>& order) const;

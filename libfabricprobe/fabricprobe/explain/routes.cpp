@@ -5,6 +5,8 @@
 #include "fabricprobe/explain/explainers.hpp"
 #include "fabricprobe/explain/layout.hpp"
 #include "fabricprobe/hosts/hostlist.hpp"
+#include "fabricprobe/nccl/collective.hpp"
+#include "fabricprobe/text/quantities.hpp"
 #include "fabricprobe/text/strings.hpp"
 
 namespace fabricprobe::explain {
@@ -86,8 +88,22 @@ Observation describe_crowds(const Job& job, const Network& network, const Layout
                     counted(crowds.size(), "link"), worst(crowds), fmt::join(named, "; "));
     made.next = "See the host order below; --json lists every link.";
   }
-  made.inferred += fmt::format(" Routes: {}.", network.routing().label());
+
   return made;
+}
+
+/// Slow as the collisions allow is placement, and slower is something else.
+void weigh_against_peak(const Job& job, double allowed, Observation& made) {
+  if (job.series.empty() || !job.series[0].levels_off()) return;
+  const double measured = job.series[0].peak().node_gbs;
+  if (measured <= 0) return;
+  const char* verdict = "so the collisions account for it";
+  if (measured > 1.05 * allowed)
+    verdict = "so no ring ran at that size, or the routes or rates are not these";
+  if (measured < 0.7 * allowed) verdict = "so something else is slower still";
+  made.inferred += fmt::format(" That allows a node {} GB/s; it sent {}, {}.", format_figure(allowed),
+                               format_figure(measured), verdict);
+  made.figures["allowed_gbs"] = allowed;
 }
 
 Observation propose_order(const Job& job, const Network& network, const std::vector<Layout>& layouts,
@@ -119,7 +135,7 @@ Observation propose_order(const Job& job, const Network& network, const std::vec
   made.next =
       "Write it to a hostfile, and launch as that command says: launchers sort hosts unless told not to.";
   made.command = fmt::format("fabricprobe order --order given --hosts {} --ppn {} --format slurm > hosts",
-                             shell_quote(fold_hostlist(made.hosts)), std::max(1, job.number("ppn")));
+                             shell_quote(fold_hostlist(made.hosts)), job.per_node());
   made.records.push_back(
       {{"kind", "placement"}, {"order", "best"}, {"nodes", order.size()}, {"hosts", made.hosts}});
   return made;
@@ -128,25 +144,26 @@ Observation propose_order(const Job& job, const Network& network, const std::vec
 }  // namespace
 
 void explain_routes(const Job& job, const Network& network, Observations& found) {
-  if (job.hosts.size() < 2 || job.number("groups") > 1) return;
+  if (job.hosts.size() < 2 || job.number("groups") > 1 || job.joined_by_nvlink()) return;
   const std::vector<HostId> hosts = network.fabric().resolve(job.hosts);
   if (std::set(hosts.begin(), hosts.end()).size() < hosts.size())
     throw InputError("two hosts of {} are one in the topology", job.name);
   const std::string collective = job.setting("collective");
-  if (collective.starts_with("alltoall") || collective == "gather" || collective == "scatter") {
+  // sendrecv sends to the next rank, as a ring does.
+  if (nccl::is_point_to_point(collective) && collective != "sendrecv") {
     found.push_back(
         {.topic = "routes",
          .observed = fmt::format("The test is {}, which uses neither rings nor trees.", collective),
          .next = "With the same --topology and --routes, this lays an alltoall on the routes:",
          .command = fmt::format("fabricprobe collisions --hosts {} --ppn {}",
-                                shell_quote(fold_hostlist(job.hosts)), std::max(1, job.number("ppn")))});
+                                shell_quote(fold_hostlist(job.hosts)), job.per_node())});
     return;
   }
 
   nccl::Wiring wiring = job.wiring.value_or(nccl::Wiring());
   wiring.hosts.resize(hosts.size());
   const int adapters =
-      std::clamp(job.number("ppn"), 1, static_cast<int>(network.fabric()[hosts[0]].endpoints.size()));
+      std::min(job.per_node(), static_cast<int>(network.fabric()[hosts[0]].endpoints.size()));
   std::vector<Layout> layouts;
   bool collide = false;
   for (const bool trees : {false, true}) {
@@ -165,6 +182,9 @@ void explain_routes(const Job& job, const Network& network, Observations& found)
     const Crowds crowds = layout.crowds(hosts);
     collide = collide || !crowds.empty();
     found.push_back(describe_crowds(job, network, layout, crowds, shapes.at(trees ? 1 : 0), logged));
+    if (!trees && !crowds.empty())
+      weigh_against_peak(job, layout.adapters(hosts) * network.host_gbs() / worst(crowds), found.back());
+    found.back().inferred += fmt::format(" Routes: {}.", network.routing().label());
   }
   if (collide) found.push_back(propose_order(job, network, layouts, hosts));
 }

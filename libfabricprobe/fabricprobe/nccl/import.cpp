@@ -1,6 +1,7 @@
 #include "fabricprobe/nccl/import.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cerrno>
 #include <filesystem>
 #include <fstream>
@@ -20,14 +21,8 @@ namespace {
 namespace fs = std::filesystem;
 
 /// Null where no connection over the network was logged.
-Record gpudirect_of(const Run& run) {
-  if (!run.wiring) return nullptr;
-  int lines = 0;
-  int direct = 0;
-  for (const HostWiring& host : run.wiring->hosts) {
-    lines += host.network_lines;
-    direct += host.gpudirect_lines;
-  }
+Record gpudirect_setting(const Run& run) {
+  const auto [lines, direct] = run.wiring ? gpudirect_of(*run.wiring) : GpuDirect();
   if (lines == 0) return nullptr;
   if (direct == 0) return "no";
   return direct == lines ? "yes" : "partly";
@@ -45,13 +40,21 @@ Record config_of(const Run& run, const std::string& collective, const std::vecto
                    {"gpu", listed({gpus.begin(), gpus.end()})}});
   }
   if (run.groups > 1) config["groups"] = run.groups;
-  config.update({{"nccl_version", nullptr}, {"network", nullptr}, {"gpudirect", gpudirect_of(run)}});
+  config.update({{"nccl_version", nullptr}, {"network", nullptr}, {"gpudirect", gpudirect_setting(run)}});
   if (run.wiring && run.wiring->channels > 0) config["channels"] = run.wiring->channels;
   for (const auto& [key, value] : run.settings) {
     const auto number = to_number<int>(value);
     config[key] = number ? Record(*number) : Record(value);
   }
   return config;
+}
+
+/// Logs give only the size as rounded to 16 bytes for each rank. Runs on other node counts must meet at the
+/// power of two that was asked for.
+std::size_t size_asked(const Run& run, const std::string& collective, std::size_t bytes) {
+  const bool divided = bus_factor(collective, 2) < 1;
+  if (!divided || bytes == 0 || bytes > SIZE_MAX / 2 || (run.plan && run.plan->step_factor < 2)) return bytes;
+  return std::bit_ceil(bytes) - bytes < 16 * run.ranks.size() ? std::bit_ceil(bytes) : bytes;
 }
 
 void add_points(const Run& run, const std::string& collective, int nodes, std::vector<Record>& records) {
@@ -68,7 +71,7 @@ void add_points(const Run& run, const std::string& collective, int nodes, std::v
                   .order = "given",
                   .nodes = std::max(1, nodes),
                   .ranks = ranks,
-                  .size = row.size,
+                  .size = size_asked(run, collective, row.size),
                   .bytes = row.size,
                   .type = row.type,
                   .op = row.op.empty() ? "none" : row.op,
@@ -148,6 +151,7 @@ std::vector<Record> to_records(const std::vector<Run>& runs, const std::string& 
                  {"average_busbw", run.average_busbw},
                  {"out_of_bounds", run.out_of_bounds},
                  {"config", config_of(run, collective, hosts)}});
+    for (const Complaint& warning : run.warnings) head["warnings"].push_back(warning.quote());
     if (run.wiring) records.push_back(to_record(*run.wiring));
     add_points(run, collective, static_cast<int>(hosts.size()), records);
     const std::vector<Finding> findings = findings_of(run, name);
