@@ -104,6 +104,7 @@ add_library(fabricprobe
   fabricprobe/report/inventory.cpp
   fabricprobe/report/layout.cpp
   fabricprobe/report/listings.cpp
+  fabricprobe/report/observations.cpp
   fabricprobe/report/pairs.cpp
   fabricprobe/report/plots.cpp
   fabricprobe/report/report.cpp

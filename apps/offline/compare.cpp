@@ -1,7 +1,7 @@
 #include "fabricprobe/compare/compare.hpp"
 
-#include "fabricprobe/results/journal.hpp"
 #include "offline/commands.hpp"
+#include "offline/log_options.hpp"
 
 namespace fabricprobe::app {
 namespace {
@@ -9,14 +9,18 @@ namespace {
 struct Request {
   std::string before;
   std::string after;
+  nccl::ImportOptions import;
   Tolerance tolerance;
   std::size_t top = 12;
 };
 
 ExitStatus run(const Request& request, Console& console) {
+  const auto read = [&](const std::string& path) {
+    return Results(path, read_results({path}, request.import, console.notifier()));
+  };
   const Comparison comparison = reading(request.before + " or " + request.after, [&] {
-    return compare({request.before, read_journal(request.before)},
-                   {request.after, read_journal(request.after)}, request.tolerance);
+    const Results before = read(request.before);
+    return compare(before, read(request.after), request.tolerance);
   });
   show_comparison(comparison, request.top, console);
   return comparison.regressions() > 0 ? ExitStatus::fault : ExitStatus::fine;
@@ -27,7 +31,8 @@ ExitStatus run(const Request& request, Console& console) {
 Action compare_command(const Options& options) {
   constexpr double most_percent = 1e6;
   auto request = std::make_shared<Request>();
-  options.argument("BEFORE", "The results folder or journal file to judge by", set_text(request->before));
+  options.argument("BEFORE", "The results folder, journal or log of nccl-tests to judge by",
+                   set_text(request->before));
   options.argument("AFTER", "The one to judge. The exit status is 1 if it is worse",
                    set_text(request->after));
   options.value("--tolerance", "PERCENT", "How much longer a point may take (default: 10)",
@@ -35,6 +40,7 @@ Action compare_command(const Options& options) {
   options.value("--latency-tolerance", "PERCENT",
                 "How much longer still, of the time of the smallest message (default: 50)",
                 set_number(request->tolerance.latency_percent, 0.0, most_percent));
+  add_log_options(options, request->import);
   options.under("Output").value("--top", "N", "How many of each kind to list (default: 12; --json has all)",
                                 set_number(request->top, std::size_t{1}));
   return [request](Console& console, const std::string& /*command*/) { return run(*request, console); };

@@ -11,9 +11,10 @@
 # unless several series have the same order.
 colours = '#009E73 #0072B2 #555555 #E69F00 #D55E00 #CC79A7 #56B4E9 #000000'
 orders = 'best switch-sorted given shuffled worst-case'
+place_of(name) = int(sum [k = 1:words(orders)] (name eq word(orders, k) ? k : 0))
+plain = (sum [i = 1:series] (place_of(label[i]) > 0)) == series
 do for [i = 1:series] {
-  look = i
-  do for [k = 1:words(orders)] { if (label[i] eq word(orders, k)) { look = k } }
+  look = plain ? place_of(label[i]) : i
   set linetype i linecolor rgb word(colours, (look - 1) % 8 + 1) linewidth 1.6 \
       pointtype int(word('13 7 4 5 9 11 6', (look - 1) % 7 + 1)) pointsize 0.85
 }

@@ -25,7 +25,7 @@ TEST_F(Reports, APredictionIsDrawnFromItsJournalAloneAndWithNoGnuplot) {
     fabricprobe report out --json; echo "$(<out/journal.jsonl)")sh");
   ASSERT_EQ(outcome.status, 0) << outcome;
   // In round 2, n000 and n001 send to the first hosts of the two other leaves, which share the first spine.
-  EXPECT_EQ(outcome.records("wiring").at(0)["cables"].dump(),
+  EXPECT_EQ(outcome.records("cabling").at(0)["cables"].dump(),
             "[[0,3,3,1,12.5],[0,4,4,1,12.5],[1,3,3,2,12.5],[1,4,4,2,12.5],[2,3,3,3,12.5],[2,4,4,3,12.5]]");
   EXPECT_EQ(outcome.records("load").at(0)["up"], json("[2,0,1,1,1,1]"));
   EXPECT_EQ(outcome.records("report").at(0)["verdict"], "Predicted: busy links slow the given order");
@@ -54,7 +54,7 @@ TEST_F(Reports, BadInputIsRefusedAndNothingIsLost) {
   expect_refusal("fabricprobe report good --out nowhere/a.html", "no folder nowhere");
   expect_refusal("fabricprobe report missing", "missing");
   for (const char* damaged :
-       {R"({"kind":"wiring","switches":[{"name":"e","level":1,"hosts":[]}],"cables":[[0,1,7,1,0]]})",
+       {R"({"kind":"cabling","switches":[{"name":"e","level":1,"hosts":[]}],"cables":[[0,1,7,1,0]]})",
         R"({"kind":"finding","cause":3})"}) {
     write_journal("bad", journal_of({point(8, 2), json(damaged)}));
     expect_refusal("fabricprobe report bad", "is damaged");
@@ -64,6 +64,15 @@ TEST_F(Reports, BadInputIsRefusedAndNothingIsLost) {
       run("fabricprobe report good/journal.jsonl && fabricprobe report good && test ! -e bad/report.html")
           .status,
       0);
+}
+
+TEST_F(Reports, LogsNeedNoImportFirst) {
+  dir.write("old.log", smooth_log({"a", "b"}, 20));
+  dir.write("new.log", smooth_log({"a", "b"}, 15));
+  EXPECT_EQ(run("fabricprobe compare old.log old.log").status, 0);
+  EXPECT_EQ(run("fabricprobe compare old.log new.log").status, 1);
+  EXPECT_EQ(run("fabricprobe report new.log --adapters 1 --adapter-rate 50").out, "new.log.html\n");
+  EXPECT_THAT(read_file(dir / "new.log.html"), HasSubstr("worth a look: Line rate"));
 }
 
 TEST_F(Reports, CompareFailsTheFabricWithDegradedCablesAndNamesThem) {

@@ -26,20 +26,27 @@ Record isolation(double gbs, double noise = 0.02, double latency_us = 2) {
   return {{"kind", "summary"}, {"usual_gbs", gbs}, {"noise", noise}, {"usual_latency_us", latency_us}};
 }
 
+std::vector<std::string> lines_of(const std::vector<Difference>& differences) {
+  std::vector<std::string> lines;
+  for (const Difference& d : differences)
+    lines.push_back(fmt::format("{}|{}|{}|{}", d.what, listed(d.hosts), d.before, d.after));
+  return lines;
+}
+
 TEST(Compare, ItTakesBothTheToleranceAndRangesThatDoNotOverlap) {
   const Timing before{100, 95, 105};
-  EXPECT_EQ(judge(before, {109, 108, 110}, 0, {}), Change::same);
-  EXPECT_EQ(judge(before, {112, 108, 115}, 0, {}), Change::slower);
-  EXPECT_EQ(judge(before, {130, 104, 160}, 0, {}), Change::unclear);
-  EXPECT_EQ(judge(before, {80, 79, 81}, 0, {}), Change::faster);
-  EXPECT_EQ(judge(before, {109, 108, 110}, 0, {.percent = 5}), Change::slower);
+  EXPECT_EQ(judge(before, {109, 108, 110}, 0, {}), Trend::same);
+  EXPECT_EQ(judge(before, {112, 108, 115}, 0, {}), Trend::slower);
+  EXPECT_EQ(judge(before, {130, 104, 160}, 0, {}), Trend::unclear);
+  EXPECT_EQ(judge(before, {80, 79, 81}, 0, {}), Trend::faster);
+  EXPECT_EQ(judge(before, {109, 108, 110}, 0, {.percent = 5}), Trend::slower);
 }
 
 TEST(Compare, LatencyMayVaryMoreThanBandwidth) {
   const Records before{point(0, 0.1), point(8, 20), point(mebibyte, 1000)};
   const Comparison result = compared(before, {point(0, 0.4), point(8, 28), point(mebibyte, 1200)});
   ASSERT_EQ(result.regressions(), 1);
-  EXPECT_EQ(result.points.matches.at(2).change, Change::slower);
+  EXPECT_EQ(result.points.matches.at(2).trend, Trend::slower);
   EXPECT_EQ(compared(before, {point(8, 40)}).regressions(), 1);
 }
 
@@ -49,7 +56,7 @@ TEST(Compare, RepeatsGiveASpreadWhereALogHasNone) {
   const Comparison result =
       compared({point(mebibyte, 1000), point(mebibyte, 990), point(mebibyte, 1400)}, after);
   EXPECT_EQ(result.regressions(), 0);
-  EXPECT_EQ(result.count(Change::unclear), 1);
+  EXPECT_EQ(result.count(Trend::unclear), 1);
 }
 
 TEST(Compare, OnlyLikeIsHeldAgainstLike) {
@@ -60,10 +67,62 @@ TEST(Compare, OnlyLikeIsHeldAgainstLike) {
     EXPECT_EQ(result.regressions(), 0) << other;
     EXPECT_EQ(result.points.only_after.size(), 1) << other;
   }
-  const Comparison result = compared({point(mebibyte, 1000, R"({"transport":"mpi"})")},
-                                     {point(mebibyte, 2000, R"({"transport":"verbs"})")});
+}
+
+TEST(Compare, OneTransportIsHeldAgainstAnotherAndTheDifferenceIsNamed) {
+  const Results mpi("A", journal_of({json(R"({"kind":"hardware","path":"direct"})"), moved(1000, "mpi")},
+                                    R"({"transport":"mpi"})"));
+  const Results verbs("B", journal_of({json(R"({"kind":"hardware","path":"staged"})"), moved(2000, "verbs")},
+                                      R"({"transport":"verbs"})"));
+  const Comparison result = compare(mpi, verbs, {});
   EXPECT_EQ(result.regressions(), 1);
-  EXPECT_EQ(result.differences.at(0).after, "verbs");
+  EXPECT_THAT(lines_of(result.differences), ElementsAre("path||direct|staged", "transport||mpi|verbs"));
+
+  const Comparison both =
+      compared({moved(1000, "mpi"), moved(500, "verbs")}, {moved(1000, "mpi"), moved(900, "verbs")});
+  ASSERT_EQ(both.regressions(), 1);
+  EXPECT_EQ(both.points.matches.at(1).again.transport, "verbs");
+}
+
+TEST(Compare, AnAlgorithmMayChangeItsTransportAlongTheSizes) {
+  const Record small = point(8, 2, R"({"transport":"shared-window"})");
+  EXPECT_EQ(compared({small, moved(1000, "mpi")}, {small, moved(1000, "verbs")}).points.matches.size(), 2);
+}
+
+TEST(Compare, OneStraySampleOfManyHidesNoRegression) {
+  const auto sampled = [](double us, const std::vector<double>& seconds) {
+    const Record made = point(mebibyte, us);
+    return Records{{{"kind", "visit"}, {"point", to_point(made).label()}, {"seconds", seconds}}, made};
+  };
+  const Records after = sampled(2e6, {2, 2, 2});
+  EXPECT_EQ(compared(sampled(1e6, {1, 1, 3, 1, 1, 1}), after).regressions(), 1);
+  EXPECT_EQ(compared(sampled(1e6, {1, 3, 1}), after).count(Trend::unclear), 1);
+}
+
+TEST(Compare, WhatMayBeMeantIsNoRegression) {
+  const Record odd =
+      to_record(Finding{.cause = "host-differs", .hosts = {"n2"}, .evidence = "its kernel is 6.2"});
+  const Comparison result = compared({point(8, 2)}, {odd, point(8, 2)});
+  EXPECT_EQ(result.regressions(), 0);
+  EXPECT_THAT(result.remarks, ElementsAre("new host-differs n2: its kernel is 6.2"));
+}
+
+TEST(Compare, ARailThatIsNotTheFastestCanRegress) {
+  const auto rails = [](double second) {
+    Record summary = isolation(10);
+    summary["rails"] = {{{"name", "mlx5_0:1"}, {"usual_gbs", 10}},
+                        {{"name", "mlx5_1:1"}, {"usual_gbs", second}}};
+    return Records{summary};
+  };
+  EXPECT_EQ(compared(rails(9.9), rails(9.8)).regressions(), 0);
+  EXPECT_THAT(compared(rails(9.9), rails(8)).setbacks.at(0).finding.evidence,
+              HasSubstr("on mlx5_1:1 gets 8.00"));
+}
+
+TEST(Compare, AHostThatSlowsItsPairsIsFoundThoughMostPairsAreAsBefore) {
+  const Comparison result = compare({"A", pair_logs("")}, {"B", pair_logs("c")}, {});
+  EXPECT_EQ(result.count(Trend::slower), 0);
+  EXPECT_THAT(result.setbacks.at(0).finding.hosts, ElementsAre("c"));
 }
 
 TEST(Compare, SweepsThatChoseDifferentLargestSizesAreComparedPerByte) {
@@ -121,7 +180,7 @@ TEST(Compare, IsolationsByTheirFaultsAndTheirUsualPair) {
 TEST(Compare, ItListsWhatDiffersInHostsCablesAndOptions) {
   const auto wiring = [](const std::string& cables) {
     return json(
-        R"({"kind":"wiring","switches":[{"name":"e","level":1,"hosts":[]},{"name":"s","level":2,"hosts":[]}],
+        R"({"kind":"cabling","switches":[{"name":"e","level":1,"hosts":[]},{"name":"s","level":2,"hosts":[]}],
       "cables":[)" +
         cables + "]}");
   };
@@ -131,10 +190,7 @@ TEST(Compare, ItListsWhatDiffersInHostsCablesAndOptions) {
   const Results after(
       "B", journal_of({point(8, 1), host("n1", "20.2"), host("n2", "20.2", 8), wiring("[0,5,1,1,1]")},
                       R"({"hosts":"n[1-2]","window":8})"));
-  std::vector<std::string> lines;
-  for (const Difference& d : compare(before, after, {}).differences)
-    lines.push_back(fmt::format("{}|{}|{}|{}", d.what, listed(d.hosts), d.before, d.after));
-  EXPECT_THAT(lines,
+  EXPECT_THAT(lines_of(compare(before, after, {}).differences),
               ElementsAre("adapter firmware|n1, n2|20.1|20.2", "adapter PCIe|n2|16 GT/s, x16|16 GT/s, x8",
                           "window||4|8", "cable on e:5||to s:1 at 4.00 GB/s|to s:1 at 1.00 GB/s",
                           "cable on e:6||to s:2 at 4.00 GB/s|"));

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "fabricprobe/isolate/findings.hpp"
+#include "fabricprobe/isolate/summary.hpp"
 #include "support/files.hpp"
 
 namespace fabricprobe {
@@ -123,6 +124,19 @@ TEST(Isolate, WithNoTopologyItStillFindsHostsAndBlamesNoneForALink) {
     EXPECT_THAT(brief(cluster.isolate(/*with_topology=*/false)), ElementsAre("slow-host [n021] [] both"))
         << seed;
   }
+}
+
+TEST(Isolate, NoNameInADrainCommandStandsForOtherNodes) {
+  SimulatedCluster cluster("fattree:leaves=1,hosts=2", 0, 1);
+  coll::Random random(1);
+  const Site site({}, &cluster, ignore);
+  std::vector<Pass> passes;
+  passes.push_back({.terrain = Terrain(site, random)});
+  const std::vector<std::string> hosts{
+      "Node7.example.org", "ALL", "n[1-9]", "a,b", "a b", "a\tb", "a/b", ".x"};
+  const Record summary = summary_of(hosts, passes, {{.cause = "hang", .hosts = hosts}}).record;
+  EXPECT_EQ(summary["exclude"], "Node7");
+  EXPECT_EQ(summary["drain"].size(), 1);
 }
 
 TEST(Isolate, NamesTheAdapterOfAHostWithSeveral) {

@@ -2,7 +2,6 @@
 
 #include <gmock/gmock.h>
 
-#include "fabricprobe/isolate/findings.hpp"
 #include "fabricprobe/report/html.hpp"
 #include "fabricprobe/report/suspects.hpp"
 #include "support/files.hpp"
@@ -73,20 +72,58 @@ TEST(Report, AHostIsSuspectedOnlyIfItWasSlowWithSeveralPartners) {
       ElementsAre("c"));
 }
 
-TEST(Report, AnImportedLogGetsItsPlotsAndItsFacts) {
-  Records points;
-  for (const std::size_t bytes : {0, 1024, 1 << 20}) {
-    points.push_back(point(bytes, 100, R"({"collective":"all_gather"})"));
-    points.push_back(point(bytes, 50, R"({"collective":"all_gather","in_place":true})"));
-  }
-  Records journal = journal_of(points, R"({"nccl":"2.18.3","gpus":{"A100":4}})");
-  journal.pop_back();
-  EXPECT_EQ(verdict_for(journal).headline,
-            "No fault recorded: all_gather peaks at 21.0 GB/s of bus bandwidth");
-  EXPECT_THAT(page_of(journal),
-              AllOf(HasSubstr("Bus bandwidth (GB/s)"), HasSubstr("given, in place: measured 21.0 GB/s"),
-                    HasSubstr("given, out of place"), HasSubstr("2.18.3"), HasSubstr("--out &#39;a b&#39;"),
-                    Not(HasSubstr("nan")), Not(HasSubstr("inf"))));
+TEST(Report, AnImportedLogGetsItsPlotsItsObservationsAndACommand) {
+  EXPECT_THAT(page_of(records_in(sample_log("ring.log"))),
+              AllOf(HasSubstr("given, in place: measured "), HasSubstr("given, out of place"),
+                    HasSubstr("<b>Peak</b><dl><dt>Observed</dt>"), HasSubstr("all_reduce_perf -b "),
+                    Not(HasSubstr("nan")), Not(HasSubstr("inf<"))));
+}
+
+TEST(Report, WhatExplainInfersFromLogsReachesTheHeadline) {
+  EXPECT_EQ(verdict_for(pair_logs("c")).headline, "Slow host: c");
+  std::string cliff = log_head({"a", "b"});
+  for (std::size_t size = 1U << 20U; size <= 1U << 30U; size *= 2)
+    cliff += log_row(size, static_cast<double>(size) / (size < 1U << 26U ? 1e4 : 2e3));
+  const Verdict verdict = verdict_for(records_in(cliff + log_foot));
+  EXPECT_EQ(verdict.level, Verdict::Level::warning);
+  EXPECT_THAT(verdict.headline, HasSubstr("Cliff"));
+}
+
+TEST(Report, AHostThatOnlyDiffersIsMentionedButNotAccused) {
+  const Verdict verdict =
+      verdict_for(journal_of({to_record(Finding{.cause = "host-differs", .hosts = {"n2"}}),
+                              point(8, 2, R"({"predicted_us":2,"verdict":"fine"})")}));
+  EXPECT_EQ(verdict.level, Verdict::Level::fine);
+  EXPECT_FALSE(verdict.accuses("n2", ""));
+  EXPECT_EQ(verdict.remarks.back().title, "Host differs: n2");
+}
+
+TEST(Report, ItListsTheCountersThatRose) {
+  const auto counters = [](int errors) {
+    return Record{
+        {"kind", "counters"}, {"host", "n1"}, {"ports", {{"mlx5_0:1", {{"symbol_error", errors}}}}}};
+  };
+  EXPECT_THAT(page_of(journal_of({counters(3), counters(15)})),
+              HasSubstr("<td>symbol_error</td><td class=n>12<"));
+  EXPECT_THAT(page_of(journal_of({counters(3), counters(3)})),
+              HasSubstr("No port of a host counted an error"));
+  EXPECT_THAT(page_of(journal_of({counters(3)})), Not(HasSubstr("Port counters")));
+}
+
+TEST(Series, TransportsAndMemoriesAreKeptApartAndNamedOnlyWhereTheyDiffer) {
+  const auto files = [](const Records& records) {
+    const std::vector<Point> points = series_points(records);
+    std::vector<std::string> names;
+    for (const Point& point : points) names.push_back(SeriesNames(points).file(point));
+    return names;
+  };
+  EXPECT_THAT(files({moved(1, "mpi"), moved(1, "verbs")}),
+              ElementsAre("allreduce-ring-given-mpi.dat", "allreduce-ring-given-verbs.dat"));
+  EXPECT_THAT(files({moved(1, "verbs"), moved(1, "verbs", "cuda")}),
+              ElementsAre("allreduce-ring-given-host.dat", "allreduce-ring-given-cuda.dat"));
+  EXPECT_THAT(files({moved(1, "verbs"), moved(1, "mpi", "host", R"({"algo":"mpi"})"),
+                     point(1U << 20U, 1, R"({"time_us":null,"predicted_us":1})")}),
+              ElementsAre("allreduce-ring-given.dat", "allreduce-mpi-given.dat", "allreduce-ring-given.dat"));
 }
 
 TEST(Report, TheInventoryMarksTheOddHost) {
@@ -106,12 +143,6 @@ TEST(Report, OneSlowPairOfHundredsOfHostsStillShows) {
                           to_record(Finding{.cause = "slow-host", .hosts = {"n217"}})}));
   EXPECT_THAT(page, AllOf(HasSubstr("<rect class=h4 x="), HasSubstr("rotate(-90)'>n217<")));
   EXPECT_LT(page.size(), 50'000);
-}
-
-TEST(DrainCommands, NoNameStandsForOtherNodes) {
-  EXPECT_EQ(slurm_node_name("Node7.example.org"), "Node7");
-  for (const char* name : {"ALL", "n[1-9]", "a,b", "a b", "a\tb", "/etc/hosts", ".x"})
-    EXPECT_FALSE(slurm_node_name(name)) << name;
 }
 
 }  // namespace

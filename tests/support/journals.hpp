@@ -6,6 +6,7 @@
 #include "fabricprobe/results/finding.hpp"
 #include "fabricprobe/results/journal.hpp"
 #include "fabricprobe/results/point.hpp"
+#include "support/nccl_logs.hpp"
 
 // Small journals, for the tests of reports and comparisons.
 
@@ -38,6 +39,26 @@ inline Records journal_of(Records records, const char* config = R"({"seed":1})")
       ->emplace("config", json(config));
   records.push_back({{"kind", "end"}});
   return records;
+}
+
+/// A point of 1 MiB, with how it was moved.
+inline fabricprobe::Record moved(double us, const char* transport, const char* memory = "host",
+                                 const char* changes = "{}") {
+  fabricprobe::Record record = point(1U << 20U, us, changes);
+  record.update({{"transport", transport}, {"memory", memory}, {"path", "direct"}});
+  return record;
+}
+
+/// The logs of every pair of five hosts, in which those with `slow` get half the rate.
+inline Records pair_logs(const std::string& slow) {
+  const std::vector<std::string> hosts{"a", "b", "c", "d", "e"};
+  std::string text;
+  for (const std::string& first : hosts) {
+    for (const std::string& second : hosts) {
+      if (first < second) text += smooth_log({first, second}, first == slow || second == slow ? 10 : 20);
+    }
+  }
+  return records_in(text);
 }
 
 inline fabricprobe::Record host(const std::string& name, const std::string& firmware, int width = 16) {

@@ -55,6 +55,10 @@ void compare_faults(const Results& before, const Results& after, const Tolerance
     if (std::ranges::none_of(subjects_of(fault), [&](const std::string& s) { return present.contains(s); }))
       remarks.insert(name_of(fault) + " is no longer found");
   }
+  for (const Finding& oddity : after.oddities) {
+    if (std::ranges::count(before.oddities, oddity.evidence, &Finding::evidence) == 0)
+      remarks.insert(fmt::format("new {}: {}", name_of(oddity), oddity.evidence));
+  }
   std::ranges::copy(remarks, std::back_inserter(result.remarks));
 }
 
@@ -85,33 +89,57 @@ double usual(const Results& results, const char* key) {
   return median(values);
 }
 
+std::map<std::string, double> usual_by_rail(const Results& results) {
+  std::map<std::string, std::vector<double>> values;
+  for (const Record* summary : results.isolations()) {
+    for (const auto& [rail, gbs] : rails_of(*summary)) values[rail].push_back(gbs);
+  }
+  std::map<std::string, double> rails;
+  for (const auto& [rail, own] : values) rails[rail] = median(own);
+  return rails;
+}
+
 /// fabric-isolate judges hosts by their peers, so it cannot see that all have become slower together.
 void compare_isolations(const Results& before, const Results& after, const Tolerance& tolerance,
                         Comparison& result) {
   result.isolations = true;
-  const auto per_gigabyte = [](const Results& results) {
-    const double us = 1e6 / usual(results, "usual_gbs");
-    const double noise = usual(results, "noise");
-    return Timing{us, us * (1 - noise), us * (1 + noise)};
-  };
-  const auto latency = [](const Results& results) {
-    const double us = usual(results, "usual_latency_us");
-    return Timing{us, us, us};
-  };
-  const auto note = [&](Change change, const char* key, const char* verb, const char* unit) {
-    const std::string evidence =
-        fmt::format("the usual pair {} {} {}, and before {}", verb, format_figure(usual(after, key)), unit,
-                    format_figure(usual(before, key)));
-    if (change != Change::slower) return result.remarks.push_back(evidence);
+  const auto note = [&](Trend trend, const std::string& evidence) {
+    if (trend != Trend::slower) return result.remarks.push_back(evidence);
     result.setbacks.push_back(
         {{.cause = "slow-fabric",
           .evidence = evidence,
           .advice = "Look at what all hosts share: firmware, drivers, MPI and its settings."},
          "new"});
   };
-  note(judge(per_gigabyte(before), per_gigabyte(after), 0, tolerance), "usual_gbs", "gets", "GB/s");
-  note(judge(latency(before), latency(after), latency(before).us, tolerance), "usual_latency_us",
-       "has a latency of", "us");
+  const auto per_gigabyte = [](const Results& results, double gbs) {
+    const double noise = usual(results, "noise");
+    return Timing{1e6 / gbs, 1e6 / gbs * (1 - noise), 1e6 / gbs * (1 + noise)};
+  };
+  const auto compare_rates = [&](const std::string& where, double was, double is) {
+    note(judge(per_gigabyte(before, was), per_gigabyte(after, is), 0, tolerance),
+         fmt::format("the usual pair{} gets {} GB/s, and before {}", where, format_figure(is),
+                     format_figure(was)));
+  };
+
+  // The summary's own figure is that of the fastest rail.
+  const std::map<std::string, double> earlier = usual_by_rail(before);
+  const std::map<std::string, double> later = usual_by_rail(after);
+  bool by_rail = false;
+  for (const auto& [rail, gbs] : earlier) {
+    if (later.contains(rail)) {
+      compare_rates(" on " + rail, gbs, later.at(rail));
+      by_rail = true;
+    } else if (!later.empty()) {
+      result.differences.push_back({"rail " + rail, "probed", ""});
+    }
+  }
+  if (!by_rail) compare_rates("", usual(before, "usual_gbs"), usual(after, "usual_gbs"));
+
+  const double was = usual(before, "usual_latency_us");
+  const double is = usual(after, "usual_latency_us");
+  note(judge({was, was, was}, {is, is, is}, was, tolerance),
+       fmt::format("the usual pair has a latency of {} us, and before {}", format_figure(is),
+                   format_figure(was)));
 }
 
 std::string contents(const Results& results) {
@@ -123,8 +151,8 @@ std::string contents(const Results& results) {
 
 }  // namespace
 
-std::size_t Comparison::count(Change change) const {
-  return std::ranges::count(points.matches, change, &Match::change);
+std::size_t Comparison::count(Trend trend) const {
+  return std::ranges::count(points.matches, trend, &Match::trend);
 }
 
 Comparison compare(const Results& before, const Results& after, const Tolerance& tolerance) {
@@ -162,7 +190,7 @@ Comparison compare(const Results& before, const Results& after, const Tolerance&
   if (after.hangs_overcome > 0)
     result.remarks.push_back(
         fmt::format("{} got past {}", after.name, counted(after.hangs_overcome, "hang")));
-  if (const auto suspicion = find_suspects(after); suspicion && result.count(Change::slower) > 0)
+  if (const auto suspicion = find_suspects(after); suspicion && result.count(Trend::slower) > 0)
     result.remarks.push_back(suspicion->reason);
   return result;
 }

@@ -19,8 +19,8 @@ struct Comparison {
   std::vector<std::string> remarks;
   std::vector<Difference> differences;
 
-  [[nodiscard]] std::size_t count(Change change) const;
-  [[nodiscard]] std::size_t regressions() const { return count(Change::slower) + setbacks.size(); }
+  [[nodiscard]] std::size_t count(Trend trend) const;
+  [[nodiscard]] std::size_t regressions() const { return count(Trend::slower) + setbacks.size(); }
 };
 
 /// Throws InputError if the two have nothing in common.

@@ -31,9 +31,6 @@ Facts settings(const Results& results) {
   for (const Run& run : results.runs) {
     for (const auto& [name, value] : settings_of(run)) values[name].insert(value);
   }
-  for (const SeriesPoint& point : results.points) {
-    if (!point.means.empty()) values["transport and memory"].insert(point.means);
-  }
   Facts facts;
   for (const auto& [name, own] : values) facts[name] = listed({own.begin(), own.end()});
   return facts;
@@ -42,8 +39,8 @@ Facts settings(const Results& results) {
 Facts cabling(const Results& results) {
   const auto rate = [](double gbs) { return gbs > 0 ? fmt::format(" at {} GB/s", format_figure(gbs)) : ""; };
   Facts facts;
-  for (const Record* wiring : results.all("wiring")) {
-    const Layout layout(*wiring);
+  for (const Record* record : results.all("cabling")) {
+    const Layout layout(*record);
     for (const Layout::Cable& cable : layout.cables) {
       if (!layout.assumed) facts["cable on " + cable.up] = "to " + cable.down + rate(cable.gbs);
     }
@@ -112,7 +109,7 @@ std::vector<Difference> setup_differences(const Results& before, const Results& 
   // for that to mean anything.
   const auto tool = [](const Results& results) {
     const Run& run = results.runs.front();
-    return std::tuple(text_at(run.opening(), "version"), run.setting("tool"), run.setting("seed").is_null());
+    return std::tuple(text_at(run.opening(), "version"), run.setting("tool"), run.imported());
   };
   const Facts earlier = settings(before);
   const Facts later = settings(after);

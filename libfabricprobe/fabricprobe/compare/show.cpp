@@ -7,14 +7,29 @@
 namespace fabricprobe {
 namespace {
 
-std::string label_of(const SeriesPoint& point) {
+std::string label_of(const Point& point) {
   return point.label() + (point.in_place ? ", in place" : "") + (point.time_us ? "" : ", predicted");
 }
 
-Record identity(const char* kind, const SeriesPoint& p) {
-  return {{"kind", kind},     {"collective", p.collective}, {"algo", p.algo},    {"order", p.order},
-          {"nodes", p.nodes}, {"ranks", p.ranks},           {"bytes", p.bytes},  {"type", p.type},
-          {"op", p.op},       {"in_place", p.in_place},     {"pacing", p.pacing}};
+Record identity(const char* kind, const Point& p) {
+  return {{"kind", kind},       {"collective", p.collective},
+          {"algo", p.algo},     {"order", p.order},
+          {"nodes", p.nodes},   {"ranks", p.ranks},
+          {"bytes", p.bytes},   {"type", p.type},
+          {"op", p.op},         {"in_place", p.in_place},
+          {"pacing", p.pacing}, {"transport", p.transport},
+          {"memory", p.memory}, {"path", p.path}};
+}
+
+/// What was not the same in its two points.
+std::string aside_on(const Match& match) {
+  const std::string was = means_of(match.point);
+  const std::string is = means_of(match.again);
+  std::string text;
+  if (!was.empty() && !is.empty() && was != is) text += fmt::format(" ({} -> {})", was, is);
+  if (match.again.bytes != match.point.bytes)
+    text += fmt::format(" (scaled from {} bytes)", match.again.bytes);
+  return text;
 }
 
 double percent_longer(const Match& match) {
@@ -47,11 +62,11 @@ class Section {
   std::size_t rows_ = 0;
 };
 
-void show_matches(const Comparison& comparison, Change change, const char* kind, const char* heading,
+void show_matches(const Comparison& comparison, Trend trend, const char* kind, const char* heading,
                   std::size_t most, Console& console) {
   std::vector<const Match*> matches;
   for (const Match& match : comparison.points.matches) {
-    if (match.change == change) matches.push_back(&match);
+    if (match.trend == trend) matches.push_back(&match);
   }
   std::ranges::stable_sort(matches, std::greater(),
                            [](const Match* m) { return std::abs(percent_longer(*m)); });
@@ -62,29 +77,29 @@ void show_matches(const Comparison& comparison, Change change, const char* kind,
       most, console);
   for (const Match* match : matches) {
     Record record = identity(kind, match->point);
-    record.update({{"cause", change == Change::faster ? "faster" : "slower"},
+    record.update({{"cause", trend == Trend::faster ? "faster" : "slower"},
                    {"before_us", match->before.us},
                    {"after_us", match->after.us},
-                   {"after_bytes", match->after_bytes},
+                   {"after_bytes", match->again.bytes},
+                   {"after_transport", match->again.transport},
+                   {"after_memory", match->again.memory},
+                   {"after_path", match->again.path},
                    {"percent", percent_longer(*match)}});
-    const std::string scaled = match->after_bytes == match->point.bytes
-                                   ? ""
-                                   : fmt::format(" (scaled from {} bytes)", match->after_bytes);
     section.add(record, fmt::format(columns, fmt::format("{:+.0f}%", percent_longer(*match)),
                                     format_figure(match->before.us), spread_of(match->before),
                                     format_figure(match->after.us), spread_of(match->after),
-                                    label_of(match->point) + scaled));
+                                    label_of(match->point) + aside_on(*match)));
   }
   section.finish();
 }
 
-void show_unmatched(const std::vector<SeriesPoint>& points, const char* side, std::size_t most,
-                    Console& console) {
+void show_unmatched(const std::vector<Point>& points, const char* side, std::size_t most, Console& console) {
   Section section(fmt::format("Not compared, since they ran only {}:", side), most, console);
-  for (const SeriesPoint& point : points) {
+  for (const Point& point : points) {
     Record record = identity("unmatched", point);
     record["only"] = side;
-    section.add(record, label_of(point));
+    const std::string means = means_of(point);
+    section.add(record, label_of(point) + (means.empty() ? "" : " (" + means + ")"));
   }
   section.finish();
 }
@@ -119,12 +134,12 @@ std::string summary_of(const Comparison& comparison) {
   const Matching& points = comparison.points;
   std::vector<std::string> parts;
   if (!points.matches.empty()) {
-    parts.push_back(fmt::format("{} of {} slower", comparison.count(Change::slower),
+    parts.push_back(fmt::format("{} of {} slower", comparison.count(Trend::slower),
                                 counted(points.matches.size(), "matched point")));
   }
   parts.push_back(comparison.setbacks.empty() ? "no new fault"
                                               : counted(comparison.setbacks.size(), "new or worse fault"));
-  if (const std::size_t unclear = comparison.count(Change::unclear); unclear > 0)
+  if (const std::size_t unclear = comparison.count(Trend::unclear); unclear > 0)
     parts.push_back(fmt::format("{} too noisy to tell", unclear));
   if (const std::size_t unmatched = points.only_before.size() + points.only_after.size(); unmatched > 0)
     parts.push_back(fmt::format("{} unmatched", unmatched));
@@ -137,10 +152,10 @@ std::string summary_of(const Comparison& comparison) {
 void show_comparison(const Comparison& comparison, std::size_t most, Console& console) {
   console.show(summary_of(comparison));
   show_setbacks(comparison, most, console);
-  show_matches(comparison, Change::slower, "regression", "Slower:", most, console);
-  show_matches(comparison, Change::unclear, "unclear",
+  show_matches(comparison, Trend::slower, "regression", "Slower:", most, console);
+  show_matches(comparison, Trend::unclear, "unclear",
                "Too noisy to tell; more samples (-n) or a quieter machine would:", most, console);
-  show_matches(comparison, Change::faster, "improvement", "Faster:", most, console);
+  show_matches(comparison, Trend::faster, "improvement", "Faster:", most, console);
   show_unmatched(comparison.points.only_before, "before", most, console);
   show_unmatched(comparison.points.only_after, "after", most, console);
   show_differences(comparison, most, console);
@@ -151,9 +166,9 @@ void show_comparison(const Comparison& comparison, std::size_t most, Console& co
   console.show({{"kind", "summary"},
                 {"regressions", comparison.regressions()},
                 {"matched", comparison.points.matches.size()},
-                {"slower", comparison.count(Change::slower)},
-                {"faster", comparison.count(Change::faster)},
-                {"unclear", comparison.count(Change::unclear)},
+                {"slower", comparison.count(Trend::slower)},
+                {"faster", comparison.count(Trend::faster)},
+                {"unclear", comparison.count(Trend::unclear)},
                 {"only_before", comparison.points.only_before.size()},
                 {"only_after", comparison.points.only_after.size()},
                 {"differences", comparison.differences.size()}},

@@ -24,26 +24,71 @@ auto traits_of(const Point& p) {
                                                              {"pacing", p.pacing}});
 }
 
-using Repeats = std::vector<const SeriesPoint*>;
-using Ladder = std::map<std::size_t, Repeats>;  ///< By bytes.
-
-/// The curves that differ in nothing but their means, by those.
-struct Family {
-  std::map<std::string, Ladder> before;
-  std::map<std::string, Ladder> after;
+/// A point, and the times that it was made from as far as they are known.
+struct Sampled {
+  Point point;
+  std::vector<double> samples_us;
 };
+
+using Repeats = std::vector<const Sampled*>;
+using Ladder = std::map<std::size_t, Repeats>;  ///< By bytes.
+using Ladders = std::map<std::string, Ladder>;  ///< By transport, memory and path.
+
+/// The curves that differ in nothing but how they moved their bytes.
+struct Family {
+  Ladders before;
+  Ladders after;
+};
+
+double time_of(const Point& point) {
+  return (point.time_us ? point.time_us : point.predicted_us).value_or(0);
+}
+
+std::vector<Sampled> sampled_points(const Results& results) {
+  std::vector<Sampled> all;
+  for (const Run& run : results.runs) {
+    std::map<std::string, std::vector<double>> visits;
+    for (const Record* visit : run.all("visit")) {
+      std::vector<double>& own = visits[visit->at("point")];
+      for (const double seconds : visit->at("seconds")) own.push_back(1e6 * seconds);
+    }
+    for (const Point& point : series_points(run.records)) {
+      const double us = time_of(point);
+      if (!(us > 0)) continue;
+      std::vector<double>& samples = all.emplace_back(Sampled{point, visits[point.label()]}).samples_us;
+      if (!samples.empty()) continue;
+      samples.push_back(us);
+      // A range that does not hold its own median is not one.
+      if (point.time_min_us && point.time_min_us <= us && point.time_max_us >= us)
+        samples.insert(samples.end(), {*point.time_min_us, *point.time_max_us});
+    }
+  }
+  return all;
+}
 
 Timing pool(const Repeats& repeats) {
   std::vector<double> typical;
-  std::vector<double> extremes;
-  for (const SeriesPoint* point : repeats) {
-    const double us = typical.emplace_back(point->time_us ? *point->time_us : *point->predicted_us);
-    extremes.push_back(us);
-    // A range that does not hold its own median is not one.
-    if (point->time_min_us && point->time_min_us <= us && point->time_max_us >= us)
-      extremes.insert(extremes.end(), {*point->time_min_us, *point->time_max_us});
+  std::vector<double> samples;
+  for (const Sampled* repeat : repeats) {
+    typical.push_back(time_of(repeat->point));
+    std::ranges::copy(repeat->samples_us, std::back_inserter(samples));
   }
-  return {median(typical), std::ranges::min(extremes), std::ranges::max(extremes)};
+  // The full range only grows with the samples, and one stray would hide any regression. Without a fifth at
+  // each end, chance still puts one of two equal runs wholly above the other at most once in twenty.
+  std::ranges::sort(samples);
+  const std::size_t strays = (samples.size() - 1) / 5;
+  return {median(typical), samples[strays], samples[samples.size() - 1 - strays]};
+}
+
+/// As one ladder, unless a size was moved in two ways. `auto` changes its transport along the sizes.
+std::optional<Ladder> joined(const Ladders& ladders) {
+  Ladder whole;
+  for (const auto& [means, ladder] : ladders) {
+    for (const auto& rung : ladder) {
+      if (!whole.insert(rung).second) return std::nullopt;
+    }
+  }
+  return whole;
 }
 
 /// Whether the sweeps picked their largest size, which they do by the rate that they measure.
@@ -67,10 +112,10 @@ class Matcher {
       if (const auto again = after.extract(bytes)) {
         pair(repeats, again.mapped(), latency_us);
       } else {
-        matching.only_before.push_back(*repeats.front());
+        matching.only_before.push_back(repeats.front()->point);
       }
     }
-    for (const auto& [bytes, repeats] : after) matching.only_after.push_back(*repeats.front());
+    for (const auto& [bytes, repeats] : after) matching.only_after.push_back(repeats.front()->point);
   }
 
   Matching matching;
@@ -82,25 +127,25 @@ class Matcher {
     // An empty operation returns at once.
     const auto first = curve.upper_bound(0);
     if (first == curve.end()) return 0;
-    const SeriesPoint& point = *first->second.front();
+    const Point& point = first->second.front()->point;
     return point.time_us && point.size <= small ? pool(first->second).us : 0;
   }
 
   /// Whether the curve's largest size is bound by bandwidth, and the other curve lacks it.
   static bool stands_alone(const Ladder& curve, const Ladder& other) {
     constexpr std::size_t large = 256U << 10U;
-    return !curve.empty() && curve.rbegin()->first > 0 && curve.rbegin()->second.front()->size >= large &&
-           !other.contains(curve.rbegin()->first);
+    return !curve.empty() && curve.rbegin()->first > 0 &&
+           curve.rbegin()->second.front()->point.size >= large && !other.contains(curve.rbegin()->first);
   }
 
   void pair(const Repeats& before, const Repeats& after, double latency_us) {
-    Match match{*before.front(), pool(before), pool(after), after.front()->bytes};
-    if (match.after_bytes != match.point.bytes) {
-      const double scale = static_cast<double>(match.point.bytes) / static_cast<double>(match.after_bytes);
+    Match match{before.front()->point, after.front()->point, pool(before), pool(after)};
+    if (match.again.bytes != match.point.bytes) {
+      const double scale = static_cast<double>(match.point.bytes) / static_cast<double>(match.again.bytes);
       for (double* us : {&match.after.us, &match.after.least_us, &match.after.most_us}) *us *= scale;
       latency_us *= std::max(1.0, scale);
     }
-    if (match.point.bytes > 0) match.change = judge(match.before, match.after, latency_us, tolerance_);
+    if (match.point.bytes > 0) match.trend = judge(match.before, match.after, latency_us, tolerance_);
     matching.matches.push_back(std::move(match));
   }
 
@@ -110,30 +155,37 @@ class Matcher {
 
 }  // namespace
 
-Change judge(const Timing& before, const Timing& after, double latency_us, const Tolerance& tolerance) {
+Trend judge(const Timing& before, const Timing& after, double latency_us, const Tolerance& tolerance) {
   const auto exceeds = [&](double us, double base) {
     return us >
            base + ((tolerance.percent * base + tolerance.latency_percent * std::min(latency_us, base)) / 100);
   };
-  if (exceeds(after.us, before.us)) return after.least_us > before.most_us ? Change::slower : Change::unclear;
-  return exceeds(before.us, after.us) && before.least_us > after.most_us ? Change::faster : Change::same;
+  if (exceeds(after.us, before.us)) return after.least_us > before.most_us ? Trend::slower : Trend::unclear;
+  return exceeds(before.us, after.us) && before.least_us > after.most_us ? Trend::faster : Trend::same;
+}
+
+std::string means_of(const Point& point) {
+  if (!point.transport || !point.memory) return point.transport.value_or(point.memory.value_or(""));
+  return fmt::format("{}, {} memory{}", *point.transport, *point.memory,
+                     point.path == "staged" ? ", staged" : "");
 }
 
 Matching match_points(const Results& before, const Results& after, const Tolerance& tolerance) {
+  const std::vector<Sampled> earlier = sampled_points(before);
+  const std::vector<Sampled> later = sampled_points(after);
   std::map<std::vector<std::string>, Family> families;
-  for (const auto& [results, side] : {std::pair{&before, &Family::before}, {&after, &Family::after}}) {
-    for (const SeriesPoint& point : results->points) {
-      if (!((point.time_us ? point.time_us : point.predicted_us) > 0)) continue;
+  for (const auto& [points, side] : {std::pair{&earlier, &Family::before}, {&later, &Family::after}}) {
+    for (const Sampled& sampled : *points) {
       std::vector<std::string> key;
-      for (const auto& [name, value] : traits_of(point)) key.push_back(value);
-      (families[key].*side)[point.means][point.bytes].push_back(&point);
+      for (const auto& [name, value] : traits_of(sampled.point)) key.push_back(value);
+      (families[key].*side)[means_of(sampled.point)][sampled.point.bytes].push_back(&sampled);
     }
   }
   Matcher matcher(tolerance, chose_sizes(before) && chose_sizes(after));
   for (auto& [key, family] : families) {
     // One transport may be held against another, as long as it is clear which.
-    if (family.before.size() == 1 && family.after.size() == 1) {
-      matcher.add(family.before.begin()->second, family.after.begin()->second);
+    if (const auto was = joined(family.before), is = joined(family.after); was && is) {
+      matcher.add(*was, *is);
       continue;
     }
     for (const auto& [means, curve] : family.before)
@@ -144,7 +196,7 @@ Matching match_points(const Results& before, const Results& after, const Toleran
 }
 
 std::string obstacle(const Matching& matching) {
-  const auto values = [](const std::vector<SeriesPoint>& points, std::size_t trait) {
+  const auto values = [](const std::vector<Point>& points, std::size_t trait) {
     std::set<std::string, decltype(&natural_less)> seen(natural_less);
     for (const Point& point : points) {
       const auto traits = traits_of(point);

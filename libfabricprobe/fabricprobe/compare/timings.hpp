@@ -15,14 +15,14 @@ struct Tolerance {
   double latency_percent = 50;
 };
 
-/// The time of a point, and the range of its samples. With no spread the three are equal.
+/// The time of a point, and the range of its samples without strays. With no spread the three are equal.
 struct Timing {
   double us = 0;
   double least_us = 0;
   double most_us = 0;
 };
 
-enum class Change : std::uint8_t {
+enum class Trend : std::uint8_t {
   same,
   slower,
   faster,
@@ -30,21 +30,24 @@ enum class Change : std::uint8_t {
 };
 
 /// `latency_us` is the part of the time that does not grow with the size.
-Change judge(const Timing& before, const Timing& after, double latency_us, const Tolerance& tolerance);
+Trend judge(const Timing& before, const Timing& after, double latency_us, const Tolerance& tolerance);
 
 struct Match {
-  SeriesPoint point;  ///< The earlier one.
+  Point point;  ///< The earlier one.
+  Point again;
   Timing before;
-  Timing after;                 ///< Scaled to the earlier size, if the sweeps chose different ones.
-  std::size_t after_bytes = 0;  ///< As it was run.
-  Change change = Change::same;
+  Timing after;  ///< Scaled to the earlier size, if the sweeps chose different ones.
+  Trend trend = Trend::same;
 };
 
 struct Matching {
   std::vector<Match> matches;
-  std::vector<SeriesPoint> only_before;
-  std::vector<SeriesPoint> only_after;
+  std::vector<Point> only_before;
+  std::vector<Point> only_after;
 };
+
+/// How a point moved its bytes, such as "verbs, cuda memory, staged". Empty if that is unknown.
+std::string means_of(const Point& point);
 
 /// Pairs the points that ran the same operation in the same way. Repeats of a point are pooled, and a
 /// measurement is never paired with a prediction.

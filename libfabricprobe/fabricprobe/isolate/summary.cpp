@@ -3,6 +3,7 @@
 #include <map>
 
 #include "fabricprobe/hosts/hostlist.hpp"
+#include "fabricprobe/isolate/findings.hpp"
 #include "fabricprobe/text/quantities.hpp"
 #include "fabricprobe/text/strings.hpp"
 
@@ -70,8 +71,9 @@ Shown summary_of(const std::vector<std::string>& pool, const std::vector<Pass>& 
       healthy.push_back(host);
       continue;
     }
-    // Slurm knows hosts by their short names.
-    accused.push_back(host.substr(0, host_key(host).size()));
+    const std::optional<std::string> node = slurm_node_name(host);
+    if (!node) continue;
+    accused.push_back(*node);
     commands.push_back(fmt::format("scontrol update NodeName={} State=DRAIN Reason={}",
                                    shell_quote(accused.back()),
                                    shell_quote("fabric-isolate: " + reasons.at(host))));

@@ -103,7 +103,7 @@ Html fabric_pictures(const Results& results, const Verdict& verdict) {
   Html pictures;
   std::size_t count = 0;
   for (const Run* run : runs) {
-    const Record* wiring = run->last("wiring");
+    const Record* wiring = run->last("cabling");
     if (wiring == nullptr || wiring->at("switches").empty()) continue;
     const Layout layout(*wiring);
     std::vector<Shading> shadings;

@@ -7,7 +7,7 @@
 
 namespace fabricprobe {
 
-/// A journal's `wiring` record, read back.
+/// A journal's `cabling` record, read back.
 struct Layout {
   struct Adapter {
     std::string host;

@@ -1,5 +1,8 @@
 #include <algorithm>
+#include <ranges>
 
+#include "fabricprobe/explain/study.hpp"
+#include "fabricprobe/inventory/counters.hpp"
 #include "fabricprobe/report/inventory.hpp"
 #include "fabricprobe/report/sections.hpp"
 #include "fabricprobe/text/quantities.hpp"
@@ -18,11 +21,26 @@ bool is_bad(const Point& point) {
 
 std::string launch_of(const Run& run) {
   const std::string hosts = plain_text(run.setting("hosts"));
-  if (run.setting("seed").is_null() || hosts.empty() || !run.opening().value("measured", false)) return "";
+  if (hosts.empty() || !run.opening().value("measured", false)) return "";
   const Record per_node = run.setting("ppn");
   return fmt::format("Start it with mpirun or srun, with {} on each of {}, and give --out a new folder.",
                      counted(per_node.is_number() ? per_node.get<std::size_t>() : 1, "rank"),
                      shortened(hosts, 200));
+}
+
+/// A log does not hold its own command, and the journal's is that of the import.
+Html how_to_repeat(const Run& run) {
+  if (!run.imported())
+    return html("<pre>{}</pre>\n<p class=note>{}</p>\n", text_at(run.opening(), "command"), launch_of(run));
+  const explain::Job job = explain::jobs_of(run.records).front();
+  if (job.series.empty())
+    return html("<p class=note>{} has no row to tell its command from.</p>\n", job.name);
+  const std::vector<explain::Sample>& samples = job.series.front().samples;
+  return html(
+      "<pre>{}</pre>\n<p class=note>Made up from the hosts and sizes of {}, which does not hold its "
+      "command.</p>\n",
+      explain::rerun(job, job.hosts, explain::size_options(samples.front().bytes, samples.back().bytes)),
+      job.name);
 }
 
 }  // namespace
@@ -30,8 +48,8 @@ std::string launch_of(const Run& run) {
 Html point_listing(const Results& results) {
   constexpr std::size_t most = 2000;
   const SeriesNames names(results.points);
-  std::vector<const SeriesPoint*> points;
-  for (const SeriesPoint& point : results.points) points.push_back(&point);
+  std::vector<const Point*> points;
+  for (const Point& point : results.points) points.push_back(&point);
   if (points.size() > most) {
     std::ranges::stable_sort(points, std::greater(),
                              [](const Point* p) { return std::pair(is_bad(*p), p->size); });
@@ -42,7 +60,7 @@ Html point_listing(const Results& results) {
 
   HtmlTable table({"Collective", "Series", ">Nodes", ">Ranks", ">Size", ">Time (µs)", ">Spread", ">algbw",
                    ">busbw", ">Per node", ">Predicted", ">Wrong", "Busiest link", "Verdict"});
-  for (const SeriesPoint* p : points) {
+  for (const Point* p : points) {
     const bool spread = p->time_us > 0 && p->time_min_us && p->time_min_us < p->time_max_us;
     table.add(
         {p->collective, names.title(*p), std::to_string(p->nodes), std::to_string(p->ranks),
@@ -79,19 +97,50 @@ Html inventory_listing(const Results& results) {
                          : html("<p>Hosts that differ from most others are marked.</p>\n{}", listing);
 }
 
-Html run_listing(const Results& results) {
-  Html listing;
+Html counter_listing(const Results& results) {
+  constexpr std::size_t most = 24;
+  HtmlTable table({"Kind", "Host", "Port", "Counter", ">Rise"});
+  const auto add = [&](const char* kind, std::vector<CounterRise> rises, const char* style) {
+    std::ranges::stable_sort(rises, std::greater(), &CounterRise::by);
+    for (const CounterRise& rise : rises | std::views::take(most)) {
+      table.add({kind, rise.host, rise.port, rise.counter,
+                 rise.by == 0 ? "" : fmt::format("{}{}", rise.at_least ? "at least " : "", rise.by)},
+                style);
+    }
+    if (rises.size() > most) table.add({kind, fmt::format("and {} more", rises.size() - most), "", "", ""});
+  };
+  bool read_twice = false;
   for (const Run& run : results.runs) {
-    HtmlTable table({"Setting", "Value"});
-    table.add({"started", text_at(run.opening(), "started")});
-    if (const Record* rates = run.last("rates")) table.add({"rates", text_at(*rates, "description")});
-    for (const auto& [name, value] : settings_of(run)) table.add({name, shortened(value, 2000)});
-    listing +=
-        html("<pre>{}</pre>\n<p class=note>{}</p>\n", text_at(run.opening(), "command"), launch_of(run));
-    listing += results.runs.size() == 1 && run.setting("seed").is_null() ? table.finish()
-                                                                         : folded("Settings", table.finish());
+    const CounterChanges changes = counter_changes_of(run.records);
+    add("errors", changes.errors, "bad");
+    add("at its limit already", changes.saturated, "odd");
+    add("congestion, which is no fault", changes.congestion, "");
+    std::set<std::string> hosts;
+    for (const Record* reading : run.all("counters")) read_twice |= !hosts.insert(reading->at("host")).second;
   }
-  return listing;
+  if (const Html listing = table.finish(); !listing.empty())
+    return html("<p>Measured: what the hosts' ports counted during the run.</p>\n{}", listing);
+  return read_twice ? html("<p>No port of a host counted an error or congestion during the run.</p>\n")
+                    : Html{};
+}
+
+Html run_listing(const Results& results) {
+  constexpr std::size_t most_open = 4;
+  Html open;
+  Html rest;
+  for (std::size_t i = 0; i < results.runs.size(); ++i) {
+    const Run& run = results.runs[i];
+    HtmlTable table({"Setting", "Value"});
+    table.add({run.imported() ? "imported" : "started", text_at(run.opening(), "started")});
+    if (const Record* rates = run.last("rates")) table.add({"rates", text_at(*rates, "description")});
+    if (const Record* hardware = run.last("hardware")) table.add({"data", text_at(*hardware, "description")});
+    for (const auto& [name, value] : settings_of(run)) table.add({name, shortened(value, 2000)});
+    Html& listing = i < most_open ? open : rest;
+    listing += how_to_repeat(run);
+    listing += folded("Settings", table.finish());
+  }
+  return open +=
+         folded(counted(results.runs.size() - std::min(most_open, results.runs.size()), "more run"), rest);
 }
 
 }  // namespace fabricprobe

@@ -11,7 +11,7 @@
 namespace fabricprobe {
 namespace {
 
-using Points = std::vector<const SeriesPoint*>;
+using Points = std::vector<const Point*>;
 
 bool usable(const std::optional<double>& value) {
   return value > 0 && std::isfinite(*value);
@@ -70,13 +70,13 @@ class Plotter {
       : names_(&names), points_(std::move(points)), line_gbs_(line_gbs) {
     // An order keeps the colour that it has in the gnuplot figures, unless several series share the order.
     constexpr std::array orders{"best", "switch-sorted", "given", "shuffled", "worst-case"};
-    std::map<std::pair<std::size_t, std::string>, bool> series;
-    for (const SeriesPoint* point : points_)
-      series[{std::ranges::find(orders, point->order) - orders.begin(), names.title(*point)}] = true;
-    for (const auto& [key, present] : series) {
-      const bool plain = key.first < orders.size() && key.second == orders.at(key.first);
-      curves_.push_back({key.second, plain ? key.first : curves_.size()});
-    }
+    std::set<std::pair<std::size_t, std::string>> series;
+    for (const Point* point : points_)
+      series.emplace(std::ranges::find(orders, point->order) - orders.begin(), names.title(*point));
+    const bool plain = std::ranges::all_of(series, [&](const auto& key) {
+      return key.first < orders.size() && key.second == orders.at(key.first);
+    });
+    for (const auto& [place, title] : series) curves_.push_back({title, plain ? place : curves_.size()});
   }
 
   [[nodiscard]] Html draw_all() const {
@@ -128,7 +128,7 @@ class Plotter {
         .y_is_logarithmic = quantity.measured == &Point::time_us,
         .line_rate = quantity.measured == &Point::node_gbs ? line_gbs_ * quantity.scale : 0,
         .curves = curves_};
-    for (const SeriesPoint* point : points) {
+    for (const Point* point : points) {
       add_marks(*std::ranges::find(chart.curves, names_->title(*point), &Curve::name), *point,
                 by_size ? static_cast<double>(point->bytes) : point->nodes, quantity);
     }
@@ -149,7 +149,7 @@ Html plots(const Results& results) {
   for (const Record* rates : results.all("rates"))
     line_gbs = std::max(line_gbs, number_at(*rates, "line_gbs").value_or(0));
   std::map<std::string, Points> collectives;
-  for (const SeriesPoint& point : results.points) collectives[point.collective].push_back(&point);
+  for (const Point& point : results.points) collectives[point.collective].push_back(&point);
 
   const SeriesNames names(results.points);
   Html charts;

@@ -3,7 +3,6 @@
 #include <fstream>
 
 #include "fabricprobe/report/sections.hpp"
-#include "fabricprobe/results/journal.hpp"
 #include "fabricprobe/text/source.hpp"
 #include "fabricprobe/text/strings.hpp"
 #include "fabricprobe/version.hpp"
@@ -28,6 +27,13 @@ p, figure { margin: 6px 0 }
 .verdict.fine { border-color: #009e73; background: #edf8f3 }
 pre { background: #f3f5f7; padding: 8px 12px; margin: 6px 0; white-space: pre-wrap; font-size: 13px }
 .verdict pre { background: #fff }
+h3 { font-size: 14px; margin: 12px 0 4px }
+dl { display: grid; grid-template-columns: 5.5em minmax(0, 1fr); margin: 2px 0 6px; font-size: 14px }
+dt { color: #555b63 }
+dd { margin: 0 }
+.seen { border-left: 4px solid #d8dce1; padding-left: 12px; margin: 10px 0 }
+.seen.warning { border-color: #e69f00 }
+.seen.fault { border-color: #b3001b }
 summary { cursor: pointer; color: #0b5c9e; margin: 4px 0 }
 figcaption { font-weight: 600; font-size: 14px; margin-bottom: 4px }
 details figcaption { display: none }
@@ -70,7 +76,8 @@ Html verdict_box(const Results& results, const Verdict& verdict) {
     const auto& [title, evidence, advice] = verdict.remarks[i];
     // One finding would only repeat the headline.
     const Html lead = title == verdict.headline ? Html{} : html("<b>{}</b> — ", title);
-    (i < most_open ? open : rest) += html("<p>{}{}. {}</p>\n", lead, evidence, advice);
+    (i < most_open ? open : rest) +=
+        html("<p>{}{}{} {}</p>\n", lead, evidence, evidence.ends_with('.') ? "" : ".", advice);
   }
   if (!rest.empty()) open += folded(fmt::format("{} more", verdict.remarks.size() - most_open), rest);
 
@@ -98,10 +105,15 @@ void check_replaceable(const fs::path& file) {
 
 fs::path destination(const std::vector<std::string>& sources, fs::path out) {
   if (out.empty()) {
-    if (sources.size() > 1) throw InputError("give --out a file for the report of several journals");
-    out = fs::is_regular_file(sources.front()) ? fs::absolute(sources.front()).parent_path()
-                                               : fs::path(sources.front());
-    if (!fs::is_directory(out)) throw InputError("give --out a file for the report");
+    if (sources.size() > 1) throw InputError("give --out a file for the report of several sources");
+    out = sources.front();
+    if (fs::is_regular_file(out)) {
+      // Logs share their folder, so each gets a page of its own name.
+      out = out.filename() == "journal.jsonl" ? out.parent_path() / "report.html"
+                                              : fs::path(out.string() + ".html");
+    } else if (!fs::is_directory(out)) {
+      throw InputError("give --out a file for the report");
+    }
   }
   if (fs::is_directory(out)) out /= "report.html";
   if (out.has_parent_path() && !fs::is_directory(out.parent_path()))
@@ -120,7 +132,9 @@ std::string render_report(const Results& results, const Verdict& verdict) {
   body += section("Collisions", collision_listing(results));
   body += section("Leaves and uplinks", fabric_pictures(results, verdict));
   body += section("Pairs", pair_figures(results, verdict));
+  body += section("Observations", observation_listing(results));
   body += section("Inventory", inventory_listing(results));
+  body += section("Port counters", counter_listing(results));
   body += section("To reproduce", run_listing(results));
   return html(
              "<!DOCTYPE html>\n<html lang=en>\n<head>\n<meta charset=utf-8>\n"
@@ -135,12 +149,12 @@ std::string render_report(const Results& results, const Verdict& verdict) {
       .markup;
 }
 
-WrittenReport write_report(const std::vector<std::string>& sources, const fs::path& out) {
-  const std::vector<Record> journal = read_journals(sources);
+WrittenReport write_report(const std::vector<std::string>& sources, const std::vector<Record>& journal,
+                           const ExplainOptions& options, const fs::path& out) {
   WrittenReport written{destination(sources, out)};
   const std::string name = listed(sources);
   write_file(written.file, reading(name, [&] {
-               const Results results(name, journal);
+               const Results results(name, journal, options);
                written.verdict = verdict_of(results);
                return render_report(results, written.verdict);
              }));

@@ -16,8 +16,9 @@ struct WrittenReport {
   Verdict verdict;
 };
 
-/// Reports on results folders or journal files together. `out` is a file or a folder, or empty for
-/// report.html beside the one journal. Throws InputError and RunError.
-WrittenReport write_report(const std::vector<std::string>& sources, const std::filesystem::path& out);
+/// Reports on `journal`, which was read from `sources`. `out` is a file or a folder, or empty for a page in
+/// or beside the one source. Throws InputError and RunError.
+WrittenReport write_report(const std::vector<std::string>& sources, const std::vector<Record>& journal,
+                           const ExplainOptions& options, const std::filesystem::path& out);
 
 }  // namespace fabricprobe

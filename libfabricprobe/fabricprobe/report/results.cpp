@@ -10,7 +10,7 @@
 namespace fabricprobe {
 namespace {
 
-Finding to_finding(const Record& record) {
+Finding finding_in(const Record& record) {
   const auto names = [&](const char* key) {
     return text_at(record, key).empty() ? std::vector<std::string>()
                                         : record.at(key).get<std::vector<std::string>>();
@@ -59,13 +59,12 @@ Record Run::setting(const char* key) const {
 }
 
 bool Run::unfinished() const {
-  if (last("end") != nullptr) return false;
-  // A log that was imported is whole as it is, and has no seed.
-  return !setting("seed").is_null() || last("point") == nullptr;
+  // A log that stops early has a finding that says so.
+  return last("end") == nullptr && !imported();
 }
 
-Results::Results(std::string title, const std::vector<Record>& journal)
-    : name(std::move(title)), points(series_points(journal)) {
+Results::Results(std::string title, const std::vector<Record>& journal, const ExplainOptions& options)
+    : name(std::move(title)), points(series_points(journal)), observations(observe(journal, options)) {
   for (const Record& record : journal) {
     // A launch that hung at start-up has no configuration, and the launch that resumes it opens anew.
     const bool reopens = is_kind(record, "run") && !runs.empty() &&
@@ -77,7 +76,7 @@ Results::Results(std::string title, const std::vector<Record>& journal)
       continue;
     }
     if (runs.empty() || is_kind(record, "run")) runs.emplace_back();
-    if (!is_kind(record, "visit")) runs.back().records.push_back(record);
+    runs.back().records.push_back(record);
   }
   for (const Run& run : runs) {
     const bool got_past = recovered(run);
@@ -85,9 +84,12 @@ Results::Results(std::string title, const std::vector<Record>& journal)
       if (got_past && finding->at("cause") == "hang") {
         ++hangs_overcome;
       } else {
-        faults.push_back(to_finding(*finding));
+        (is_fault(text_at(*finding, "cause")) ? faults : oddities).push_back(finding_in(*finding));
       }
     }
+  }
+  for (const Observation& observation : observations) {
+    if (observation.level == Level::fault) faults.push_back(finding_in(to_finding(observation)));
   }
   if (auto wrong = unreported_wrong_data(*this)) faults.push_back(std::move(*wrong));
 }
@@ -121,6 +123,13 @@ std::optional<double> number_at(const Record& record, const char* key) {
   return record.contains(key) ? record.at(key).get<std::optional<double>>() : std::nullopt;
 }
 
+std::map<std::string, double> rails_of(const Record& summary) {
+  std::map<std::string, double> rails;
+  for (const Record& rail : summary.value("rails", Record::array()))
+    rails[rail.at("name")] = rail.at("usual_gbs");
+  return rails;
+}
+
 std::string brief_hostlist(std::vector<std::string> hosts) {
   constexpr std::size_t longest = 80;
   std::ranges::sort(hosts, natural_less);
@@ -140,6 +149,11 @@ std::vector<std::pair<std::string, std::string>> settings_of(const Run& run) {
   if (const auto config = run.opening().find("config");
       config != run.opening().end() && config->is_object()) {
     for (const auto& [key, value] : config->items()) add(key, plain_text(value));
+  }
+  // What was asked for is in the configuration; this is what came of it.
+  if (const Record* hardware = run.last("hardware")) {
+    add("path", text_at(*hardware, "path"));
+    add("nccl_version", text_at(*hardware, "nccl"));
   }
   return settings;
 }

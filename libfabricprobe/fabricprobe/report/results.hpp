@@ -7,12 +7,13 @@
 #include <vector>
 
 #include "fabricprobe/error.hpp"
+#include "fabricprobe/explain/explain.hpp"
 #include "fabricprobe/results/finding.hpp"
 #include "fabricprobe/results/series.hpp"
 
 namespace fabricprobe {
 
-/// The records from one `run` record up to the next, without the raw samples.
+/// The records from one `run` record up to the next.
 struct Run {
   std::vector<Record> records;
 
@@ -22,13 +23,15 @@ struct Run {
   [[nodiscard]] const Record* last(const char* kind) const;
   /// A key of its configuration, or null.
   [[nodiscard]] Record setting(const char* key) const;
+  /// Whether it is a log of nccl-tests.
+  [[nodiscard]] bool imported() const { return opening().contains("log"); }
   /// Whether one of the tools was stopped before its end.
   [[nodiscard]] bool unfinished() const;
 };
 
 /// A journal, sorted for reading. A merged one has several runs.
 struct Results {
-  Results(std::string title, const std::vector<Record>& journal);
+  Results(std::string title, const std::vector<Record>& journal, const ExplainOptions& options = {});
 
   [[nodiscard]] std::vector<const Record*> all(const char* kind) const;
   /// The summaries of fabric-isolate.
@@ -36,9 +39,12 @@ struct Results {
 
   std::string name;
   std::vector<Run> runs;
-  std::vector<SeriesPoint> points;
-  /// The findings that stand, and one for wrong data that only the points tell of. `details` is the record.
+  std::vector<Point> points;
+  std::vector<Observation> observations;
+  /// The findings that stand, and those that only the points or the observations tell of. `details` is the
+  /// record.
   std::vector<Finding> faults;
+  std::vector<Finding> oddities;   ///< The findings that may be meant.
   std::size_t hangs_overcome = 0;  ///< By a resumed launch.
 };
 
@@ -47,6 +53,9 @@ std::string plain_text(const Record& value);
 /// The same for a key that a record may lack.
 std::string text_at(const Record& record, const char* key);
 std::optional<double> number_at(const Record& record, const char* key);
+
+/// The usual rate on each rail, from a summary of fabric-isolate.
+std::map<std::string, double> rails_of(const Record& summary);
 
 /// Sorted and folded, or where that is long, the first few.
 std::string brief_hostlist(std::vector<std::string> hosts);

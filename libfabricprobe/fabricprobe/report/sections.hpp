@@ -15,6 +15,8 @@ Html point_listing(const Results& results);
 Html collision_listing(const Results& results);
 Html fabric_pictures(const Results& results, const Verdict& verdict);
 Html pair_figures(const Results& results, const Verdict& verdict);
+Html observation_listing(const Results& results);
+Html counter_listing(const Results& results);
 Html inventory_listing(const Results& results);
 Html run_listing(const Results& results);
 

@@ -13,15 +13,6 @@
 namespace fabricprobe {
 namespace {
 
-using Level = Verdict::Level;
-
-/// "slow-host" as "Slow host".
-std::string in_words(std::string cause) {
-  std::ranges::replace(cause, '-', ' ');
-  if (!cause.empty()) cause[0] = static_cast<char>(std::toupper(static_cast<unsigned char>(cause[0])));
-  return cause;
-}
-
 std::string culprits_of(const Finding& finding) {
   const std::string adapter = text_at(finding.details, "adapter");
   std::vector<std::string> names;
@@ -49,8 +40,8 @@ std::string headline_of(const std::vector<Finding>& faults) {
   std::string headline;
   for (const Finding& cause : causes) {
     const std::string culprits = culprits_of(cause);
-    headline +=
-        (headline.empty() ? "" : ". ") + in_words(cause.cause) + (culprits.empty() ? "" : ": " + culprits);
+    headline += (headline.empty() ? "" : ". ") + topic_in_words(cause.cause) +
+                (culprits.empty() ? "" : ": " + culprits);
   }
   return headline;
 }
@@ -66,22 +57,30 @@ class Judge {
     slow_points();
     unfinished_runs();
     collisions();
+    warnings();
     isolations();
     figures();
+    for (const Finding& oddity : results_.oddities) remark_on(oddity);
     return std::move(verdict_);
   }
 
  private:
+  using Level = Verdict::Level;
+
   void lead(Level level, const std::string& headline) {
     if (!verdict_.headline.empty()) return;
     verdict_.level = level;
     verdict_.headline = headline;
   }
 
+  void remark_on(const Finding& finding) {
+    verdict_.remarks.push_back({headline_of({finding}), finding.evidence, finding.advice});
+  }
+
   void faults() {
     if (!results_.faults.empty()) lead(Level::fault, headline_of(results_.faults));
     for (const Finding& fault : results_.faults) {
-      verdict_.remarks.push_back({headline_of({fault}), fault.evidence, fault.advice});
+      remark_on(fault);
       for (const std::string& host : fault.hosts)
         verdict_.hosts.emplace(host_key(host), text_at(fault.details, "adapter"));
       verdict_.links.insert(fault.links.begin(), fault.links.end());
@@ -120,7 +119,8 @@ class Judge {
 
   void unfinished_runs() {
     for (const Run& run : results_.runs) {
-      if (!run.unfinished() || (run.setting("seed").is_null() && run.last("finding") != nullptr)) continue;
+      if (!run.unfinished() || (!run.opening().contains("config") && run.last("finding") != nullptr))
+        continue;
       const bool sweep = !run.setting("orders").is_null();
       lead(Level::warning, "The run did not finish");
       verdict_.remarks.push_back({"Unfinished",
@@ -173,15 +173,35 @@ class Judge {
                                 "fabricprobe order for that hostfile."});
   }
 
+  /// Each topic once. Where there is a prediction, that has judged the scaling already.
+  void warnings() {
+    const bool predicted =
+        std::ranges::any_of(results_.points, [](const Point& p) { return p.time_us && p.predicted_us; });
+    std::vector<std::string> topics;
+    for (const Observation& seen : results_.observations) {
+      const std::string topic = topic_in_words(seen.topic);
+      if (seen.level != fabricprobe::Level::warning || std::ranges::count(topics, topic) > 0 ||
+          (predicted && (seen.topic == "scaling" || seen.topic == "prediction")))
+        continue;
+      topics.push_back(topic);
+      verdict_.remarks.push_back({topic, seen.observed, seen.next});
+    }
+    if (!topics.empty()) lead(Level::warning, "No fault found, but worth a look: " + listed(topics));
+  }
+
   void isolations() {
     for (const Record* summary : results_.isolations()) {
       const std::string healthy = counted(summary->at("healthy").size(), "host is", "hosts are") + " healthy";
       lead(Level::fine, "No fault found: " + healthy);
+      std::vector<std::string> rails;
+      for (const auto& [rail, gbs] : rails_of(*summary))
+        rails.push_back(fmt::format("{} {}", rail, format_figure(gbs)));
       verdict_.remarks.push_back(
           {healthy,
-           fmt::format("the usual pair gets {} GB/s, with a spread of {:.0f}%, and a latency of {} us",
+           fmt::format("the usual pair gets {} GB/s, with a spread of {:.0f}%, and a latency of {} us{}",
                        format_figure(summary->at("usual_gbs")), 100 * summary->at("noise").get<double>(),
-                       format_figure(summary->at("usual_latency_us")))});
+                       format_figure(summary->at("usual_latency_us")),
+                       rails.size() > 1 ? "; by rail it gets " + listed(rails, rails.size()) : "")});
     }
   }
 
@@ -204,12 +224,11 @@ class Judge {
           fmt::format("{} {} {} GB/s{}", collective, measured() ? "peaks at" : "should reach",
                       format_figure(rate(peak)), measured() ? " of bus bandwidth" : " per node");
       lead(Level::unjudged, (measured() ? "No fault recorded: " : "Predicted: ") + figure);
-      verdict_.remarks.push_back({measured() ? "Peak" : "Best prediction",
-                                  fmt::format("{} in {}", figure, peak->label()),
-                                  measured() && judged == 0 && peak == peaks.rbegin()->second
-                                      ? "With no prediction, this report cannot say whether that is right: "
-                                        "fabricprobe explain does the arithmetic."
-                                      : ""});
+      verdict_.remarks.push_back(
+          {measured() ? "Peak" : "Best prediction", fmt::format("{} in {}", figure, peak->label()),
+           measured() && judged == 0 && peak == peaks.rbegin()->second
+               ? "There is no prediction to hold that against; the observations below do the arithmetic."
+               : ""});
     }
     lead(Level::unjudged, "The journal holds no result");
   }
@@ -230,6 +249,13 @@ const char* Verdict::level_name() const {
 
 bool Verdict::accuses(const std::string& host, const std::string& adapter) const {
   return hosts.contains({host_key(host), ""}) || hosts.contains({host_key(host), adapter});
+}
+
+std::string topic_in_words(std::string topic) {
+  if (const std::size_t at = topic.find("gpudirect"); at != std::string::npos) topic.replace(at, 4, "GPUD");
+  std::ranges::replace(topic, '-', ' ');
+  if (!topic.empty()) topic[0] = static_cast<char>(std::toupper(static_cast<unsigned char>(topic[0])));
+  return topic;
 }
 
 std::pair<int, double> concern_of(const Record& load) {

@@ -13,7 +13,7 @@ namespace fabricprobe {
 struct Verdict {
   enum class Level : std::uint8_t {
     fault,    ///< The journal has a finding.
-    warning,  ///< Slower than predicted, slowed by collisions, or unfinished.
+    warning,  ///< Slower than predicted, slowed by collisions, unfinished, or with an observation that warns.
     fine,
     unjudged,  ///< There is nothing to hold the figures against, or nothing was measured.
   };
@@ -36,6 +36,9 @@ struct Verdict {
 };
 
 Verdict verdict_of(const Results& results);
+
+/// A cause or a topic as a heading: "Slow host" for "slow-host".
+std::string topic_in_words(std::string topic);
 
 /// Ranks `load` records, from zero for no slowdown. A collision in an order that jobs use matters more than
 /// one in an order that is meant to collide.

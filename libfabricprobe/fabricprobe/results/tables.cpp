@@ -74,6 +74,8 @@ std::string provenance(const std::vector<Record>& journal) {
     };
     if (is_kind(record, "run")) {
       for (const char* key : {"command", "started", "version", "topology", "routing"}) add(key, key);
+    } else if (is_kind(record, "hardware")) {
+      add("data", "description");
     } else if (is_kind(record, "rates")) {
       add("rates", "description");
       add("line rate in GB/s", "line_gbs");
@@ -105,11 +107,11 @@ std::string matrix_table(const Record& matrix) {
 }  // namespace
 
 std::vector<fs::path> write_tables(const std::vector<Record>& journal, const fs::path& folder) {
-  const std::vector<SeriesPoint> points = series_points(journal);
+  const std::vector<Point> points = series_points(journal);
   const SeriesNames names(points);
   const std::string made = provenance(journal);
   std::map<std::string, std::string> tables;
-  for (const SeriesPoint& point : points) {
+  for (const Point& point : points) {
     std::string& table = tables[names.file(point)];
     if (table.empty()) {
       table = fmt::format(

@@ -47,7 +47,7 @@ Record Wiring::record() const {
     cables.push_back(
         {places_.at(link.from), link.port, places_.at(link.to), fabric[reverse(id)].port, link.rate.gbs});
   }
-  return {{"kind", "wiring"},
+  return {{"kind", "cabling"},
           {"assumed", std::ranges::any_of(cables_, [&](LinkId id) { return fabric[id].assumed; })},
           {"switches", switches},
           {"cables", cables}};
