@@ -107,6 +107,7 @@ add_library(fabricprobe SHARED
   fabricprobe/report/inventory.cpp
   fabricprobe/report/layout.cpp
   fabricprobe/report/listings.cpp
+  fabricprobe/report/observations.cpp
   fabricprobe/report/pairs.cpp
   fabricprobe/report/plots.cpp
   fabricprobe/report/report.cpp
