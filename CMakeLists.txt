@@ -3,6 +3,7 @@ project(fabricprobe VERSION 0.1.0 LANGUAGES C CXX
         DESCRIPTION "Topology-aware diagnostics for InfiniBand and GPU cluster fabrics")
 
 option(FABRICPROBE_TESTS "Build the tests and benchmarks" OFF)
+option(FABRICPROBE_FUZZ "Build the libFuzzer targets, with clang" OFF)
 option(FABRICPROBE_WERROR "Treat compiler warnings in the libraries and apps as errors" OFF)
 set(FABRICPROBE_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined")
 
@@ -18,4 +19,7 @@ add_subdirectory(scripts)
 if(FABRICPROBE_TESTS)
   enable_testing()
   add_subdirectory(tests)
+endif()
+if(FABRICPROBE_FUZZ)
+  add_subdirectory(tests/fuzz)
 endif()

@@ -14,17 +14,17 @@ std::string name_part(const Contribution& part) {
   return fmt::format("input[{}] of rank {}", part.chunk, part.rank);
 }
 
-std::optional<Contribution> first_not_in(const std::vector<Contribution>& these,
-                                         const std::vector<Contribution>& those) {
-  const auto found = std::ranges::find_if(
-      these, [&](const Contribution& part) { return !std::ranges::binary_search(those, part); });
-  return found == these.end() ? std::nullopt : std::optional(*found);
+std::optional<Contribution> first_stray(const std::vector<Contributions>& parts,
+                                        const Contributions& wanted) {
+  for (const auto& [chunk, first, end] : parts) {
+    if (chunk != wanted.chunk || first < wanted.first) return Contribution{first, chunk};
+    if (end > wanted.end) return Contribution{std::max(first, wanted.end), chunk};
+  }
+  return std::nullopt;
 }
 
-std::vector<Contribution> from_everyone(int ranks, int chunk) {
-  std::vector<Contribution> parts(ranks);
-  for (int rank = 0; rank < ranks; ++rank) parts[rank] = {rank, chunk};
-  return parts;
+Contributions from_one(int rank, int chunk) {
+  return {chunk, rank, rank + 1};
 }
 
 }  // namespace
@@ -38,7 +38,7 @@ void Ledger::add_rank(const std::array<int, 3>& sizes, const Chunks& input_at) {
   buffers_.push_back({std::vector<Cell>(sizes[0]), std::vector<Cell>(sizes[1]), std::vector<Cell>(sizes[2])});
   Values input;
   for (int chunk = 0; chunk < input_at.count; ++chunk)
-    input.push_back(std::make_shared<Sum>(Sum{{{rank, chunk}}}));
+    input.push_back(std::make_shared<Sum>(Sum{{from_one(rank, chunk)}}));
   write(rank, input_at, std::move(input), no_step);
 }
 
@@ -56,16 +56,23 @@ void Ledger::write(int rank, const Chunks& chunks, Values values, StepId step) {
 
 Ledger::Values Ledger::add(const Values& a, const Values& b, int rank, StepId step) {
   Values sums(a.size());
+  std::vector<Contributions> merged;
   for (std::size_t i = 0; i < a.size(); ++i) {
     if (!a[i] || !b[i]) continue;
     const Sum& spoilt = a[i]->doubled_at != no_step ? *a[i] : *b[i];
     Sum sum{{}, spoilt.doubled_at, spoilt.doubled_on, spoilt.doubled};
-    sum.parts.reserve(a[i]->parts.size() + b[i]->parts.size());
-    std::ranges::merge(a[i]->parts, b[i]->parts, std::back_inserter(sum.parts));
-    if (const auto twice = std::ranges::adjacent_find(sum.parts); twice != sum.parts.end()) {
-      if (sum.doubled_at == no_step)
-        std::tie(sum.doubled_at, sum.doubled_on, sum.doubled) = std::tuple(step, rank, *twice);
-      sum.parts.erase(std::unique(sum.parts.begin(), sum.parts.end()), sum.parts.end());
+    merged.clear();
+    std::ranges::merge(a[i]->parts, b[i]->parts, std::back_inserter(merged));
+    for (const Contributions& next : merged) {
+      if (sum.parts.empty() || sum.parts.back().chunk != next.chunk || sum.parts.back().end < next.first) {
+        sum.parts.push_back(next);
+        continue;
+      }
+      int& end = sum.parts.back().end;
+      if (next.first < end && sum.doubled_at == no_step)
+        std::tie(sum.doubled_at, sum.doubled_on, sum.doubled) =
+            std::tuple(step, rank, Contribution{next.first, next.chunk});
+      end = std::max(end, next.end);
     }
     sums[i] = std::make_shared<Sum>(std::move(sum));
   }
@@ -79,8 +86,9 @@ void Ledger::check(const std::function<Chunks(int)>& output_at, const Postcondit
     const Chunks output = output_at(rank);
     for (int chunk = 0; chunk < output.count && defects.size() < most; ++chunk) {
       const Cell& cell = buffer(rank, output.area).at(output.first + chunk);
-      const std::vector<Contribution> wanted = expected(rank, chunk);
-      if (cell.value && cell.value->parts == wanted && cell.value->doubled_at == no_step) continue;
+      const Contributions wanted = expected(rank, chunk);
+      if (cell.value && cell.value->parts == std::vector{wanted} && cell.value->doubled_at == no_step)
+        continue;
 
       Defect defect{DefectKind::wrong, rank,
                     cell.written_at == no_step ? "the end" : name_step(cell.written_at),
@@ -89,15 +97,16 @@ void Ledger::check(const std::function<Chunks(int)>& output_at, const Postcondit
         defect.kind = cell.written_at == no_step ? DefectKind::missing : DefectKind::wrong;
         defect.explanation = cell.written_at == no_step ? "no step writes it"
                                                         : "it is made from a chunk that nothing has written";
-      } else if (const auto stray = first_not_in(cell.value->parts, wanted)) {
+      } else if (const auto stray = first_stray(cell.value->parts, wanted)) {
         defect.explanation = fmt::format("it holds {}, which does not belong there", name_part(*stray));
       } else if (cell.value->doubled_at != no_step) {
         defect = {DefectKind::doubled, cell.value->doubled_on, name_step(cell.value->doubled_at),
                   defect.chunk, fmt::format("{} is added a second time", name_part(cell.value->doubled))};
       } else {
         defect.kind = DefectKind::missing;
-        defect.explanation =
-            fmt::format("it lacks {}", name_part(first_not_in(wanted, cell.value->parts).value()));
+        const Contributions& held = cell.value->parts.front();
+        defect.explanation = fmt::format(
+            "it lacks {}", name_part({held.first > wanted.first ? wanted.first : held.end, wanted.chunk}));
       }
       const auto same = [&](const Defect& known) {
         return known.rank == defect.rank && known.step == defect.step && known.chunk == defect.chunk;
@@ -108,23 +117,21 @@ void Ledger::check(const std::function<Chunks(int)>& output_at, const Postcondit
 }
 
 Ledger::Postcondition allreduce_result(int ranks) {
-  return [=](int /*rank*/, int chunk) { return from_everyone(ranks, chunk); };
+  return [=](int /*rank*/, int chunk) { return Contributions{chunk, 0, ranks}; };
 }
 
 Ledger::Postcondition alltoall_result(int ranks, int chunks) {
   return [block = chunks / ranks](int rank, int chunk) {
-    return std::vector<Contribution>{{chunk / block, (rank * block) + (chunk % block)}};
+    return from_one(chunk / block, (rank * block) + (chunk % block));
   };
 }
 
 Ledger::Postcondition allgather_result(int ranks, int chunks) {
-  return [block = chunks / ranks](int /*rank*/, int chunk) {
-    return std::vector<Contribution>{{chunk / block, chunk % block}};
-  };
+  return [block = chunks / ranks](int /*rank*/, int chunk) { return from_one(chunk / block, chunk % block); };
 }
 
 Ledger::Postcondition reduce_scatter_result(int ranks, int chunks) {
-  return [=](int rank, int chunk) { return from_everyone(ranks, (rank * (chunks / ranks)) + chunk); };
+  return [=](int rank, int chunk) { return Contributions{(rank * (chunks / ranks)) + chunk, 0, ranks}; };
 }
 
 }  // namespace coll

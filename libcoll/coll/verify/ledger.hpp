@@ -14,8 +14,15 @@ namespace coll {
 struct Contribution {
   int rank = 0;
   int chunk = 0;
+};
 
-  friend auto operator<=>(const Contribution&, const Contribution&) = default;
+/// The same chunk of the inputs of the ranks from `first` up to, but not including, `end`.
+struct Contributions {
+  int chunk = 0;
+  int first = 0;
+  int end = 0;
+
+  friend auto operator<=>(const Contributions&, const Contributions&) = default;
 };
 
 /// The buffers of all ranks, holding not data but a count of the contributions that went into it.
@@ -27,7 +34,7 @@ class Ledger {
 
   /// What went into one chunk. Copies share it.
   struct Sum {
-    std::vector<Contribution> parts;  ///< In order, each once.
+    std::vector<Contributions> parts;  ///< In order, and as few as can be: a ring's sums stay small.
     // The first step that added a part again, if any.
     StepId doubled_at = no_step;
     int doubled_on = 0;
@@ -37,8 +44,8 @@ class Ledger {
   using Value = std::shared_ptr<const Sum>;
   using Values = std::vector<Value>;
 
-  /// What a chunk of a rank's output must hold, in order.
-  using Postcondition = std::function<std::vector<Contribution>(int rank, int chunk)>;
+  /// What a chunk of a rank's output must hold.
+  using Postcondition = std::function<Contributions(int rank, int chunk)>;
 
   /// Beyond this many chunks in all, verifying is refused.
   static constexpr std::size_t max_chunks = std::size_t{1} << 24U;

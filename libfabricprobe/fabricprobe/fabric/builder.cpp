@@ -13,7 +13,6 @@ namespace fabricprobe {
 namespace {
 
 constexpr int last_unicast_lid = 0xbfff;
-constexpr std::size_t max_cables = 8 * max_hosts;
 
 void make_names_unique(std::vector<Node>& nodes) {
   std::unordered_map<std::string, int> uses;
@@ -30,6 +29,11 @@ void make_names_unique(std::vector<Node>& nodes) {
 }
 
 }  // namespace
+
+void check_cable_count(std::size_t cables) {
+  constexpr std::size_t max_cables = 8 * max_hosts;
+  if (cables > max_cables) throw InputError("the fabric has more than the limit of {} cables", max_cables);
+}
 
 NodeId FabricBuilder::node(Guid guid, NodeKind kind, std::string_view description) {
   const auto [entry, added] = by_guid_.try_emplace(guid, nodes_.size());
@@ -58,8 +62,7 @@ void FabricBuilder::address(Port port, int lid, Guid port_guid) {
 
 void FabricBuilder::cable(Port a, Port b, const CableRate& rate, bool assumed) {
   if (a == b) throw InputError("{} is cabled to itself", name(a));
-  if (ends_.size() >= 2 * max_cables)
-    throw InputError("the fabric has more than the limit of {} cables", max_cables);
+  check_cable_count(ends_.size() / 2);
   for (const auto& [near, far] : {std::pair(a, b), std::pair(b, a)}) {
     End& end = ends_.try_emplace(near, End{.peer = far, .assumed = assumed}).first->second;
     if (end.peer != far) {
@@ -192,8 +195,11 @@ void FabricBuilder::add_hosts(Fabric& fabric, const Naming& naming) {
                                 lower_case(name.host) == lower_case(fabric[*known].name));
     endpoint.host = same ? *known : HostId(fabric.hosts_.size());
     if (!same) {
+      if (fabric.hosts_.size() == max_hosts)
+        throw InputError("{} has more than the limit of {} hosts", fabric.source_, max_hosts);
       fabric.hosts_.push_back({.name = name.host});
-      fabric.by_host_key_.emplace(host_key(name.host), endpoint.host);
+      for (const std::string& key : std::set{host_key(name.host), lower_case(name.host)})
+        fabric.by_host_key_.emplace(key, endpoint.host);
       adapters.emplace_back();
     }
     adapters[endpoint.host].insert(name.adapter);

@@ -11,6 +11,9 @@
 
 namespace fabricprobe {
 
+/// Throws InputError if a fabric may not have so many.
+void check_cable_count(std::size_t cables);
+
 /// Collects nodes and cables in any order, as often as a source repeats them, and makes a Fabric. Every
 /// reader goes through it. Contradictions throw InputError.
 class FabricBuilder {

@@ -22,8 +22,12 @@ std::optional<LinkId> Fabric::find_link(NodeId from, int port) const {
 }
 
 std::optional<HostId> Fabric::find_host(std::string_view name) const {
-  const auto [begin, end] = by_host_key_.equal_range(host_key(name));
-  if (std::distance(begin, end) == 1) return begin->second;
+  const std::string key = host_key(name);
+  const auto first = by_host_key_.find(key);
+  if (first == by_host_key_.end()) return std::nullopt;
+  if (std::next(first) == by_host_key_.end() || std::next(first)->first != key) return first->second;
+  // Each host is also filed under its whole name.
+  const auto [begin, end] = by_host_key_.equal_range(lower_case(name));
   for (auto candidate = begin; candidate != end; ++candidate) {
     if (coll::equal_ignoring_case(hosts_[candidate->second].name, name)) return candidate->second;
   }

@@ -13,6 +13,30 @@
 namespace fabricprobe {
 namespace {
 
+/// Far more than a line for each rank of the largest job.
+constexpr std::size_t max_mentions = 16 * max_hosts;
+
+/// Keeps each host once, in order of first mention.
+class DistinctHosts {
+ public:
+  void add(const std::string& name) {
+    // `n1` is the same host as `n1.a`, but `n1.b` is another.
+    std::string spelling = lower_case(name);
+    std::string key = host_key(name);
+    if (spelling == key ? keys_.contains(key) : spellings_.contains(spelling) || spellings_.contains(key))
+      return;
+    names.push_back(name);
+    spellings_.insert(std::move(spelling));
+    keys_.insert(std::move(key));
+  }
+
+  std::vector<std::string> names;
+
+ private:
+  std::unordered_set<std::string> spellings_;
+  std::unordered_set<std::string> keys_;
+};
+
 class HostfileReader {
  public:
   void read_line(std::string_view line) {
@@ -23,18 +47,22 @@ class HostfileReader {
       ranked_[*rank] = host_of(scanner.word());
       return;
     }
-    for (const std::string& word : expand_hostlist(without_settings(trim(text))))
-      names_.push_back(host_of(word));
-    if (names_.size() > max_hosts) names_ = distinct_hosts(names_);
-    if (names_.size() > max_hosts) throw InputError("more than the limit of {} hosts", max_hosts);
+    for (const std::string& word : expand_hostlist(without_settings(trim(text)))) add(host_of(word));
   }
 
   std::vector<std::string> finish() {
-    for (auto& [rank, host] : ranked_) names_.push_back(std::move(host));
-    return distinct_hosts(names_);
+    for (const auto& [rank, host] : ranked_) add(host);
+    return std::move(hosts_.names);
   }
 
  private:
+  void add(const std::string& host) {
+    hosts_.add(host);
+    if (hosts_.names.size() > max_hosts) throw InputError("more than the limit of {} hosts", max_hosts);
+    if (++mentions_ > max_mentions)
+      throw InputError("more than the limit of {} names, repeats included", max_mentions);
+  }
+
   /// Open MPI takes `#`, `//` and `/* */`.
   std::string without_comments(std::string_view line) {
     std::string kept;
@@ -86,7 +114,8 @@ class HostfileReader {
   }
 
   bool in_comment_ = false;
-  std::vector<std::string> names_;
+  std::size_t mentions_ = 0;
+  DistinctHosts hosts_;
   std::map<int, std::string> ranked_;
 };
 
@@ -101,21 +130,9 @@ std::vector<std::string> read_hostfile(const Source& source) {
 }
 
 std::vector<std::string> distinct_hosts(const std::vector<std::string>& names) {
-  std::vector<std::string> distinct;
-  std::unordered_set<std::string> spellings;
-  std::unordered_set<std::string> keys;
-  for (const std::string& name : names) {
-    // `n1` is the same host as `n1.a`, but `n1.b` is another.
-    const std::string spelling = lower_case(name);
-    const std::string key = host_key(name);
-    const bool seen =
-        spelling == key ? keys.contains(key) : spellings.contains(spelling) || spellings.contains(key);
-    if (seen) continue;
-    distinct.push_back(name);
-    spellings.insert(spelling);
-    keys.insert(key);
-  }
-  return distinct;
+  DistinctHosts distinct;
+  for (const std::string& name : names) distinct.add(name);
+  return std::move(distinct.names);
 }
 
 std::string write_hostfile(const std::vector<std::string>& hosts, int per_node, HostfileFormat format) {

@@ -52,18 +52,24 @@ NamePattern take_pattern(std::string_view& rest) {
   for (std::size_t length = 0;;) {
     pattern.texts.push_back(rest.substr(0, rest.find_first_of("[], \t\r\n")));
     rest.remove_prefix(pattern.texts.back().size());
-    length += pattern.texts.back().size() + 1;
-    if (length > max_name_length) throw InputError("'{}' is too long for a host name", excerpt(whole));
+    length += pattern.texts.back().size();
+    if (length > max_name_length) {
+      throw InputError("'{}' is too long for a host name: the limit is {} characters", excerpt(whole),
+                       max_name_length);
+    }
     if (!rest.starts_with('[') && !rest.starts_with(']')) return pattern;
 
     const std::size_t close = rest.find(']');
     if (close == 0 || close == npos) throw InputError("the brackets of '{}' do not pair up", excerpt(whole));
     double numbers = 0;
+    std::size_t widest = 0;
     auto& ranges = pattern.brackets.emplace_back();
     for (const std::string_view piece : split(rest.substr(1, close - 1), ",")) {
       const Range& range = ranges.emplace_back(parse_range(piece));
       numbers += static_cast<double>(range.last - range.first + 1);
+      widest = std::max(widest, range.spell(range.last).size());
     }
+    length += widest;
     if (ranges.empty()) throw InputError("'{}' has empty brackets", excerpt(whole));
     pattern.names *= numbers;
     rest.remove_prefix(close + 1);

@@ -8,6 +8,7 @@
 
 #include "fabricprobe/error.hpp"
 #include "fabricprobe/inventory/sysfs.hpp"
+#include "fabricprobe/text/nesting.hpp"
 #include "fabricprobe/text/source.hpp"
 #include "fabricprobe/text/strings.hpp"
 
@@ -116,6 +117,11 @@ std::string tidy_xml(const Source& source) {
     throw InputError("{} is not the output of `lstopo --of xml`: {}", source.name,
                      parsed ? "it has no <topology> with objects" : lower_case(parsed.description()));
   }
+  struct Depth : pugi::xml_tree_walker {
+    bool for_each(pugi::xml_node& /*node*/) override { return depth() < max_nesting; }
+  } shallow;
+  if (!document.traverse(shallow))
+    throw InputError("{} is nested deeper than the limit of {} levels", source.name, max_nesting);
   document.child("topology").print(tidy, "");
   return tidy.text;
 }

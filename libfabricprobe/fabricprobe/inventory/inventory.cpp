@@ -1,7 +1,6 @@
 #include "fabricprobe/inventory/inventory.hpp"
 
 #include <algorithm>
-#include <set>
 
 #include "fabricprobe/error.hpp"
 #include "fabricprobe/inventory/hwloc.hpp"
@@ -52,17 +51,24 @@ void fill_gaps(HostInventory& host, const HostInventory& other) {
 }  // namespace
 
 CpuSet parse_cpus(std::string_view text) {
-  constexpr int most_cpus = 1 << 16;
-  std::set<int> cpus;
+  constexpr int most_cpus = 1 << 14;  // Twice what Linux can be built for.
+  std::vector<std::pair<int, int>> ranges;
   for (const std::string_view range : split(text, ",")) {
     const std::size_t dash = range.find('-');
     const auto first = to_number<int>(range.substr(0, dash));
     const auto last = dash == std::string_view::npos ? first : to_number<int>(range.substr(dash + 1));
     if (!first || !last || *last < *first || *last >= most_cpus)
-      throw InputError("'{}' is not a list of CPUs below {}, such as 0-15,64-79", excerpt(text), most_cpus);
-    for (int cpu = *first; cpu <= *last; ++cpu) cpus.insert(cpus.end(), cpu);
+      throw InputError("'{}' is not a list of CPUs below the limit of {}, such as 0-15,64-79", excerpt(text),
+                       most_cpus);
+    ranges.emplace_back(*first, *last);
   }
-  return {cpus.begin(), cpus.end()};
+  std::ranges::sort(ranges);
+  CpuSet cpus;
+  for (const auto& [first, last] : ranges) {
+    for (int cpu = cpus.empty() ? first : std::max(first, cpus.back() + 1); cpu <= last; ++cpu)
+      cpus.push_back(cpu);
+  }
+  return cpus;
 }
 
 std::string format_cpus(const CpuSet& cpus) {

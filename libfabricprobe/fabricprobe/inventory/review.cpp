@@ -24,8 +24,8 @@ std::vector<Record> read_records(const std::string& path) {
   for_each_line(read_source(path), [&](std::string_view line, int /*number*/) {
     // pdsh, clush and `srun --label` put the host or the task before each line.
     const std::size_t start = line.find('{');
-    if (start == std::string_view::npos) return;
-    Record record = Record::parse(line.substr(start), nullptr, /*allow_exceptions=*/false);
+    if (start == std::string_view::npos || line.starts_with('#')) return;
+    Record record = parse_record(line.substr(start));
     if (!record.contains("kind")) throw InputError("this is not a whole record of `fabricprobe host --json`");
     records.push_back(std::move(record));
   });

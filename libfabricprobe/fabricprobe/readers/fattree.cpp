@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <cmath>
 
 #include "fabricprobe/hosts/hostlist.hpp"
 #include "fabricprobe/readers/readers.hpp"
@@ -7,6 +6,10 @@
 
 namespace fabricprobe {
 namespace {
+
+// As for --host-rate.
+constexpr double least_gbs = 1e-9;
+constexpr double most_gbs = 1e6;
 
 struct FatTree {
   int leaves = 4;
@@ -18,15 +21,18 @@ struct FatTree {
   void set(const std::string& key, std::string_view value) {
     if (key == "rate") {
       rate = to_number<double>(value).value_or(0);
-      if (!std::isfinite(rate) || rate <= 0)
-        throw InputError("fattree: rate={} is not a rate in GB/s", value);
+      if (!(rate >= least_gbs && rate <= most_gbs)) {
+        throw InputError("fattree: rate={} is not a rate in GB/s within the limits of {} and {}", value,
+                         least_gbs, most_gbs);
+      }
       return;
     }
     for (const auto& [name, count] :
          {std::pair{"leaves", &leaves}, {"hosts", &hosts}, {"uplinks", &uplinks}, {"pods", &pods}}) {
       if (key != name) continue;
       *count = to_number<int>(value).value_or(0);
-      if (*count < 1) throw InputError("fattree: {}={} is not a count of 1 or more", key, value);
+      if (*count < 1)
+        throw InputError("fattree: {}={} is not a count from 1 to the limit of {}", key, value, max_hosts);
       return;
     }
     throw InputError("fattree: '{}' is not one of leaves, hosts, uplinks, pods, rate", key);

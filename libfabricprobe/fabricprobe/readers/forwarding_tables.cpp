@@ -12,6 +12,7 @@ namespace fabricprobe {
 namespace {
 
 constexpr std::uint64_t first_multicast_lid = 0xc000;
+constexpr std::size_t max_tables = 16'384;
 
 class Reader {
  public:
@@ -27,7 +28,7 @@ class Reader {
             header_line_, *count, entries_);
       }
       lids_to_come_ = false;
-    } else if (contains(line, "lids dumped") || contains(line, "iberror")) {
+    } else if (Scanner(line).skip_past("lids dumped") || contains(line, "iberror")) {
       lids_to_come_ = false;  // ibroute stops with an error at the end of some switches' tables.
     }
   }
@@ -59,6 +60,8 @@ class Reader {
 
   void open_table(Guid guid, int line) {
     table_ = &tables_.switches[guid];
+    if (tables_.switches.size() > max_tables)
+      throw InputError("more than the limit of {} tables", max_tables);
     table_->clear();
     header_line_ = line;
     entries_ = 0;

@@ -46,7 +46,7 @@ CableRate read_rate(std::string_view state) {
   Scanner scanner(state);
   const int lanes = scanner.maybe_number().value_or(0);
   scanner.accept("X");
-  if (contains(state, "FDR10")) return infiniband_rate(lanes, "FDR10");
+  if (Scanner(state).skip_past("FDR10")) return infiniband_rate(lanes, "FDR10");
   return infiniband_rate(lanes, to_number<double>(scanner.word()).value_or(0));
 }
 

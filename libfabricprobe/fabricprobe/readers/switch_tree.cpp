@@ -23,7 +23,7 @@ class Wiring {
   void add_host(std::size_t leaf, const std::string& host) {
     const std::string description = fmt::format("{} hca{}", host, adapters_[lower_case(host)]++);
     const NodeId adapter = builder_.invent(NodeKind::adapter, description);
-    builder_.cable(next_port(leaf), {adapter, 1}, {}, switches_[leaf].assumed);
+    builder_.cable(next_ports(leaf, 1), {adapter, 1}, {}, switches_[leaf].assumed);
   }
 
   void join(std::size_t a, std::size_t b) {
@@ -42,9 +42,13 @@ class Wiring {
       int fullest = 1;
       for (const std::size_t i : level) fullest = std::max(fullest, switches_[i].ports);
       std::set<std::size_t> above;
-      for (const std::size_t i : level) cable_upwards(i, fullest, above);
+      for (const std::size_t i : level) plan_upwards(i, fullest, above);
       std::erase_if(above, [&](std::size_t i) { return level.contains(i); });
       level = std::move(above);
+    }
+    for (const auto& [below, above, cables, assumed] : bundles_) {
+      for (int i = 0; i < cables; ++i)
+        builder_.cable({below.node, below.number + i}, {above.node, above.number + i}, {}, i > 0 || assumed);
     }
     return std::move(builder_);
   }
@@ -57,17 +61,25 @@ class Wiring {
     std::set<std::size_t> neighbours;  ///< Those not cabled yet.
   };
 
-  FabricBuilder::Port next_port(std::size_t index) {
-    return {switches_[index].node, ++switches_[index].ports};
+  /// Parallel cables, from these ports on. All are counted before any is laid.
+  struct Bundle {
+    FabricBuilder::Port below;
+    FabricBuilder::Port above;
+    int cables;
+    bool assumed;
+  };
+
+  FabricBuilder::Port next_ports(std::size_t index, int count) {
+    return {switches_[index].node, std::exchange(switches_[index].ports, switches_[index].ports + count) + 1};
   }
 
-  void cable_upwards(std::size_t index, int uplinks, std::set<std::size_t>& above) {
+  void plan_upwards(std::size_t index, int uplinks, std::set<std::size_t>& above) {
     const std::set<std::size_t> parents = std::exchange(switches_[index].neighbours, {});
     for (const std::size_t parent : parents) {
-      const std::size_t cables = (uplinks + parents.size() - 1) / parents.size();
-      for (std::size_t i = 0; i < cables; ++i) {
-        builder_.cable(next_port(index), next_port(parent), {}, i > 0 || switches_[parent].assumed);
-      }
+      const auto cables = static_cast<int>((uplinks + parents.size() - 1) / parents.size());
+      check_cable_count(cables_ += cables);
+      bundles_.push_back(
+          {next_ports(index, cables), next_ports(parent, cables), cables, switches_[parent].assumed});
       switches_[parent].neighbours.erase(index);
       above.insert(parent);
     }
@@ -75,17 +87,22 @@ class Wiring {
 
   FabricBuilder builder_;
   std::vector<Switch> switches_;
+  std::vector<Bundle> bundles_;
+  std::size_t cables_ = 0;
   std::map<std::string, int> adapters_;
 };
 
 }  // namespace
 
+void SwitchTree::check_name_count(std::size_t names) {
+  if (names > 4 * max_hosts) throw InputError("more than the limit of {} names", 4 * max_hosts);
+}
+
 void SwitchTree::add(Entry entry) {
   if (entry.name.empty()) throw InputError("a switch or block has no name");
   if (!by_name_.emplace(entry.name, entries_.size()).second)
     throw InputError("{} is defined twice", entry.name);
-  names_ += entry.hosts.size() + entry.children.size();
-  if (names_ > 4 * max_hosts) throw InputError("more than the limit of {} names", 4 * max_hosts);
+  check_name_count(names_ += entry.hosts.size() + entry.children.size());
   entries_.push_back(std::move(entry));
 }
 

@@ -20,6 +20,9 @@ class SwitchTree {
     bool is_block = false;
   };
 
+  /// Throws InputError if the entries together may not list so many hosts and switches.
+  static void check_name_count(std::size_t names);
+
   /// Throws InputError if the name is taken.
   void add(Entry entry);
 

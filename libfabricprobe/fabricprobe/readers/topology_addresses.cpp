@@ -20,21 +20,40 @@ struct Below {
   std::set<std::string> switches;
 };
 
-/// `levels` is how many names come before the node's, which may itself hold dots.
-void add_address(std::map<std::string, Below>& tree, std::string_view address, std::ptrdiff_t levels) {
-  std::vector<std::string> above;
-  for (; levels > 0 && contains(address, "."); --levels) {
-    const std::vector<std::string> names = expand_hostlist(address.substr(0, address.find('.')));
-    address.remove_prefix(address.find('.') + 1);
-    if (names.empty()) continue;
-    if (above.size() * names.size() > max_hosts) throw InputError("the address names too many switches");
-    for (const std::string& parent : above) tree[parent].switches.insert(names.begin(), names.end());
-    above = names;
+class Paths {
+ public:
+  /// `levels` is how many names come before the node's, which may itself hold dots.
+  void add(std::string_view address, std::ptrdiff_t levels) {
+    std::string_view above;
+    for (; levels > 0 && contains(address, "."); --levels) {
+      const std::string_view level = address.substr(0, address.find('.'));
+      address.remove_prefix(level.size() + 1);
+      if (split(level, ",").empty()) continue;
+      if (!above.empty() && is_new(above, level)) link(above, expand_hostlist(level), &Below::switches);
+      above = level;
+    }
+    if (above.empty())
+      throw InputError("the address '{}' names no switch: Slurm has no topology here", excerpt(address));
+    if (is_new(above, address)) link(above, {std::string(address)}, &Below::hosts);
   }
-  if (above.empty())
-    throw InputError("the address '{}' names no switch: Slurm has no topology here", excerpt(address));
-  for (const std::string& leaf : above) tree[leaf].hosts.emplace(address);
-}
+
+  [[nodiscard]] const std::map<std::string, Below>& switches() const { return switches_; }
+
+ private:
+  /// Each task repeats most of the path of the one before.
+  bool is_new(std::string_view above, std::string_view below) { return seen_.emplace(above, below).second; }
+
+  void link(std::string_view above, const std::vector<std::string>& names,
+            std::set<std::string> Below::* kind) {
+    const std::vector<std::string> parents = expand_hostlist(above);
+    SwitchTree::check_name_count(names_ += parents.size() * names.size());
+    for (const std::string& parent : parents) (switches_[parent].*kind).insert(names.begin(), names.end());
+  }
+
+  std::map<std::string, Below> switches_;
+  std::set<std::pair<std::string_view, std::string_view>> seen_;
+  std::size_t names_ = 0;
+};
 
 std::string_view value_of(std::string_view line, std::string_view assignment) {
   Scanner scanner(line);
@@ -48,15 +67,14 @@ FabricBuilder read_topology_addresses(const Source& source, const Notify& notify
   for_each_line(source, [&](std::string_view line, int /*number*/) {
     pattern = std::max(pattern, value_of(line, "SLURM_TOPOLOGY_ADDR_PATTERN="));
   });
-  std::map<std::string, Below> below;
+  Paths paths;
   for_each_line(source, [&](std::string_view line, int /*number*/) {
     const std::string_view address = value_of(line, "SLURM_TOPOLOGY_ADDR=");
-    if (!address.empty())
-      add_address(below, address, std::ranges::count(pattern.empty() ? address : pattern, '.'));
+    if (!address.empty()) paths.add(address, std::ranges::count(pattern.empty() ? address : pattern, '.'));
   });
 
   SwitchTree tree;
-  for (const auto& [name, members] : below) {
+  for (const auto& [name, members] : paths.switches()) {
     std::vector<std::string> hosts(members.hosts.begin(), members.hosts.end());
     std::ranges::sort(hosts, natural_less);
     tree.add({.name = name,

@@ -4,14 +4,34 @@
 //       switches:
 //         - {switch: spine, children: "leaf[0-1]"}
 //         - {switch: leaf0, nodes: "n[0-3]"}
+#include <yaml-cpp/depthguard.h>
 #include <yaml-cpp/yaml.h>
 
 #include "fabricprobe/hosts/hostlist.hpp"
 #include "fabricprobe/readers/readers.hpp"
 #include "fabricprobe/readers/switch_tree.hpp"
+#include "fabricprobe/text/nesting.hpp"
 
 namespace fabricprobe {
 namespace {
+
+/// yaml-cpp takes about a hundred times a file's size in memory.
+constexpr std::size_t max_bytes = 8U << 20U;
+
+void check_size(std::size_t bytes) {
+  if (bytes > max_bytes)
+    throw InputError("it is larger than the limit of {} MiB, with its aliases written out", max_bytes >> 20U);
+}
+
+/// An alias counts as all that it stands for, and one that holds itself as too deep.
+void check_extent(const YAML::Node& node, int depth, std::size_t& bytes) {
+  check_nesting(depth);
+  check_size(bytes += 1 + (node.IsScalar() ? node.Scalar().size() : 0));
+  for (const auto& item : node) {
+    if (node.IsMap()) check_extent(item.first, depth + 1, bytes);
+    check_extent(node.IsMap() ? item.second : YAML::Node(item), depth + 1, bytes);
+  }
+}
 
 std::vector<std::string> names_in(const YAML::Node& node) {
   if (!node || node.IsNull()) return {};
@@ -65,11 +85,25 @@ std::string without_prompts(const Source& source) {
   return text;
 }
 
+YAML::Node load(const Source& source) {
+  try {
+    check_size(source.text.size());
+    const YAML::Node document = YAML::Load(without_prompts(source));
+    std::size_t bytes = 0;
+    check_extent(document, 0, bytes);
+    return document;
+  } catch (const YAML::DeepRecursion&) {
+    throw InputError("{}: it is nested deeper than the limit of {} levels", source.name, max_nesting);
+  } catch (const InputError& error) {
+    throw InputError("{}: {}", source.name, error.what());
+  }
+}
+
 }  // namespace
 
 FabricBuilder read_topology_yaml(const Source& source, const Notify& notify) {
   try {
-    const YAML::Node topologies = YAML::Load(without_prompts(source));
+    const YAML::Node topologies = load(source);
     if (!topologies.IsSequence()) throw InputError("{} is not a list of '- topology:' entries", source.name);
     std::size_t best = 0;
     std::size_t usable = 0;

@@ -11,6 +11,7 @@
 
 #include "fabricprobe/error.hpp"
 #include "fabricprobe/results/point.hpp"
+#include "fabricprobe/text/nesting.hpp"
 #include "fabricprobe/text/source.hpp"
 #include "fabricprobe/text/strings.hpp"
 #include "fabricprobe/version.hpp"
@@ -27,6 +28,8 @@ std::string last_error() {
 }
 
 void check_record(const Record& record, bool first) {
+  if (record.is_discarded())
+    throw InputError("this is not a record of a fabricprobe journal: the line is not valid JSON");
   if (!record.is_object() || !record.contains("kind"))
     throw InputError("this is not a record of a fabricprobe journal");
   if (first && !is_kind(record, "run")) throw InputError("a journal starts with a record of kind \"run\"");
@@ -46,7 +49,7 @@ void check_record(const Record& record, bool first) {
 bool drop_torn_line(std::string& text) {
   const std::size_t last = text.rfind('\n') + 1;
   const std::string_view line = std::string_view(text).substr(last);
-  const bool torn = line.starts_with('{') && !Record::accept(line);
+  const bool torn = line.starts_with('{') && !contains(trim(line), "\r") && !Record::accept(line);
   if (torn) text.resize(last);
   return torn;
 }
@@ -61,7 +64,8 @@ std::size_t whole_lines_bytes(const fs::path& path) {
 std::vector<Record> parse(const Source& source) {
   std::vector<Record> records;
   for_each_line(source, [&](std::string_view line, int /*number*/) {
-    Record record = Record::parse(line, nullptr, /*allow_exceptions=*/false);
+    if (line.starts_with('#')) return;
+    Record record = parse_record(line);
     check_record(record, records.empty());
     records.push_back(std::move(record));
   });
@@ -69,6 +73,20 @@ std::vector<Record> parse(const Source& source) {
 }
 
 }  // namespace
+
+Record parse_record(std::string_view line) {
+  // The parser's own callback could count the levels, but takes quadratic time on a long list of objects.
+  int depth = 0;
+  bool quoted = false;
+  for (std::size_t i = 0; i < line.size(); ++i) {
+    const char c = line[i];
+    if (c == '\\') ++i;
+    if (c == '"') quoted = !quoted;
+    if (!quoted && (c == '{' || c == '[')) check_nesting(++depth);
+    if (!quoted && (c == '}' || c == ']')) --depth;
+  }
+  return Record::parse(line, nullptr, /*allow_exceptions=*/false);
+}
 
 std::vector<Record> read_journal(const fs::path& path) {
   Source source = read_source(fs::is_directory(path) ? path / file_name : path);

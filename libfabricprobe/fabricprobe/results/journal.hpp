@@ -10,6 +10,9 @@ namespace fabricprobe {
 /// The version of the journal's schema, which the first record states.
 inline constexpr int journal_format = 1;
 
+/// One line of JSON, which is `is_discarded()` if it is none. Throws InputError if it is nested too deeply.
+Record parse_record(std::string_view line);
+
 /// The records of a results folder or of a journal file. A last line that was cut off is left out. Throws
 /// InputError, also for a newer format.
 std::vector<Record> read_journal(const std::filesystem::path& path);

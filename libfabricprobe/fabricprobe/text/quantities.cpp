@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <set>
 
 #include "fabricprobe/error.hpp"
 #include "fabricprobe/text/scanner.hpp"
@@ -43,7 +42,7 @@ std::string format_figure(double value) {
 }
 
 std::vector<int> parse_counts(std::string_view text, int largest) {
-  std::set<int> counts;
+  std::vector<bool> named(largest + 1);
   for (const std::string_view piece : split(text, ",")) {
     Scanner scanner(piece);
     const int first = scanner.number("a count such as 18, 2-32, 2-32:2 or 2-32x2");
@@ -55,12 +54,15 @@ std::vector<int> parse_counts(std::string_view text, int largest) {
     if (last < first) throw InputError("the range {} runs backwards", piece);
     if (step < (multiply ? 2 : 1)) throw InputError("the step of {} goes nowhere", piece);
     if (last > largest) throw InputError("{} is more than the {} at hand", last, counted(largest, "host"));
-    for (long count = first; count <= last; count = multiply ? count * step : count + step) {
-      counts.insert(static_cast<int>(count));
-    }
+    for (long count = first; count <= last; count = multiply ? count * step : count + step)
+      named[count] = true;
+  }
+  std::vector<int> counts;
+  for (int count = 1; count <= largest; ++count) {
+    if (named[count]) counts.push_back(count);
   }
   if (counts.empty()) throw InputError("no count is given");
-  return {counts.begin(), counts.end()};
+  return counts;
 }
 
 }  // namespace fabricprobe

@@ -1,5 +1,7 @@
 #include "fabricprobe/text/scanner.hpp"
 
+#include <limits>
+
 #include "coll/names.hpp"
 #include "fabricprobe/error.hpp"
 #include "fabricprobe/text/strings.hpp"
@@ -12,8 +14,15 @@ std::string_view Scanner::rest() {
 }
 
 bool Scanner::accept(std::string_view literal) {
-  if (!coll::equal_ignoring_case(rest().substr(0, literal.size()), literal)) return false;
-  rest_.remove_prefix(literal.size());
+  const std::size_t space = literal.find(' ');
+  const std::string_view first = literal.substr(0, space);
+  if (!coll::equal_ignoring_case(rest().substr(0, first.size()), first)) return false;
+  Scanner ahead(rest_.substr(first.size()));
+  if (space != std::string_view::npos) {
+    const bool parted = ahead.rest_.starts_with(' ') || ahead.rest_.starts_with('\t');
+    if (!parted || !ahead.accept(literal.substr(space + 1))) return false;
+  }
+  *this = ahead;
   return true;
 }
 
@@ -51,6 +60,11 @@ std::string_view Scanner::take(std::size_t length, std::string_view end) {
 
 int Scanner::number(std::string_view what) {
   const auto value = maybe_number();
+  if (!value && !done() && is_digit(rest_[0])) {
+    throw InputError("{} is more than the limit of {}",
+                     excerpt(rest_.substr(0, rest_.find_first_not_of("0123456789"))),
+                     std::numeric_limits<int>::max());
+  }
   if (!value) fail(what);
   return *value;
 }

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <filesystem>
 #include <fstream>
+#include <iostream>
 #include <system_error>
 
 #include "fabricprobe/error.hpp"
@@ -12,11 +14,14 @@
 namespace fabricprobe {
 namespace {
 
-/// `$ ibnetdiscover`, `root@head:~# cat hosts` or `[me@head ~]$`.
+/// `$ ibnetdiscover`, `bash-5.2# ls`, `root@head:~# cat hosts`, `[me@head ~]$`, or the fence of a ticket's
+/// code.
 bool is_prompt(std::string_view line) {
-  if (line == "$" || line.starts_with("$ ")) return true;
   constexpr std::size_t longest_user = 40;
   const std::string_view start = line.substr(0, longest_user);
+  const std::string_view word = start.substr(0, std::min(start.find(' '), start.find('\t')));
+  if (word.starts_with("```") || (word.starts_with("bash-") && word.ends_with('#'))) return true;
+  if (word.ends_with('$') && word.find_first_of("=\"'") == std::string_view::npos) return true;
   const std::size_t at = start.find('@');
   if (at == std::string_view::npos || start.substr(0, at).find_first_of("#=\"'") != std::string_view::npos)
     return false;
@@ -47,7 +52,18 @@ void undo_pasting(std::string& text) {
 
 Source read_source(const std::string& path) {
   Source source{.name = path == "-" ? "standard input" : path};
-  std::ifstream file(path == "-" ? "/dev/stdin" : path, std::ios::binary);
+  const auto check_size = [&](std::size_t bytes) {
+    if (bytes > max_source_bytes)
+      throw InputError("{} is larger than the limit of {} GiB", source.name, max_source_bytes >> 30U);
+  };
+  std::error_code streamed;
+  if (const std::size_t bytes = std::filesystem::file_size(path, streamed); !streamed && path != "-") {
+    check_size(bytes);
+    source.text.reserve(bytes);
+  }
+  std::ifstream named;
+  if (path != "-") named.open(path, std::ios::binary);
+  std::istream& file = path == "-" ? std::cin : named;
   std::array<char, 1U << 16U> block{};
   while (file.read(block.data(), block.size()).gcount() > 0) {
     const std::string_view piece(block.data(), file.gcount());
@@ -55,9 +71,7 @@ Source read_source(const std::string& path) {
       throw InputError("{} is not plain text: it may be compressed, or saved as UTF-16 instead of UTF-8",
                        source.name);
     }
-    if (source.text.size() + piece.size() > max_source_bytes) {
-      throw InputError("{} is larger than the limit of {} GiB", source.name, max_source_bytes >> 30U);
-    }
+    check_size(source.text.size() + piece.size());
     source.text += piece;
   }
   if (!file.eof())

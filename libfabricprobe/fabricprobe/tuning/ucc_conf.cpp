@@ -119,6 +119,8 @@ UccConf read_ucc_conf(const Source& source, const Notify& notify) {
     if (separator == std::string_view::npos)
       throw InputError("expected KEY=VALUE or a [section] at '{}'", excerpt(line));
     last_key = trim(line.substr(0, separator));
+    if (last_key.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_") != std::string::npos)
+      notify(fmt::format("{}: UCC ignores '{}': a key is one word in capitals", origin, excerpt(last_key)));
     UccSettings& settings = conf.sections.empty() ? conf.top : conf.sections.back().settings;
     const auto [entry, added] = settings.emplace(
         last_key, UccSetting{std::string(without_comment(line.substr(separator + 1))), origin});

@@ -1,0 +1,212 @@
+#include "fuzz/targets.hpp"
+
+#include "coll/algorithms/catalog.hpp"
+#include "coll/msccl/program.hpp"
+#include "coll/names.hpp"
+#include "fabricprobe/audit/audit.hpp"
+#include "fabricprobe/compare/compare.hpp"
+#include "fabricprobe/explain/explain.hpp"
+#include "fabricprobe/fabric/export.hpp"
+#include "fabricprobe/fabric/summary.hpp"
+#include "fabricprobe/hosts/hostfile.hpp"
+#include "fabricprobe/hosts/hostlist.hpp"
+#include "fabricprobe/inventory/review.hpp"
+#include "fabricprobe/network/load.hpp"
+#include "fabricprobe/readers/readers.hpp"
+#include "fabricprobe/report/report.hpp"
+#include "fabricprobe/results/journal.hpp"
+#include "fabricprobe/results/tables.hpp"
+#include "fabricprobe/routing/lookup.hpp"
+#include "fabricprobe/text/quantities.hpp"
+#include "fabricprobe/text/strings.hpp"
+#include "fabricprobe/tuning/choice.hpp"
+#include "fabricprobe/tuning/write.hpp"
+
+namespace fuzz {
+namespace {
+
+using namespace fabricprobe;
+
+const std::string small16 = FABRICPROBE_SOURCE_DIR "/tests/data/small16/ibnetdiscover.txt";
+
+void ignore(const std::string& /*remark*/) {}
+
+/// Whether `step` got through. It may refuse its input or find fault with it, and nothing else may escape.
+bool attempt(const std::function<void()>& step) {
+  try {
+    step();
+    return true;
+  } catch (const std::exception& error) {
+    if (exit_status_of(error) == ExitStatus::failed) throw;
+    return false;
+  }
+}
+
+void require(bool property, const char* name) {
+  if (!property) throw std::logic_error(name);
+}
+
+void use_network(const NetworkSource& source, const std::string& counters = "") {
+  attempt([&] {
+    const Network network = load_network(source, ignore);
+    const Fabric& fabric = network.fabric();
+    describe_fabric(fabric_record(network));
+    to_graphviz(fabric);
+    attempt([&] { to_topology_conf(fabric); });
+    attempt([&] {
+      audit_fabric(network,
+                   counters.empty() ? std::vector<PortCounters>() : read_port_counters(read_source(counters)),
+                   &network);
+    });
+    if (fabric.endpoints().size() > 1)
+      look_up_route(network, EndpointId(0), EndpointId(fabric.endpoints().size() - 1));
+  });
+}
+
+void topology(const std::string& text, ScratchDir& scratch) {
+  // With no slash, an Include can name nothing outside the scratch folder.
+  std::string confined = text;
+  std::ranges::replace(confined, '/', '_');
+  scratch.write("part.conf", "SwitchName=part Nodes=p[1-2]\n");
+  use_network({.topology = scratch.write("topology.conf", confined),
+               .routing = text.size() % 2 == 0 ? RoutingModel::modulo : RoutingModel::even_split});
+}
+
+void routes(const std::string& text, ScratchDir& scratch) {
+  use_network({.topology = small16, .routes = scratch.write("routes", text)});
+}
+
+/// Port counters and node-name maps.
+void port_notes(const std::string& text, ScratchDir& scratch) {
+  const std::string file = scratch.write("notes", text);
+  if (attempt([&] { read_port_counters(read_source(file)); })) use_network({.topology = small16}, file);
+  use_network({.topology = small16, .node_name_map = file});
+}
+
+void hostfile(const std::string& text, ScratchDir& scratch) {
+  std::vector<std::string> hosts;
+  if (!attempt([&] { hosts = read_hostfile(read_source(scratch.write("hosts", text))); })) return;
+  for (const HostfileFormat format : {HostfileFormat::hostlist, HostfileFormat::mpich}) {
+    require(read_hostfile({"written", write_hostfile(hosts, 2, format)}) == hosts,
+            "a written hostfile reads back the same");
+  }
+}
+
+/// The values of options, and the other languages of one line.
+void words(const std::string& text, ScratchDir& /*scratch*/) {
+  attempt([&] { read_fattree(text).build("fattree", {}); });
+  attempt([&] { fold_hostlist(expand_hostlist(text)); });
+  attempt([&] { format_size(parse_size(text)); });
+  attempt([&] { parse_counts(text, max_hosts); });
+  attempt([&] { coll::make_schedule(coll::Collective::allreduce, text, 6); });
+  attempt([&] { coll::make_schedule(coll::Collective::alltoall, text, 6); });
+  if (CpuSet cpus; attempt([&] { cpus = parse_cpus(text); }))
+    require(parse_cpus(format_cpus(cpus)) == cpus, "a written CPU list reads back the same");
+  parse_guid(text);
+  pci_address(text);
+  identify_cpu(text);
+}
+
+void ucc_conf(const std::string& text, ScratchDir& scratch) {
+  attempt([&] {
+    const UccConf conf = read_ucc_conf(read_source(scratch.write("ucc.conf", text)), ignore);
+    unused_settings(conf);
+    const UccTuning tuning(conf, {.cpu = {"amd", "rome"}, .team_size = 8, .nodes = 8});
+    for (const std::uint64_t bytes : tuning.boundaries()) {
+      for (const coll::Collective collective : coll::all_values<coll::Collective>())
+        require(!tuning.choose(collective, bytes, bytes / sizeof(float)).ours.empty(),
+                "each size has a choice");
+    }
+  });
+}
+
+void msccl(const std::string& text, ScratchDir& /*scratch*/) {
+  attempt([&] {
+    const coll::msccl::Program program = coll::msccl::read_xml(text, "schedule.xml");
+    exceeded_limits(program);
+    if (verify(program).defects.empty()) to_schedule(program);
+  });
+}
+
+void use_results(const std::string& journal, ScratchDir& scratch) {
+  std::vector<Record> records;
+  if (!attempt([&] { records = read_journal(journal); })) return;
+  static const Network network = load_network({.topology = "fattree:leaves=4,hosts=4"}, ignore);
+  attempt([&] {
+    for (const auto& table : write_tables(records, scratch.path())) std::filesystem::remove(table);
+  });
+  attempt([&] { write_ucc_conf(records, ignore); });
+  attempt([&] { write_report({journal}, scratch / "report.html"); });
+  attempt([&] {
+    for (const Observation& observation : observe(records, {.network = &network}))
+      describe_observation(observation);
+  });
+  // Of several runs, the last is held against those before it.
+  const auto last = std::find_if(records.rbegin(), records.rend(), [](auto& r) { return is_kind(r, "run"); });
+  const std::vector<Record> later(std::prev(last.base()), records.end());
+  if (later.size() < records.size()) records.resize(records.size() - later.size());
+  attempt([&] {
+    Console console("fuzz", /*json=*/false);
+    show_comparison(reading(journal, [&] { return compare({"a", records}, {"b", later}, {}); }), 3, console);
+  });
+}
+
+void journal(const std::string& text, ScratchDir& scratch) {
+  use_results(scratch.write("journal.jsonl", text), scratch);
+}
+
+/// The text and the JSON of nccl-tests.
+void nccl_log(const std::string& text, ScratchDir& scratch) {
+  std::vector<Record> records;
+  if (!attempt([&] { records = nccl::import_log(scratch.write("log", text), {}, ignore); })) return;
+  std::string lines;
+  for (const Record& record : records) lines += to_line(record);
+  const std::string file = scratch.write("journal.jsonl", lines);
+  require(attempt([&] { read_journal(file); }), "an imported log is a readable journal");
+  use_results(file, scratch);
+}
+
+void host_records(const std::string& text, ScratchDir& scratch) {
+  attempt([&] { describe_hosts(review_recorded_hosts(scratch.write("hosts.json", text)).hosts); });
+}
+
+/// Each line is the content of one file of /sys.
+void sysfs(const std::string& text, ScratchDir& scratch) {
+  const std::string card = "sys/devices/pci0000:16/0000:16:02.0/0000:17:00.0/";
+  const std::string adapter = "sys/class/infiniband/mlx5_0/";
+  const std::string system = "sys/devices/system/";
+  const std::vector<std::string_view> lines = split(text, "\n");
+  std::size_t next = 0;
+  for (const std::string& file :
+       {card + "vendor", card + "numa_node", card + "current_link_speed", card + "current_link_width",
+        card + "max_link_speed", card + "max_link_width", adapter + "ports/1/state",
+        adapter + "ports/1/link_layer", adapter + "ports/1/rate", adapter + "ports/1/gids/0",
+        system + "cpu/cpu0/topology/thread_siblings_list", system + "cpu/cpu0/topology/physical_package_id",
+        system + "node/node0/cpulist", system + "node/node0/meminfo"}) {
+    scratch.write(file, next < lines.size() ? std::string(lines[next++]) : "");
+  }
+  std::error_code exists;
+  std::filesystem::create_directory_symlink(scratch / card, scratch / (adapter + "device"), exists);
+  attempt([&] { describe_hosts(review_host({.sysfs = scratch.path()}).hosts); });
+}
+
+constexpr std::array all{Target{"infiniband", topology},
+                         Target{"slurm", topology},
+                         Target{"routes", routes},
+                         Target{"port-notes", port_notes},
+                         Target{"hostfile", hostfile},
+                         Target{"words", words},
+                         Target{"ucc-conf", ucc_conf},
+                         Target{"msccl", msccl},
+                         Target{"nccl-log", nccl_log},
+                         Target{"journal", journal},
+                         Target{"host-records", host_records},
+                         Target{"sysfs", sysfs}};
+
+}  // namespace
+
+std::span<const Target> targets() {
+  return all;
+}
+
+}  // namespace fuzz
