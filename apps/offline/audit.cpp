@@ -50,7 +50,7 @@ ExitStatus run(const Request& request, Console& console) {
     record["kind"] = "congestion";
     console.show(record, describe_finding(record));
   }
-  for (const FabricChange& change : audit.changes) {
+  for (const Change& change : audit.changes) {
     console.show({{"kind", "change"},
                   {"change", change.what},
                   {"links", change.links},

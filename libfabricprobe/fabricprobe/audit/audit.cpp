@@ -65,8 +65,8 @@ void check_same_fabric(const Fabric& fabric, const std::vector<PortCounters>& po
 }
 
 /// What a snapshot shows for certain replaces what was only inferred from the peers.
-void add_losses(const std::vector<FabricChange>& changes, std::vector<Finding>& findings) {
-  for (const FabricChange& change : changes) {
+void add_losses(const std::vector<Change>& changes, std::vector<Finding>& findings) {
+  for (const Change& change : changes) {
     if (!change.for_the_worse) continue;
     const std::string cause = change.what == "cable-removed" ? "missing-cable" : "slow-cable";
     const auto same_end = [](const std::string& guess, const std::string& end) {

@@ -12,7 +12,7 @@ struct Audit {
   std::vector<Finding> findings;
   /// Ports that had to wait to send. That is load and not a fault, so these are no findings.
   std::vector<Finding> congestion;
-  std::vector<FabricChange> changes;
+  std::vector<Change> changes;
 };
 
 /// `before` is an earlier snapshot, or null. Throws InputError if it or the counters are from another fabric.

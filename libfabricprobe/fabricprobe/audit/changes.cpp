@@ -24,7 +24,7 @@ class Comparison {
     }
   }
 
-  std::vector<FabricChange> cable_changes() {
+  std::vector<Change> cable_changes() {
     std::set<LinkId> accounted;
     for (const LinkId cable : ids<LinkId>(before_.links())) {
       if (cable != cable_of(before_, cable) || before_[cable].assumed) continue;
@@ -41,8 +41,8 @@ class Comparison {
   }
 
   /// Call after `cable_changes`.
-  [[nodiscard]] std::optional<FabricChange> route_changes(const TableRouting& old_routes,
-                                                          const TableRouting& new_routes) const {
+  [[nodiscard]] std::optional<Change> route_changes(const TableRouting& old_routes,
+                                                    const TableRouting& new_routes) const {
     std::map<LinkId, EndpointId> by_uplink;
     for (const EndpointId id : ids<EndpointId>(now_.endpoints())) by_uplink[now_[id].uplink] = id;
     std::size_t compared = 0;
@@ -65,10 +65,9 @@ class Comparison {
       }
     }
     if (changed == 0) return std::nullopt;
-    return FabricChange{
-        .what = "routes-changed",
-        .description =
-            fmt::format("{} of the {} routes from a leaf to an adapter take other links", changed, compared)};
+    return Change{.what = "routes-changed",
+                  .description = fmt::format("{} of the {} routes from a leaf to an adapter take other links",
+                                             changed, compared)};
   }
 
  private:
@@ -114,10 +113,10 @@ class Comparison {
     return link;
   }
 
-  FabricChange& add(const char* what, const Fabric& fabric, LinkId cable, const std::string& predicate) {
+  Change& add(const char* what, const Fabric& fabric, LinkId cable, const std::string& predicate) {
     Finding about = cable_finding(fabric, cable, what);
     return changes_.emplace_back(
-        FabricChange{what, std::move(about.links), std::move(about.hosts), about.evidence + predicate});
+        Change{what, std::move(about.links), std::move(about.hosts), about.evidence + predicate});
   }
 
   const Fabric& before_;
@@ -125,14 +124,14 @@ class Comparison {
   std::map<std::string, NodeId> by_name_;
   std::map<LinkId, Guid> port_guids_;
   std::vector<LinkId> successors_;  ///< By old link, if it is unchanged.
-  std::vector<FabricChange> changes_;
+  std::vector<Change> changes_;
 };
 
 }  // namespace
 
-std::vector<FabricChange> compare_snapshots(const Network& before, const Network& now) {
+std::vector<Change> compare_snapshots(const Network& before, const Network& now) {
   Comparison comparison(before.fabric(), now.fabric());
-  std::vector<FabricChange> changes = comparison.cable_changes();
+  std::vector<Change> changes = comparison.cable_changes();
   const auto* old_routes = dynamic_cast<const TableRouting*>(&before.routing());
   const auto* new_routes = dynamic_cast<const TableRouting*>(&now.routing());
   if (old_routes != nullptr && new_routes != nullptr) {

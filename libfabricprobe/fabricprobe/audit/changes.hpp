@@ -9,7 +9,7 @@
 namespace fabricprobe {
 
 /// One difference between two snapshots of a fabric.
-struct FabricChange {
+struct Change {
   /// "cable-removed", "cable-added", "cable-moved", "rate-changed", "renamed" or "routes-changed".
   std::string what;
   std::vector<std::string> links;
@@ -20,6 +20,6 @@ struct FabricChange {
 
 /// Nodes are matched by GUID where both snapshots have them, and else by name. Throws InputError if they have
 /// no switch in common.
-std::vector<FabricChange> compare_snapshots(const Network& before, const Network& now);
+std::vector<Change> compare_snapshots(const Network& before, const Network& now);
 
 }  // namespace fabricprobe

@@ -1,8 +1,12 @@
 #pragma once
 
+#include <concepts>
+#include <limits>
 #include <nlohmann/json.hpp>
 #include <optional>
 #include <string>
+
+#include "fabricprobe/error.hpp"
 
 namespace fabricprobe {
 
@@ -19,6 +23,25 @@ inline bool is_kind(const Record& record, const char* kind) {
 }
 
 }  // namespace fabricprobe
+
+/// nlohmann/json would cast a number to any integer type, whether or not it fits.
+template <std::integral T>
+  requires(sizeof(T) >= sizeof(int))
+struct nlohmann::adl_serializer<T> {
+  template <typename Json>
+  static void to_json(Json& json, T value) {
+    nlohmann::to_json(json, value);
+  }
+  template <typename Json>
+  static void from_json(const Json& json, T& value) {
+    using Limits = std::numeric_limits<T>;
+    long double exact = 0;
+    nlohmann::from_json(json, exact);
+    if (exact < Limits::min() || exact > Limits::max())
+      throw fabricprobe::InputError("a record is damaged: {} is out of range for its key", json.dump());
+    value = static_cast<T>(exact);
+  }
+};
 
 /// An empty optional is null.
 template <typename T>
