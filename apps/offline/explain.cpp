@@ -145,7 +145,9 @@ Action explain_command(const Options& options) {
                                request->all);
   return [request](Console& console, const std::string& command) {
     request->import.command = command;
-    return request->paths.empty() ? explain_machine(*request, console) : explain_results(*request, console);
+    return request->paths.empty()
+               ? explain_machine(*request, console)
+               : reading(listed(request->paths), [&] { return explain_results(*request, console); });
   };
 }
 

@@ -40,7 +40,9 @@ Action plot_command(const Options& options) {
   options.under("Output").value("--out", "DIR",
                                 "A new folder for the merged journal (default: redraw the one given)",
                                 set_text(request->out));
-  return [request](Console& console, const std::string& /*command*/) { return run(*request, console); };
+  return [request](Console& console, const std::string& /*command*/) {
+    return reading(listed(request->folders), [&] { return run(*request, console); });
+  };
 }
 
 }  // namespace fabricprobe::app

@@ -106,7 +106,8 @@ Action tuning_write_command(const Options& options) {
       "DIR", "Results folders or journal files",
       [folders](const std::string& folder) { folders->push_back(folder); }, /*several=*/true);
   return [folders](Console& console, const std::string& /*command*/) {
-    const std::string text = write_ucc_conf(read_journals(*folders), console.notifier());
+    const std::string text = reading(
+        listed(*folders), [&] { return write_ucc_conf(read_journals(*folders), console.notifier()); });
     console.show({{"kind", "tuning"}, {"text", text}}, text);
     return ExitStatus::fine;
   };

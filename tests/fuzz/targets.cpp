@@ -132,15 +132,16 @@ void use_results(const std::string& journal, ScratchDir& scratch) {
   std::vector<Record> records;
   if (!attempt([&] { records = read_journal(journal); })) return;
   static const Network network = load_network({.topology = "fattree:leaves=4,hosts=4"}, ignore);
-  attempt([&] {
+  const auto command = [&](const std::function<void()>& step) { attempt([&] { reading(journal, step); }); };
+  command([&] {
     for (const auto& table : write_tables(records, scratch.path())) std::filesystem::remove(table);
   });
-  attempt([&] { write_ucc_conf(records, ignore); });
-  attempt([&] { write_report({journal}, scratch / "report.html"); });
-  attempt([&] {
+  command([&] { write_ucc_conf(records, ignore); });
+  command([&] {
     for (const Observation& observation : observe(records, {.network = &network}))
       describe_observation(observation);
   });
+  attempt([&] { write_report({journal}, records, {}, scratch / "report.html"); });
   // Of several runs, the last is held against those before it.
   const auto last = std::find_if(records.rbegin(), records.rend(), [](auto& r) { return is_kind(r, "run"); });
   const std::vector<Record> later(std::prev(last.base()), records.end());

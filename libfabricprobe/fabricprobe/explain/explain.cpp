@@ -77,6 +77,16 @@ void file_under(const std::string& subject, Observations& found, Observations& a
   found.clear();
 }
 
+std::vector<Record> read_result(const std::filesystem::path& path, const nccl::ImportOptions& options,
+                                const Notify& notify) {
+  std::error_code ignored;
+  if (path.extension() == ".jsonl" || exists(path / "journal.jsonl", ignored)) return read_journal(path);
+  if (is_directory(path, ignored)) return nccl::import_log(path, options, notify);
+  const Input input(path);
+  return contains(input.peek(), R"("kind")") ? parse_journal(read_source(input))
+                                             : nccl::import_log(input, options, notify);
+}
+
 }  // namespace
 
 std::vector<Observation> observe(const std::vector<Record>& records, const ExplainOptions& options) {
@@ -124,12 +134,8 @@ std::vector<Observation> observe(const std::vector<Record>& records, const Expla
 std::vector<Record> read_results(const std::vector<std::string>& paths, const nccl::ImportOptions& options,
                                  const Notify& notify) {
   std::vector<Record> records;
-  for (const std::filesystem::path path : paths) {
-    std::error_code ignored;
-    const bool journal = path.extension() == ".jsonl" || exists(path / "journal.jsonl", ignored);
-    std::ranges::move(journal ? read_journal(path) : nccl::import_log(path, options, notify),
-                      std::back_inserter(records));
-  }
+  for (const std::string& path : paths)
+    std::ranges::move(read_result(path, options, notify), std::back_inserter(records));
   return records;
 }
 

@@ -1,9 +1,7 @@
 #include "fabricprobe/nccl/import.hpp"
 
 #include <algorithm>
-#include <cerrno>
 #include <filesystem>
-#include <fstream>
 #include <set>
 
 #include "fabricprobe/hosts/hostlist.hpp"
@@ -157,13 +155,14 @@ std::vector<Record> to_records(const std::vector<Run>& runs, const std::string& 
 std::vector<Record> import_log(const std::string& path, const ImportOptions& options, const Notify& notify) {
   std::error_code ignored;
   if (fs::is_directory(path, ignored)) return import_folder(path, options, notify);
-  const std::string name = path == "-" ? "standard input" : path;
-  std::ifstream file(path == "-" ? "/dev/stdin" : path, std::ios::binary);
-  if (!file) throw InputError("cannot read {}: {}", name, std::generic_category().message(errno));
+  return import_log(Input(path), options, notify);
+}
+
+std::vector<Record> import_log(const Input& input, const ImportOptions& options, const Notify& notify) {
   try {
-    return to_records(read_log(file), name, options, notify);
+    return to_records(read_log(*input.stream), input.name, options, notify);
   } catch (const InputError& error) {
-    throw InputError("{}: {}", name, error.what());
+    throw InputError("{}: {}", input.name, error.what());
   }
 }
 

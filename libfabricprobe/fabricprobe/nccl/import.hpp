@@ -7,6 +7,7 @@
 #include "fabricprobe/error.hpp"
 #include "fabricprobe/nccl/run.hpp"
 #include "fabricprobe/results/record.hpp"
+#include "fabricprobe/text/source.hpp"
 
 namespace fabricprobe::nccl {
 
@@ -22,6 +23,7 @@ std::vector<Record> to_records(const std::vector<Run>& runs, const std::string& 
 
 /// The same for a file, for "-", or for the logs in a folder. Throws InputError.
 std::vector<Record> import_log(const std::string& path, const ImportOptions& options, const Notify& notify);
+std::vector<Record> import_log(const Input& input, const ImportOptions& options, const Notify& notify);
 
 /// "allreduce, 64 ranks on 8 hosts (n[1-8])" and the like, for the `run` record of an imported run.
 std::string describe_run(const Record& run);

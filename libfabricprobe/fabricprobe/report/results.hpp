@@ -2,7 +2,6 @@
 
 #include <map>
 #include <optional>
-#include <stdexcept>
 #include <string>
 #include <vector>
 
@@ -62,17 +61,5 @@ std::string brief_hostlist(std::vector<std::string> hosts);
 
 /// What a run says of itself and of its configuration, in its own order.
 std::vector<std::pair<std::string, std::string>> settings_of(const Run& run);
-
-/// Calls `read`, and turns what a record of the wrong shape makes it throw into an InputError.
-template <typename Read>
-auto reading(const std::string& name, const Read& read) {
-  try {
-    return read();
-  } catch (const Record::exception& error) {
-    throw InputError("a record of {} is damaged: {}", name, error.what());
-  } catch (const std::out_of_range&) {
-    throw InputError("a record of {} is damaged: it refers to something that is not there", name);
-  }
-}
 
 }  // namespace fabricprobe

@@ -30,7 +30,7 @@ std::string last_error() {
 void check_record(const Record& record, bool first) {
   if (record.is_discarded())
     throw InputError("this is not a record of a fabricprobe journal: the line is not valid JSON");
-  if (!record.is_object() || !record.contains("kind"))
+  if (!record.is_object() || !record.value("kind", Record()).is_string())
     throw InputError("this is not a record of a fabricprobe journal");
   if (first && !is_kind(record, "run")) throw InputError("a journal starts with a record of kind \"run\"");
   try {
@@ -89,7 +89,11 @@ Record parse_record(std::string_view line) {
 }
 
 std::vector<Record> read_journal(const fs::path& path) {
-  Source source = read_source(fs::is_directory(path) ? path / file_name : path);
+  std::error_code unreadable;
+  return parse_journal(read_source(fs::is_directory(path, unreadable) ? path / file_name : path));
+}
+
+std::vector<Record> parse_journal(Source source) {
   drop_torn_line(source.text);
   std::vector<Record> records = parse(source);
   if (records.empty()) throw InputError("{} holds no records", source.name);

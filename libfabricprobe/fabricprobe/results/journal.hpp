@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "fabricprobe/results/record.hpp"
+#include "fabricprobe/text/source.hpp"
 
 namespace fabricprobe {
 
@@ -16,6 +17,7 @@ Record parse_record(std::string_view line);
 /// The records of a results folder or of a journal file. A last line that was cut off is left out. Throws
 /// InputError, also for a newer format.
 std::vector<Record> read_journal(const std::filesystem::path& path);
+std::vector<Record> parse_journal(Source source);
 
 /// Those of several, one after another.
 std::vector<Record> read_journals(const std::vector<std::string>& paths);

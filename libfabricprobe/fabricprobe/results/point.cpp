@@ -43,6 +43,14 @@ void for_each_key(P& point, const Visit& visit) {
   visit("verdict", point.verdict);
 }
 
+constexpr int most_ranks = 1 << 20;
+
+/// Products and ratios of such figures stay finite.
+void check_figure(const char* key, double figure) {
+  if (figure != 0 && (figure < 1e-18 || figure > 1e18))
+    throw InputError("a record is damaged: no point can have {}={}", key, figure);
+}
+
 }  // namespace
 
 std::string Point::label() const {
@@ -59,8 +67,12 @@ Record to_record(const Point& point) {
 Point to_point(const Record& record) {
   Point point;
   for_each_key(point, [&](const char* key, auto& value) {
-    if (record.contains(key)) record[key].get_to(value);
+    if (!record.contains(key)) return;
+    record[key].get_to(value);
+    if (record[key].is_number()) check_figure(key, record[key].get<double>());
   });
+  if (std::max(point.nodes, point.ranks) > most_ranks)
+    throw InputError("a point has more than the limit of {} ranks", most_ranks);
   return point;
 }
 

@@ -4,6 +4,7 @@
 #include <limits>
 #include <nlohmann/json.hpp>
 #include <optional>
+#include <stdexcept>
 #include <string>
 
 #include "fabricprobe/error.hpp"
@@ -20,6 +21,18 @@ inline std::string to_line(const Record& record) {
 
 inline bool is_kind(const Record& record, const char* kind) {
   return record.at("kind") == kind;
+}
+
+/// Calls `read`, and turns what a record of the wrong shape makes it throw into an InputError.
+template <typename Read>
+auto reading(const std::string& name, const Read& read) {
+  try {
+    return read();
+  } catch (const Record::exception& error) {
+    throw InputError("a record of {} is damaged: {}", name, error.what());
+  } catch (const std::out_of_range&) {
+    throw InputError("a record of {} is damaged: it refers to something that is not there", name);
+  }
 }
 
 }  // namespace fabricprobe

@@ -50,20 +50,35 @@ void undo_pasting(std::string& text) {
   text = std::move(plain);
 }
 
-Source read_source(const std::string& path) {
-  Source source{.name = path == "-" ? "standard input" : path};
+Input::Input(const std::string& path) : name(path == "-" ? "standard input" : path) {
+  if (path == "-") {
+    // /dev/stdin cannot be opened if it is a socket or another user's pipe. This gives std::cin a buffer.
+    std::ios::sync_with_stdio(false);
+    stream = std::make_unique<std::istream>(std::cin.rdbuf());
+    return;
+  }
+  std::error_code streamed;
+  if (const std::size_t size = std::filesystem::file_size(path, streamed); !streamed) bytes = size;
+  stream = std::make_unique<std::ifstream>(path, std::ios::binary);
+  if (!*stream) throw InputError("cannot read {}: {}", name, std::generic_category().message(errno));
+}
+
+std::string Input::peek() const {
+  std::string start(32, ' ');
+  start.resize(stream->peek() == EOF ? 0 : stream->readsome(start.data(), std::ssize(start)));
+  for (std::size_t i = 0; i < start.size(); ++i) stream->unget();
+  return start;
+}
+
+Source read_source(const Input& input) {
+  Source source{.name = input.name};
   const auto check_size = [&](std::size_t bytes) {
     if (bytes > max_source_bytes)
       throw InputError("{} is larger than the limit of {} GiB", source.name, max_source_bytes >> 30U);
   };
-  std::error_code streamed;
-  if (const std::size_t bytes = std::filesystem::file_size(path, streamed); !streamed && path != "-") {
-    check_size(bytes);
-    source.text.reserve(bytes);
-  }
-  std::ifstream named;
-  if (path != "-") named.open(path, std::ios::binary);
-  std::istream& file = path == "-" ? std::cin : named;
+  check_size(input.bytes);
+  source.text.reserve(input.bytes);
+  std::istream& file = *input.stream;
   std::array<char, 1U << 16U> block{};
   while (file.read(block.data(), block.size()).gcount() > 0) {
     const std::string_view piece(block.data(), file.gcount());

@@ -2,6 +2,8 @@
 
 #include <cstddef>
 #include <functional>
+#include <istream>
+#include <memory>
 #include <string>
 #include <string_view>
 
@@ -16,8 +18,24 @@ struct Source {
 /// Twice what a dump of the forwarding tables of a 10,000-host fabric takes.
 inline constexpr std::size_t max_source_bytes = std::size_t{2} << 30U;
 
-/// Reads a file, a pipe, or for "-" standard input. Throws InputError.
-Source read_source(const std::string& path);
+/// A file, a pipe, or for "-" standard input.
+struct Input {
+  /// Throws InputError.
+  explicit Input(const std::string& path);
+
+  /// The next few bytes, which stay unread.
+  [[nodiscard]] std::string peek() const;
+
+  std::string name;
+  std::size_t bytes = 0;  ///< Zero unless it is a regular file.
+  std::unique_ptr<std::istream> stream;
+};
+
+/// Throws InputError.
+Source read_source(const Input& input);
+inline Source read_source(const std::string& path) {
+  return read_source(Input(path));
+}
 
 /// Drops a terminal's colour codes, and turns a web page's no-break spaces into spaces.
 void undo_pasting(std::string& text);
