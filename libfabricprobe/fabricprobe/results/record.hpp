@@ -1,8 +1,13 @@
 #pragma once
 
+#include <concepts>
+#include <limits>
 #include <nlohmann/json.hpp>
 #include <optional>
+#include <stdexcept>
 #include <string>
+
+#include "fabricprobe/error.hpp"
 
 namespace fabricprobe {
 
@@ -18,7 +23,38 @@ inline bool is_kind(const Record& record, const char* kind) {
   return record.at("kind") == kind;
 }
 
+/// Calls `read`, and turns what a record of the wrong shape makes it throw into an InputError.
+template <typename Read>
+auto reading(const std::string& name, const Read& read) {
+  try {
+    return read();
+  } catch (const Record::exception& error) {
+    throw InputError("a record of {} is damaged: {}", name, error.what());
+  } catch (const std::out_of_range&) {
+    throw InputError("a record of {} is damaged: it refers to something that is not there", name);
+  }
+}
+
 }  // namespace fabricprobe
+
+/// nlohmann/json would cast a number to any integer type, whether or not it fits.
+template <std::integral T>
+  requires(sizeof(T) >= sizeof(int))
+struct nlohmann::adl_serializer<T> {
+  template <typename Json>
+  static void to_json(Json& json, T value) {
+    nlohmann::to_json(json, value);
+  }
+  template <typename Json>
+  static void from_json(const Json& json, T& value) {
+    using Limits = std::numeric_limits<T>;
+    long double exact = 0;
+    nlohmann::from_json(json, exact);
+    if (exact < Limits::min() || exact > Limits::max())
+      throw fabricprobe::InputError("a record is damaged: {} is out of range for its key", json.dump());
+    value = static_cast<T>(exact);
+  }
+};
 
 /// An empty optional is null.
 template <typename T>

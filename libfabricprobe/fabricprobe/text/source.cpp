@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <filesystem>
 #include <fstream>
+#include <iostream>
 #include <system_error>
 
 #include "fabricprobe/error.hpp"
@@ -12,11 +14,14 @@
 namespace fabricprobe {
 namespace {
 
-/// `$ ibnetdiscover`, `root@head:~# cat hosts` or `[me@head ~]$`.
+/// `$ ibnetdiscover`, `bash-5.2# ls`, `root@head:~# cat hosts`, `[me@head ~]$`, or the fence of a ticket's
+/// code.
 bool is_prompt(std::string_view line) {
-  if (line == "$" || line.starts_with("$ ")) return true;
   constexpr std::size_t longest_user = 40;
   const std::string_view start = line.substr(0, longest_user);
+  const std::string_view word = start.substr(0, std::min(start.find(' '), start.find('\t')));
+  if (word.starts_with("```") || (word.starts_with("bash-") && word.ends_with('#'))) return true;
+  if (word.ends_with('$') && word.find_first_of("=\"'") == std::string_view::npos) return true;
   const std::size_t at = start.find('@');
   if (at == std::string_view::npos || start.substr(0, at).find_first_of("#=\"'") != std::string_view::npos)
     return false;
@@ -45,9 +50,35 @@ void undo_pasting(std::string& text) {
   text = std::move(plain);
 }
 
-Source read_source(const std::string& path) {
-  Source source{.name = path == "-" ? "standard input" : path};
-  std::ifstream file(path == "-" ? "/dev/stdin" : path, std::ios::binary);
+Input::Input(const std::string& path) : name(path == "-" ? "standard input" : path) {
+  if (path == "-") {
+    // /dev/stdin cannot be opened if it is a socket or another user's pipe. This gives std::cin a buffer.
+    std::ios::sync_with_stdio(false);
+    stream = std::make_unique<std::istream>(std::cin.rdbuf());
+    return;
+  }
+  std::error_code streamed;
+  if (const std::size_t size = std::filesystem::file_size(path, streamed); !streamed) bytes = size;
+  stream = std::make_unique<std::ifstream>(path, std::ios::binary);
+  if (!*stream) throw InputError("cannot read {}: {}", name, std::generic_category().message(errno));
+}
+
+std::string Input::peek() const {
+  std::string start(32, ' ');
+  start.resize(stream->peek() == EOF ? 0 : stream->readsome(start.data(), std::ssize(start)));
+  for (std::size_t i = 0; i < start.size(); ++i) stream->unget();
+  return start;
+}
+
+Source read_source(const Input& input) {
+  Source source{.name = input.name};
+  const auto check_size = [&](std::size_t bytes) {
+    if (bytes > max_source_bytes)
+      throw InputError("{} is larger than the limit of {} GiB", source.name, max_source_bytes >> 30U);
+  };
+  check_size(input.bytes);
+  source.text.reserve(input.bytes);
+  std::istream& file = *input.stream;
   std::array<char, 1U << 16U> block{};
   while (file.read(block.data(), block.size()).gcount() > 0) {
     const std::string_view piece(block.data(), file.gcount());
@@ -55,9 +86,7 @@ Source read_source(const std::string& path) {
       throw InputError("{} is not plain text: it may be compressed, or saved as UTF-16 instead of UTF-8",
                        source.name);
     }
-    if (source.text.size() + piece.size() > max_source_bytes) {
-      throw InputError("{} is larger than the limit of {} GiB", source.name, max_source_bytes >> 30U);
-    }
+    check_size(source.text.size() + piece.size());
     source.text += piece;
   }
   if (!file.eof())
