@@ -30,6 +30,18 @@ function(fabricprobe_compile_options target)
   set_target_properties(${target} PROPERTIES COMPILE_WARNING_AS_ERROR ${FABRICPROBE_WERROR})
 endfunction()
 
+# With CMAKE_UNITY_BUILD, as in the presets, a folder compiles as one unit, in a third of the time. So the private
+# names of a folder's files must differ.
+function(fabricprobe_unite_folders target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(GET folder FILENAME group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
+endfunction()
+
 # Installed programs find the libraries beside them, wherever the prefix is moved, and an MPI where the build found it.
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 list(APPEND CMAKE_INSTALL_RPATH $ORIGIN $ORIGIN/${bin_to_lib})

@@ -1,3 +1,6 @@
+# These files are quick to compile, and Highway's dispatch and nvcc need units of their own.
+set(CMAKE_UNITY_BUILD OFF)
+
 add_library(coll SHARED
   coll/algorithms/bruck.cpp
   coll/algorithms/catalog.cpp

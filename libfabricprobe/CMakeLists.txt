@@ -169,6 +169,8 @@ else()
   target_sources(fabricprobe PRIVATE fabricprobe/inventory/hwloc_absent.cpp)
 endif()
 
+fabricprobe_unite_folders(fabricprobe)
+
 if(MPI_FOUND)
   add_library(fabricprobe_mpi STATIC
     fabricprobe/mpi/binder.cpp

@@ -5,14 +5,14 @@
 namespace fabricprobe::app {
 namespace {
 
-struct Request {
+struct AuditArguments {
   NetworkSource network;
   std::string counters;
   std::string old_topology;
   std::string old_routes;
 };
 
-std::optional<Network> load_snapshot(const Request& request, const Notify& notify) {
+std::optional<Network> load_snapshot(const AuditArguments& request, const Notify& notify) {
   if (request.old_topology.empty() && request.old_routes.empty()) return std::nullopt;
   NetworkSource source = request.network;
   if (!request.old_topology.empty()) source.topology = request.old_topology;
@@ -20,7 +20,8 @@ std::optional<Network> load_snapshot(const Request& request, const Notify& notif
   return load_network(source, notify);
 }
 
-void show_summary(const Request& request, const Network& network, const Audit& audit, Console& console) {
+void show_summary(const AuditArguments& request, const Network& network, const Audit& audit,
+                  Console& console) {
   std::vector<std::string> unchecked;
   if (!network.fabric().has_guids()) unchecked.emplace_back("cables (they need ibnetdiscover or iblinkinfo)");
   if (network.routing().model() != RoutingModel::tables)
@@ -36,7 +37,7 @@ void show_summary(const Request& request, const Network& network, const Audit& a
                            unchecked.empty() ? "" : " Not checked: " + listed(unchecked) + "."));
 }
 
-ExitStatus run(const Request& request, Console& console) {
+ExitStatus run(const AuditArguments& request, Console& console) {
   const Network network = load_network(request.network, console.notifier());
   const std::optional<Network> before = load_snapshot(request, console.notifier());
   std::vector<PortCounters> counters;
@@ -67,7 +68,7 @@ ExitStatus run(const Request& request, Console& console) {
 }  // namespace
 
 Action audit_command(const Options& options) {
-  auto request = std::make_shared<Request>();
+  auto request = std::make_shared<AuditArguments>();
   add_topology_options(options, request->network);
   options.value("--counters", "FILE", "The output of ibqueryerrors", set_text(request->counters));
   options.value("--against", "OLD", "An earlier topology, to show what has changed",

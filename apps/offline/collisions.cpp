@@ -11,7 +11,7 @@
 namespace fabricprobe::app {
 namespace {
 
-struct Request : OneOrder {
+struct CollisionsArguments : OneOrder {
   std::string algorithm;
   std::optional<std::size_t> top;
 };
@@ -70,7 +70,7 @@ void show_summary(const CollisionReport& report, const Cure& cure, const Traffic
                            cure.advice));
 }
 
-ExitStatus run(const Request& request, Console& console) {
+ExitStatus run(const CollisionsArguments& request, Console& console) {
   const Site site(request.job, nullptr, console.notifier());
   const Network& network = site.required_network();
   const OrderRequest order = request.request_for(site);
@@ -98,7 +98,7 @@ ExitStatus run(const Request& request, Console& console) {
 }  // namespace
 
 Action collisions_command(const Options& options) {
-  auto request = std::make_shared<Request>();
+  auto request = std::make_shared<CollisionsArguments>();
   request->declare(options, Order::given);
   options.value("--algo", "A", "The algorithm (default: shift or ring)", set_text(request->algorithm));
   options.under("Output").value("--top", "N", "How many to list (default: 15, or 10000 with --json)",

@@ -6,7 +6,7 @@
 namespace fabricprobe::app {
 namespace {
 
-struct Request {
+struct CompareArguments {
   std::string before;
   std::string after;
   nccl::ImportOptions import;
@@ -14,7 +14,7 @@ struct Request {
   std::size_t top = 12;
 };
 
-ExitStatus run(const Request& request, Console& console) {
+ExitStatus run(const CompareArguments& request, Console& console) {
   const auto read = [&](const std::string& path) {
     return Results(path, read_results({path}, request.import, console.notifier()));
   };
@@ -30,7 +30,7 @@ ExitStatus run(const Request& request, Console& console) {
 
 Action compare_command(const Options& options) {
   constexpr double most_percent = 1e6;
-  auto request = std::make_shared<Request>();
+  auto request = std::make_shared<CompareArguments>();
   options.argument("BEFORE", "The results folder, journal or log of nccl-tests to judge by",
                    set_text(request->before));
   options.argument("AFTER", "The one to judge. The exit status is 1 if it is worse",

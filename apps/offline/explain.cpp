@@ -11,7 +11,7 @@
 namespace fabricprobe::app {
 namespace {
 
-struct Request {
+struct ExplainArguments {
   std::vector<std::string> paths;
   nccl::ImportOptions import;
   NetworkSource network;
@@ -64,7 +64,7 @@ std::vector<std::string> topics_at(Level level, const std::vector<Observation>& 
   return topics;
 }
 
-ExitStatus explain_machine(Request request, Console& console) {
+ExitStatus explain_machine(ExplainArguments request, Console& console) {
   if (request.machine.nodes.empty())
     throw InputError(
         "give a log or a results folder, or describe a machine with --nodes (--help lists the options)");
@@ -76,7 +76,7 @@ ExitStatus explain_machine(Request request, Console& console) {
   return ExitStatus::fine;
 }
 
-ExitStatus explain_results(const Request& request, Console& console) {
+ExitStatus explain_results(const ExplainArguments& request, Console& console) {
   const MachineRequest& machine = request.machine;
   if (!machine.nodes.empty() || request.gpus || machine.gpu_gbs || machine.one_node_algbw ||
       machine.algorithm)
@@ -106,7 +106,7 @@ ExitStatus explain_results(const Request& request, Console& console) {
   return faults.empty() ? ExitStatus::fine : ExitStatus::fault;
 }
 
-void add_machine_options(const Options& options, Request& request) {
+void add_machine_options(const Options& options, ExplainArguments& request) {
   constexpr double least = 1e-9;
   constexpr double most = 1e6;
   MachineRequest& machine = request.machine;
@@ -134,7 +134,7 @@ void add_machine_options(const Options& options, Request& request) {
 }  // namespace
 
 Action explain_command(const Options& options) {
-  auto request = std::make_shared<Request>();
+  auto request = std::make_shared<ExplainArguments>();
   options.argument(
       "[LOG]", "Logs of nccl-tests or rccl-tests, folders of them, or results folders",
       [request](const std::string& path) { request->paths.push_back(path); }, /*several=*/true);

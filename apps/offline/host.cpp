@@ -4,7 +4,7 @@
 namespace fabricprobe::app {
 namespace {
 
-struct Request {
+struct HostArguments {
   std::string results;
   InventorySource source;
 };
@@ -16,7 +16,7 @@ void show_counters(const char* kind, const char* heading, const std::vector<Coun
   console.show({{"kind", kind}, {"evidence", evidence}}, fmt::format("{}: {}.\n", heading, evidence));
 }
 
-ExitStatus run(const Request& request, Console& console) {
+ExitStatus run(const HostArguments& request, Console& console) {
   if (!request.results.empty() && !(request.source.sysfs.empty() && request.source.hwloc_xml.empty()))
     throw InputError("give either recorded hosts or a dump (--sysfs, --hwloc), not both");
   const HostReview review =
@@ -41,7 +41,7 @@ ExitStatus run(const Request& request, Console& console) {
 }  // namespace
 
 Action host_command(const Options& options) {
-  auto request = std::make_shared<Request>();
+  auto request = std::make_shared<HostArguments>();
   options.value("DIR,--results", "DIR",
                 "A results folder, or the joined --json output of many hosts (default: this host)",
                 set_text(request->results));

@@ -9,7 +9,7 @@
 namespace fabricprobe::app {
 namespace {
 
-struct Request {
+struct ImportArguments {
   std::vector<std::string> logs;
   nccl::ImportOptions options;
   std::string out;
@@ -24,7 +24,7 @@ std::string text_of(const Record& record) {
                      record["rows"] > 0 ? table.heading() : "");
 }
 
-ExitStatus run(const Request& request, Console& console) {
+ExitStatus run(const ImportArguments& request, Console& console) {
   if (!request.out.empty()) Journal::check(request.out, Journal::Mode::fresh);
   std::vector<Record> records;
   for (const std::string& log : request.logs)
@@ -47,7 +47,7 @@ ExitStatus run(const Request& request, Console& console) {
 }  // namespace
 
 Action import_command(const Options& options) {
-  auto request = std::make_shared<Request>();
+  auto request = std::make_shared<ImportArguments>();
   options.argument(
       "LOG", "Output or JSON of nccl-tests or rccl-tests, folders of them, or - for standard input",
       [request](const std::string& log) { request->logs.push_back(log); }, /*several=*/true);

@@ -7,7 +7,7 @@
 namespace fabricprobe::app {
 namespace {
 
-struct Request : OneOrder {
+struct OrderArguments : OneOrder {
   HostfileFormat format = HostfileFormat::plain;
 };
 
@@ -36,7 +36,7 @@ void report_gain(const Site& site, const OrderRequest& request, const std::vecto
 }  // namespace
 
 Action order_command(const Options& options) {
-  auto request = std::make_shared<Request>();
+  auto request = std::make_shared<OrderArguments>();
   request->declare(options, Order::best);
   options.under("Output").value("--format", "F", choices<HostfileFormat>() + " (default: plain)",
                                 set_choice<HostfileFormat>(request->format));

@@ -5,12 +5,12 @@
 namespace fabricprobe::app {
 namespace {
 
-struct Request {
+struct PlotArguments {
   std::vector<std::string> folders;
   std::string out;
 };
 
-ExitStatus run(const Request& request, Console& console) {
+ExitStatus run(const PlotArguments& request, Console& console) {
   const std::vector<Record> records = read_journals(request.folders);
   if (std::ranges::none_of(records, [](const Record& record) {
         return is_kind(record, "point") || is_kind(record, "matrix");
@@ -33,7 +33,7 @@ ExitStatus run(const Request& request, Console& console) {
 }  // namespace
 
 Action plot_command(const Options& options) {
-  auto request = std::make_shared<Request>();
+  auto request = std::make_shared<PlotArguments>();
   options.argument(
       "DIR", "Results folders or journal files",
       [request](const std::string& folder) { request->folders.push_back(folder); }, /*several=*/true);

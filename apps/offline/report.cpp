@@ -7,7 +7,7 @@
 namespace fabricprobe::app {
 namespace {
 
-struct Request {
+struct ReportArguments {
   std::vector<std::string> sources;
   nccl::ImportOptions import;
   NetworkSource network;
@@ -15,7 +15,7 @@ struct Request {
   std::string out;
 };
 
-ExitStatus run(const Request& request, Console& console) {
+ExitStatus run(const ReportArguments& request, Console& console) {
   std::optional<Network> network;
   if (!request.network.topology.empty() || !request.network.routes.empty())
     network = load_network(request.network, console.notifier());
@@ -34,7 +34,7 @@ ExitStatus run(const Request& request, Console& console) {
 }  // namespace
 
 Action report_command(const Options& options) {
-  auto request = std::make_shared<Request>();
+  auto request = std::make_shared<ReportArguments>();
   options.argument(
       "DIR", "Results folders, journals, or logs of nccl-tests",
       [request](const std::string& folder) { request->sources.push_back(folder); }, /*several=*/true);

@@ -4,7 +4,7 @@
 namespace fabricprobe::app {
 namespace {
 
-struct Request {
+struct RouteArguments {
   NetworkSource network;
   std::string from;
   std::string to;
@@ -13,7 +13,7 @@ struct Request {
 }  // namespace
 
 Action route_command(const Options& options) {
-  auto request = std::make_shared<Request>();
+  auto request = std::make_shared<RouteArguments>();
   options.argument("SRC", "A host, or one of its adapters as gpu01/mlx5_3 or 'gpu01 mlx5_3'",
                    set_text(request->from));
   options.argument("DST", "Likewise", set_text(request->to));

@@ -14,6 +14,11 @@ struct Export : OneOrder {
   std::optional<int> ranks;
 };
 
+Record schedule_record(const coll::msccl::Program& program, const std::vector<std::string>& remarks) {
+  return {{"kind", "schedule"},           {"name", program.name},     {"collective", program.collective},
+          {"ranks", program.gpus.size()}, {"chunks", program.chunks}, {"remarks", remarks}};
+}
+
 ExitStatus verify_file(const std::string& path, Console& console) {
   const Source source = read_source(path);
   const coll::msccl::Program program = coll::msccl::read_xml(source.text, source.name);
@@ -27,14 +32,9 @@ ExitStatus verify_file(const std::string& path, Console& console) {
       fmt::format("{}: {} {} for {}, in {}\n", source.name, valid ? "a valid" : "NOT a valid",
                   program.collective, counted(program.gpus.size(), "rank"), counted(program.chunks, "chunk"));
   for (const std::string& remark : verdict.remarks) text += fmt::format("note: {}\n", remark);
-  console.show({{"kind", "schedule"},
-                {"name", program.name},
-                {"collective", program.collective},
-                {"ranks", program.gpus.size()},
-                {"chunks", program.chunks},
-                {"valid", valid},
-                {"remarks", verdict.remarks}},
-               text);
+  Record record = schedule_record(program, verdict.remarks);
+  record["valid"] = valid;
+  console.show(record, text);
   return valid ? ExitStatus::fine : ExitStatus::fault;
 }
 
@@ -81,14 +81,9 @@ ExitStatus export_schedule(Export request, Console& console) {
       coll::msccl::from_schedule(*planned.schedule, "fabricprobe-" + planned.algorithm);
   const std::string xml = coll::msccl::write_xml(program);
   const std::vector<std::string> exceeded = coll::msccl::exceeded_limits(program);
-  console.show({{"kind", "schedule"},
-                {"name", program.name},
-                {"collective", program.collective},
-                {"ranks", program.gpus.size()},
-                {"chunks", program.chunks},
-                {"remarks", exceeded},
-                {"text", xml}},
-               xml);
+  Record record = schedule_record(program, exceeded);
+  record["text"] = xml;
+  console.show(record, xml);
   for (const std::string& limit : exceeded) console.notify(limit);
   if (planned.schedule->shape().needs_lockstep)
     console.notify("the XML has no barrier between rounds, so they may overlap and collide");

@@ -11,7 +11,7 @@ constexpr auto names_of(Format /*unused*/) {
   return std::to_array<std::string_view>({"summary", "topology.conf", "graphviz"});
 }
 
-struct Request {
+struct TopoArguments {
   NetworkSource network;
   PoolSource pool;
   Format format = Format::summary;
@@ -20,7 +20,7 @@ struct Request {
 }  // namespace
 
 Action topo_command(const Options& options) {
-  auto request = std::make_shared<Request>();
+  auto request = std::make_shared<TopoArguments>();
   add_topology_options(options, request->network);
   add_pool_options(options, request->pool);
   options.under("Output").value("--format", "F", choices<Format>() + " (default: summary)",

@@ -100,6 +100,7 @@ TEST_F(Sweeps, BadInputIsSaidOnceAndEveryRankExitsWithTwo) {
            {"-b 1Q", "not a size"},
            {"-b 2M -e 1M", "larger than -e"},
            {"--algo ring", "no algorithm 'ring'"},
+           {"--algo nccl", "needs --memory cuda"},
            {"--schedule \"$DATA/quirks/allreduce.xml\"", "not alltoall"},
            {"--nodes 4", "more than the 3 hosts"},
            {"--topology absent", "cannot read absent"},
@@ -113,6 +114,25 @@ TEST_F(Sweeps, BadInputIsSaidOnceAndEveryRankExitsWithTwo) {
     EXPECT_EQ(occurrences(outcome.err, message), 1) << outcome;
   }
   EXPECT_EQ(run("ls taken").out, "precious\n");
+}
+
+TEST_F(Sweeps, AbsentHardwareIsOneLineAndStatusTwo) {
+  dir.write("sys/class/nothing", "");
+  for (const std::string tool : {"allreduce-sweep", "fabric-isolate"}) {
+    for (const auto& [options, message] :
+         std::map<std::string, std::string>{{"--transport verbs", "RDMA"},
+                                            {"--memory cuda", "--memory cuda cannot run on n[000-001]"},
+                                            {"--device mlx5_0", "need --transport verbs"},
+                                            {"--gpu-path direct", "needs --memory cuda"}}) {
+      const Outcome outcome =
+          run(fmt::format("CUDA_VISIBLE_DEVICES= FABRICPROBE_SYSFS=sys mpirun-hosts 2 1 sh -c '{} --topology "
+                          "fattree: {}; echo $?'",
+                          tool, options));
+      EXPECT_EQ(outcome.out, "2\n2\n") << options << outcome;
+      EXPECT_EQ(occurrences(outcome.err, "\n"), 1) << outcome;
+      EXPECT_THAT(outcome.err, HasSubstr(message));
+    }
+  }
 }
 
 TEST_F(Sweeps, HelpIsShownOnceWithOrWithoutALauncher) {

@@ -25,4 +25,4 @@ add_executable(fabricprobe_tests
 target_link_libraries(fabricprobe_tests PRIVATE fabricprobe GTest::gmock_main)
 gtest_discover_tests(fabricprobe_tests PROPERTIES LABELS unit TIMEOUT 300)
 # Its simulated cluster does real work.
-set_source_files_properties(isolate_test.cpp PROPERTIES COMPILE_OPTIONS -O1)
+set_source_files_properties(isolate_test.cpp PROPERTIES COMPILE_OPTIONS -O1 SKIP_UNITY_BUILD_INCLUSION ON)

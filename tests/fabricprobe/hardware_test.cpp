@@ -68,7 +68,7 @@ class HardwareTest : public testing::Test {
   std::string path_of(const std::string& algorithm) {
     Point point;
     hardware().label(point, {.algorithm = algorithm});
-    return point.transport + " " + point.memory + " " + point.path;
+    return point.transport.value_or("") + " " + point.memory.value_or("") + " " + point.path.value_or("");
   }
 
   ServerCluster cluster;

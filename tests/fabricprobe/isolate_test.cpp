@@ -87,7 +87,7 @@ class SimulatedCluster final : public Cluster {
   std::vector<EndpointId> endpoints_;
 };
 
-std::vector<std::string> brief(const std::vector<Finding>& findings) {
+std::vector<std::string> accused(const std::vector<Finding>& findings) {
   std::vector<std::string> lines;
   for (const Finding& f : findings) {
     lines.push_back(fmt::format("{} [{}] [{}] {}", f.cause, fmt::join(f.hosts, ","), fmt::join(f.links, ","),
@@ -102,7 +102,7 @@ TEST(Isolate, TellsSidesLinksAndLatencyApartWithoutACollision) {
   cluster.slow("leaf2:2", 0.8);
   cluster.slow("spine1:2", 0.5);
   cluster.laggard = "n014";
-  EXPECT_THAT(brief(cluster.isolate()),
+  EXPECT_THAT(accused(cluster.isolate()),
               ElementsAre("slow-host [n002] [] send", "slow-host [n009] [] receive",
                           "slow-link [] [spine1:2] bandwidth", "slow-host [n014] [] latency"));
   EXPECT_EQ(cluster.collisions, 0);
@@ -121,7 +121,7 @@ TEST(Isolate, WithNoTopologyItStillFindsHostsAndBlamesNoneForALink) {
   for (int seed = 0; seed < 20; ++seed) {
     SimulatedCluster cluster("fattree:leaves=8,hosts=8,uplinks=4", 0.03, seed);
     for (const char* link : {"n021:1", "leaf2:6", "leaf5:10", "spine1:6"}) cluster.slow(link, 0.6);
-    EXPECT_THAT(brief(cluster.isolate(/*with_topology=*/false)), ElementsAre("slow-host [n021] [] both"))
+    EXPECT_THAT(accused(cluster.isolate(/*with_topology=*/false)), ElementsAre("slow-host [n021] [] both"))
         << seed;
   }
 }
@@ -144,7 +144,7 @@ TEST(Isolate, NamesTheAdapterOfAHostWithSeveral) {
   SimulatedCluster cluster(corpus("fabrics/rail256/ibnetdiscover.txt"), 0.02, 1, 8);
   cluster.slow("gpu07/mlx5_3:1", 0.5);
   const auto findings = cluster.isolate();
-  ASSERT_THAT(brief(findings), ElementsAre("slow-host [gpu07] [] send"));
+  ASSERT_THAT(accused(findings), ElementsAre("slow-host [gpu07] [] send"));
   EXPECT_EQ(findings[0].details["adapter"], "mlx5_3");
 }
 

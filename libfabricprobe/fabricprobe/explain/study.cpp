@@ -8,7 +8,7 @@
 
 #include "fabricprobe/nccl/collective.hpp"
 #include "fabricprobe/nccl/import.hpp"
-#include "fabricprobe/results/series.hpp"
+#include "fabricprobe/results/point.hpp"
 #include "fabricprobe/text/quantities.hpp"
 #include "fabricprobe/text/strings.hpp"
 
@@ -20,13 +20,14 @@ const Point& median_of(std::vector<const Point*>& repeats) {
   return *repeats[repeats.size() / 2];
 }
 
-std::vector<Series> series_of(const std::vector<SeriesPoint>& points) {
+std::vector<Series> series_of(const std::vector<Point>& points) {
   using Halves = std::array<std::vector<const Point*>, 2>;
   std::map<std::string, std::size_t> places;
   std::vector<Series> all;
   std::vector<std::map<std::size_t, Halves>> sizes;
-  for (const SeriesPoint& p : points) {
-    const std::string means = p.pacing + (p.means.empty() ? "" : " " + p.means);
+  for (const Point& p : points) {
+    std::string means = p.pacing;
+    for (const auto& part : {p.transport, p.memory, p.path}) means += part ? " " + *part : "";
     const auto [place, added] =
         places.try_emplace(fmt::format("{} {} {} {} {} {} {} {}", p.collective, p.algo, p.order, p.type, p.op,
                                        means, p.nodes, p.ranks),
@@ -61,9 +62,9 @@ Job job_of(const Record& run) {
   return job;
 }
 
-void add(const Record& record, Job& job, std::vector<SeriesPoint>& points) {
+void add(const Record& record, Job& job, std::vector<Point>& points) {
   if (is_kind(record, "point")) {
-    SeriesPoint point = to_series_point(record);
+    Point point = to_point(record);
     if (point.time_us > 0 && point.algbw && point.busbw && point.bytes > 0 && point.nodes > 0)
       points.push_back(std::move(point));
   } else if (is_kind(record, "wiring")) {
@@ -124,7 +125,7 @@ int Job::number(const char* key, int otherwise) const {
 
 std::vector<Job> jobs_of(const std::vector<Record>& records) {
   std::vector<Job> jobs;
-  std::vector<SeriesPoint> points;
+  std::vector<Point> points;
   const auto finish = [&] {
     if (!jobs.empty()) jobs.back().series = series_of(points);
     points.clear();

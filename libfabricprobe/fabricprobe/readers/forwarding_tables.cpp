@@ -14,7 +14,7 @@ namespace {
 constexpr std::uint64_t first_multicast_lid = 0xc000;
 constexpr std::size_t max_tables = 16'384;
 
-class Reader {
+class TablesReader {
  public:
   void read_line(std::string_view line, int number) {
     Scanner scanner(line);
@@ -98,7 +98,7 @@ class Reader {
 }  // namespace
 
 ForwardingTables read_forwarding_tables(const Source& source) {
-  Reader reader;
+  TablesReader reader;
   for_each_line(source, [&](std::string_view line, int number) { reader.read_line(line, number); });
   return reader.finish(source);
 }

@@ -50,7 +50,7 @@ CableRate read_rate(std::string_view state) {
   return infiniband_rate(lanes, to_number<double>(scanner.word()).value_or(0));
 }
 
-class Reader {
+class LinkinfoReader {
  public:
   void read_line(std::string_view line, int number) {
     Scanner scanner(line);
@@ -147,7 +147,7 @@ class Reader {
 }  // namespace
 
 FabricBuilder read_iblinkinfo(const Source& source, const Notify& /*notify*/) {
-  Reader reader;
+  LinkinfoReader reader;
   for_each_line(source, [&](std::string_view line, int number) { reader.read_line(line, number); });
   return reader.finish(source);
 }

@@ -58,7 +58,7 @@ int read_lid(Scanner& scanner) {
   return scanner.accept("lid") ? scanner.number("a LID") : 0;
 }
 
-class Reader {
+class NetdiscoverReader {
  public:
   void read_line(std::string_view line, int number) {
     Scanner scanner(line);
@@ -122,7 +122,7 @@ class Reader {
 }  // namespace
 
 FabricBuilder read_ibnetdiscover(const Source& source, const Notify& /*notify*/) {
-  Reader reader;
+  NetdiscoverReader reader;
   for_each_line(source, [&](std::string_view line, int number) { reader.read_line(line, number); });
   return reader.finish(source);
 }

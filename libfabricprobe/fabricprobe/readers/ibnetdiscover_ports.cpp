@@ -11,25 +11,25 @@
 namespace fabricprobe {
 namespace {
 
-struct End {
+struct ListedPort {
   NodeKind kind;
   int lid;
   int port;
   Guid guid;
 };
 
-std::optional<End> read_end(Scanner& scanner) {
+std::optional<ListedPort> read_end(Scanner& scanner) {
   for (const auto& [word, kind] :
        {std::pair{"SW", NodeKind::switch_chip}, {"CA", NodeKind::adapter}, {"RT", NodeKind::service}}) {
     if (!scanner.accept(word)) continue;
     const auto lid = scanner.maybe_number();
     if (!lid) break;
-    return End{kind, *lid, scanner.number("a port number"), scanner.hex("a GUID")};
+    return ListedPort{kind, *lid, scanner.number("a port number"), scanner.hex("a GUID")};
   }
   return std::nullopt;
 }
 
-FabricBuilder::Port add(FabricBuilder& builder, const End& end, std::string_view description) {
+FabricBuilder::Port add(FabricBuilder& builder, const ListedPort& end, std::string_view description) {
   const FabricBuilder::Port port{builder.node(end.guid, end.kind, description), end.port};
   builder.address(port, end.lid, end.guid);
   return port;

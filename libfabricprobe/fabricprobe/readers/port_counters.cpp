@@ -13,7 +13,7 @@
 namespace fabricprobe {
 namespace {
 
-PortCounters read_port(Scanner& scanner, std::string_view description) {
+PortCounters read_port_counters(Scanner& scanner, std::string_view description) {
   PortCounters port{.guid = scanner.hex("a GUID"), .description = std::string(description)};
   scanner.expect("port");
   port.port = scanner.accept("ALL") ? PortCounters::all_ports : scanner.number("a port number");
@@ -39,7 +39,7 @@ std::vector<PortCounters> read_port_counters(const Source& source) {
     if (scanner.accept("Errors for") || scanner.accept("Data Counters for")) {
       description = scanner.skip_past("\"") ? scanner.until_last("\"") : "";
     } else if (scanner.accept("GUID")) {
-      ports.push_back(read_port(scanner, description));
+      ports.push_back(read_port_counters(scanner, description));
     } else if (!scanner.accept("## Summary")) {
       return;
     }

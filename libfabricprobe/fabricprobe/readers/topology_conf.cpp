@@ -63,7 +63,7 @@ Settings read_settings(std::string_view line) {
   return settings;
 }
 
-class Reader {
+class ConfReader {
  public:
   void read(const Source& source, int depth) {
     std::string pending;
@@ -124,7 +124,7 @@ class Reader {
 }  // namespace
 
 FabricBuilder read_topology_conf(const Source& source, const Notify& notify) {
-  Reader reader;
+  ConfReader reader;
   reader.read(source, 0);
   return reader.tree().cable(source.name, notify);
 }

@@ -10,10 +10,10 @@ namespace fabricprobe {
 namespace {
 
 // The frame, in the picture's pixels.
-constexpr double left = 62;
-constexpr double right = 530;
-constexpr double top = 12;
-constexpr double bottom = 262;
+constexpr double plot_left = 62;
+constexpr double plot_right = 530;
+constexpr double plot_top = 12;
+constexpr double plot_bottom = 262;
 
 struct Axis {
   double least = 0;
@@ -77,20 +77,25 @@ struct Frame {
   Axis across;
   Axis up;
 
-  [[nodiscard]] double x(double value) const { return left + ((right - left) * across.share(value)); }
-  [[nodiscard]] double y(double value) const { return bottom - ((bottom - top) * up.share(value)); }
+  [[nodiscard]] double x(double value) const {
+    return plot_left + ((plot_right - plot_left) * across.share(value));
+  }
+  [[nodiscard]] double y(double value) const {
+    return plot_bottom - ((plot_bottom - plot_top) * up.share(value));
+  }
 
   [[nodiscard]] Html grid() const {
     Html drawn;
     for (const auto& [value, label] : up.ticks) {
-      drawn += html("<path class=grid d='M{} {:.1f}H{}'/><text x={} y={:.1f} class=end>{}</text>", left,
-                    y(value), right, left - 6, y(value) + 4, label);
+      drawn += html("<path class=grid d='M{} {:.1f}H{}'/><text x={} y={:.1f} class=end>{}</text>", plot_left,
+                    y(value), plot_right, plot_left - 6, y(value) + 4, label);
     }
     for (const auto& [value, label] : across.ticks) {
       drawn += html("<path class=axis d='M{0:.1f} {1}v4'/><text x={0:.1f} y={2} class=mid>{3}</text>",
-                    x(value), bottom, bottom + 17, label);
+                    x(value), plot_bottom, plot_bottom + 17, label);
     }
-    return drawn += html("<path class=axis d='M{} {}V{}H{}'/>\n", left, top, bottom, right);
+    return drawn +=
+           html("<path class=axis d='M{} {}V{}H{}'/>\n", plot_left, plot_top, plot_bottom, plot_right);
   }
 
   [[nodiscard]] Html line(const Curve& curve, const std::vector<Mark>& marks, double width) const {
@@ -152,7 +157,8 @@ Html draw(const Chart& chart) {
         "<span><svg width=22 height=12><path class=axis stroke-width=2 d='M0 7h22'/></svg> "
         "predicted</span> ");
   if (chart.line_rate > 0) {
-    body += html("<path class='axis dashed' d='M{} {:.1f}H{}'/>", left, frame.y(chart.line_rate), right);
+    body += html("<path class='axis dashed' d='M{} {:.1f}H{}'/>", plot_left, frame.y(chart.line_rate),
+                 plot_right);
     key +=
         html("<span><svg width=22 height=12><path class='axis dashed' d='M0 7h22'/></svg> line rate</span>");
   }
@@ -162,7 +168,8 @@ Html draw(const Chart& chart) {
       "<text x={2} y=298 class=mid>{3}</text><text transform='translate(12 {4})rotate(-90)' "
       "class=mid>{5}</text>"
       "</svg>\n<div class=key>{6}</div></figure>\n",
-      chart.title, body, (left + right) / 2, chart.x_name, (top + bottom) / 2, chart.y_name, key);
+      chart.title, body, (plot_left + plot_right) / 2, chart.x_name, (plot_top + plot_bottom) / 2,
+      chart.y_name, key);
 }
 
 }  // namespace fabricprobe

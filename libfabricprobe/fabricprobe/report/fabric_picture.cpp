@@ -10,8 +10,8 @@ namespace {
 
 constexpr double width = 1100;
 constexpr double row_gap = 84;
-constexpr double letter = 6.6;  ///< The width of one, about.
-constexpr int accused = 5;      ///< Graver than any heat.
+constexpr double letter = 6.6;      ///< The width of one, about.
+constexpr int accused_gravity = 5;  ///< Graver than any heat.
 
 /// A host or an uplink.
 struct Square {
@@ -19,7 +19,7 @@ struct Square {
   std::string note;
   std::string accused_as;  ///< Empty unless it is accused.
 
-  [[nodiscard]] int gravity() const { return accused_as.empty() ? heat : accused; }
+  [[nodiscard]] int gravity() const { return accused_as.empty() ? heat : accused_gravity; }
 };
 
 struct Box {
