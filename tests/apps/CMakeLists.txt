@@ -13,6 +13,5 @@ if(MPI_FOUND)
   target_link_libraries(launch_tests PRIVATE fabricprobe GTest::gmock_main)
   add_dependencies(launch_tests alltoall-sweep allreduce-sweep fabric-isolate fabricprobe_cli corrupt)
   gtest_discover_tests(launch_tests TEST_FILTER "-Lab*" PROPERTIES LABELS mpi TIMEOUT 300)
-  # The lab's cables keep their rates only while it has the processors to itself.
-  gtest_discover_tests(launch_tests TEST_FILTER "Lab*" PROPERTIES LABELS lab TIMEOUT 300 RUN_SERIAL ON)
+  gtest_discover_tests(launch_tests TEST_FILTER "Lab*" PROPERTIES LABELS lab TIMEOUT 300)
 endif()

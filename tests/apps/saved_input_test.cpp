@@ -52,8 +52,12 @@ const std::vector<Reader> readers{
      R"(host "$f")",
      "# A note",
      {{"capitals", "not a whole record"}}},
-    {"NcclLog", "data/nccl/ring.log", R"(import "$f")"},
-    {"NcclJson", "data/nccl/alltoall.json", R"(import "$f")"}};
+    {"NcclLog", "data/nccl/ring.log", R"(import "$f")", "# A note", {{"capitals", "letter case"}}},
+    {"NcclJson",
+     "data/nccl/alltoall.json",
+     R"(import "$f")",
+     "# A note",
+     {{"capitals", "invalid literal"}, {"tabs", "U+0009 (HT) must be escaped"}}}};
 
 /// Each turns the file `clean` into the file "$f", or gives `f` another meaning.
 const std::map<std::string, std::string> forms{

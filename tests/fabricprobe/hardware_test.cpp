@@ -131,10 +131,10 @@ TEST_F(HardwareTest, BuffersMustFitTheMemlockLimitAndTheGpu) {
   const Hardware rig = hardware();
   rig.check_room(1U << 20U, "this");
   EXPECT_THAT([&] { rig.check_room(2U << 20U, "this"); },
-              ThrowsMessage<InputError>(HasSubstr("of n000 has 1M free")));
+              ThrowsMessage<InputError>(HasSubstr("of n000 has 1 MiB free")));
   cluster.outfits[3].gpu_bytes.reset();
   EXPECT_THAT([&] { hardware().check_room(9U << 20U, "this"); },
-              ThrowsMessage<InputError>(HasSubstr("limit on n002 is 8M. Raise it with `ulimit -l")));
+              ThrowsMessage<InputError>(HasSubstr("limit on n002 is 8 MiB. Raise it with `ulimit -l")));
 }
 
 TEST_F(HardwareTest, ANarrowPcieLinkIsAFaultAndErrorsThatRoseGoWithIt) {

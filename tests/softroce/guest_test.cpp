@@ -95,7 +95,8 @@ TEST_F(SoftRoce, ALowMemlockLimitComesWithAdvice) {
       2, "setpriv --bounding-set -ipc_lock --inh-caps -ipc_lock allreduce-sweep --transport verbs -b 4M",
       "ulimit -l 1024"));
   EXPECT_EQ(outcome.status, 2) << outcome;
-  EXPECT_THAT(outcome.err, AllOf(HasSubstr("memlock limit on n000 is 1M"), HasSubstr("ulimit -l unlimited")));
+  EXPECT_THAT(outcome.err,
+              AllOf(HasSubstr("memlock limit on n000 is 1 MiB"), HasSubstr("ulimit -l unlimited")));
 }
 
 TEST_F(SoftRoce, AnAbsentGidIsRefused) {

@@ -1,8 +1,12 @@
 #include "fabricprobe/mpi/rig.hpp"
 
 #include <dlfcn.h>
+#include <linux/capability.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
+
+#include <array>
 
 #include "coll/cuda/cuda.hpp"
 #include "coll/transport/staged.hpp"
@@ -29,11 +33,18 @@ bool adapter_reaches_gpu(coll::Transport& verbs, const coll::Device& gpu) {
   }
 }
 
+/// Root has this capability, except in most containers.
+bool may_lock_any_amount() {
+  __user_cap_header_struct self{.version = _LINUX_CAPABILITY_VERSION_3};
+  std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> sets{};
+  return syscall(SYS_capget, &self, sets.data()) == 0 && (sets[0].effective & CAP_TO_MASK(CAP_IPC_LOCK)) != 0;
+}
+
 std::optional<std::size_t> lockable_bytes() {
   rlimit limit{};
   getrlimit(RLIMIT_MEMLOCK, &limit);
-  // Root is usually exempt. Where it is not, the registration itself says so.
-  return limit.rlim_cur == RLIM_INFINITY || geteuid() == 0 ? std::nullopt : std::optional(limit.rlim_cur);
+  return limit.rlim_cur == RLIM_INFINITY || may_lock_any_amount() ? std::nullopt
+                                                                  : std::optional(limit.rlim_cur);
 }
 
 }  // namespace

@@ -120,8 +120,10 @@ Run read_json_log(std::istream& input) {
   constexpr int deepest = 16;
   Run run{.layout = {.known = true, .has_op = true}};
   std::string member;
+  bool closed = false;
   const auto visit = [&](int depth, Event event, Record& value) {
     if (depth > deepest) throw InputError("this is not the JSON of nccl-tests: it is nested too deeply");
+    closed = depth == 0 && event == Event::object_end;
     if (depth == 1 && event == Event::key) member = value.get<std::string>();
     if (event != Event::object_end && event != Event::array_end && event != Event::value) return true;
     if (depth == 1) add_member(member, value, run);
@@ -133,7 +135,12 @@ Run read_json_log(std::istream& input) {
   try {
     const Record rest = Record::parse(input, visit);
   } catch (const Record::parse_error& error) {
-    if (!input.eof()) throw InputError("the JSON is damaged at byte {}", error.byte);
+    const std::string_view reason = error.what();
+    if (closed && contains(reason, "unexpected '{'"))
+      throw InputError("it holds several JSON documents: give each as a file of its own");
+    // What follows the document is a prompt or a note.
+    if (!closed && !input.eof())
+      throw InputError("the JSON is damaged: {}", reason.substr(reason.find(']') + 2, 200));
   } catch (const Record::exception& error) {
     throw InputError("'{}' is not as nccl-tests writes it: {}", excerpt(member), error.what());
   }

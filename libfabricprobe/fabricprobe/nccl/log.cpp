@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "coll/names.hpp"
 #include "fabricprobe/error.hpp"
 #include "fabricprobe/hosts/hostlist.hpp"
 #include "fabricprobe/nccl/collective.hpp"
@@ -10,6 +11,7 @@
 #include "fabricprobe/nccl/open_runs.hpp"
 #include "fabricprobe/nccl/rows.hpp"
 #include "fabricprobe/text/scanner.hpp"
+#include "fabricprobe/text/source.hpp"
 #include "fabricprobe/text/strings.hpp"
 
 namespace fabricprobe::nccl {
@@ -22,7 +24,7 @@ constexpr int longest_complaint = 40;  // Words.
 /// prompts, time stamps and debugging prints.
 class TextReader {
  public:
-  explicit TextReader(std::istream& input) : words_(input) {}
+  TextReader(std::string preamble, std::istream& input) : words_(std::move(preamble), input) {}
 
   std::vector<Run> read() {
     while (!words_.done()) {
@@ -62,6 +64,8 @@ class TextReader {
       read_rank();
     } else if (word == "nThread" && words_[2] == "nGpus") {
       read_header();
+    } else if (coll::equal_ignoring_case(word, "nThread") && coll::equal_ignoring_case(words_[2], "nGpus")) {
+      throw InputError("its letter case has been changed: nccl-tests writes 'nThread', not '{}'", word);
     } else if (words_[2] == "type" &&
                ((word == "size" && next == "count") || (word == "bytes" && next == "N"))) {
       read_columns();
@@ -201,19 +205,36 @@ class TextReader {
   std::optional<int> library_code_;
 };
 
-}  // namespace
-
-std::vector<Run> read_text_log(std::istream& input) {
-  return TextReader(input).read();
+bool is_only_remarks(const std::string& text) {
+  bool only = !contains(text, "nThread");
+  for_each_line({"", text}, [&](std::string_view line, int /*number*/) { only &= line.starts_with('#'); });
+  return only;
 }
+
+/// Takes the lines that may be a prompt or a note above pasted JSON, and stops at the brace.
+std::string read_preamble(std::istream& input) {
+  constexpr std::size_t longest = 1024;
+  constexpr int most_lines = 3;
+  std::string text;
+  for (int line = 0; line < most_lines && (input >> std::ws).good() && input.peek() != '{'; ++line) {
+    for (char c = 0; c != '\n' && input.get(c);) {
+      text += c;
+      if (text.size() > longest) return text;
+    }
+  }
+  return text;
+}
+
+}  // namespace
 
 std::vector<Run> read_log(std::istream& input) {
   for (const int mark : {0xEF, 0xBB, 0xBF}) {
     if (input.peek() == mark) input.get();
   }
   if ((input >> std::ws).eof()) throw InputError("it is empty");
-  if (input.peek() == '{') return {read_json_log(input)};
-  std::vector<Run> runs = read_text_log(input);
+  std::string preamble = read_preamble(input);
+  if (input.peek() == '{' && is_only_remarks(preamble)) return {read_json_log(input)};
+  std::vector<Run> runs = TextReader(std::move(preamble), input).read();
   if (runs.empty()) {
     throw InputError(
         "this is not the output of nccl-tests or rccl-tests: it has no '# nThread' header, no row of results "

@@ -12,8 +12,7 @@ namespace fabricprobe::nccl {
 /// Throws InputError, also if there is no run.
 std::vector<Run> read_log(std::istream& input);
 
-/// The two readers between which `read_log` chooses.
-std::vector<Run> read_text_log(std::istream& input);
+/// The part of `read_log` for JSON.
 Run read_json_log(std::istream& input);
 
 }  // namespace fabricprobe::nccl

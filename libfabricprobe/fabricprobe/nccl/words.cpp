@@ -40,7 +40,7 @@ void unstick_tags(std::string& text) {
 
 }  // namespace
 
-Words::Words(std::istream& input) : input_(&input) {
+Words::Words(std::string preamble, std::istream& input) : input_(&input), unfinished_(std::move(preamble)) {
   refill();
 }
 

@@ -17,8 +17,8 @@ class Words {
   static constexpr int ahead = 1024;
   static constexpr int behind = 4;
 
-  /// Throws InputError, as does `skip`.
-  explicit Words(std::istream& input);
+  /// `preamble` is what has been taken from the input already. Throws InputError, as does `skip`.
+  Words(std::string preamble, std::istream& input);
 
   [[nodiscard]] bool done() const { return at_ >= words_.size(); }
 

@@ -14,7 +14,7 @@ namespace fabricprobe {
 std::vector<std::string> order_hosts(const std::vector<std::string>& pool, const Network* network,
                                      const OrderRequest& request) {
   if (request.nodes < 1 || request.nodes > std::ssize(pool)) {
-    throw InputError("cannot choose {} from a pool of {}", counted(request.nodes, "host"), pool.size());
+    throw InputError("cannot choose {} hosts from a pool of {}", request.nodes, pool.size());
   }
   std::vector<std::string> chosen = pool;
   if (request.order == Order::shuffled) coll::Random(request.seed).shuffle(chosen);

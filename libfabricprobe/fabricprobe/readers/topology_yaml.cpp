@@ -119,7 +119,9 @@ FabricBuilder read_topology_yaml(const Source& source, const Notify& notify) {
     }
     return read_tree(topologies[best]).cable(source.name, notify);
   } catch (const YAML::Exception& error) {
-    throw InputError("{}:{}: {}", source.name, error.mark.line + 1, error.msg);
+    throw InputError(
+        "{}:{}: {}{}", source.name, error.mark.line + 1, error.msg,
+        contains(source.text, "\t") ? " (the file has tabs, and YAML indents with spaces only)" : "");
   }
 }
 

@@ -1,5 +1,6 @@
 #include "fabricprobe/text/scanner.hpp"
 
+#include <algorithm>
 #include <limits>
 
 #include "coll/names.hpp"
@@ -44,7 +45,12 @@ std::string_view Scanner::word() {
 }
 
 std::string_view Scanner::until(std::string_view end) {
-  return take(rest().find(end), end);
+  const auto same = [](char found, char wanted) {
+    return found == wanted || (found == '\t' && wanted == ' ');
+  };
+  const std::string_view text = rest();
+  const auto match = std::ranges::search(text, end, same);
+  return take(match.empty() ? std::string_view::npos : match.begin() - text.begin(), end);
 }
 
 std::string_view Scanner::until_last(std::string_view end) {

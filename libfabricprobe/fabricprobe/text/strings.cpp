@@ -54,7 +54,9 @@ bool natural_less(std::string_view a, std::string_view b) {
       const std::string_view n = take_number(y);
       if (m != n) return std::pair(m.size(), m) < std::pair(n.size(), n);
     } else {
-      if (x[0] != y[0]) return x[0] < y[0];
+      const int c = std::tolower(static_cast<unsigned char>(x[0]));
+      const int d = std::tolower(static_cast<unsigned char>(y[0]));
+      if (c != d) return c < d;
       x.remove_prefix(1);
       y.remove_prefix(1);
     }
