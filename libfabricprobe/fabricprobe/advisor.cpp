@@ -1,5 +1,6 @@
 #include "fabricprobe/advisor.hpp"
 
+#include <cmath>
 #include <set>
 
 #include "coll/names.hpp"
@@ -12,8 +13,9 @@ namespace fabricprobe {
 namespace {
 
 NetworkSource source_of(const AdvisorOptions& options) {
-  if (!(options.host_rate.value_or(1) > 0 && options.link_rate.value_or(1) > 0))
-    throw InputError("a rate must be above zero");
+  for (const auto& rate : {options.host_rate, options.link_rate}) {
+    if (rate && (!std::isfinite(*rate) || *rate <= 0)) throw InputError("a rate must be above zero");
+  }
   NetworkSource source{.topology = options.topology,
                        .routes = options.routes,
                        .node_name_map = options.node_name_map,

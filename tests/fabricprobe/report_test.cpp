@@ -72,6 +72,20 @@ TEST(Report, AHostIsSuspectedOnlyIfItWasSlowWithSeveralPartners) {
       ElementsAre("c"));
 }
 
+TEST(Report, ACableIsSuspectedIfItExplainsAllSlowFlowsAndNoHostDoes) {
+  const auto across = [](const char* from, const char* to, const char* cables) {
+    Record flow = slow_flow(from, to);
+    flow["cables"] = json(cables);
+    return flow;
+  };
+  const Record ab = across("a", "b", R"([["leaf0:4","spine0:1"],["spine0:2","leaf1:4"]])");
+  const Record cb = across("c", "b", R"([["leaf0:4","spine0:1"],["spine0:3","leaf2:4"]])");
+  const Record da = across("d", "a", R"([["leaf3:4","spine0:4"],["spine0:1","leaf0:4"]])");
+  EXPECT_EQ(verdict_for(journal_of({ab, cb, da})).headline,
+            "Slower than it should be: suspect the cable on leaf0:4");
+  EXPECT_THAT(find_suspects({"", journal_of({ab, cb})})->hosts, ElementsAre("b"));
+}
+
 TEST(Report, AnImportedLogGetsItsPlotsItsObservationsAndACommand) {
   EXPECT_THAT(page_of(records_in(sample_log("ring.log"))),
               AllOf(HasSubstr("given, in place: measured "), HasSubstr("given, out of place"),

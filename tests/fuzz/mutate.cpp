@@ -3,7 +3,6 @@
 #include <fmt/ranges.h>
 
 #include <array>
-#include <cstring>
 #include <random>
 
 #include "fabricprobe/results/record.hpp"
@@ -69,6 +68,5 @@ extern "C" std::size_t LLVMFuzzerCustomMutator(std::uint8_t* data, std::size_t s
   Random random(seed);
   if (size == 0 || random() % 3 == 0) return LLVMFuzzerMutate(data, size, most);
   const std::string text = change_line(std::string(data, data + size), random);
-  std::memcpy(data, text.data(), std::min(text.size(), most));
-  return std::min(text.size(), most);
+  return text.copy(reinterpret_cast<char*>(data), most);
 }

@@ -29,7 +29,7 @@ struct Address {
   std::uint32_t max_write_bytes = 0;
   std::uint16_t lid = 0;
   std::uint8_t link_layer = 0;
-  ibv_mtu mtu{};
+  ibv_mtu mtu = IBV_MTU_256;
 };
 
 /// One open port of an adapter, which must outlive what it makes. Failures throw TransportError.
@@ -63,7 +63,7 @@ class Port {
   std::string name_;
   std::unique_ptr<ibv_context, Releaser<ibv_close_device>> context_;
   std::unique_ptr<ibv_pd, Releaser<ibv_dealloc_pd>> domain_;
-  ibv_port_attr attributes_{};
+  ibv_port_attr attributes_{.max_mtu = IBV_MTU_256, .active_mtu = IBV_MTU_256};
   Gid gid_;
   int max_completions_ = 0;
 };

@@ -79,6 +79,28 @@ Ledger::Values Ledger::add(const Values& a, const Values& b, int rank, StepId st
   return sums;
 }
 
+Defect Ledger::diagnose(const Cell& cell, const Contributions& wanted, int rank, int chunk,
+                        const std::function<std::string(StepId)>& name_step) {
+  Defect defect{DefectKind::wrong, rank, cell.written_at == no_step ? "the end" : name_step(cell.written_at),
+                name_chunk(Area::output, chunk)};
+  if (!cell.value) {
+    defect.kind = cell.written_at == no_step ? DefectKind::missing : DefectKind::wrong;
+    defect.explanation =
+        cell.written_at == no_step ? "no step writes it" : "it is made from a chunk that nothing has written";
+  } else if (const auto stray = first_stray(cell.value->parts, wanted)) {
+    defect.explanation = fmt::format("it holds {}, which does not belong there", name_part(*stray));
+  } else if (cell.value->doubled_at != no_step) {
+    defect = {DefectKind::doubled, cell.value->doubled_on, name_step(cell.value->doubled_at), defect.chunk,
+              fmt::format("{} is added a second time", name_part(cell.value->doubled))};
+  } else {
+    defect.kind = DefectKind::missing;
+    const Contributions& held = cell.value->parts.front();
+    defect.explanation = fmt::format(
+        "it lacks {}", name_part({held.first > wanted.first ? wanted.first : held.end, wanted.chunk}));
+  }
+  return defect;
+}
+
 void Ledger::check(const std::function<Chunks(int)>& output_at, const Postcondition& expected,
                    const std::function<std::string(StepId)>& name_step, std::size_t most,
                    std::vector<Defect>& defects) const {
@@ -90,24 +112,7 @@ void Ledger::check(const std::function<Chunks(int)>& output_at, const Postcondit
       if (cell.value && cell.value->parts == std::vector{wanted} && cell.value->doubled_at == no_step)
         continue;
 
-      Defect defect{DefectKind::wrong, rank,
-                    cell.written_at == no_step ? "the end" : name_step(cell.written_at),
-                    name_chunk(Area::output, chunk)};
-      if (!cell.value) {
-        defect.kind = cell.written_at == no_step ? DefectKind::missing : DefectKind::wrong;
-        defect.explanation = cell.written_at == no_step ? "no step writes it"
-                                                        : "it is made from a chunk that nothing has written";
-      } else if (const auto stray = first_stray(cell.value->parts, wanted)) {
-        defect.explanation = fmt::format("it holds {}, which does not belong there", name_part(*stray));
-      } else if (cell.value->doubled_at != no_step) {
-        defect = {DefectKind::doubled, cell.value->doubled_on, name_step(cell.value->doubled_at),
-                  defect.chunk, fmt::format("{} is added a second time", name_part(cell.value->doubled))};
-      } else {
-        defect.kind = DefectKind::missing;
-        const Contributions& held = cell.value->parts.front();
-        defect.explanation = fmt::format(
-            "it lacks {}", name_part({held.first > wanted.first ? wanted.first : held.end, wanted.chunk}));
-      }
+      Defect defect = diagnose(cell, wanted, rank, chunk, name_step);
       const auto same = [&](const Defect& known) {
         return known.rank == defect.rank && known.step == defect.step && known.chunk == defect.chunk;
       };

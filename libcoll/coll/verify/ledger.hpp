@@ -69,6 +69,10 @@ class Ledger {
     StepId written_at = no_step;
   };
 
+  /// Why an output chunk is not what is `wanted`.
+  static Defect diagnose(const Cell& cell, const Contributions& wanted, int rank, int chunk,
+                         const std::function<std::string(StepId)>& name_step);
+
   [[nodiscard]] const std::vector<Cell>& buffer(int rank, Area area) const {
     return buffers_[rank].at(static_cast<std::size_t>(area));
   }

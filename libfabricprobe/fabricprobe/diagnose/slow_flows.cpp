@@ -40,20 +40,27 @@ std::vector<TimedFlow> flows_of(const TimedFlows& timed, int index, int per_node
   return flows;
 }
 
-/// For each flow, the link between switches that it shares with most others of the round, if any.
-std::map<coll::Rank, LinkId> shared_links(const std::vector<TimedFlow>& flows, const Site& site,
-                                          const std::vector<std::string>& hosts) {
-  const std::optional<Placement> placement = site.place(hosts);
+/// The links between switches that a flow takes. None if that is unknown.
+std::vector<LinkId> links_of(const TimedFlow& flow, const Site& site,
+                             const std::optional<Placement>& placement) {
   if (!placement || site.network()->routing().model() == RoutingModel::even_split) return {};
   const Fabric& fabric = site.network()->fabric();
-  std::map<LinkId, std::vector<coll::Rank>> users;
   Route route;
+  site.network()->routing().trace(placement->endpoint(fabric, flow.from),
+                                  placement->endpoint(fabric, flow.to), route);
+  std::vector<LinkId> links;
+  for (const Hop& hop : route) {
+    if (fabric.joins_switches(hop.link)) links.push_back(hop.link);
+  }
+  return links;
+}
+
+/// For each flow, the link between switches that it shares with most others of the round, if any.
+std::map<coll::Rank, LinkId> shared_links(const std::vector<TimedFlow>& flows, const Site& site,
+                                          const std::optional<Placement>& placement) {
+  std::map<LinkId, std::vector<coll::Rank>> users;
   for (const TimedFlow& flow : flows) {
-    site.network()->routing().trace(placement->endpoint(fabric, flow.from),
-                                    placement->endpoint(fabric, flow.to), route);
-    for (const Hop& hop : route) {
-      if (fabric.joins_switches(hop.link)) users[hop.link].push_back(flow.to);
-    }
+    for (const LinkId link : links_of(flow, site, placement)) users[link].push_back(flow.to);
   }
   std::map<coll::Rank, LinkId> busiest;
   for (const auto& [link, receivers] : users) {
@@ -97,11 +104,11 @@ std::vector<Record> examine_slow_flows(const TimedFlows& timed, const Site& site
       std::tie(slow, worst_round) = std::pair(flows, index);
   }
   if (slow.empty()) return {};
+  const std::optional<Placement> placement = site.place(*timed.hosts);
 
   // Flows that finish first have had their link to themselves for a while, so those on the worst flow's link
   // come next.
-  std::map<coll::Rank, LinkId> links =
-      shared_links(flows_of(timed, worst_round, per_node), site, *timed.hosts);
+  std::map<coll::Rank, LinkId> links = shared_links(flows_of(timed, worst_round, per_node), site, placement);
   std::ranges::stable_partition(
       slow, [&, worst = links[slow[0].to]](const TimedFlow& flow) { return links[flow.to] == worst; });
   slow.resize(std::min(slow.size(), most_retests));
@@ -114,7 +121,12 @@ std::vector<Record> examine_slow_flows(const TimedFlows& timed, const Site& site
                       2};
     flow.alone_gbs = gbs(static_cast<double>(flow.bytes), cluster.run(probe).front()).value_or(0);
     if (flow.alone_gbs < slow_share * usual_gbs) {
-      records.push_back(record_of("slow-flow", {flow}, timed, worst_round, per_node));
+      Record& cables =
+          records.emplace_back(record_of("slow-flow", {flow}, timed, worst_round, per_node))["cables"];
+      for (const LinkId link : links_of(flow, site, placement)) {
+        const Fabric& fabric = site.network()->fabric();
+        cables.push_back(Record::array({fabric.name(link), fabric.name(reverse(link))}));
+      }
     } else if (flow.together_gbs < slow_share * flow.alone_gbs) {
       colliding[links[flow.to]].push_back(flow);
     }

@@ -55,39 +55,45 @@ std::size_t size_asked(const Run& run, const std::string& collective, std::size_
   return std::bit_ceil(bytes) - bytes < 16 * run.ranks.size() ? std::bit_ceil(bytes) : bytes;
 }
 
+/// The point of one half of a row. `point` has what is the same throughout the run.
+Record point_of(Point point, const Run& run, const Row& row, const Half& half, double per_bus) {
+  point.size = size_asked(run, point.collective, row.size);
+  point.bytes = row.size;
+  point.type = row.type;
+  point.op = row.op.empty() ? "none" : row.op;
+  point.time_us = half.time_us;
+  point.time_min_us = half.min_us;
+  point.time_max_us = half.max_us;
+  point.samples = half.samples;
+  point.algbw = half.algbw;
+  point.busbw = half.busbw;
+  point.node_gbs = half.busbw * per_bus;
+  if (!row.ran.empty()) point.ran = row.ran;
+  if (half.wrong) point.wrong = static_cast<std::size_t>(std::clamp(*half.wrong, 0.0, 1e18));
+  if (half.deviation && (run.out_of_bounds == 0 || !deviates(half, row.type, point.ranks))) point.wrong = 0;
+  Record record = to_record(point);
+  if (row.root >= 0) record["root"] = *row.root;
+  if (half.deviation) record["deviation"] = *half.deviation;
+  return record;
+}
+
 void add_points(const Run& run, const std::string& collective, int nodes, std::vector<Record>& records) {
   const auto ranks = static_cast<int>(run.ranks.size());
   // What the groups of a split test send out of a node depends on which ranks they hold.
-  const double per_bus =
-      nodes < 2 || run.groups > 1 ? 0 : node_factor(collective, ranks, nodes) / bus_factor(collective, ranks);
+  double per_bus = 0;
+  if (nodes > 1)
+    per_bus = run.groups > 1 ? 1 : node_factor(collective, ranks, nodes) / bus_factor(collective, ranks);
+  Point common{.collective = collective,
+               .algo = run.rccl ? "rccl" : "nccl",
+               .order = "given",
+               .nodes = std::max(1, nodes),
+               .ranks = ranks,
+               .pacing = "free"};
   for (const Row& row : run.table.rows()) {
     for (const bool in_place : {false, true}) {
-      const std::optional<Half>& half = row.halves.at(in_place ? 1 : 0);
-      if (!half) continue;
-      Point point{.collective = collective,
-                  .algo = run.rccl ? "rccl" : "nccl",
-                  .order = "given",
-                  .nodes = std::max(1, nodes),
-                  .ranks = ranks,
-                  .size = size_asked(run, collective, row.size),
-                  .bytes = row.size,
-                  .type = row.type,
-                  .op = row.op.empty() ? "none" : row.op,
-                  .in_place = in_place,
-                  .pacing = "free",
-                  .time_us = half->time_us,
-                  .time_min_us = half->min_us,
-                  .time_max_us = half->max_us,
-                  .samples = half->samples,
-                  .algbw = half->algbw,
-                  .busbw = half->busbw,
-                  .node_gbs = half->busbw * (run.groups > 1 && nodes > 1 ? 1 : per_bus)};
-      if (!row.ran.empty()) point.ran = row.ran;
-      if (half->wrong) point.wrong = static_cast<std::size_t>(std::clamp(*half->wrong, 0.0, 1e18));
-      if (half->deviation && (run.out_of_bounds == 0 || !deviates(*half, row.type, ranks))) point.wrong = 0;
-      Record& record = records.emplace_back(to_record(point));
-      if (row.root >= 0) record["root"] = *row.root;
-      if (half->deviation) record["deviation"] = *half->deviation;
+      common.in_place = in_place;
+      if (const auto& half = row.halves.at(in_place ? 1 : 0))
+        records.push_back(point_of(common, run, row, *half, per_bus));
     }
   }
 }

@@ -21,7 +21,7 @@ struct FatTree {
   void set(const std::string& key, std::string_view value) {
     if (key == "rate") {
       rate = to_number<double>(value).value_or(0);
-      if (!(rate >= least_gbs && rate <= most_gbs)) {
+      if (const bool within = rate >= least_gbs && rate <= most_gbs; !within) {
         throw InputError("fattree: rate={} is not a rate in GB/s within the limits of {} and {}", value,
                          least_gbs, most_gbs);
       }

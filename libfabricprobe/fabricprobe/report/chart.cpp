@@ -54,7 +54,7 @@ Axis decade_axis(double least, double most) {
   const int last = static_cast<int>(std::floor(std::log10(most))) + 1;
   Axis axis{std::pow(10, first), std::pow(10, last), true};
   for (int power = first; power <= last; ++power)
-    axis.ticks.emplace_back(std::pow(10, power), fmt::format("{:g}", std::pow(10, power)));
+    axis.ticks.emplace_back(std::pow(10, power), fmt::format("{:.10g}", std::pow(10, power)));
   return axis;
 }
 

@@ -12,10 +12,11 @@ namespace fabricprobe {
 struct Suspicion {
   std::vector<std::string> hosts;
   std::string reason;
+  std::vector<std::string> links;  ///< The two ends of a cable, in place of hosts.
 };
 
-/// The hosts that the flows which were slow alone have in common, or else the few that are in every placement
-/// which ran slower than predicted and in none which did not.
+/// The cable or the hosts that the flows which were slow alone have in common, or else the few hosts that are
+/// in every placement which ran slower than predicted and in none which did not.
 std::optional<Suspicion> find_suspects(const Results& results);
 
 }  // namespace fabricprobe

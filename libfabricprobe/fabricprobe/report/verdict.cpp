@@ -90,12 +90,16 @@ class Judge {
   void suspects() {
     const auto suspicion = find_suspects(results_);
     if (!suspicion) return;
-    const std::string hosts = brief_hostlist(suspicion->hosts);
-    lead(Level::warning, fmt::format("Slower than it should be: suspect {}, or a link on the way", hosts));
+    const bool cable = !suspicion->links.empty();
+    const std::string named =
+        cable ? "the cable on " + suspicion->links.front() : brief_hostlist(suspicion->hosts);
+    lead(Level::warning,
+         fmt::format("Slower than it should be: suspect {}{}", named, cable ? "" : ", or a link on the way"));
     verdict_.remarks.push_back(
-        {"Suspect: " + hosts, suspicion->reason, "This is an inference, which fabric-isolate can confirm."});
+        {"Suspect: " + named, suspicion->reason, "This is an inference, which fabric-isolate can confirm."});
     if (!results_.faults.empty()) return;  // The pictures would show it as accused.
     for (const std::string& host : suspicion->hosts) verdict_.hosts.emplace(host_key(host), "");
+    verdict_.links.insert(suspicion->links.begin(), suspicion->links.end());
   }
 
   void slow_points() {

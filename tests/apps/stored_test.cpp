@@ -1,0 +1,52 @@
+// What users stored with a release must open, whole, in every later one. Never rewrite tests/data/journal-1.
+#include "support/shell.hpp"
+
+namespace {
+
+using testing::AllOf;
+using testing::HasSubstr;
+
+class FormatOne : public ShellTest {
+ protected:
+  void SetUp() override { ASSERT_EQ(run(R"(cp "$DATA"/journal-1/*.jsonl .)").status, 0); }
+};
+
+TEST_F(FormatOne, GivesItsTablesAndKeepsEveryRecord) {
+  const Outcome outcome = run("fabricprobe plot before.jsonl isolate.jsonl imported.jsonl --out all");
+  ASSERT_EQ(outcome.status, 0) << outcome;
+  EXPECT_EQ(run("cat before.jsonl isolate.jsonl imported.jsonl | cmp - all/journal.jsonl").status, 0);
+  EXPECT_THAT(read_file(dir / "all/alltoall-shift-worst-case.dat"), HasSubstr("@TIME@"));
+  EXPECT_THAT(run("cat all/allreduce-nccl-*.dat").out, HasSubstr("162708"));
+}
+
+TEST_F(FormatOne, GivesItsVerdicts) {
+  const auto verdict = [&](const std::string& journal) -> std::string {
+    return run("fabricprobe report --json " + journal).records("report").at(0)["verdict"];
+  };
+  EXPECT_THAT(verdict("isolate.jsonl"), HasSubstr("n004"));
+  EXPECT_THAT(verdict("after.jsonl"), HasSubstr("leaf0:4"));
+  EXPECT_EQ(run("fabricprobe compare before.jsonl after.jsonl --json").records("summary").at(0)["slower"], 4);
+  EXPECT_EQ(run("fabricprobe host before.jsonl --json").records("host").size(), 6);
+  EXPECT_THAT(run("fabricprobe explain imported.jsonl").out,
+              AllOf(HasSubstr("busbw 11.6 GB/s"), HasSubstr("consistent trees")));
+}
+
+TEST_F(FormatOne, AnUnfinishedSweepResumes) {
+  const Outcome outcome =
+      run(R"(mkdir out; sed '/"kind":"point"/q' before.jsonl | tee start >out/journal.jsonl
+    mpirun-hosts 6 1 alltoall-sweep --topology fattree:leaves=2,hosts=3,uplinks=3 --pacing lockstep \
+      --order switch-sorted,worst-case --nodes 4,6 -b 512K -n 2 --out out --resume)");
+  ASSERT_EQ(outcome.status, 0) << outcome;
+  const std::string journal = read_file(dir / "out/journal.jsonl");
+  EXPECT_THAT(journal, testing::StartsWith(read_file(dir / "start")));
+  EXPECT_EQ(occurrences(journal, R"("kind":"point")"), 4);
+}
+
+TEST_F(FormatOne, ANewerFormatIsRefusedByEveryCommand) {
+  run(R"(sed 's/"format":1/"format":2/' before.jsonl >newer.jsonl)");
+  for (const std::string command :
+       {"plot --out x", "report", "explain", "host", "tuning write", "compare before.jsonl"})
+    expect_refusal("fabricprobe " + command + " newer.jsonl", "format 2");
+}
+
+}  // namespace
