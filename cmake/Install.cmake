@@ -4,8 +4,8 @@ include(CMakePackageConfigHelpers)
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/fabricprobe)
 
 # Whatever is installed must keep working, so these few are all. They include only each other and the standard library.
-install(FILES libcoll/coll/collective.hpp libcoll/coll/error.hpp libcoll/coll/index.hpp
-        DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/coll)
+# Their structs cross into shared libraries, so they can never gain a member.
+install(FILES libcoll/coll/collective.hpp libcoll/coll/error.hpp DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/coll)
 install(FILES libfabricprobe/fabricprobe/advisor.hpp DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/fabricprobe)
 install(TARGETS coll fabricprobe EXPORT fabricprobe-targets INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(EXPORT fabricprobe-targets NAMESPACE fabricprobe:: DESTINATION ${package_dir})

@@ -119,6 +119,7 @@ add_library(fabricprobe SHARED
   fabricprobe/results/journal.cpp
   fabricprobe/results/point.cpp
   fabricprobe/results/point_table.cpp
+  fabricprobe/results/record.cpp
   fabricprobe/results/series.cpp
   fabricprobe/results/tables.cpp
   fabricprobe/routing/assumed.cpp

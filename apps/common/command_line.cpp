@@ -33,8 +33,12 @@ void collect_manuals(const CLI::App& app, const std::string& name, std::vector<C
     for (const CLI::Option* option : app.get_options()) {
       const bool obvious = app.get_parent() != nullptr && option == app.get_help_ptr();
       if (option->get_group() != heading || heading.empty() || obvious) continue;
-      if (option->get_positional()) manual.arguments += " " + option->get_name();
-      const std::string names = option->get_positional() ? option->get_name() : option->get_name(false, true);
+      if (option->get_positional()) {
+        const std::string argument = option->get_name(true) + (option->get_allow_extra_args() ? "..." : "");
+        manual.arguments += " " + (option->get_required() ? argument : "[" + argument + "]");
+      }
+      const std::string names =
+          option->get_positional() ? option->get_name(true) : option->get_name(false, true);
       const std::string value = option->get_expected_min() > 0 ? option->get_type_name() : "";
       manual.options.push_back({heading, fmt::format("{} {}", fmt::join(split(names, ","), ", "), value),
                                 option->get_description()});

@@ -7,7 +7,7 @@
 
 namespace fabricprobe::app {
 
-int run_mpi_tool(const MpiTool& tool, std::span<char*> arguments) {
+int run_mpi_tool(const MpiTool& tool, std::span<char*> arguments) try {
   bool json = false;
   LaunchOptions launch;
   double timeout = launch.timeout.count();
@@ -45,6 +45,9 @@ int run_mpi_tool(const MpiTool& tool, std::span<char*> arguments) {
   };
   return static_cast<int>(run_launch(
       launch, [&](Cluster& cluster) { return help || refusal ? answer() : tool.run(cluster, console); }));
+} catch (const std::exception& error) {
+  Console(tool.name, /*json=*/false).notify(error.what());
+  return static_cast<int>(exit_status_of(error));
 }
 
 }  // namespace fabricprobe::app

@@ -14,7 +14,7 @@ namespace {
 struct ExplainArguments {
   std::vector<std::string> paths;
   nccl::ImportOptions import;
-  NetworkSource network;
+  LogCluster cluster;
   MachineRequest machine;
   std::optional<int> gpus;
   bool all = false;
@@ -64,31 +64,30 @@ std::vector<std::string> topics_at(Level level, const std::vector<Observation>& 
   return topics;
 }
 
-ExitStatus explain_machine(ExplainArguments request, Console& console) {
+ExitStatus explain_machine(ExplainArguments& request, Console& console) {
   if (request.machine.nodes.empty())
     throw InputError(
         "give a log or a results folder, or describe a machine with --nodes (--help lists the options)");
-  if (!request.network.topology.empty())
+  if (request.import.collective.value_or("allreduce") != "allreduce")
+    throw InputError("a described machine is modelled for allreduce only; fabricprobe predict has alltoall");
+  if (!request.cluster.network.topology.empty())
     throw InputError("--topology needs a log; fabricprobe predict models a fabric without one");
   request.machine.gpus = request.gpus.value_or(request.machine.gpus);
-  request.machine.adapter_gbs = request.network.rates.host_gbs;
+  request.machine.adapters = request.cluster.adapters;
+  request.machine.adapter_gbs = request.cluster.network.rates.host_gbs;
   show(observe(request.machine), console);
   return ExitStatus::fine;
 }
 
-ExitStatus explain_results(const ExplainArguments& request, Console& console) {
+ExitStatus explain_results(ExplainArguments& request, Console& console) {
   const MachineRequest& machine = request.machine;
   if (!machine.nodes.empty() || request.gpus || machine.gpu_gbs || machine.one_node_algbw ||
       machine.algorithm)
     throw InputError(
         "--nodes, --gpus, --gpu-rate, --one-node-algbw and --algo describe a machine in place of a log");
-  std::optional<Network> network;
-  if (!request.network.topology.empty() || !request.network.routes.empty())
-    network = load_network(request.network, console.notifier());
+  const ExplainOptions options = request.cluster.load(console.notifier(), request.all);
   const std::vector<Record> records = read_results(request.paths, request.import, console.notifier());
-  const std::vector<Observation> observations =
-      observe(records,
-              {network ? &*network : nullptr, machine.adapters, request.network.rates.host_gbs, request.all});
+  const std::vector<Observation> observations = observe(records, options);
 
   std::vector<Observation> everything;
   for (const Record& record : records) {
@@ -110,14 +109,6 @@ void add_machine_options(const Options& options, ExplainArguments& request) {
   constexpr double least = 1e-9;
   constexpr double most = 1e6;
   MachineRequest& machine = request.machine;
-  options.value("--adapters", "N",
-                "Adapters of one node (default: as logged, or in a model one for each GPU)",
-                set_number(machine.adapters, 1, Machine::most_adapters));
-  options.value("--adapter-rate,--host-rate", "GB/S", "The line rate of one adapter: 50 for 400 Gbit/s",
-                set_number(request.network.rates.host_gbs, least, most));
-  options.under("Fabric").value("--link-rate", "GB/S",
-                                "What a link between switches carries (default: its cable's data rate)",
-                                set_number(request.network.rates.link_gbs, least, most));
   const Options model = options.under("A machine, in place of a log");
   model.value("--nodes", "LIST", "Node counts, such as 2 or 1,2,16", [&machine](const std::string& text) {
     machine.nodes = parse_counts(text, Machine::most_ranks);
@@ -139,7 +130,7 @@ Action explain_command(const Options& options) {
       "[LOG]", "Logs of nccl-tests or rccl-tests, folders of them, or results folders",
       [request](const std::string& path) { request->paths.push_back(path); }, /*several=*/true);
   add_log_options(options, request->import);
-  add_topology_options(options, request->network);
+  request->cluster.declare(options);
   add_machine_options(options, *request);
   options.under("Output").flag("--all", "Describe every series and finding, however many there are",
                                request->all);

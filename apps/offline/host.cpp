@@ -19,8 +19,9 @@ void show_counters(const char* kind, const char* heading, const std::vector<Coun
 ExitStatus run(const HostArguments& request, Console& console) {
   if (!request.results.empty() && !(request.source.sysfs.empty() && request.source.hwloc_xml.empty()))
     throw InputError("give either recorded hosts or a dump (--sysfs, --hwloc), not both");
-  const HostReview review =
-      request.results.empty() ? review_host(request.source) : review_recorded_hosts(request.results);
+  const HostReview review = request.results.empty()
+                                ? review_host(request.source)
+                                : review_recorded_hosts(request.results, console.notifier());
 
   console.show(describe_hosts(review.hosts));
   for (const HostInventory& host : review.hosts) console.show(to_record(host), "");
@@ -42,9 +43,9 @@ ExitStatus run(const HostArguments& request, Console& console) {
 
 Action host_command(const Options& options) {
   auto request = std::make_shared<HostArguments>();
-  options.value("DIR,--results", "DIR",
-                "A results folder, or the joined --json output of many hosts (default: this host)",
-                set_text(request->results));
+  options.argument("[DIR]",
+                   "A results folder, or the joined --json output of many hosts (default: this host)",
+                   set_text(request->results));
   options.value("--sysfs", "DIR", "A copy of another host's /sys", set_text(request->source.sysfs));
   options.value("--hwloc", "FILE", "Another host's `lstopo --of xml`", set_text(request->source.hwloc_xml));
   return [request](Console& console, const std::string& /*command*/) { return run(*request, console); };

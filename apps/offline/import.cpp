@@ -1,5 +1,6 @@
 #include "fabricprobe/nccl/import.hpp"
 
+#include "fabricprobe/results/finding.hpp"
 #include "fabricprobe/results/journal.hpp"
 #include "fabricprobe/results/point_table.hpp"
 #include "fabricprobe/results/tables.hpp"
@@ -30,8 +31,9 @@ ExitStatus run(const ImportArguments& request, Console& console) {
   for (const std::string& log : request.logs)
     std::ranges::move(nccl::import_log(log, request.options, console.notifier()),
                       std::back_inserter(records));
-  const bool faulty =
-      std::ranges::any_of(records, [](const Record& record) { return is_kind(record, "finding"); });
+  const bool faulty = std::ranges::any_of(records, [](const Record& record) {
+    return is_kind(record, "finding") && is_fault(text_at(record, "cause"));
+  });
 
   // The folder is written first, so that `| head` cannot cut it short.
   if (!request.out.empty()) {

@@ -1,6 +1,8 @@
 #pragma once
 
 #include "common/options.hpp"
+#include "fabricprobe/explain/explain.hpp"
+#include "fabricprobe/explain/machine.hpp"
 #include "fabricprobe/nccl/collective.hpp"
 #include "fabricprobe/nccl/import.hpp"
 
@@ -17,5 +19,34 @@ inline void add_log_options(const Options& options, nccl::ImportOptions& import)
                                      excerpt(text));
                 });
 }
+
+/// What `explain` and `report` can be told of the cluster on which a log was made.
+struct LogCluster {
+  NetworkSource network;
+  std::optional<int> adapters;
+
+  void declare(const Options& options) {
+    constexpr double least = 1e-9;
+    constexpr double most = 1e6;
+    add_topology_options(options, network);
+    options.value("--adapters", "N",
+                  "Adapters of one node (default: as logged, or one for each GPU of a model)",
+                  set_number(adapters, 1, Machine::most_adapters));
+    options.value("--adapter-rate,--host-rate", "GB/S", "The line rate of one adapter: 50 for 400 Gbit/s",
+                  set_number(network.rates.host_gbs, least, most));
+    options.under("Fabric").value("--link-rate", "GB/S",
+                                  "What a link between switches carries (default: its cable's data rate)",
+                                  set_number(network.rates.link_gbs, least, most));
+  }
+
+  /// The result lasts as long as this does.
+  ExplainOptions load(const Notify& notify, bool all = false) {
+    if (!network.topology.empty() || !network.routes.empty()) loaded_ = load_network(network, notify);
+    return {loaded_ ? &*loaded_ : nullptr, adapters, network.rates.host_gbs, all};
+  }
+
+ private:
+  std::optional<Network> loaded_;
+};
 
 }  // namespace fabricprobe::app

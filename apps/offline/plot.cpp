@@ -19,8 +19,7 @@ ExitStatus run(const PlotArguments& request, Console& console) {
   }
   const std::string& out = request.out.empty() ? request.folders.front() : request.out;
   if (!request.out.empty()) {
-    Journal merged(out, Journal::Mode::fresh);
-    for (const Record& record : records) merged.append(record);
+    Journal::write(out, records);
   } else if (request.folders.size() > 1 || !std::filesystem::is_directory(out)) {
     throw InputError("give --out a new folder for the tables and plots");
   }

@@ -41,7 +41,6 @@ void show_choices(const Show& request, const UccTuning& tuning, coll::Collective
 }
 
 ExitStatus show(const Show& request, Console& console) {
-  if (request.file.empty()) throw InputError("name a ucc.conf");
   const UccConf conf = read_ucc_conf(read_source(request.file), console.notifier());
   UccJob job = request.job;
   job.cpu = known_to_ucc(job.cpu);
@@ -76,7 +75,7 @@ Action tuning_show_command(const Options& options) {
   constexpr int most_nodes = 1 << 18;
   constexpr int most_per_node = 4096;
   auto request = std::make_shared<Show>();
-  options.value("FILE,--tuning", "FILE", "A ucc.conf", set_text(request->file));
+  options.argument("FILE", "A ucc.conf", set_text(request->file));
   options.value("--nodes", "N", "The job's nodes (default: 1)",
                 set_number(request->job.nodes, 1, most_nodes));
   options.value("--ppn", "N", "Its ranks on each (default: 1)",

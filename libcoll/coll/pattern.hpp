@@ -3,9 +3,9 @@
 #include <cstdint>
 #include <span>
 
-#include "coll/collective.hpp"
 #include "coll/index.hpp"
 #include "coll/memory/memory.hpp"
+#include "coll/operation.hpp"
 
 namespace coll {
 

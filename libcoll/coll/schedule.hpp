@@ -6,9 +6,9 @@
 #include <optional>
 #include <vector>
 
-#include "coll/collective.hpp"
 #include "coll/error.hpp"
 #include "coll/index.hpp"
+#include "coll/operation.hpp"
 
 namespace coll {
 

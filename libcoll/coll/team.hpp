@@ -17,7 +17,8 @@ struct TeamOptions {
   int leaf = 0;
   /// Where on that switch.
   int port = 0;
-  /// Algorithms as the sweeps' --algo names them. They must be the same on every rank.
+  /// "auto", or one of the engine's own algorithms, such as "ring" or "sra:4". They must be the same on every
+  /// rank.
   std::string allreduce = "auto";
   std::string alltoall = "auto";
   /// The longest time in which nothing arrives.

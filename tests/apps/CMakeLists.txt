@@ -1,6 +1,6 @@
 # These run the programs as a user would.
-add_executable(cli_tests host_test.cpp limits_test.cpp live_test.cpp logs_test.cpp offline_test.cpp report_test.cpp
-                         saved_input_test.cpp)
+add_executable(cli_tests false_comfort_test.cpp host_test.cpp limits_test.cpp live_test.cpp logs_test.cpp
+                         offline_test.cpp report_test.cpp saved_input_test.cpp)
 target_link_libraries(cli_tests PRIVATE fabricprobe GTest::gmock_main)
 add_dependencies(cli_tests fabricprobe_cli)
 gtest_discover_tests(cli_tests PROPERTIES LABELS cli TIMEOUT 300)

@@ -15,7 +15,7 @@ TEST_F(FormatOne, GivesItsTablesAndKeepsEveryRecord) {
   const Outcome outcome = run("fabricprobe plot before.jsonl isolate.jsonl imported.jsonl --out all");
   ASSERT_EQ(outcome.status, 0) << outcome;
   EXPECT_EQ(run("cat before.jsonl isolate.jsonl imported.jsonl | cmp - all/journal.jsonl").status, 0);
-  EXPECT_THAT(read_file(dir / "all/alltoall-shift-worst-case.dat"), HasSubstr("@TIME@"));
+  EXPECT_THAT(read_file(dir / "all/alltoall-shift-worst-case.dat"), HasSubstr("349724"));
   EXPECT_THAT(run("cat all/allreduce-nccl-*.dat").out, HasSubstr("162708"));
 }
 
@@ -28,7 +28,7 @@ TEST_F(FormatOne, GivesItsVerdicts) {
   EXPECT_EQ(run("fabricprobe compare before.jsonl after.jsonl --json").records("summary").at(0)["slower"], 4);
   EXPECT_EQ(run("fabricprobe host before.jsonl --json").records("host").size(), 6);
   EXPECT_THAT(run("fabricprobe explain imported.jsonl").out,
-              AllOf(HasSubstr("busbw 11.6 GB/s"), HasSubstr("consistent trees")));
+              AllOf(HasSubstr("busbw 11.6 GB/s"), HasSubstr("1 consistent tree")));
 }
 
 TEST_F(FormatOne, AnUnfinishedSweepResumes) {

@@ -138,6 +138,7 @@ TEST_F(Sweeps, AbsentHardwareIsOneLineAndStatusTwo) {
 TEST_F(Sweeps, HelpIsShownOnceWithOrWithoutALauncher) {
   EXPECT_EQ(occurrences(run("mpirun-local 3 allreduce-sweep --help").out, "Example"), 1);
   EXPECT_EQ(occurrences(run("allreduce-sweep --help").out, "Example"), 1);
+  EXPECT_EQ(run("allreduce-sweep --help >/dev/full").status, 3);
 }
 
 TEST_F(Sweeps, AnOddLaunchIsCalledOut) {

@@ -85,7 +85,7 @@ TEST(Executor, ASilentPeerIsNamedInATimeout) {
       });
       ADD_FAILURE() << "the run ended without its peer";
     } catch (const Timeout& timeout) {
-      EXPECT_THAT(timeout.peers(), ElementsAre(WorldRank(1)));
+      EXPECT_THAT(timeout.peers(), ElementsAre(1));
       EXPECT_STREQ(timeout.what(), "no progress for 0.05 s while waiting for rank 1");
     }
   }

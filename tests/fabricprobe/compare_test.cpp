@@ -121,7 +121,11 @@ TEST(Compare, ARailThatIsNotTheFastestCanRegress) {
 
 TEST(Compare, AHostThatSlowsItsPairsIsFoundThoughMostPairsAreAsBefore) {
   const Comparison result = compare({"A", pair_logs("")}, {"B", pair_logs("c")}, {});
-  EXPECT_EQ(result.count(Trend::slower), 0);
+  std::set<std::string> slower;
+  for (const Match& match : result.points.matches) {
+    if (match.trend == Trend::slower) slower.insert(match.hosts);
+  }
+  EXPECT_THAT(slower, ElementsAre("a,c", "b,c", "c,d", "c,e"));
   EXPECT_THAT(result.setbacks.at(0).finding.hosts, ElementsAre("c"));
 }
 

@@ -84,6 +84,10 @@ TEST(Report, ACableIsSuspectedIfItExplainsAllSlowFlowsAndNoHostDoes) {
   EXPECT_EQ(verdict_for(journal_of({ab, cb, da})).headline,
             "Slower than it should be: suspect the cable on leaf0:4");
   EXPECT_THAT(find_suspects({"", journal_of({ab, cb})})->hosts, ElementsAre("b"));
+  // Flows between two leaves cannot tell the two cables of a spine apart, and still accuse no host.
+  const Record ec = across("e", "c", R"([["leaf1:4","spine0:2"],["spine0:1","leaf0:4"]])");
+  EXPECT_EQ(verdict_for(journal_of({ab, ec})).headline,
+            "Slower than it should be: suspect the cable on leaf0:4 or leaf1:4");
 }
 
 TEST(Report, AnImportedLogGetsItsPlotsItsObservationsAndACommand) {

@@ -20,7 +20,7 @@ extern "C" int LLVMFuzzerInitialize(const int* count, char*** arguments) {
   if (chosen != nullptr) return 0;
   fmt::print(stderr, "--target= takes one of:\n");
   for (const fuzz::Target& target : fuzz::targets()) fmt::print(stderr, "  {}\n", target.name);
-  std::exit(2);
+  std::_Exit(2);
 }
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {

@@ -168,7 +168,7 @@ void nccl_log(const std::string& text, ScratchDir& scratch) {
 }
 
 void host_records(const std::string& text, ScratchDir& scratch) {
-  attempt([&] { describe_hosts(review_recorded_hosts(scratch.write("hosts.json", text)).hosts); });
+  attempt([&] { describe_hosts(review_recorded_hosts(scratch.write("hosts.json", text), ignore).hosts); });
 }
 
 /// Each line is the content of one file of /sys.

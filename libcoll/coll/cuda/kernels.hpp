@@ -4,7 +4,7 @@
 
 #include <span>
 
-#include "coll/collective.hpp"
+#include "coll/operation.hpp"
 
 // Each of these starts one kernel. All pointers are the GPU's, and `Memory` says what the kernels do.
 namespace coll::cuda {

@@ -22,12 +22,11 @@ bool Waiter::check(WorldRank peer) {
   return waited < patience_.timeout;
 }
 
-void Waiter::give_up(std::vector<WorldRank> peers) const {
+void Waiter::give_up(const std::vector<WorldRank>& peers) const {
   const std::set<int> distinct(peers.begin(), peers.end());
-  peers = std::vector<WorldRank>(distinct.begin(), distinct.end());
   throw Timeout(fmt::format("no progress for {:g} s while waiting for rank {}", patience_.timeout.count(),
                             fmt::join(distinct, ", ")),
-                std::move(peers));
+                {distinct.begin(), distinct.end()});
 }
 
 }  // namespace coll

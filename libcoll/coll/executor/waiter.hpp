@@ -42,7 +42,7 @@ class Waiter {
   [[nodiscard]] bool check(WorldRank peer);
 
   /// Throws Timeout.
-  [[noreturn]] void give_up(std::vector<WorldRank> peers) const;
+  [[noreturn]] void give_up(const std::vector<WorldRank>& peers) const;
 
  private:
   // A transport can need a few polls to move a message along before it reports anything.

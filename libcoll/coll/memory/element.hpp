@@ -6,7 +6,7 @@
 #include <limits>
 #include <type_traits>
 
-#include "coll/collective.hpp"
+#include "coll/operation.hpp"
 
 // One element of each datatype, and scalar arithmetic on it: the definition that the vector kernels follow.
 namespace coll {

@@ -4,7 +4,7 @@
 #include <memory>
 #include <span>
 
-#include "coll/collective.hpp"
+#include "coll/operation.hpp"
 
 namespace coll {
 

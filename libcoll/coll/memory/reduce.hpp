@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <span>
 
-#include "coll/collective.hpp"
+#include "coll/operation.hpp"
 
 // The arithmetic of host memory, in the widest vectors that the running processor has.
 namespace coll {

@@ -4,7 +4,7 @@
 
 #include <cstddef>
 
-#include "coll/collective.hpp"
+#include "coll/operation.hpp"
 
 namespace coll {
 

@@ -3,7 +3,9 @@
 #include <cstddef>
 #include <memory>
 #include <span>
+#include <string>
 
+#include "coll/error.hpp"
 #include "coll/executor/waiter.hpp"
 #include "coll/index.hpp"
 #include "coll/memory/memory.hpp"
@@ -15,6 +17,17 @@ using Slot = Index<struct SlotTag>;
 
 /// Keeps memory fit for messages. It must end before the memory is freed, and before its transport ends.
 using Registration = std::shared_ptr<const void>;
+
+/// The connection to one peer failed.
+class PeerError : public TransportError {
+ public:
+  PeerError(WorldRank peer, const std::string& cause) : TransportError(cause), peer_(peer) {}
+
+  [[nodiscard]] WorldRank peer() const { return peer_; }
+
+ private:
+  WorldRank peer_;
+};
 
 /// Moves bytes between the ranks of a launch. Messages have no tags: between two ranks, the n-th send meets
 /// the n-th receive, which must have the same size. A send may stay incomplete until its receive is posted.

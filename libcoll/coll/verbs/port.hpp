@@ -63,7 +63,7 @@ class Port {
   std::string name_;
   std::unique_ptr<ibv_context, Releaser<ibv_close_device>> context_;
   std::unique_ptr<ibv_pd, Releaser<ibv_dealloc_pd>> domain_;
-  ibv_port_attr attributes_{.max_mtu = IBV_MTU_256, .active_mtu = IBV_MTU_256};
+  ibv_port_attr attributes_{};
   Gid gid_;
   int max_completions_ = 0;
 };

@@ -25,7 +25,7 @@ Record identity(const char* kind, const Point& p) {
 std::string aside_on(const Match& match) {
   const std::string was = means_of(match.point);
   const std::string is = means_of(match.again);
-  std::string text;
+  std::string text = match.hosts.empty() ? "" : " on " + printable(match.hosts);
   if (!was.empty() && !is.empty() && was != is) text += fmt::format(" ({} -> {})", was, is);
   if (match.again.bytes != match.point.bytes)
     text += fmt::format(" (scaled from {} bytes)", match.again.bytes);
@@ -37,8 +37,7 @@ double percent_longer(const Match& match) {
 }
 
 std::string spread_of(const Timing& timing) {
-  if (timing.most_us == timing.least_us) return "-";
-  return fmt::format("{:.0f}%", 100 * (timing.most_us - timing.least_us) / timing.us);
+  return format_spread(timing.least_us, timing.us, timing.most_us);
 }
 
 /// Prints a heading, and the first few of the rows under it.

@@ -28,10 +28,12 @@ auto traits_of(const Point& p) {
 struct Sampled {
   Point point;
   std::vector<double> samples_us;
+  std::string hosts;  ///< Of an imported run.
 };
 
 using Repeats = std::vector<const Sampled*>;
-using Ladder = std::map<std::size_t, Repeats>;  ///< By bytes.
+using Ladder = std::map<std::size_t, Repeats>;  ///< By the size that was asked for, which versions of
+                                                ///< nccl-tests round differently.
 using Ladders = std::map<std::string, Ladder>;  ///< By transport, memory and path.
 
 /// The curves that differ in nothing but how they moved their bytes.
@@ -47,6 +49,8 @@ double time_of(const Point& point) {
 std::vector<Sampled> sampled_points(const Results& results) {
   std::vector<Sampled> all;
   for (const Run& run : results.runs) {
+    const std::string hosts =
+        run.imported() ? brief_hostlist(run.opening().value("hosts", std::vector<std::string>())) : "";
     std::map<std::string, std::vector<double>> visits;
     for (const Record* visit : run.all("visit")) {
       std::vector<double>& own = visits[visit->at("point")];
@@ -55,7 +59,8 @@ std::vector<Sampled> sampled_points(const Results& results) {
     for (const Point& point : series_points(run.records)) {
       const double us = time_of(point);
       if (!(us > 0)) continue;
-      std::vector<double>& samples = all.emplace_back(Sampled{point, visits[point.label()]}).samples_us;
+      std::vector<double>& samples =
+          all.emplace_back(Sampled{point, visits[point.label()], hosts}).samples_us;
       if (!samples.empty()) continue;
       samples.push_back(us);
       // A range that does not hold its own median is not one.
@@ -64,6 +69,22 @@ std::vector<Sampled> sampled_points(const Results& results) {
     }
   }
   return all;
+}
+
+/// Of many logs, such as those of pairs, each is held against that of the same hosts. The others are pooled.
+void keep_shared_hosts(std::vector<Sampled>& before, std::vector<Sampled>& after) {
+  const auto sets_of = [](const std::vector<Sampled>& points) {
+    std::set<std::string> sets;
+    for (const Sampled& point : points) sets.insert(point.hosts);
+    return sets;
+  };
+  const std::set<std::string> was = sets_of(before);
+  const std::set<std::string> is = sets_of(after);
+  for (std::vector<Sampled>* side : {&before, &after}) {
+    for (Sampled& point : *side) {
+      if (was.size() < 2 || !was.contains(point.hosts) || !is.contains(point.hosts)) point.hosts.clear();
+    }
+  }
 }
 
 Timing pool(const Repeats& repeats) {
@@ -140,7 +161,8 @@ class Matcher {
 
   void pair(const Repeats& before, const Repeats& after, double latency_us) {
     Match match{before.front()->point, after.front()->point, pool(before), pool(after)};
-    if (match.again.bytes != match.point.bytes) {
+    match.hosts = before.front()->hosts;
+    if (match.again.size != match.point.size && match.again.bytes > 0) {
       const double scale = static_cast<double>(match.point.bytes) / static_cast<double>(match.again.bytes);
       for (double* us : {&match.after.us, &match.after.least_us, &match.after.most_us}) *us *= scale;
       latency_us *= std::max(1.0, scale);
@@ -171,14 +193,16 @@ std::string means_of(const Point& point) {
 }
 
 Matching match_points(const Results& before, const Results& after, const Tolerance& tolerance) {
-  const std::vector<Sampled> earlier = sampled_points(before);
-  const std::vector<Sampled> later = sampled_points(after);
+  std::vector<Sampled> earlier = sampled_points(before);
+  std::vector<Sampled> later = sampled_points(after);
+  keep_shared_hosts(earlier, later);
   std::map<std::vector<std::string>, Family> families;
   for (const auto& [points, side] : {std::pair{&earlier, &Family::before}, {&later, &Family::after}}) {
     for (const Sampled& sampled : *points) {
-      std::vector<std::string> key;
+      std::vector<std::string> key{sampled.hosts};
       for (const auto& [name, value] : traits_of(sampled.point)) key.push_back(value);
-      (families[key].*side)[means_of(sampled.point)][sampled.point.bytes].push_back(&sampled);
+      (families[key].*side)[means_of(sampled.point)][sampled.point.bytes == 0 ? 0 : sampled.point.size]
+          .push_back(&sampled);
     }
   }
   Matcher matcher(tolerance, chose_sizes(before) && chose_sizes(after));

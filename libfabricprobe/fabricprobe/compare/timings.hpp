@@ -38,6 +38,7 @@ struct Match {
   Timing before;
   Timing after;  ///< Scaled to the earlier size, if the sweeps chose different ones.
   Trend trend = Trend::same;
+  std::string hosts;  ///< Where logs of several sets of hosts are compared.
 };
 
 struct Matching {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "coll/transport/transport.hpp"
 #include "fabricprobe/text/quantities.hpp"
 #include "fabricprobe/text/strings.hpp"
 
@@ -115,11 +116,10 @@ std::vector<Record> examine_slow_flows(const TimedFlows& timed, const Site& site
   std::map<LinkId, std::vector<TimedFlow>> colliding;
   std::vector<Record> records;
   for (TimedFlow& flow : slow) {
-    const Probe probe{timed.trial->label,
-                      {{timed.trial->members[flow.from], timed.trial->members[flow.to]}},
-                      flow.bytes,
-                      2};
-    flow.alone_gbs = gbs(static_cast<double>(flow.bytes), cluster.run(probe).front()).value_or(0);
+    const std::size_t bytes = std::min(flow.bytes, coll::Transport::max_message_bytes);
+    const Probe probe{
+        timed.trial->label, {{timed.trial->members[flow.from], timed.trial->members[flow.to]}}, bytes, 2};
+    flow.alone_gbs = gbs(static_cast<double>(bytes), cluster.run(probe).front()).value_or(0);
     if (flow.alone_gbs < slow_share * usual_gbs) {
       Record& cables =
           records.emplace_back(record_of("slow-flow", {flow}, timed, worst_round, per_node))["cables"];

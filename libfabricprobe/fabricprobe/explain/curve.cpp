@@ -161,7 +161,9 @@ void explain_half(const Job& job, const Series& series, std::optional<double> fl
   const Sample& peak = series.peak();
   const auto half =
       std::ranges::find_if(series.samples, [&](const Sample& s) { return s.algbw >= peak.algbw / 2; });
-  if (half == series.samples.begin() || half == series.samples.end() || !series.levels_off()) return;
+  if (half == series.samples.begin() || half == series.samples.end() || !series.levels_off() ||
+      series.ranks == 1)
+    return;
   Observation& made = found.emplace_back(Observation{
       .topic = "half-bandwidth",
       .observed = fmt::format("Half of the peak is first reached at {}, with busbw {} GB/s; {} gives {}.",

@@ -97,7 +97,7 @@ std::vector<Observation> observe(const std::vector<Record>& records, const Expla
   Observations found;
 
   explain_lone_hosts(jobs, found);
-  explain_pairs(jobs, found);
+  explain_pairs(jobs, options.network, found);
   for (const Job& job : jobs) explain_sweep(job, found);
   explain_scaling(jobs, found);
   if (chosen.size() < total) {

@@ -28,7 +28,7 @@ void explain_wiring(const Job& job, Observations& found);
 void explain_routes(const Job& job, const Network& network, Observations& found);
 
 /// What the slow ones among runs on two hosts have in common.
-void explain_pairs(const std::vector<Job>& jobs, Observations& found);
+void explain_pairs(const std::vector<Job>& jobs, const Network* network, Observations& found);
 
 /// For a sweep: what the order of the hosts does, and where it misses its prediction.
 void explain_sweep(const Job& job, Observations& found);

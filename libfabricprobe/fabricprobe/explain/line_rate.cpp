@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 
 #include "fabricprobe/explain/explainers.hpp"
 #include "fabricprobe/explain/machine.hpp"
@@ -19,9 +20,17 @@ struct Known {
   const char* origin;
 };
 
-/// What the busiest node sends, for each byte of the size.
+/// What the busiest node sends for each byte of the size, as the points' node_gbs has it.
+double flat_traffic(const Series& series) {
+  const Sample& peak = series.peak();
+  // It depends on where the ranks are.
+  if (series.collective == "sendrecv") return std::max(1.0, std::round(peak.node_gbs / peak.busbw));
+  return nccl::node_factor(series.collective, series.ranks, series.nodes);
+}
+
+/// The same for the algorithm that ran.
 Known<double> traffic_of(const Job& job, const Series& series) {
-  const double flat = nccl::node_factor(series.collective, series.ranks, series.nodes);
+  const double flat = flat_traffic(series);
   if (series.collective != "allreduce") return {flat, ""};
   const std::string known = job.algorithm_at(series.peak());
   if (known.ends_with("tree")) {
@@ -36,7 +45,8 @@ Known<double> traffic_of(const Job& job, const Series& series) {
 
 std::optional<Known<int>> count_adapters(const Job& job, const Series& series,
                                          const ExplainOptions& options) {
-  if (series.collective == "sendrecv") return {{1, "since one rank of a node sends to the next node"}};
+  if (series.collective == "sendrecv" && flat_traffic(series) == 1)
+    return {{1, "since one rank of a node sends to the next node"}};
   if (options.adapters) return {{*options.adapters, "as stated"}};
   if (job.wiring && job.wiring->one_adapter) return {{1, "which the plugin presents as several"}};
   Tally<int> used;
@@ -77,7 +87,14 @@ void guess_line_rate(double gbs, bool per_adapter, Observation& made) {
 
 void judge_share(const Job& job, const Series& series, double share, Observation& made) {
   made.figures["share"] = share;
-  if (share > 1) {
+  // No algorithm sends less than half of what a ring does.
+  const bool may_send_less = series.collective == "allreduce" && job.algorithm_at(series.peak()).empty();
+  if (share > (may_send_less ? 2 : 1.02)) {
+    made.level = Level::warning;
+    made.inferred =
+        "That cannot be: there are more adapters or faster ones, or the hosts are joined by NVLink.";
+    made.next = "Check --adapters and --adapter-rate against ibstat.";
+  } else if (share > 1 && may_send_less) {
     made.inferred =
         "No adapter exceeds its line rate, so fewer bytes crossed the network than a ring sends, as with a "
         "tree on two nodes, NVLS or SHARP; or there are more adapters than were counted.";
@@ -126,14 +143,21 @@ void explain_line_rate(const Job& job, const Series& series, const ExplainOption
   const Sample& peak = series.peak();
   if (series.nodes < 2 || peak.node_gbs <= 0) return;
   if (!job.imported) return judge_sweep(job, peak, options, found);
-  if (job.number("groups") > 1 || series.collective == "unknown" || job.joined_by_nvlink()) return;
+  if (series.collective == "unknown" || job.joined_by_nvlink()) return;
+  if (const int groups = job.number("groups"); groups > 1) {
+    return found.push_back(
+        {.topic = "line-rate",
+         .observed = fmt::format("Each of {} groups has a busbw of {} GB/s at the peak.", groups,
+                                 format_figure(peak.busbw)),
+         .inferred = "The log does not say which adapters a group uses, so they are not judged.",
+         .next = "With one rank of each node in a group, compare that figure with one adapter's line rate."});
+  }
 
   const auto adapters = count_adapters(job, series, options);
   const auto line = find_line_rate(job, options);
   const Known<double> traffic = traffic_of(job, series);
   // From busbw, as the journal's node_gbs is, so that a ring gives that very figure.
-  const double node_gbs =
-      peak.node_gbs * traffic.value / nccl::node_factor(series.collective, series.ranks, series.nodes);
+  const double node_gbs = peak.node_gbs * traffic.value / flat_traffic(series);
   const double each = node_gbs / (adapters ? adapters->value : 1);
   Observation& made =
       found.emplace_back(Observation{.topic = "line-rate", .figures = {{"node_gbs", node_gbs}}});
@@ -150,6 +174,8 @@ void explain_line_rate(const Job& job, const Series& series, const ExplainOption
                                  format_figure(line->value), line->origin);
     made.figures["line_gbs"] = line->value;
     judge_share(job, series, each / line->value, made);
+    if (options.adapter_gbs >= 200)
+      made.inferred += " No adapter is that fast: --adapter-rate is in GB/s, not Gbit/s.";
   } else if (line) {
     made.observed += ".";
     made.inferred = fmt::format("That would fill {:.2f} adapters of {} GB/s.", each / line->value,

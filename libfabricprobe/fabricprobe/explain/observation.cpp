@@ -61,7 +61,7 @@ Observation to_observation(const Record& finding) {
     made.observed += made.hosts.empty() ? "." : fmt::format(". Hosts: {}.", listed(made.hosts));
     return made;
   } catch (const Record::exception& error) {
-    throw InputError("a finding is damaged: {}", error.what());
+    throw InputError("a finding is damaged: {}", reason_of(error));
   }
 }
 

@@ -31,7 +31,7 @@ struct Observation {
   std::vector<std::string> hosts;
   std::vector<std::string> links;
   Record figures = Record::object();
-  std::vector<Record> records;  ///< The `collision`, `placement` or `model` records that go with it.
+  std::vector<Record> records;  ///< The `collision` or `placement` records that go with it.
   std::string subject;          ///< The run or runs that it is about.
 };
 

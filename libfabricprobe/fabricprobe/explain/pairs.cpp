@@ -54,7 +54,9 @@ Pairs judge_pairs(const std::vector<Job>& jobs) {
   for (auto& [test, runs] : groups) {
     // Near the top, because most pairs are slow when one bad host is tested against all the others.
     std::ranges::sort(runs, std::greater());
-    const double usual = runs[runs.size() / 10].first;
+    // Noise does not make one pair half as fast again as the rest, so then it is the only good one.
+    const double near_top = runs[runs.size() / 10].first;
+    const double usual = runs[0].first > 1.5 * near_top ? runs[0].first : near_top;
     for (const auto& [busbw, job] : runs) {
       note(*job, usual > 0 && runs.size() > 1 ? busbw / usual : 2,
            fmt::format("gives {} GB/s against {}", format_figure(busbw), format_figure(usual)));
@@ -71,6 +73,8 @@ class Inquiry {
         partners_[hosts.first].insert(hosts.second);
         partners_[hosts.second].insert(hosts.first);
         ++bad_;
+        ++bad_of_[hosts.first];
+        ++bad_of_[hosts.second];
       } else {
         ++good_[hosts.first];
         ++good_[hosts.second];
@@ -81,8 +85,18 @@ class Inquiry {
     }
   }
 
-  void report(Observations& found) {
+  void report(const Network* network, Observations& found) {
     found.push_back(summary());
+    if (network != nullptr && bad_ > 2 && bad_ < pairs_->size() && only_between_leaves(network->fabric())) {
+      return found.push_back(
+          {.topic = "slow-fabric",
+           .level = Level::fault,
+           .observed = fmt::format("All {} between leaves are bad, and every pair within a leaf is good.",
+                                   counted(bad_, "pair")),
+           .inferred = "No host is at fault: it is the uplinks, the spines or the routes. If the pairs ran "
+                       "at once, they may have collided.",
+           .next = "Run one such pair alone, and fabricprobe audit on the topology."});
+    }
     while (const auto host = prime_suspect()) found.push_back(accuse(*host));
     std::size_t open = 0;
     for (const auto& [host, partners] : partners_) {
@@ -100,6 +114,14 @@ class Inquiry {
  private:
   [[nodiscard]] const Pair& pair_of(const std::string& a, const std::string& b) const {
     return pairs_->at(std::minmax(a, b));
+  }
+
+  [[nodiscard]] bool only_between_leaves(const Fabric& fabric) const {
+    return std::ranges::all_of(*pairs_, [&](const auto& entry) {
+      const std::vector<HostId> ends = fabric.resolve({entry.first.first, entry.first.second});
+      const auto leaf = [&](HostId host) { return fabric[fabric[host].endpoints.front()].leaf; };
+      return entry.second.bad() == (leaf(ends[0]) != leaf(ends[1]));
+    });
   }
 
   /// A fault that comes and goes lets a pair pass now and then. But where the partners fail as often, as
@@ -150,21 +172,30 @@ class Inquiry {
     const std::set<std::string> partners = std::exchange(partners_[host], {});
     std::vector<std::string> outcomes;
     std::size_t sound = 0;
+    bool only_failures = true;
     for (const std::string& other : partners) {
       outcomes.push_back(fmt::format("with {} it {}", other, pair_of(host, other).outcome));
       sound += cleared_.count(other);
+      only_failures &= pair_of(host, other).job->stopped;
       partners_[other].erase(host);
     }
-    return {.topic = "slow-host",
-            .level = Level::fault,
-            .observed = fmt::format(
-                "{} is in {} bad pairs and {}: {}. Of those partners, {} well with others.", host,
-                partners.size(), good_[host] == 0 ? "no good one" : counted(good_[host], "good one"),
-                listed(outcomes, 3), counted(sound, "does", "do")),
-            .inferred = fmt::format("{} is at fault: its adapter, cable, PCIe link or settings.", host),
-            .next = "Drain it. Run fabricprobe host on it, and fabricprobe audit for its cable.",
-            .hosts = {host},
-            .figures = {{"bad_pairs", partners.size()}}};
+    return {
+        .topic = "slow-host",
+        .level = Level::fault,
+        .observed =
+            fmt::format("{} is in {} bad pairs and {}: {}. Of those partners, {} well with others.", host,
+                        bad_of_[host], good_[host] == 0 ? "no good one" : counted(good_[host], "good one"),
+                        listed(outcomes, 3), counted(sound, "does", "do")),
+        .inferred = only_failures
+                        ? fmt::format("Tests fail wherever {} takes part. Its GPUs or software may be the "
+                                      "cause as well as its network.",
+                                      host)
+                        : fmt::format("{} is at fault: its adapter, cable, PCIe link or settings.", host),
+        .next = only_failures
+                    ? "Read the errors that are quoted for those runs, and run the test on that host alone."
+                    : "Drain it. Run fabricprobe host on it, and fabricprobe audit for its cable.",
+        .hosts = {host},
+        .figures = {{"bad_pairs", bad_of_[host]}}};
   }
 
   /// A sound host with which `host` has not been tried, if there is one.
@@ -211,17 +242,18 @@ class Inquiry {
   const Pairs* pairs_;
   std::map<std::string, std::set<std::string>> partners_;  ///< In bad pairs that nothing explains yet.
   std::map<std::string, std::size_t> good_;                ///< How many good pairs each is in.
+  std::map<std::string, std::size_t> bad_of_;
   std::set<std::string> cleared_;
   std::size_t bad_ = 0;
 };
 
 }  // namespace
 
-void explain_pairs(const std::vector<Job>& jobs, Observations& found) {
+void explain_pairs(const std::vector<Job>& jobs, const Network* network, Observations& found) {
   const Pairs pairs = judge_pairs(jobs);
   const bool comparable =
       std::ranges::any_of(pairs, [](const auto& entry) { return entry.second.share < 2; });
-  if (pairs.size() >= 2 && comparable) Inquiry(pairs).report(found);
+  if (pairs.size() >= 2 && comparable) Inquiry(pairs).report(network, found);
 }
 
 }  // namespace fabricprobe::explain

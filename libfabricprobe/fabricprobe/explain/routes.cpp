@@ -161,6 +161,8 @@ void explain_routes(const Job& job, const Network& network, Observations& found)
   }
 
   nccl::Wiring wiring = job.wiring.value_or(nccl::Wiring());
+  if (wiring.hosts.size() > hosts.size())
+    throw InputError("the wiring of {} has more hosts than its run", job.name);
   wiring.hosts.resize(hosts.size());
   const int adapters =
       std::min(job.per_node(), static_cast<int>(network.fabric()[hosts[0]].endpoints.size()));

@@ -11,21 +11,35 @@ namespace {
 
 constexpr std::size_t most_families = 6;
 
+struct Member {
+  const Job* job;
+  const Series* series;
+};
+
 struct Rung {
   const Series* series;
   const Sample* sample;
+  double sent_gbs;  ///< By one node, at least.
 };
 
+Rung rung_of(const Member& member, const Sample& sample) {
+  const Series& series = *member.series;
+  // Between two nodes NCCL's trees and NVLS send the size once, and a ring nearly twice.
+  const bool once = member.job->imported && series.nodes == 2 && series.collective == "allreduce" &&
+                    member.job->algorithm_at(sample) != "ring";
+  return {&series, &sample, once ? sample.algbw : sample.node_gbs};
+}
+
 /// The best run of each node count, at the largest size that all have.
-std::vector<Rung> ladder_of(const std::vector<const Series*>& family) {
+std::vector<Rung> ladder_of(const std::vector<Member>& family) {
   std::size_t bytes = SIZE_MAX;
-  for (const Series* series : family) bytes = std::min(bytes, series->samples.back().bytes);
+  for (const Member& member : family) bytes = std::min(bytes, member.series->samples.back().bytes);
   std::map<int, Rung> best;
-  for (const Series* series : family) {
-    const Sample* sample = series->at(bytes);
+  for (const Member& member : family) {
+    const Sample* sample = member.series->at(bytes);
     if (sample == nullptr || sample->busbw <= 0) continue;
-    Rung& rung = best.try_emplace(series->nodes, Rung{series, sample}).first->second;
-    if (sample->busbw > rung.sample->busbw) rung = {series, sample};
+    Rung& rung = best.try_emplace(member.series->nodes, rung_of(member, *sample)).first->second;
+    if (sample->busbw > rung.sample->busbw) rung = rung_of(member, *sample);
   }
   std::vector<Rung> ladder;
   for (const auto& [nodes, rung] : best) ladder.push_back(rung);
@@ -68,13 +82,10 @@ void explain_ladder(const std::vector<Rung>& ladder, bool imported, Observations
         fmt::format("{} on {}", format_figure(rung.sample->busbw), counted(rung.series->nodes, "node")));
     made.figures["nodes"].push_back(rung.series->nodes);
     made.figures["busbw"].push_back(rung.sample->busbw);
-    // On two nodes NCCL's trees and NVLS send less over the network than busbw assumes.
-    if (alone ||
-        (imported && rung.series->nodes == 2 && first.per_node() > 1 && first.collective == "allreduce"))
-      continue;
-    ++compared;
-    if (best == nullptr || rung.sample->node_gbs > best->sample->node_gbs) best = &rung;
-    if (fall == nullptr && rung.sample->node_gbs < 0.8 * best->sample->node_gbs) {
+    if (alone) continue;
+    compared += rung.sent_gbs == rung.sample->node_gbs ? 1 : 0;
+    if (best == nullptr || rung.sent_gbs > best->sent_gbs) best = &rung;
+    if (fall == nullptr && rung.sent_gbs < 0.8 * best->sent_gbs) {
       fall = &rung;
       before = best;
     }
@@ -85,9 +96,9 @@ void explain_ladder(const std::vector<Rung>& ladder, bool imported, Observations
   if (first.nodes == 1 && first.ranks > 1) made.inferred = leave_one_node(ladder[0], ladder[1]);
   if (fall != nullptr) {
     made.level = Level::warning;
-    made.inferred +=
-        fmt::format("On {} nodes each sends {:.0f}% less than on {}. ", fall->series->nodes,
-                    100 * (1 - (fall->sample->node_gbs / before->sample->node_gbs)), before->series->nodes);
+    made.inferred += fmt::format("On {} nodes each sends {}{:.0f}% less than on {}. ", fall->series->nodes,
+                                 before->sent_gbs < before->sample->node_gbs ? "at least " : "",
+                                 100 * (1 - (fall->sent_gbs / before->sent_gbs)), before->series->nodes);
     if (fall->sample->verdict == "collision") {
       made.links = {fall->sample->busiest_link};
       made.inferred += fmt::format("The routes predict that: flows collide, worst on {}.", made.links[0]);
@@ -112,14 +123,14 @@ void explain_ladder(const std::vector<Rung>& ladder, bool imported, Observations
 }  // namespace
 
 void explain_scaling(const std::vector<Job>& jobs, Observations& found) {
-  std::map<std::pair<bool, std::string>, std::vector<const Series*>> families;
+  std::map<std::pair<bool, std::string>, std::vector<Member>> families;
   for (const Job& job : jobs) {
     for (const Series& s : job.series) {
       if (job.stopped || job.wrong || s.ranks == 0) continue;
       families[{job.imported,
                 fmt::format("{} {} {} {} {} {} {} {} {}", s.collective, s.algo, s.order, s.type, s.op,
                             s.means, s.per_node(), job.number("groups"), job.setting("gpu"))}]
-          .push_back(&s);
+          .push_back({&job, &s});
     }
   }
   std::size_t shown = 0;

@@ -69,6 +69,8 @@ void add(const Record& record, Job& job, std::vector<Point>& points) {
       points.push_back(std::move(point));
   } else if (is_kind(record, "wiring")) {
     job.wiring = nccl::to_wiring(record);
+  } else if (is_kind(record, "end")) {
+    job.ended = true;
   } else if (is_kind(record, "rates")) {
     job.line_gbs = record.value("line_gbs", Record()).get<std::optional<double>>();
   } else if (is_kind(record, "finding")) {
@@ -115,8 +117,7 @@ std::string Job::algorithm_at(const Sample& sample) const {
 }
 
 std::string Job::setting(const char* key) const {
-  if (!config.contains(key) || config[key].is_null()) return "";
-  return config[key].is_string() ? config[key].get<std::string>() : config[key].dump();
+  return text_at(config, key);
 }
 
 int Job::number(const char* key, int otherwise) const {
@@ -140,7 +141,7 @@ std::vector<Job> jobs_of(const std::vector<Record>& records) {
       }
     }
   } catch (const Record::exception& error) {
-    throw InputError("a record is damaged: {}", error.what());
+    throw InputError("a record is damaged: {}", reason_of(error));
   }
   finish();
   return jobs;

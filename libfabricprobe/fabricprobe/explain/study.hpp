@@ -51,6 +51,7 @@ struct Job {
   std::string description;
   std::string log;
   bool imported = false;
+  bool ended = false;
   bool stopped = false;   ///< It failed or hung.
   bool wrong = false;     ///< It computed wrong values.
   bool separate = false;  ///< Its log has a finding that one launch ran several tests.

@@ -101,6 +101,13 @@ void explain_prediction(const Job& job, Observations& found) {
 }  // namespace
 
 void explain_sweep(const Job& job, Observations& found) {
+  if (!job.imported && !job.ended && !job.series.empty()) {
+    found.push_back(
+        {.topic = "unfinished",
+         .level = Level::warning,
+         .observed = fmt::format("The journal of {} has no end, so points are missing.", job.name),
+         .next = "The same command with --resume continues it."});
+  }
   explain_prediction(job, found);
   explain_orders(job, found);
 }

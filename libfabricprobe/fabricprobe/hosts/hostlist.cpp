@@ -163,4 +163,12 @@ std::string host_key(std::string_view name) {
   return lower_case(address ? name : name.substr(0, name.find('.')));
 }
 
+std::string brief_hostlist(std::vector<std::string> hosts) {
+  constexpr std::size_t longest = 80;
+  std::ranges::sort(hosts, natural_less);
+  hosts.erase(std::ranges::unique(hosts).begin(), hosts.end());
+  const std::string folded = fold_hostlist(hosts);
+  return folded.size() <= longest ? folded : listed(hosts, 4);
+}
+
 }  // namespace fabricprobe

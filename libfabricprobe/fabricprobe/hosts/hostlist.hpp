@@ -20,4 +20,7 @@ std::string fold_hostlist(const std::vector<std::string>& names);
 /// What two spellings of one host share: the name in lower case, without its domain.
 std::string host_key(std::string_view name);
 
+/// Sorted and folded, or where that is long, the first few.
+std::string brief_hostlist(std::vector<std::string> hosts);
+
 }  // namespace fabricprobe

@@ -119,7 +119,7 @@ CounterSnapshot to_snapshot(const Record& record) {
   try {
     return {record.at("host").get<std::string>(), record.at("ports").get<decltype(CounterSnapshot::ports)>()};
   } catch (const Record::exception& error) {
-    throw InputError("a record of counters is damaged: {}", error.what());
+    throw InputError("a record of counters is damaged: {}", reason_of(error));
   }
 }
 

@@ -6,8 +6,7 @@
 
 #include "fabricprobe/inventory/inventory.hpp"
 
-// Which of a host's devices each of its ranks should use. A choice depends only on its arguments, so every
-// rank can work it out for itself.
+// Which of a host's devices each of its ranks should use.
 namespace fabricprobe {
 
 enum class Distance : std::uint8_t {

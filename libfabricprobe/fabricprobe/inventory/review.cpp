@@ -16,19 +16,25 @@ namespace {
 
 using Row = std::vector<std::string>;
 
-std::vector<Record> read_records(const std::string& path) {
+std::vector<Record> read_records(const std::string& path, const Notify& notify) {
   std::error_code unreadable;
   if (std::filesystem::is_directory(path, unreadable) || path.ends_with("journal.jsonl"))
     return read_journal(path);
   std::vector<Record> records;
+  std::vector<std::string> others;
   for_each_line(read_source(path), [&](std::string_view line, int /*number*/) {
     // pdsh, clush and `srun --label` put the host or the task before each line.
     const std::size_t start = line.find('{');
-    if (start == std::string_view::npos || line.starts_with('#')) return;
+    if (line.starts_with('#')) return;
+    if (start == std::string_view::npos) return others.push_back(excerpt(line));
     Record record = parse_record(line.substr(start));
     if (!record.contains("kind")) throw InputError("this is not a whole record of `fabricprobe host --json`");
+    check_format(record);
     records.push_back(std::move(record));
   });
+  if (!others.empty() && !records.empty())
+    notify(fmt::format("a host may have failed to answer, since not every line is a record: {}",
+                       listed(others, 3)));
   return records;
 }
 
@@ -119,8 +125,8 @@ HostReview review_host(const InventorySource& source) {
   return review;
 }
 
-HostReview review_recorded_hosts(const std::string& path) {
-  const std::vector<Record> records = read_records(path);
+HostReview review_recorded_hosts(const std::string& path, const Notify& notify) {
+  const std::vector<Record> records = read_records(path, notify);
   HostReview review{.hosts = inventories_of(records), .counters = counter_changes_of(records)};
   if (review.hosts.empty())
     throw InputError("{} has no host records: measured runs and `fabricprobe host --json` write them", path);

@@ -18,14 +18,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// The number that a text such as "16.0 GT/s PCIe" starts with, or zero.
-template <typename T>
-T leading(std::string_view text) {
-  T value{};
-  std::from_chars(text.begin(), text.end(), value);
-  return value;
-}
-
 unsigned read_hex(const fs::path& file) {
   return static_cast<unsigned>(std::strtoul(read_attribute(file).c_str(), nullptr, 16));
 }
@@ -68,19 +60,21 @@ void read_processors(const Sysfs& root, HostInventory& host) {
     // A GPU's memory comes and goes with its driver, as a node without CPUs.
     if (node.cpus.empty()) continue;
     if (socket_of.contains(node.cpus.front())) node.socket = socket_of[node.cpus.front()];
-    host.memory_bytes += 1024 * leading<std::uint64_t>(read_field(folder / "meminfo", "MemTotal"));
+    host.memory_bytes +=
+        1024 * leading<std::uint64_t>(read_field(folder / "meminfo", "MemTotal")).value_or(0);
     host.numa.push_back(std::move(node));
   }
   if (host.memory_bytes == 0)
-    host.memory_bytes = 1024 * leading<std::uint64_t>(read_field(root.proc / "meminfo", "MemTotal"));
+    host.memory_bytes =
+        1024 * leading<std::uint64_t>(read_field(root.proc / "meminfo", "MemTotal")).value_or(0);
 }
 
 PcieRate read_rate(const fs::path& device, const std::string& which) {
   // Virtual functions and sleeping devices answer with a width of 0, 63 or 255.
   constexpr int widest = 32;
-  const int width = leading<int>(read_attribute(device / (which + "_link_width")));
+  const int width = leading<int>(read_attribute(device / (which + "_link_width"))).value_or(0);
   if (width <= 0 || width > widest) return {};
-  return {leading<double>(read_attribute(device / (which + "_link_speed"))), width};
+  return {leading<double>(read_attribute(device / (which + "_link_speed"))).value_or(0), width};
 }
 
 bool is_pci_device(const fs::path& folder) {
@@ -124,10 +118,11 @@ HostDevice read_device(const fs::path& link, bool gpu) {
 /// names of InfiniBand's speeds, and there the figure is right.
 double data_rate_gbs(std::string_view text, bool infiniband) {
   if (const auto words = split(text, " ()"); infiniband && words.size() >= 3) {
-    const CableRate rate = infiniband_rate(leading<int>(words[2]), words.size() > 3 ? words[3] : "SDR");
+    const CableRate rate =
+        infiniband_rate(leading<int>(words[2]).value_or(0), words.size() > 3 ? words[3] : "SDR");
     if (rate.known()) return rate.gbs;
   }
-  return leading<double>(text) / 8;
+  return leading<double>(text).value_or(0) / 8;
 }
 
 HostAdapter read_adapter(const fs::path& folder) {
@@ -208,7 +203,7 @@ bool is_gpu(unsigned vendor, unsigned pci_class) {
 std::string port_state_name(std::string_view number) {
   // The last is ACTIVE_DEFER, in which a port rides out a short loss of its link.
   constexpr std::array names{"", "down", "init", "armed", "active", "active"};
-  const auto state = leading<std::size_t>(number);
+  const auto state = leading<std::size_t>(number).value_or(0);
   return state < names.size() ? names.at(state) : "";
 }
 

@@ -20,7 +20,7 @@ constexpr double conviction = 3.5 * most_against;
 
 }  // namespace
 
-Evidence::Evidence(const Terrain& terrain, std::deque<Observation> screening)
+Evidence::Evidence(const Terrain& terrain, std::deque<Reading> screening)
     : terrain_(&terrain), observations_(std::move(screening)), crossed_(terrain.part_count()) {
   learn_what_is_normal();
   for (std::size_t i = 0; i < observations_.size(); ++i) index(i);
@@ -33,7 +33,7 @@ void Evidence::learn_what_is_normal() {
   constexpr double least_noise = 0.02;
   constexpr double deviations_per_mad = 1.4826;
   std::map<Station, double> best;
-  for (const Observation& seen : observations_) best[seen.path.to] = std::max(best[seen.path.to], seen.gbs);
+  for (const Reading& seen : observations_) best[seen.path.to] = std::max(best[seen.path.to], seen.gbs);
   std::vector<double> bests;
   for (const auto& [station, gbs] : best) bests.push_back(gbs);
   const double standard = quantile(bests, bests.size() < 8 ? 1 : 0.5);
@@ -43,7 +43,7 @@ void Evidence::learn_what_is_normal() {
       network == nullptr ? 1 : std::min(1.0, network->link_gbs() / std::min(standard, network->host_gbs()));
   std::map<std::size_t, std::vector<double>> healthy;
   std::vector<double> all;
-  for (const Observation& seen : observations_) {
+  for (const Reading& seen : observations_) {
     const double limit = seen.path.parts.size() > 2 ? crossing : 1;
     if (seen.gbs < near * standard * limit) continue;
     healthy[seen.path.parts.size()].push_back(seen.gbs);
@@ -53,7 +53,7 @@ void Evidence::learn_what_is_normal() {
   constexpr std::size_t enough = 24;
   const double overall = quantile(all, all.size() < enough ? 0.75 : 0.5);
   std::vector<double> deviations;
-  for (const Observation& seen : observations_) {
+  for (const Reading& seen : observations_) {
     const std::size_t length = seen.path.parts.size();
     if (!usual_.contains(length))
       usual_[length] =
@@ -70,12 +70,12 @@ double Evidence::expected_gbs(const Path& path) const {
 }
 
 void Evidence::index(std::size_t observation) {
-  const Observation& seen = observations_[observation];
+  const Reading& seen = observations_[observation];
   levels_.push_back(std::log(seen.gbs / expected_gbs(seen.path)));
   for (const Part part : seen.path.parts) crossed_[part].push_back(observation);
 }
 
-void Evidence::add(Observation retest) {
+void Evidence::add(Reading retest) {
   observations_.push_back(std::move(retest));
   index(observations_.size() - 1);
 }

@@ -8,7 +8,7 @@
 
 namespace fabricprobe {
 
-struct Observation {
+struct Reading {
   Path path;
   double gbs = 0;
   bool alone = false;  ///< A retest, with nothing else on its stations and cables.
@@ -32,16 +32,16 @@ struct Suspect {
 class Evidence {
  public:
   /// The screening sets what is normal.
-  Evidence(const Terrain& terrain, std::deque<Observation> screening);
+  Evidence(const Terrain& terrain, std::deque<Reading> screening);
 
-  void add(Observation retest);
+  void add(Reading retest);
 
   [[nodiscard]] std::vector<Suspect> suspects() const;
   /// Parts that have been crossed only together with suspects, and so are not cleared.
   [[nodiscard]] std::vector<Part> hidden_by(const std::vector<Part>& suspects) const;
   [[nodiscard]] std::vector<const Path*> slow_or_retested() const;
 
-  [[nodiscard]] const std::deque<Observation>& observations() const { return observations_; }
+  [[nodiscard]] const std::deque<Reading>& observations() const { return observations_; }
   /// What a healthy path between neighbours carries.
   [[nodiscard]] double usual_gbs() const { return usual_.begin()->second; }
   [[nodiscard]] double expected_gbs(const Path& path) const;
@@ -62,7 +62,7 @@ class Evidence {
   [[nodiscard]] double level_of(Part part) const;
 
   const Terrain* terrain_;
-  std::deque<Observation> observations_;
+  std::deque<Reading> observations_;
   std::vector<double> levels_;  ///< By observation: the logarithm of its share of the expected rate.
   std::vector<std::vector<std::size_t>> crossed_;  ///< By part.
   std::map<std::size_t, double> usual_;            ///< By the number of parts in a path.

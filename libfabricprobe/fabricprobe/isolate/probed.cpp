@@ -14,7 +14,7 @@ std::map<Part, std::optional<double>> best_shares(const Isolation& isolation, do
   std::map<Part, std::optional<double>> shares;
   std::set<Part> faulty;
   for (const Suspect& fault : isolation.faults) faulty.insert(fault.parts.begin(), fault.parts.end());
-  for (const Observation& seen : isolation.observations) {
+  for (const Reading& seen : isolation.observations) {
     const bool held_back =
         std::ranges::any_of(seen.path.parts, [&](Part part) { return faulty.contains(part); });
     const double share = std::round(1000 * seen.gbs / usual_gbs) / 1000;

@@ -22,12 +22,12 @@ class Prober {
     repeats_ = probe.bytes < largest_probe_bytes ? 1 : 5;
   }
 
-  std::vector<Observation> measure(const ProbeRound& round, bool alone) {
+  std::vector<Reading> measure(const ProbeRound& round, bool alone) {
     Probe probe = next_round(round, alone ? "retest" : "screening");
     probe.bytes = result_.bytes;
     probe.repeats = repeats_;
     const std::vector<double> seconds = cluster_.run(probe);
-    std::vector<Observation> seen;
+    std::vector<Reading> seen;
     for (std::size_t i = 0; i < round.size(); ++i)
       seen.push_back({round[i], static_cast<double>(probe.bytes) / seconds[i] / 1e9, alone});
     return seen;
@@ -87,7 +87,7 @@ void retest(Prober& prober, const Terrain& terrain, Evidence& evidence, coll::Ra
     if (terrain.has_routes()) std::ranges::copy(evidence.hidden_by(suspected), std::back_inserter(doubtful));
     const ProbeRound round = retest_round(terrain, doubtful, suspected, evidence.slow_or_retested(), random);
     if (round.empty()) return;
-    for (Observation& seen : prober.measure(round, /*alone=*/true)) evidence.add(std::move(seen));
+    for (Reading& seen : prober.measure(round, /*alone=*/true)) evidence.add(std::move(seen));
   }
 }
 
@@ -137,7 +137,7 @@ Isolation search_for_faults(Cluster& cluster, const Terrain& terrain, bool matri
   if (matrix) std::ranges::move(matrix_rounds(terrain), std::back_inserter(rounds));
   prober.fit_size(rounds.front());
 
-  std::deque<Observation> screening;
+  std::deque<Reading> screening;
   for (const ProbeRound& round : rounds)
     std::ranges::move(prober.measure(round, /*alone=*/false), std::back_inserter(screening));
   Evidence evidence(terrain, std::move(screening));

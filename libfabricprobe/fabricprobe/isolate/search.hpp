@@ -17,7 +17,7 @@ struct Isolation {
   std::vector<Suspect> faults;
   int unresolved = 0;  ///< Suspects that the rounds ran out on.
   std::vector<Laggard> laggards;
-  std::deque<Observation> observations;
+  std::deque<Reading> observations;
   double usual_gbs = 0;
   double usual_latency_us = 0;
   double noise = 0;

@@ -43,7 +43,7 @@ Shown matrix_of(const std::vector<Pass>& passes) {
   }
   std::vector rows(names.size(), std::vector<std::optional<double>>(names.size()));
   for (int first = 0; const Pass& pass : passes) {
-    for (const Observation& seen : pass.isolation.observations) {
+    for (const Reading& seen : pass.isolation.observations) {
       std::optional<double>& cell = rows[first + seen.path.from][first + seen.path.to];
       cell = std::max(cell.value_or(0), seen.gbs);
     }

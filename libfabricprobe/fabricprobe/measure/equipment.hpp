@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "coll/collective.hpp"
 #include "coll/index.hpp"
+#include "coll/operation.hpp"
 
 // The adapters and GPUs that a launch measures with.
 namespace fabricprobe {

@@ -30,7 +30,7 @@ Runner bind_window(const Trial& trial, std::span<const std::byte> input, std::sp
     try {
       window->run(trial.operation, input.data(), output.data());
     } catch (const coll::Timeout& timeout) {
-      throw coll::Timeout(timeout.what(), {trial.members.at(timeout.peers().at(0))});
+      throw coll::Timeout(timeout.what(), {+trial.members.at(timeout.peers().at(0))});
     }
   };
 }

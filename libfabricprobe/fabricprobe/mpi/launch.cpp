@@ -131,7 +131,7 @@ class Process {
     } catch (const coll::PeerError& error) {
       sentinel_.report_break(error.peer(), error.what());
     } catch (const coll::Timeout& timeout) {
-      sentinel_.raise_alarm(timeout.peers().empty() ? WorldRank() : timeout.peers().front());
+      sentinel_.raise_alarm(timeout.peers().empty() ? WorldRank() : WorldRank(timeout.peers().front()));
     } catch (const std::exception& error) {
       options_.notify(fmt::format("{} (rank {}) failed in {}: {}", host_, channel_.rank(), activity_.get(),
                                   error.what()));

@@ -93,11 +93,12 @@ std::optional<Finding> find_stop(const Run& run, const std::string& name) {
     return finding;
   }
   const std::size_t last = rows.back().size;
-  // Sizes are rounded down to whole elements, so the last may fall a little short of the plan's.
-  const bool early = run.plan && (static_cast<double>(last) * static_cast<double>(run.plan->step_factor)) +
-                                         static_cast<double>(run.plan->step_bytes) <=
-                                     0.99 * static_cast<double>(run.plan->max_bytes);
-  if (run.out_of_bounds || run.average_busbw || (!early && run.failures.empty())) return std::nullopt;
+  const Plan plan = run.plan.value_or(Plan());
+  const double next = (static_cast<double>(last) * static_cast<double>(plan.step_factor)) +
+                      static_cast<double>(plan.step_bytes);
+  const bool early = next > static_cast<double>(last) && next <= static_cast<double>(plan.max_bytes);
+  if (run.out_of_bounds || run.average_busbw || (!early && !run.ends_in_a_row && run.failures.empty()))
+    return std::nullopt;
   finding.cause = "stopped-early";
   finding.evidence =
       fmt::format("{} ends after the row of {}{}, with no footer{}", name, format_size(last),
@@ -113,7 +114,8 @@ std::optional<Finding> find_wrong_data(const Run& run, const std::string& name) 
     for (const std::optional<Half>& half : row.halves) {
       if (!half) continue;
       wrong += half->wrong.value_or(0);
-      bad = bad || half->wrong > 0 ||
+      // Old versions compare a deviation so that nan passes, and the footer says OK.
+      bad = bad || half->wrong > 0 || half->deviation == Half::not_a_number ||
             (run.out_of_bounds != 0 && deviates(*half, row.type, static_cast<int>(run.ranks.size())));
     }
     if (bad) sizes.push_back(format_size(row.size));

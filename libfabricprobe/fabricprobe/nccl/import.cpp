@@ -70,11 +70,25 @@ Record point_of(Point point, const Run& run, const Row& row, const Half& half, d
   point.node_gbs = half.busbw * per_bus;
   if (!row.ran.empty()) point.ran = row.ran;
   if (half.wrong) point.wrong = static_cast<std::size_t>(std::clamp(*half.wrong, 0.0, 1e18));
-  if (half.deviation && (run.out_of_bounds == 0 || !deviates(half, row.type, point.ranks))) point.wrong = 0;
+  if (half.deviation && half.deviation != Half::not_a_number &&
+      (run.out_of_bounds == 0 || !deviates(half, row.type, point.ranks)))
+    point.wrong = 0;
   Record record = to_record(point);
   if (row.root >= 0) record["root"] = *row.root;
   if (half.deviation) record["deviation"] = *half.deviation;
   return record;
+}
+
+/// In sendrecv each rank sends to the next. This many do so out of the busiest node.
+int most_leaving(const std::map<int, Process>& ranks) {
+  std::map<std::string, int> leaving;
+  int most = 1;
+  const std::string* previous = &ranks.rbegin()->second.host;
+  for (const auto& [rank, process] : ranks) {
+    if (process.host != *previous) most = std::max(most, ++leaving[*previous]);
+    previous = &process.host;
+  }
+  return most;
 }
 
 void add_points(const Run& run, const std::string& collective, int nodes, std::vector<Record>& records) {
@@ -83,6 +97,7 @@ void add_points(const Run& run, const std::string& collective, int nodes, std::v
   double per_bus = 0;
   if (nodes > 1)
     per_bus = run.groups > 1 ? 1 : node_factor(collective, ranks, nodes) / bus_factor(collective, ranks);
+  if (nodes > 1 && run.groups == 1 && collective == "sendrecv") per_bus = most_leaving(run.ranks);
   Point common{.collective = collective,
                .algo = run.rccl ? "rccl" : "nccl",
                .order = "given",
@@ -121,14 +136,24 @@ std::vector<Record> import_folder(const fs::path& folder, const ImportOptions& o
   }
   std::ranges::sort(files, natural_less);
   std::vector<Record> records;
+  std::vector<std::string> left_out;
   for (const std::string& file : files) {
     try {
       std::ranges::move(import_log(file, options, notify), std::back_inserter(records));
     } catch (const InputError& refusal) {
       notify(fmt::format("left out {}", refusal.what()));
+      left_out.push_back(fs::path(file).filename());
     }
   }
   if (records.empty()) throw InputError("{} holds no log of nccl-tests", folder.string());
+  if (!left_out.empty()) {
+    records.push_back(to_record(
+        Finding{.cause = "left-out",
+                .evidence = fmt::format("{} in {} could not be read as a log: {}",
+                                        counted(left_out.size(), "file"), folder.string(), listed(left_out)),
+                .advice = "If these are tests that died before their first line, their hosts are suspects "
+                          "that nothing here counts."}));
+  }
   return records;
 }
 
@@ -144,7 +169,10 @@ std::vector<Record> to_records(const std::vector<Run>& runs, const std::string& 
     const std::string name = runs.size() == 1 ? log : fmt::format("run {} of {}", i + 1, log);
     const std::vector<std::string> hosts = hosts_of(run.ranks);
     std::string collective = collective_of(run, hint);
-    if (options.collective && !collective_named_in(run.program)) collective = *options.collective;
+    if (collective == "unknown") collective = options.collective.value_or(collective);
+    if (options.collective && collective != options.collective)
+      notify(fmt::format("{} is taken as {}: its name or its columns rule out {}", name, collective,
+                         *options.collective));
     remark_on(run, name, collective, notify);
 
     Record& head = records.emplace_back(run_record(options.command, /*measured=*/true));
@@ -183,16 +211,14 @@ std::vector<Record> import_log(const Input& input, const ImportOptions& options,
 
 std::string describe_run(const Record& run) {
   const Record config = run.value("config", Record::object());
-  const auto text = [&](const char* key) {
-    return config.contains(key) && config[key].is_string() ? config[key].get<std::string>() : "";
-  };
+  const auto text = [&](const char* key) { return text_at(config, key); };
   std::string description = text("collective") == "unknown" ? "a test" : text("collective");
   if (const auto hosts = run.value("hosts", std::vector<std::string>()); !hosts.empty()) {
-    constexpr std::size_t longest_hostlist = 60;
     description += fmt::format(", {} on {} ({})", counted(config.value("ranks", 0), "rank"),
-                               counted(hosts.size(), "host"),
-                               text("hosts").size() <= longest_hostlist ? text("hosts") : listed(hosts, 3));
+                               counted(hosts.size(), "host"), brief_hostlist(hosts));
   }
+  if (config.contains("groups"))
+    description += fmt::format(", split into {} groups that run at once", text("groups"));
   for (const auto& [key, prefix] : {std::pair{"gpu", ""},
                                     {"nccl_version", text("library") == "rccl" ? "RCCL " : "NCCL "},
                                     {"network", "network "},

@@ -135,14 +135,13 @@ Run read_json_log(std::istream& input) {
   try {
     const Record rest = Record::parse(input, visit);
   } catch (const Record::parse_error& error) {
-    const std::string_view reason = error.what();
+    const std::string reason = reason_of(error);
     if (closed && contains(reason, "unexpected '{'"))
       throw InputError("it holds several JSON documents: give each as a file of its own");
     // What follows the document is a prompt or a note.
-    if (!closed && !input.eof())
-      throw InputError("the JSON is damaged: {}", reason.substr(reason.find(']') + 2, 200));
+    if (!closed && !input.eof()) throw InputError("the JSON is damaged: {}", reason);
   } catch (const Record::exception& error) {
-    throw InputError("'{}' is not as nccl-tests writes it: {}", excerpt(member), error.what());
+    throw InputError("'{}' is not as nccl-tests writes it: {}", excerpt(member), reason_of(error));
   }
   if (!run.plan && run.table.rows().empty() && !run.settings.contains("nccl_version"))
     throw InputError("this is JSON, but not from nccl-tests -J: it has neither \"config\" nor \"results\"");

@@ -62,10 +62,8 @@ class TextReader {
       read_library_line();
     } else if (word == "Rank") {
       read_rank();
-    } else if (word == "nThread" && words_[2] == "nGpus") {
-      read_header();
     } else if (coll::equal_ignoring_case(word, "nThread") && coll::equal_ignoring_case(words_[2], "nGpus")) {
-      throw InputError("its letter case has been changed: nccl-tests writes 'nThread', not '{}'", word);
+      read_header();
     } else if (words_[2] == "type" &&
                ((word == "size" && next == "count") || (word == "bytes" && next == "N"))) {
       read_columns();
@@ -142,6 +140,8 @@ class TextReader {
 
   /// `nThread 1 nGpus 1 minBytes 8 maxBytes 1024 step: 2(factor) warmup iters: 5 iters: 20 validation: 1`.
   void read_header() {
+    if (words_[0] != "nThread")
+      throw InputError("its letter case has been changed: nccl-tests writes 'nThread', not '{}'", words_[0]);
     Plan plan{.max_bytes = to_number<std::size_t>(words_[7]).value_or(0)};
     const std::string_view step = words_[9];
     (step.ends_with("(factor)") ? plan.step_factor : plan.step_bytes) =

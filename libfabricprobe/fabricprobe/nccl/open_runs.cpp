@@ -38,6 +38,10 @@ bool may_go_on(const Run& run, const std::optional<Plan>& plan) {
 }  // namespace
 
 void OpenRun::finish_row() {
+  if (row) {
+    const bool had_both = !run.table.rows().empty() && run.table.rows().back().halves[1];
+    run.ends_in_a_row = !row->halves[1] && (had_both || !row->halves[0]);
+  }
   if (row && (row->halves[0] || row->halves[1])) run.table.add(std::move(*row));
   row.reset();
 }
@@ -115,8 +119,9 @@ OpenRun& OpenRuns::for_process(std::string_view host, int pid) {
 
 void OpenRuns::end(OpenRun& open) {
   close_ended();
+  const auto place = std::ranges::find(open_, &open, [](OpenRun& other) { return &other; });
   ended_ = std::move(open);
-  open_.remove_if([&](const OpenRun& other) { return &other == &open; });
+  if (place != open_.end()) open_.erase(place);
 }
 
 void OpenRuns::close(OpenRun& open) {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 #include "fabricprobe/text/strings.hpp"
 
@@ -30,13 +29,6 @@ std::string_view field(const Words& words, int offset, const Run& run) {
   return head;
 }
 
-template <typename T>
-std::optional<T> leading(std::string_view word) {
-  T value{};
-  return std::from_chars(word.begin(), word.end(), value).ec == std::errc() ? std::optional(value)
-                                                                            : std::nullopt;
-}
-
 std::optional<double> figure(std::string_view word) {
   const auto value = to_number<double>(word);
   return value && std::isfinite(*value) && *value >= 0 ? value : std::nullopt;
@@ -55,7 +47,7 @@ std::optional<Half> parse_half(const Words& words, int offset, const Run& run, c
   if (check.starts_with("N/A")) return half;
   auto errors = leading<double>(check);
   if (!errors) return std::nullopt;
-  if (!(*errors >= 0 && std::isfinite(*errors))) errors = std::numeric_limits<float>::max();
+  if (!std::isfinite(*errors) || *errors < 0) errors = Half::not_a_number;
   const bool deviation = run.layout.known ? run.layout.has_deviation : row.op.empty() || !row.root;
   (deviation ? half.deviation : half.wrong) = errors;
   return half;

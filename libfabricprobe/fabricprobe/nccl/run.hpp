@@ -53,6 +53,7 @@ struct Run {
   std::map<int, Process> ranks;
   int groups = 1;  ///< NCCL_TESTS_SPLIT makes several communicators, which run at once.
   Table table;
+  bool ends_in_a_row = false;  ///< Its last row has fewer figures than the one before.
   std::optional<int> out_of_bounds;
   std::optional<double> average_busbw;
   std::vector<Complaint> failures;  ///< The first few.

@@ -12,6 +12,9 @@ namespace fabricprobe::nccl {
 
 /// The out-of-place or the in-place figures of a row.
 struct Half {
+  /// Stands for nan or inf in the last column, which JSON could not hold.
+  static constexpr double not_a_number = 3e38;
+
   double time_us = 0;
   double algbw = 0;
   double busbw = 0;

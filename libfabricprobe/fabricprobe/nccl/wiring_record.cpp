@@ -96,7 +96,7 @@ Wiring to_wiring(const Record& record) {
     }
     throw InputError("a wiring record names a host that it does not list");
   } catch (const Record::exception& error) {
-    throw InputError("a wiring record is damaged: {}", error.what());
+    throw InputError("a wiring record is damaged: {}", reason_of(error));
   }
 }
 

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "coll/collective.hpp"
+#include "coll/operation.hpp"
 #include "fabricprobe/network/network.hpp"
 
 namespace fabricprobe {

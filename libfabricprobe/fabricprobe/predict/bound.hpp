@@ -1,6 +1,6 @@
 #pragma once
 
-#include "coll/collective.hpp"
+#include "coll/operation.hpp"
 #include "fabricprobe/network/network.hpp"
 #include "fabricprobe/placement/placement.hpp"
 

@@ -11,6 +11,7 @@
 #include "fabricprobe/readers/readers.hpp"
 #include "fabricprobe/readers/switch_tree.hpp"
 #include "fabricprobe/text/nesting.hpp"
+#include "fabricprobe/text/strings.hpp"
 
 namespace fabricprobe {
 namespace {

@@ -87,7 +87,7 @@ std::vector<std::pair<const char*, std::string>> traits_of(const Record& host) {
           {"GPU PCIe", by_device(gpus,
                                  [](const Record& d) {
                                    return phrase(
-                                       d, {{"up to ", "pcie_max_gts", " GT/s"}, {"x", "pcie_width", ""}});
+                                       d, {{"up to ", "pcie_slot_gts", " GT/s"}, {"x", "pcie_width", ""}});
                                  })},
           {"rank binding", binding(host)}};
 }

@@ -61,14 +61,11 @@ Html point_listing(const Results& results) {
   HtmlTable table({"Collective", "Series", ">Nodes", ">Ranks", ">Size", ">Time (µs)", ">Spread", ">algbw",
                    ">busbw", ">Per node", ">Predicted", ">Wrong", "Busiest link", "Verdict"});
   for (const Point* p : points) {
-    const bool spread = p->time_us > 0 && p->time_min_us && p->time_min_us < p->time_max_us;
-    table.add(
-        {p->collective, names.title(*p), std::to_string(p->nodes), std::to_string(p->ranks),
-         format_size(p->size), figure(p->time_us),
-         spread ? fmt::format("{:.0f}%", 100 * (*p->time_max_us - *p->time_min_us) / *p->time_us) : "",
-         figure(p->algbw), figure(p->busbw), figure(p->node_gbs), figure(p->predicted_gbs),
-         p->wrong ? std::to_string(*p->wrong) : "", p->busiest_link.value_or(""), p->verdict.value_or("")},
-        is_bad(*p) ? "bad" : "");
+    table.add({p->collective, names.title(*p), std::to_string(p->nodes), std::to_string(p->ranks),
+               format_size(p->size), figure(p->time_us), p->spread(), figure(p->algbw), figure(p->busbw),
+               figure(p->node_gbs), figure(p->predicted_gbs), p->wrong ? std::to_string(*p->wrong) : "",
+               p->busiest_link.value_or(""), p->verdict.value_or("")},
+              is_bad(*p) ? "bad" : "");
   }
   const std::string shown = points.size() < results.points.size() ? fmt::format("{} of ", most) : "";
   return folded(

@@ -115,6 +115,7 @@ fs::path destination(const std::vector<std::string>& sources, fs::path out) {
       throw InputError("give --out a file for the report");
     }
   }
+  if (out == "-") throw InputError("the report is written to a file: give --out its name");
   if (fs::is_directory(out)) out /= "report.html";
   if (out.has_parent_path() && !fs::is_directory(out.parent_path()))
     throw InputError("cannot write {}: there is no folder {}", out.string(), out.parent_path().string());

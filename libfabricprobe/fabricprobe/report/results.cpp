@@ -106,36 +106,11 @@ std::vector<const Record*> Results::isolations() const {
   return found;
 }
 
-std::string plain_text(const Record& value) {
-  if (value.is_string()) return value;
-  if (value.is_null()) return "";
-  if (!value.is_array()) return std::string(trim(to_line(value)));
-  std::vector<std::string> items;
-  for (const Record& item : value) items.push_back(plain_text(item));
-  return fmt::format("{}", fmt::join(items, ", "));
-}
-
-std::string text_at(const Record& record, const char* key) {
-  return record.contains(key) ? plain_text(record.at(key)) : "";
-}
-
-std::optional<double> number_at(const Record& record, const char* key) {
-  return record.contains(key) ? record.at(key).get<std::optional<double>>() : std::nullopt;
-}
-
 std::map<std::string, double> rails_of(const Record& summary) {
   std::map<std::string, double> rails;
   for (const Record& rail : summary.value("rails", Record::array()))
     rails[rail.at("name")] = rail.at("usual_gbs");
   return rails;
-}
-
-std::string brief_hostlist(std::vector<std::string> hosts) {
-  constexpr std::size_t longest = 80;
-  std::ranges::sort(hosts, natural_less);
-  hosts.erase(std::ranges::unique(hosts).begin(), hosts.end());
-  const std::string folded = fold_hostlist(hosts);
-  return folded.size() <= longest ? folded : listed(hosts, 4);
 }
 
 std::vector<std::pair<std::string, std::string>> settings_of(const Run& run) {

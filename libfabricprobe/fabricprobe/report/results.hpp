@@ -7,6 +7,7 @@
 
 #include "fabricprobe/error.hpp"
 #include "fabricprobe/explain/explain.hpp"
+#include "fabricprobe/hosts/hostlist.hpp"
 #include "fabricprobe/results/finding.hpp"
 #include "fabricprobe/results/series.hpp"
 
@@ -47,17 +48,8 @@ struct Results {
   std::size_t hangs_overcome = 0;  ///< By a resumed launch.
 };
 
-/// A value as a reader would write it: no quotes, and a list with commas. Empty for null.
-std::string plain_text(const Record& value);
-/// The same for a key that a record may lack.
-std::string text_at(const Record& record, const char* key);
-std::optional<double> number_at(const Record& record, const char* key);
-
 /// The usual rate on each rail, from a summary of fabric-isolate.
 std::map<std::string, double> rails_of(const Record& summary);
-
-/// Sorted and folded, or where that is long, the first few.
-std::string brief_hostlist(std::vector<std::string> hosts);
 
 /// What a run says of itself and of its configuration, in its own order.
 std::vector<std::pair<std::string, std::string>> settings_of(const Run& run);

@@ -13,8 +13,8 @@ namespace {
 
 using HostPair = std::pair<std::string, std::string>;
 
-/// A cable that all the flows cross, where no one host is in all of them.
-std::optional<Suspicion> from_shared_cable(const Results& results) {
+/// The cables that all the flows cross, where no one host is in all of them.
+std::optional<Suspicion> from_shared_cables(const Results& results) {
   std::set<HostPair> flows;
   std::map<std::set<std::string>, std::set<HostPair>> users;  // By the cable's two ends.
   for (const Record* record : results.all("slow-flow")) {
@@ -24,18 +24,22 @@ std::optional<Suspicion> from_shared_cable(const Results& results) {
       users[ends.get<std::set<std::string>>()].insert(flow);
   }
   std::erase_if(users, [&](const auto& cable) { return cable.second != flows; });
-  if (users.size() != 1) return std::nullopt;
+  if (users.empty()) return std::nullopt;
   for (const std::string& host : {flows.begin()->first, flows.begin()->second}) {
     if (std::ranges::all_of(flows,
                             [&](const HostPair& flow) { return flow.first == host || flow.second == host; }))
       return std::nullopt;
   }
-  const std::vector ends(users.begin()->first.begin(), users.begin()->first.end());
-  return Suspicion{
-      .reason = fmt::format(
-          "all {} that stayed slow when run alone cross the cable {}, and no host is in all of them",
-          counted(flows.size(), "flow"), fmt::join(ends, " <-> ")),
-      .links = ends};
+  Suspicion suspicion;
+  std::vector<std::string> names;
+  for (const auto& [ends, crossing] : users) {
+    suspicion.cables.push_back(ends);
+    names.push_back(fmt::format("the cable {}", fmt::join(ends, " <-> ")));
+  }
+  suspicion.reason =
+      fmt::format("all {} that stayed slow when run alone cross {}, and no host is in all of them",
+                  counted(flows.size(), "flow"), fmt::join(names, " and "));
+  return suspicion;
 }
 
 std::optional<Suspicion> from_slow_flows(const Results& results) {
@@ -108,7 +112,7 @@ std::optional<Suspicion> from_placements(const Run& run) {
 }  // namespace
 
 std::optional<Suspicion> find_suspects(const Results& results) {
-  if (auto suspicion = from_shared_cable(results)) return suspicion;
+  if (auto suspicion = from_shared_cables(results)) return suspicion;
   if (auto suspicion = from_slow_flows(results)) return suspicion;
   for (const Run& run : results.runs) {
     if (auto suspicion = from_placements(run)) return suspicion;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -12,11 +13,11 @@ namespace fabricprobe {
 struct Suspicion {
   std::vector<std::string> hosts;
   std::string reason;
-  std::vector<std::string> links;  ///< The two ends of a cable, in place of hosts.
+  std::vector<std::set<std::string>> cables;  ///< In place of hosts: the two ends of each.
 };
 
-/// The cable or the hosts that the flows which were slow alone have in common, or else the few hosts that are
-/// in every placement which ran slower than predicted and in none which did not.
+/// The cables or the hosts that the flows which were slow alone have in common, or else the few hosts that
+/// are in every placement which ran slower than predicted and in none which did not.
 std::optional<Suspicion> find_suspects(const Results& results);
 
 }  // namespace fabricprobe

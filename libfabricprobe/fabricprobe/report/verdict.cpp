@@ -90,16 +90,18 @@ class Judge {
   void suspects() {
     const auto suspicion = find_suspects(results_);
     if (!suspicion) return;
-    const bool cable = !suspicion->links.empty();
+    std::vector<std::string> ports;
+    for (const auto& ends : suspicion->cables) ports.push_back(*ends.begin());
+    const bool cable = !ports.empty();
     const std::string named =
-        cable ? "the cable on " + suspicion->links.front() : brief_hostlist(suspicion->hosts);
+        cable ? fmt::format("the cable on {}", fmt::join(ports, " or ")) : brief_hostlist(suspicion->hosts);
     lead(Level::warning,
          fmt::format("Slower than it should be: suspect {}{}", named, cable ? "" : ", or a link on the way"));
     verdict_.remarks.push_back(
         {"Suspect: " + named, suspicion->reason, "This is an inference, which fabric-isolate can confirm."});
     if (!results_.faults.empty()) return;  // The pictures would show it as accused.
     for (const std::string& host : suspicion->hosts) verdict_.hosts.emplace(host_key(host), "");
-    verdict_.links.insert(suspicion->links.begin(), suspicion->links.end());
+    for (const auto& ends : suspicion->cables) verdict_.links.insert(ends.begin(), ends.end());
   }
 
   void slow_points() {
@@ -185,6 +187,7 @@ class Judge {
     for (const Observation& seen : results_.observations) {
       const std::string topic = topic_in_words(seen.topic);
       if (seen.level != fabricprobe::Level::warning || std::ranges::count(topics, topic) > 0 ||
+          seen.topic == "unfinished" ||
           (predicted && (seen.topic == "scaling" || seen.topic == "prediction")))
         continue;
       topics.push_back(topic);

@@ -61,14 +61,8 @@ void Console::erase_progress() {
 }
 
 std::string describe_finding(const Record& finding) {
-  constexpr std::size_t longest_hostlist = 80;
-  auto hosts = finding.at("hosts").get<std::vector<std::string>>();
-  std::ranges::sort(hosts, natural_less);
-  const std::string hostlist = fold_hostlist(hosts);
-  std::string affected;
-  if (!hosts.empty()) {
-    affected = " Hosts: " + (hostlist.size() <= longest_hostlist ? hostlist : listed(hosts, 4)) + ".";
-  }
+  const std::vector<std::string> hosts = finding.at("hosts");
+  const std::string affected = hosts.empty() ? "" : " Hosts: " + brief_hostlist(hosts) + ".";
   return fmt::format("{}: {}.{} {}\n", finding.at("cause").get<std::string>(),
                      finding.at("evidence").get<std::string>(), affected,
                      finding.at("advice").get<std::string>());

@@ -21,7 +21,7 @@ struct Finding {
 
 /// False for what is worth knowing, but may be meant.
 inline bool is_fault(std::string_view cause) {
-  return cause != "host-differs" && cause != "far-device";
+  return cause != "host-differs" && cause != "far-device" && cause != "left-out";
 }
 
 inline Record to_record(const Finding& finding) {

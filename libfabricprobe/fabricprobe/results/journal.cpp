@@ -29,19 +29,16 @@ std::string last_error() {
 
 void check_record(const Record& record, bool first) {
   if (record.is_discarded())
-    throw InputError("this is not a record of a fabricprobe journal: the line is not valid JSON");
+    throw InputError("this is not a record of a fabricprobe journal: the line is not valid JSON{}",
+                     first ? ". fabricprobe import reads logs of nccl-tests" : "");
   if (!record.is_object() || !record.value("kind", Record()).is_string())
     throw InputError("this is not a record of a fabricprobe journal");
   if (first && !is_kind(record, "run")) throw InputError("a journal starts with a record of kind \"run\"");
   try {
     if (is_kind(record, "point")) to_point(record);
-    if (is_kind(record, "run") && record.at("format").get<int>() > journal_format) {
-      throw InputError(
-          "this journal has format {}, and fabricprobe {} reads formats up to {}: use a newer release",
-          record.at("format").get<int>(), version, journal_format);
-    }
+    check_format(record);
   } catch (const Record::exception& error) {
-    throw InputError("the record is damaged: {}", error.what());
+    throw InputError("the record is damaged: {}", reason_of(error));
   }
 }
 
@@ -90,6 +87,8 @@ Record parse_record(std::string_view line) {
 
 std::vector<Record> read_journal(const fs::path& path) {
   std::error_code unreadable;
+  if (fs::is_directory(path, unreadable) && !fs::exists(path / file_name, unreadable) && !unreadable)
+    throw InputError("{} has no {}. fabricprobe import reads a folder of logs", path.string(), file_name);
   return parse_journal(read_source(fs::is_directory(path, unreadable) ? path / file_name : path));
 }
 
@@ -172,6 +171,17 @@ void Journal::append(const Record& record) {
 void Journal::write(const fs::path& folder, const std::vector<Record>& records) {
   Journal journal(folder, Mode::fresh);
   for (const Record& record : records) journal.put(record, /*sync=*/&record == &records.back());
+}
+
+void check_format(const Record& record) {
+  if (!is_kind(record, "run")) return;
+  const Record format = record.value("format", Record());
+  if (!format.is_number_integer()) throw InputError("the record is damaged: it does not state its format");
+  if (format > journal_format) {
+    throw InputError(
+        "this journal has format {}, and fabricprobe {} reads formats up to {}: use a newer release",
+        format.dump(), version, journal_format);
+  }
 }
 
 Record run_record(const std::string& command, bool measured) {

@@ -59,6 +59,9 @@ class Journal {
   std::vector<Record> records_;
 };
 
+/// Throws InputError if `record` opens a journal of a newer format.
+void check_format(const Record& record);
+
 /// The record that opens a journal.
 Record run_record(const std::string& command, bool measured);
 

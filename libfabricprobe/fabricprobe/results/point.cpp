@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "fabricprobe/text/quantities.hpp"
 #include "fabricprobe/text/strings.hpp"
 
 namespace fabricprobe {
@@ -56,6 +57,10 @@ void check_figure(const char* key, double figure) {
 std::string Point::label() const {
   return fmt::format("{} {}, {} order, {}, {} bytes of {}{}", algo, collective, order, counted(nodes, "node"),
                      bytes, type, op == "none" ? "" : " " + op);
+}
+
+std::string Point::spread() const {
+  return time_min_us && time_max_us ? format_spread(*time_min_us, time_us.value_or(0), *time_max_us) : "-";
 }
 
 Record to_record(const Point& point) {

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "coll/collective.hpp"
+#include "coll/operation.hpp"
 #include "fabricprobe/results/record.hpp"
 
 namespace fabricprobe {
@@ -49,6 +49,8 @@ struct Point {
 
   /// What tells the points of one sweep apart, fit to show to the user.
   [[nodiscard]] std::string label() const;
+  /// The range of its samples, for a table.
+  [[nodiscard]] std::string spread() const;
 };
 
 Record to_record(const Point& point);

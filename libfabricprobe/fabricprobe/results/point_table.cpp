@@ -21,11 +21,6 @@ std::string figure(const std::optional<double>& value) {
   return value ? format_figure(*value) : "-";
 }
 
-std::string spread(const Point& p) {
-  if (!p.time_us || !p.time_min_us || !p.time_max_us || p.samples < 2) return "-";
-  return fmt::format("{:.0f}%", 100 * (*p.time_max_us - *p.time_min_us) / *p.time_us);
-}
-
 std::vector<Cell> cells_of(const PointTable& table, const Point& p) {
   std::vector<Cell> cells{{"# order", 13, p.order, true},
                           {"algo", std::max<std::size_t>(4, table.algorithm_width), p.algo, true},
@@ -35,7 +30,7 @@ std::vector<Cell> cells_of(const PointTable& table, const Point& p) {
   if (table.several_types) cells.insert(cells.end(), {{"type", 8, p.type}, {"op", 4, p.op}});
   if (table.measured) {
     cells.insert(cells.end(), {{"time_us", 8, figure(p.time_us)},
-                               {"spread", 6, spread(p)},
+                               {"spread", 6, p.spread()},
                                {"algbw", 8, figure(p.algbw)},
                                {"busbw", 8, figure(p.busbw)},
                                {"wrong", 5, p.wrong ? std::to_string(*p.wrong) : "-"},

@@ -23,13 +23,22 @@ inline bool is_kind(const Record& record, const char* kind) {
   return record.at("kind") == kind;
 }
 
+/// A value as a reader would write it: no quotes, and a list with commas. Empty for null.
+std::string plain_text(const Record& value);
+/// The same for a key that a record may lack.
+std::string text_at(const Record& record, const char* key);
+std::optional<double> number_at(const Record& record, const char* key);
+
+/// What the exception says, without its library's label.
+std::string reason_of(const Record::exception& error);
+
 /// Calls `read`, and turns what a record of the wrong shape makes it throw into an InputError.
 template <typename Read>
 auto reading(const std::string& name, const Read& read) {
   try {
     return read();
   } catch (const Record::exception& error) {
-    throw InputError("a record of {} is damaged: {}", name, error.what());
+    throw InputError("a record of {} is damaged: {}", name, reason_of(error));
   } catch (const std::out_of_range&) {
     throw InputError("a record of {} is damaged: it refers to something that is not there", name);
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "fabricprobe/results/series.hpp"
 #include "fabricprobe/system/process.hpp"
@@ -65,12 +66,12 @@ std::string row(const Point& p) {
 /// How the runs were made, as comment lines.
 std::string provenance(const std::vector<Record>& journal) {
   std::string text;
+  std::set<std::string> said;
   for (const Record& record : journal) {
     const auto add = [&](const char* label, const char* key) {
-      if (!record.contains(key) || record[key].is_null()) return;
-      const Record& value = record[key];
-      text += fmt::format("# {}: {}\n", label,
-                          printable(value.is_string() ? value.get<std::string>() : value.dump()));
+      const std::string value = text_at(record, key);
+      const std::string line = fmt::format("# {}: {}\n", label, printable(value));
+      if (!value.empty() && said.insert(line).second) text += line;
     };
     if (is_kind(record, "run")) {
       for (const char* key : {"command", "started", "version", "topology", "routing"}) add(key, key);

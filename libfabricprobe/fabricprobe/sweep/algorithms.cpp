@@ -76,6 +76,7 @@ std::string Algorithms::tuned(const std::vector<std::string>& hosts, const Trial
              .team_size = static_cast<int>(hosts.size()) * site_->per_node(),
              .ppn = site_->per_node(),
              .nodes = static_cast<int>(hosts.size())};
+  job.memory = coll::name(request_->hardware.memory);
   if (measuring_) job.per_socket = site_->roster().ranks_per_socket(trial.members);
   return UccTuning(tuning_.value(), job)
       .choose(request_->collective, trial.operation.buffer_bytes(job.team_size), trial.operation.count)

@@ -8,7 +8,7 @@ History::History(const std::vector<Record>& records) {
   try {
     for (const Record& record : records) add(record);
   } catch (const Record::exception& error) {
-    throw InputError("cannot resume: a record of the journal is damaged: {}", error.what());
+    throw InputError("cannot resume: a record of the journal is damaged: {}", reason_of(error));
   }
 }
 

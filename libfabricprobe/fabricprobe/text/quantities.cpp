@@ -41,6 +41,10 @@ std::string format_figure(double value) {
   return fmt::format("{:.{}f}", value, decimals);
 }
 
+std::string format_spread(double least, double typical, double most) {
+  return most > least && typical > 0 ? fmt::format("{:.0f}%", 100 * (most - least) / typical) : "-";
+}
+
 std::vector<int> parse_counts(std::string_view text, int largest) {
   std::vector<bool> named(largest + 1);
   for (const std::string_view piece : split(text, ",")) {

@@ -17,6 +17,9 @@ std::string format_size(std::size_t bytes);
 /// column.
 std::string format_figure(double value);
 
+/// A range as a percentage of its typical value, or `-` if there is none.
+std::string format_spread(double least, double typical, double most);
+
 /// `18`, `4,8,16`, `2-32`, `2-32:2` (every second) or `2-32x2` (doubling), each at most `largest`. The result
 /// is ascending, without repeats. Throws InputError.
 std::vector<int> parse_counts(std::string_view text, int largest);

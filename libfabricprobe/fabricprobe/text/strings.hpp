@@ -30,6 +30,14 @@ std::optional<T> to_number(std::string_view text) {
   return error == std::errc() && end == text.end() ? std::optional(value) : std::nullopt;
 }
 
+/// The number that a text such as "16.0 GT/s PCIe" starts with.
+template <typename T>
+std::optional<T> leading(std::string_view text) {
+  T value{};
+  return std::from_chars(text.begin(), text.end(), value).ec == std::errc() ? std::optional(value)
+                                                                            : std::nullopt;
+}
+
 /// Orders names as people do: `n2` before `n10`.
 bool natural_less(std::string_view a, std::string_view b);
 

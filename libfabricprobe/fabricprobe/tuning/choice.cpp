@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <ranges>
 
 #include "coll/names.hpp"
 #include "fabricprobe/system/process.hpp"

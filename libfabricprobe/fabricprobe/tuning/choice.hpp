@@ -1,6 +1,6 @@
 #pragma once
 
-#include "coll/collective.hpp"
+#include "coll/operation.hpp"
 #include "fabricprobe/tuning/ucc_conf.hpp"
 #include "fabricprobe/tuning/values.hpp"
 

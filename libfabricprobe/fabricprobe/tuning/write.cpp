@@ -78,6 +78,7 @@ std::string write_section(const std::map<std::string, Contest>& contests) {
 std::string write_ucc_conf(const std::vector<Record>& journal, const Notify& notify) {
   std::map<std::pair<int, int>, std::map<std::string, Contest>> jobs;  // By nodes and ranks.
   std::set<std::string> foreign;
+  bool on_gpus = false;
   std::set<std::pair<std::string, std::string>> cpus;
   for (const Record& record : journal) {
     if (is_kind(record, "run"))
@@ -87,12 +88,15 @@ std::string write_ucc_conf(const std::vector<Record>& journal, const Notify& not
     if (!point.time_us || point.wrong.value_or(0) > 0 || point.nodes < 1 ||
         ucc_algorithms(point.collective).empty())
       continue;
-    if (const auto setting = counterpart(point)) {
+    if (point.memory.value_or("host") != "host") {
+      on_gpus = true;
+    } else if (const auto setting = counterpart(point)) {
       jobs[{point.nodes, point.ranks}][point.collective][point.bytes][*setting].push_back(*point.time_us);
     } else {
       foreign.insert(point.algo);
     }
   }
+  if (on_gpus) notify("points in GPU memory are left out: the rules are for host memory");
   if (!foreign.empty())
     notify("left out, because UCC has no counterpart: " + listed({foreign.begin(), foreign.end()}));
   if (jobs.empty())
