@@ -7,6 +7,11 @@ add_compile_definitions(FABRICPROBE_SOURCE_DIR="${PROJECT_SOURCE_DIR}" FABRICPRO
 # Tests spend their time in the libraries, and build twice as fast without optimisation.
 add_compile_options(-O0)
 
+set(test_seconds 300)
+if(FABRICPROBE_SANITIZE)
+  set(test_seconds 1800)
+endif()
+
 add_subdirectory(coll)
 add_subdirectory(fabricprobe)
 add_subdirectory(apps)

@@ -17,11 +17,11 @@ add_executable(coll_tests
   threads_contract.cpp
   verify_test.cpp)
 target_link_libraries(coll_tests PRIVATE transport_contract device_contract hwy::hwy GTest::gmock_main)
-gtest_discover_tests(coll_tests PROPERTIES LABELS unit TIMEOUT 300)
+gtest_discover_tests(coll_tests PROPERTIES LABELS unit TIMEOUT ${test_seconds})
 
 add_executable(gpu_tests gpu_test.cpp)
 target_link_libraries(gpu_tests PRIVATE device_contract coll_cuda GTest::gmock_main)
-gtest_discover_tests(gpu_tests TEST_PREFIX Gpu. PROPERTIES LABELS gpu TIMEOUT 300)
+gtest_discover_tests(gpu_tests TEST_PREFIX Gpu. PROPERTIES LABELS gpu TIMEOUT ${test_seconds})
 
 if(MPI_FOUND)
   add_executable(coll_mpi_tests against_mpi_test.cpp mpi_contract.cpp mpi_main.cpp)
@@ -29,6 +29,6 @@ if(MPI_FOUND)
   foreach(ranks RANGE 1 9)
     add_test(NAME Mpi.${ranks}Ranks
              COMMAND ${PROJECT_SOURCE_DIR}/tests/support/mpirun-local ${ranks} $<TARGET_FILE:coll_mpi_tests>)
-    set_tests_properties(Mpi.${ranks}Ranks PROPERTIES LABELS mpi TIMEOUT 300)
+    set_tests_properties(Mpi.${ranks}Ranks PROPERTIES LABELS mpi TIMEOUT ${test_seconds})
   endforeach()
 endif()

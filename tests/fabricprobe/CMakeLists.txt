@@ -23,6 +23,6 @@ add_executable(fabricprobe_tests
   sweep_test.cpp
   tuning_test.cpp)
 target_link_libraries(fabricprobe_tests PRIVATE fabricprobe GTest::gmock_main)
-gtest_discover_tests(fabricprobe_tests PROPERTIES LABELS unit TIMEOUT 300)
+gtest_discover_tests(fabricprobe_tests PROPERTIES LABELS unit TIMEOUT ${test_seconds})
 # Its simulated cluster does real work.
 set_source_files_properties(isolate_test.cpp PROPERTIES COMPILE_OPTIONS -O1 SKIP_UNITY_BUILD_INCLUSION ON)
