@@ -12,7 +12,8 @@ endif()
 string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 
 if(FABRICPROBE_SANITIZE)
-  add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-fsanitize=${FABRICPROBE_SANITIZE};-fno-sanitize-recover=all>")
+  set(checks -fsanitize=${FABRICPROBE_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${checks}>")
   add_link_options(-fsanitize=${FABRICPROBE_SANITIZE})
 endif()
 
