@@ -54,6 +54,12 @@ TEST_F(Trouble, NanIsWrongWhateverTheFooterSays) {
   EXPECT_THAT(explain("log"), HasSubstr("Faults: wrong-data"));
 }
 
+TEST_F(Trouble, ALogIsNotImportedIntoAJournalThatCannotBeOpened) {
+  dir.write("log",
+            log_head({"a", "b"}) + "1024 256 float sum -1 1e-320 0.10 0.10 0 10.0 0.10 0.10 0\n" + log_foot);
+  expect_refusal("fabricprobe import log --json", "time_us=1e-320");
+}
+
 TEST_F(Trouble, OneGoodPairShowsThatTheOthersAreBad) {
   write_pairs("pairs", [](int /*a*/, int b) { return b == 1 ? 40 : 4; });
   EXPECT_THAT(explain("pairs"),

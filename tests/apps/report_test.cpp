@@ -55,7 +55,8 @@ TEST_F(Reports, BadInputIsRefusedAndNothingIsLost) {
   expect_refusal("fabricprobe report missing", "missing");
   for (const char* damaged :
        {R"({"kind":"cabling","switches":[{"name":"e","level":1,"hosts":[]}],"cables":[[0,1,7,1,0]]})",
-        R"({"kind":"finding","cause":3})"}) {
+        R"({"kind":"finding","cause":3})", R"({"kind":"finding","cause":"slow-host","hosts":[[]]})",
+        R"({"kind":"finding","cause":"slow-host","advice":7})"}) {
     write_journal("bad", journal_of({point(8, 2), json(damaged)}));
     expect_refusal("fabricprobe report bad", "is damaged");
     expect_refusal("fabricprobe compare good bad", "is damaged");
@@ -64,6 +65,13 @@ TEST_F(Reports, BadInputIsRefusedAndNothingIsLost) {
       run("fabricprobe report good/journal.jsonl && fabricprobe report good && test ! -e bad/report.html")
           .status,
       0);
+}
+
+TEST_F(Reports, ASeriesThatNoFileCanBeNamedAfterIsRefused) {
+  auto odd = point(8, 2);
+  odd["order"] = std::string(300, 'x');
+  write_journal("odd", journal_of({odd}));
+  expect_refusal("fabricprobe plot odd --out tables", "too long a name");
 }
 
 TEST_F(Reports, LogsNeedNoImportFirst) {

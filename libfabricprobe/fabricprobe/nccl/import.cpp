@@ -74,6 +74,7 @@ Record point_of(Point point, const Run& run, const Row& row, const Half& half, d
       (run.out_of_bounds == 0 || !deviates(half, row.type, point.ranks)))
     point.wrong = 0;
   Record record = to_record(point);
+  to_point(record);  // Refuses figures that no journal could be opened with.
   if (row.root >= 0) record["root"] = *row.root;
   if (half.deviation) record["deviation"] = *half.deviation;
   return record;

@@ -11,12 +11,9 @@ namespace fabricprobe {
 namespace {
 
 Finding finding_in(const Record& record) {
-  const auto names = [&](const char* key) {
-    return text_at(record, key).empty() ? std::vector<std::string>()
-                                        : record.at(key).get<std::vector<std::string>>();
-  };
-  return {record.at("cause"),        names("hosts"), names("links"), text_at(record, "evidence"),
-          text_at(record, "advice"), record};
+  const std::vector<std::string> none;
+  return {record.at("cause"),           record.value("hosts", none), record.value("links", none),
+          record.value("evidence", ""), record.value("advice", ""),  record};
 }
 
 /// Whether a later launch did all that an earlier one hung in.

@@ -11,8 +11,27 @@
 
 namespace fabricprobe {
 
+template <typename T, typename = void>
+struct RecordSerializer : nlohmann::adl_serializer<T> {};
+
+/// nlohmann/json would cast a number to any integer type, whether or not it fits.
+template <std::integral T>
+  requires(sizeof(T) >= sizeof(int))
+struct RecordSerializer<T> : nlohmann::adl_serializer<T> {
+  template <typename Json>
+  static void from_json(const Json& json, T& value) {
+    using Limits = std::numeric_limits<T>;
+    long double exact = 0;
+    nlohmann::from_json(json, exact);
+    if (exact < Limits::min() || exact > Limits::max())
+      throw InputError("a record is damaged: {} is out of range for its key", json.dump());
+    value = static_cast<T>(exact);
+  }
+};
+
 /// One line of JSON Lines output or of a journal. Each has a "kind".
-using Record = nlohmann::ordered_json;
+using Record = nlohmann::basic_json<nlohmann::ordered_map, std::vector, std::string, bool, std::int64_t,
+                                    std::uint64_t, double, std::allocator, RecordSerializer>;
 
 /// Bytes that are not UTF-8, as in a switch's description, become U+FFFD.
 inline std::string to_line(const Record& record) {
@@ -45,25 +64,6 @@ auto reading(const std::string& name, const Read& read) {
 }
 
 }  // namespace fabricprobe
-
-/// nlohmann/json would cast a number to any integer type, whether or not it fits.
-template <std::integral T>
-  requires(sizeof(T) >= sizeof(int))
-struct nlohmann::adl_serializer<T> {
-  template <typename Json>
-  static void to_json(Json& json, T value) {
-    nlohmann::to_json(json, value);
-  }
-  template <typename Json>
-  static void from_json(const Json& json, T& value) {
-    using Limits = std::numeric_limits<T>;
-    long double exact = 0;
-    nlohmann::from_json(json, exact);
-    if (exact < Limits::min() || exact > Limits::max())
-      throw fabricprobe::InputError("a record is damaged: {} is out of range for its key", json.dump());
-    value = static_cast<T>(exact);
-  }
-};
 
 /// An empty optional is null.
 template <typename T>

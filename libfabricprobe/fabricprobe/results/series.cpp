@@ -6,6 +6,8 @@
 #include <array>
 #include <cctype>
 
+#include "fabricprobe/text/strings.hpp"
+
 namespace fabricprobe {
 namespace {
 
@@ -58,6 +60,9 @@ std::string SeriesNames::file(const Point& point) const {
   std::string name =
       fmt::format("{}-{}-{}{}", point.collective, point.algo, point.order, distinctions(point, 1, "-"));
   std::ranges::replace_if(name, [](unsigned char c) { return std::isalnum(c) == 0 && c != '-'; }, '_');
+  constexpr std::size_t longest = 250;
+  if (name.size() > longest)
+    throw InputError("the series '{}' has too long a name for a file", excerpt(name));
   return name + ".dat";
 }
 
