@@ -36,6 +36,8 @@ fabricprobe_find_modules(FABRICPROBE_LIVE IBNETDISC libibnetdisc libibmad libibu
 fabricprobe_find_modules(FABRICPROBE_HWLOC HWLOC hwloc>=2.5)
 
 if(FABRICPROBE_CUDA)
+  # Debian 12's CMake fails on a toolkit without this library, which CUDA 13 no longer has.
+  add_library(CUDA::nvToolsExt INTERFACE IMPORTED)
   find_package(CUDAToolkit 12 QUIET)
 endif()
 if(CUDAToolkit_FOUND)
