@@ -23,6 +23,11 @@ constexpr double first_report = 3;
 constexpr double between_reports = 0.5;
 constexpr double last_report = 6;
 
+[[noreturn]] void abort_launch() {
+  MPI_Abort(MPI_COMM_WORLD, static_cast<int>(ExitStatus::failed));
+  std::_Exit(static_cast<int>(ExitStatus::failed));
+}
+
 }  // namespace
 
 Sentinel::Sentinel(Seconds timeout, Deadman& deadman, Report report)
@@ -115,6 +120,9 @@ void Sentinel::hear(WorldRank from, Word word, const std::vector<int>& payload) 
     case Word::broken:
       inquest_.breaks.push_back({from, WorldRank(payload.at(0)), {payload.begin() + 1, payload.end()}});
       return;
+    case Word::end:
+      std::this_thread::sleep_for(Seconds(3));
+      abort_launch();
   }
 }
 
@@ -219,10 +227,15 @@ void Sentinel::hold_inquest() {
 }
 
 void Sentinel::report_and_abort() {
+  const std::vector<bool> heard = inquest_.calls.front().answered;
   if (blocking_ && unanswered_ > 1) inquest_.calls.clear();
   report_(inquest_);
-  MPI_Abort(MPI_COMM_WORLD, static_cast<int>(ExitStatus::failed));
-  std::_Exit(static_cast<int>(ExitStatus::failed));
+  // A rank of Open MPI 5 that polls while its peers die aborts with a status of its own, which may win.
+  for (const WorldRank rank : ids<WorldRank>(heard)) {
+    if (rank != self_ && heard[rank]) send(rank, Word::end);
+  }
+  std::this_thread::sleep_for(Seconds(0.1));
+  abort_launch();
 }
 
 }  // namespace fabricprobe

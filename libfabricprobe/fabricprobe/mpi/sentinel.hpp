@@ -42,7 +42,7 @@ class Sentinel final : public coll::WaitObserver {
   [[noreturn]] void report_break(coll::WorldRank peer, const std::string& cause);
 
  private:
-  enum class Word : std::uint8_t { call, answer, alarm, roll, ask, vouch, broken };
+  enum class Word : std::uint8_t { call, answer, alarm, roll, ask, vouch, broken, end };
   struct Outgoing {
     std::vector<int> message;
     MPI_Request request = MPI_REQUEST_NULL;
