@@ -14,22 +14,22 @@ add_library(coll SHARED
   coll/executor/barrier.cpp
   coll/executor/plan.cpp
   coll/executor/program.cpp
-  coll/executor/waiter.cpp
   coll/locality.cpp
   coll/memory/available.cpp
   coll/memory/host.cpp
+  coll/memory/pattern.cpp
   coll/memory/reduce.cpp
   coll/msccl/export.cpp
   coll/msccl/lower.cpp
   coll/msccl/trace.cpp
   coll/msccl/verify.cpp
   coll/msccl/xml.cpp
-  coll/pattern.cpp
   coll/shared/node_local.cpp
   coll/shared/peer_memory.cpp
   coll/stored_schedule.cpp
   coll/transport/staged.cpp
   coll/transport/threads.cpp
+  coll/transport/waiter.cpp
   coll/verify/ledger.cpp
   coll/verify/verify.cpp)
 target_include_directories(coll PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}>)
@@ -37,7 +37,7 @@ target_link_libraries(coll PUBLIC "$<BUILD_INTERFACE:fmt::fmt;Threads::Threads>"
 fabricprobe_publish(coll coll_core fabricprobe-coll)
 
 if(MPI_FOUND)
-  add_library(coll_mpi SHARED coll/shared/window.cpp coll/team.cpp coll/transport/mpi.cpp coll/transport/mpi_native.cpp)
+  add_library(coll_mpi SHARED coll/shared/window.cpp coll/team/team.cpp coll/transport/mpi.cpp coll/transport/mpi_native.cpp)
   target_link_libraries(coll_mpi PUBLIC coll MPI::MPI_CXX)
   fabricprobe_publish(coll_mpi coll fabricprobe-coll-mpi)
 endif()

@@ -3,8 +3,8 @@
 
 #include "coll/algorithms/catalog.hpp"
 #include "coll/executor/plan.hpp"
+#include "coll/memory/pattern.hpp"
 #include "coll/names.hpp"
-#include "coll/pattern.hpp"
 #include "coll/team.hpp"
 #include "coll/transport/mpi.hpp"
 #include "coll/transport/mpi_native.hpp"

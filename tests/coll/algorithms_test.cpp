@@ -8,8 +8,8 @@
 
 #include "coll/algorithms/double_tree.hpp"
 #include "coll/executor/plan.hpp"
+#include "coll/memory/pattern.hpp"
 #include "coll/names.hpp"
-#include "coll/pattern.hpp"
 #include "coll/places.hpp"
 #include "coll/shared/node_local.hpp"
 #include "coll/stored_schedule.hpp"

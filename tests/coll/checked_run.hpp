@@ -4,8 +4,8 @@
 
 #include "coll/algorithms/catalog.hpp"
 #include "coll/executor/plan.hpp"
+#include "coll/memory/pattern.hpp"
 #include "coll/names.hpp"
-#include "coll/pattern.hpp"
 
 namespace coll {
 

@@ -4,8 +4,8 @@
 #include "coll/contract.hpp"
 #include "coll/cuda/cuda.hpp"
 #include "coll/cuda/nccl.hpp"
+#include "coll/memory/pattern.hpp"
 #include "coll/names.hpp"
-#include "coll/pattern.hpp"
 #include "coll/transport/threads.hpp"
 
 std::unique_ptr<coll::Device> open_test_device() {

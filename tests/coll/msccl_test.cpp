@@ -1,9 +1,9 @@
 #include <gmock/gmock.h>
 
 #include "coll/executor/plan.hpp"
+#include "coll/memory/pattern.hpp"
 #include "coll/msccl/program.hpp"
 #include "coll/names.hpp"
-#include "coll/pattern.hpp"
 #include "coll/places.hpp"
 #include "coll/transport/threads.hpp"
 #include "coll/verify/verify.hpp"

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "coll/executor/group.hpp"
-#include "coll/executor/waiter.hpp"
+#include "coll/transport/waiter.hpp"
 
 namespace coll {
 

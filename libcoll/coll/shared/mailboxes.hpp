@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "coll/executor/waiter.hpp"
+#include "coll/transport/waiter.hpp"
 
 namespace coll {
 

@@ -6,9 +6,9 @@
 #include <string>
 
 #include "coll/error.hpp"
-#include "coll/executor/waiter.hpp"
 #include "coll/index.hpp"
 #include "coll/memory/memory.hpp"
+#include "coll/transport/waiter.hpp"
 
 namespace coll {
 

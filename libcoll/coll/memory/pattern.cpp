@@ -1,4 +1,4 @@
-#include "coll/pattern.hpp"
+#include "coll/memory/pattern.hpp"
 
 #include <algorithm>
 #include <vector>

@@ -1,4 +1,4 @@
-#include "coll/executor/waiter.hpp"
+#include "coll/transport/waiter.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
