@@ -1,5 +1,6 @@
 # These files are quick to compile, and Highway's dispatch and nvcc need units of their own.
 set(CMAKE_UNITY_BUILD OFF)
+add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Werror=switch>)  # It names each place that a new collective must touch.
 
 add_library(coll SHARED
   coll/algorithms/bruck.cpp

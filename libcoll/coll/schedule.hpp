@@ -91,7 +91,7 @@ struct Shape {
   Collective collective = Collective::allreduce;
   int ranks = 1;
   int rounds = 1;
-  int chunks = 1;  ///< In the input, and in the output. For alltoall, a multiple of `ranks`.
+  int chunks = 1;  ///< In the larger of input and output: a multiple of its blocks.
   int scratch_chunks = 0;
   /// Whether input and output may be the same memory. If not, an in-place plan first copies the input aside.
   bool works_in_place = false;
@@ -100,6 +100,13 @@ struct Shape {
   /// Whether it runs in lockstep whatever pacing is asked for, because its rounds would collide if they
   /// overlapped.
   bool needs_lockstep = false;
+
+  [[nodiscard]] int chunks_per_block() const { return chunks / block_count(collective, ranks); }
+  [[nodiscard]] int chunks_in(Area area) const {
+    if (area == Area::scratch) return scratch_chunks;
+    const Traits& row = traits(collective);
+    return chunks_per_block() * (area == Area::input ? row.input_blocks(ranks) : row.output_blocks(ranks));
+  }
 };
 
 /// A collective algorithm for a fixed number of ranks, with no buffers and no sizes. It yields one round of
@@ -118,9 +125,7 @@ class Schedule {
   }
 
   /// False if no rank reduces what it receives in this round. Such a round does better with larger segments.
-  [[nodiscard]] virtual bool reduces(int /*index*/) const {
-    return shape_.collective == Collective::allreduce;
-  }
+  [[nodiscard]] virtual bool reduces(int /*index*/) const { return traits(shape_.collective).reduces; }
 
  protected:
   /// The rank `distance` places further round the circle.
@@ -140,9 +145,7 @@ class ChunkLayout {
  public:
   /// Throws InvalidArgument if the shape needs equal chunks, and the count does not allow that.
   ChunkLayout(const Shape& shape, const Operation& operation)
-      : per_block_(shape.chunks / block_count(shape.collective, shape.ranks)),
-        block_(operation.count),
-        element_(size_of(operation.type)) {
+      : per_block_(shape.chunks_per_block()), block_(operation.count), element_(size_of(operation.type)) {
     if (shape.needs_equal_chunks && block_ % per_block_ != 0) {
       throw InvalidArgument("this schedule needs a count that is a multiple of " +
                             std::to_string(per_block_));

@@ -11,6 +11,7 @@ add_executable(coll_tests
   executor_test.cpp
   gid_test.cpp
   msccl_test.cpp
+  operation_test.cpp
   pattern_test.cpp
   reduce_test.cpp
   staged_test.cpp

@@ -13,15 +13,16 @@ namespace coll {
 inline std::size_t run_and_check(const Schedule& schedule, const Group& group, const Operation& operation,
                                  bool in_place, const PlanOptions& options = {},
                                  const Memory& memory = host_memory()) {
-  const Buffer input = memory.allocate(operation.buffer_bytes(group.size()));
-  const Buffer separate = memory.allocate(input.size());
-  const std::span output = (in_place ? input : separate).bytes();
-  Plan plan(schedule, operation, group, input.bytes(), output, options, memory);
+  const Buffer first = memory.allocate(operation.buffer_bytes(group.size()));
+  const Buffer second = memory.allocate(operation.output_bytes(group.size()));
+  const std::span input = first.bytes().first(operation.input_bytes(group.size()));
+  const std::span output = (in_place ? first : second).bytes().first(second.size());
+  Plan plan(schedule, operation, group, input, output, options, memory);
   std::size_t wrong = 0;
   for (const std::uint64_t seed : {1, 2}) {
     const Pattern pattern{operation, group.size(), group.self(), seed};
     pattern.poison_output(memory, output);
-    pattern.fill_input(memory, input.bytes());
+    pattern.fill_input(memory, input);
     plan.run();
     wrong += pattern.count_wrong(memory, output);
   }

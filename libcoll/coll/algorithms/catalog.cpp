@@ -40,8 +40,7 @@ std::unique_ptr<Schedule> routed_or_sorted(const Locality& where, int /*unused*/
 }
 
 using Where = const Locality&;
-constexpr Collective allreduce = Collective::allreduce;
-constexpr Collective alltoall = Collective::alltoall;
+using enum Collective;
 
 // clang-format off
 constexpr std::array catalog{
@@ -119,14 +118,17 @@ std::string choose_algorithm(const Operation& operation, const Locality& localit
   constexpr int many_ranks = 16;
   const std::size_t block = operation.block_bytes();
   const bool shared_nodes = std::ssize(group_by_node(locality)) < locality.ranks;
-  if (operation.collective == Collective::allreduce) {
-    if (block <= message_worth / 4) return "knomial:4";
-    if (block < message_worth * locality.ranks) return "sra:4";
-    return shared_nodes ? "hierarchical" : "topo-ring";
+  switch (operation.collective) {
+    case Collective::allreduce:
+      if (block <= message_worth / 4) return "knomial:4";
+      if (block < message_worth * locality.ranks) return "sra:4";
+      return shared_nodes ? "hierarchical" : "topo-ring";
+    case Collective::alltoall:
+      if (block <= tiny_block && locality.ranks >= many_ranks) return "bruck";
+      if (block < message_worth) return "linear:32";
+      return locality.route ? "routed" : "topo-shift";
   }
-  if (block <= tiny_block && locality.ranks >= many_ranks) return "bruck";
-  if (block < message_worth) return "linear:32";
-  return locality.route ? "routed" : "topo-shift";
+  return default_algorithm(operation.collective);
 }
 
 }  // namespace coll

@@ -15,7 +15,7 @@ std::vector<std::string_view> algorithm_names(Collective collective);
 
 /// The one that follows the rank order exactly.
 inline std::string default_algorithm(Collective collective) {
-  return collective == Collective::alltoall ? "shift" : "ring";
+  return std::string(traits(collective).default_algorithm);
 }
 
 /// The names for a help text, each with its parameter: "ring[:CHANNELS], knomial[:RADIX]".

@@ -101,22 +101,24 @@ class LoadedTeam final : public NcclTeam {
   void run(const Operation& operation, const std::byte* input, std::byte* output) override {
     running_ = true;
     const int type = code_of(operation.type);
-    if (operation.collective == Collective::allreduce) {
-      nccl_(nccl_.all_reduce, input, output, operation.count, type, code_of(operation.op), comm_,
-            stream_.get());
-    } else {
-      nccl_(nccl_.group_start);
-      for (int peer = 0; peer < ranks_; ++peer) {
-        const std::size_t offset = peer * operation.block_bytes();
-        nccl_(nccl_.send, input + offset, operation.count, type, peer, comm_, stream_.get());
-        nccl_(nccl_.receive, output + offset, operation.count, type, peer, comm_, stream_.get());
-      }
-      nccl_(nccl_.group_end);
+    switch (operation.collective) {
+      case Collective::allreduce:
+        nccl_(nccl_.all_reduce, input, output, operation.count, type, code_of(operation.op), comm_,
+              stream_.get());
+        break;
+      case Collective::alltoall:
+        nccl_(nccl_.group_start);
+        for (int peer = 0; peer < ranks_; ++peer) {
+          const std::size_t offset = peer * operation.block_bytes();
+          nccl_(nccl_.send, input + offset, operation.count, type, peer, comm_, stream_.get());
+          nccl_(nccl_.receive, output + offset, operation.count, type, peer, comm_, stream_.get());
+        }
+        nccl_(nccl_.group_end);
+        break;
     }
     await();
     running_ = false;
-    if (operation.collective == Collective::allreduce && operation.op == ReduceOp::avg)
-      gpu_->divide(operation.type, {output, operation.block_bytes()}, ranks_);
+    if (operation.averages()) gpu_->divide(operation.type, {output, operation.output_bytes(ranks_)}, ranks_);
   }
 
  private:

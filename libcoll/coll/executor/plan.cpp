@@ -9,22 +9,17 @@ namespace coll {
 namespace {
 
 std::size_t snapshot_bytes(const Shape& shape, const Operation& operation, bool in_place) {
-  return in_place && !shape.works_in_place ? operation.buffer_bytes(shape.ranks) : 0;
+  return in_place && !shape.works_in_place ? operation.input_bytes(shape.ranks) : 0;
 }
 
 }  // namespace
 
-void check_buffers(std::span<const std::byte> input, std::span<const std::byte> output, std::size_t bytes) {
-  if (input.size() != bytes || output.size() != bytes) {
-    throw InvalidArgument(fmt::format("the operation needs buffers of {} bytes, not {} and {}", bytes,
-                                      input.size(), output.size()));
-  }
+void check_overlap(std::span<const std::byte> input, std::span<const std::byte> output) {
   const std::less<> before;
-  const bool overlap =
-      before(input.data(), output.data() + bytes) && before(output.data(), input.data() + bytes);
-  if (overlap && input.data() != output.data()) {
+  const bool overlap = before(input.data(), output.data() + output.size()) &&
+                       before(output.data(), input.data() + input.size());
+  if (overlap && input.data() != output.data())
     throw InvalidArgument("input and output must be the same memory or not overlap");
-  }
 }
 
 Plan::Plan(const Schedule& schedule, const Operation& operation, const Group& group,
@@ -37,7 +32,12 @@ Plan::Plan(const Schedule& schedule, const Operation& operation, const Group& gr
       patience_(options.patience),
       input_(input.data()),
       output_(output) {
-  check_buffers(input, output, operation.buffer_bytes(ranks_));
+  if (input.size() != operation.input_bytes(ranks_) || output.size() != operation.output_bytes(ranks_)) {
+    throw InvalidArgument(fmt::format("the operation needs buffers of {} and {} bytes, not {} and {}",
+                                      operation.input_bytes(ranks_), operation.output_bytes(ranks_),
+                                      input.size(), output.size()));
+  }
+  check_overlap(input, output);
   const bool in_place = input.data() == output.data();
   program_ = compile(schedule, operation, group.members(), group.self(), options.pipelining, in_place);
   if (options.pacing == Pacing::lockstep || schedule.shape().needs_lockstep)
@@ -83,9 +83,7 @@ void Plan::run() {
     transport_->abandon();
     throw;
   }
-  if (operation_.collective == Collective::allreduce && operation_.op == ReduceOp::avg) {
-    memory_->divide(operation_.type, output_, ranks_);
-  }
+  if (operation_.averages()) memory_->divide(operation_.type, output_, ranks_);
 }
 
 void Plan::run_round(const Program::RoundEnd& begin, const Program::RoundEnd& end) {

@@ -20,15 +20,15 @@ struct PlanOptions {
   bool time_receives = false;
 };
 
-/// Throws InvalidArgument unless both buffers have `bytes`, and are either the same memory or apart.
-void check_buffers(std::span<const std::byte> input, std::span<const std::byte> output, std::size_t bytes);
+/// Throws InvalidArgument unless the buffers start together or lie apart.
+void check_overlap(std::span<const std::byte> input, std::span<const std::byte> output);
 
 /// One rank's part of a collective, bound to its buffers. The constructor does all allocating,
 /// registering and connecting, and on some transports it waits for the peers' constructors.
 class Plan {
  public:
-  /// `input` and `output` each hold `operation.buffer_bytes(group.size())`. They are either the same memory
-  /// or apart, and must outlive the plan, as must the group's transport. Throws InvalidArgument.
+  /// `input` and `output` hold the operation's `input_bytes` and `output_bytes`. They start together or lie
+  /// apart, and must outlive the plan, as must the group's transport. Throws InvalidArgument.
   Plan(const Schedule& schedule, const Operation& operation, const Group& group,
        std::span<const std::byte> input, std::span<std::byte> output, const PlanOptions& options = {},
        const Memory& memory = host_memory());

@@ -14,15 +14,7 @@ constexpr std::size_t tile_elements = 1021;
 
 using Tile = std::vector<std::byte>;
 
-template <typename Element>
-Tile make_tile(const Operation& operation, const Element& element) {
-  std::vector<decltype(element(0))> values(std::min(operation.count, tile_elements));
-  for (std::size_t i = 0; i < values.size(); ++i) values[i] = element(i);
-  const auto bytes = std::as_bytes(std::span(values));
-  return {bytes.begin(), bytes.end()};
-}
-
-/// What `rank` puts into element `index` of an allreduce.
+/// What `rank` puts into element `index` of a reduction.
 template <typename T>
 T contribution(const Pattern& pattern, std::uint64_t rank, std::uint64_t index) {
   constexpr std::uint64_t bits = std::min(exact_bits<T>(), 30);
@@ -44,70 +36,60 @@ T contribution(const Pattern& pattern, std::uint64_t rank, std::uint64_t index) 
   return static_cast<T>(static_cast<Arithmetic<T>>(value));
 }
 
-Tile allreduce_input(const Pattern& pattern) {
-  return with_element(pattern.operation.type, [&]<typename T>(T /*unused*/) {
-    return make_tile(pattern.operation,
-                     [&](std::size_t i) { return contribution<T>(pattern, pattern.rank, i); });
-  });
-}
-
-Tile allreduce_result(const Pattern& pattern) {
+/// One block of the inputs of the ranks from `first` up to, but not including, `end`, reduced.
+Tile reduced_tile(const Pattern& pattern, int first, int end, int block) {
   const ReduceOp op = pattern.operation.op;
   return with_element(pattern.operation.type, [&]<typename T>(T /*unused*/) {
-    return make_tile(pattern.operation, [&](std::size_t i) {
-      T result = contribution<T>(pattern, 0, i);
-      for (int rank = 1; rank < pattern.ranks; ++rank)
-        result = combine(op, result, contribution<T>(pattern, rank, i));
-      return op == ReduceOp::avg ? quotient(result, pattern.ranks) : result;
-    });
+    std::vector<T> values(std::min(pattern.operation.count, tile_elements));
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      const auto of = [&](int rank) { return contribution<T>(pattern, rank, (block * tile_elements) + i); };
+      T result = of(first);
+      for (int rank = first + 1; rank < end; ++rank) result = combine(op, result, of(rank));
+      values[i] = op == ReduceOp::avg ? quotient(result, end - first) : result;
+    }
+    const auto bytes = std::as_bytes(std::span(values));
+    return Tile(bytes.begin(), bytes.end());
   });
 }
 
-/// Alltoall only moves data, so any bits will do.
-Tile alltoall_block(const Pattern& pattern, int from, int to) {
-  Random random(mix(mix(pattern.seed, from), to));
+Tile input_tile(const Pattern& pattern, int rank, int block) {
+  if (traits(pattern.operation.collective).reduces) return reduced_tile(pattern, rank, rank + 1, block);
+  // Data that is only moved may be any bits.
+  Random random(mix(mix(pattern.seed, rank), block));
   Tile tile(std::min(pattern.operation.count, tile_elements) * size_of(pattern.operation.type));
   std::ranges::generate(tile, [&] { return static_cast<std::byte>(random.next()); });
   return tile;
 }
 
-bool is_alltoall(const Pattern& pattern) {
-  return pattern.operation.collective == Collective::alltoall;
-}
-
 Tile result_tile(const Pattern& pattern, int block) {
-  return is_alltoall(pattern) ? alltoall_block(pattern, block, pattern.rank) : allreduce_result(pattern);
+  const Traits& row = traits(pattern.operation.collective);
+  const int source = row.scatters ? +pattern.rank : 0;
+  return row.reduces ? reduced_tile(pattern, 0, pattern.ranks, source) : input_tile(pattern, block, source);
 }
 
-template <typename Byte, typename Visit>
-void for_each_block(const Pattern& pattern, std::span<Byte> buffer, const Visit& visit) {
-  const std::size_t bytes = pattern.operation.block_bytes();
-  for (int block = 0; block < block_count(pattern.operation.collective, pattern.ranks); ++block) {
-    visit(block, buffer.subspan(block * bytes, bytes));
-  }
+auto block_of(const Pattern& pattern, auto buffer, int block) {
+  return buffer.subspan(block * pattern.operation.block_bytes(), pattern.operation.block_bytes());
 }
 
 }  // namespace
 
 void Pattern::fill_input(const Memory& memory, std::span<std::byte> input) const {
-  for_each_block(*this, input, [&](int block, std::span<std::byte> data) {
-    memory.fill(data, is_alltoall(*this) ? alltoall_block(*this, rank, block) : allreduce_input(*this));
-  });
+  for (int block = 0; block < traits(operation.collective).input_blocks(ranks); ++block)
+    memory.fill(block_of(*this, input, block), input_tile(*this, rank, block));
 }
 
 void Pattern::poison_output(const Memory& memory, std::span<std::byte> output) const {
-  for_each_block(*this, output, [&](int block, std::span<std::byte> data) {
+  for (int block = 0; block < traits(operation.collective).output_blocks(ranks); ++block) {
     Tile tile = result_tile(*this, block);
     for (std::byte& byte : tile) byte = ~byte;
-    memory.fill(data, tile);
-  });
+    memory.fill(block_of(*this, output, block), tile);
+  }
 }
 
 std::size_t Pattern::count_wrong(const Memory& memory, std::span<const std::byte> output) const {
   std::size_t wrong = 0;
-  for_each_block(*this, output, [&](int block, std::span<const std::byte> data) {
-    wrong += memory.count_wrong(operation.type, data, result_tile(*this, block));
-  });
+  for (int block = 0; block < traits(operation.collective).output_blocks(ranks); ++block)
+    wrong += memory.count_wrong(operation.type, block_of(*this, output, block), result_tile(*this, block));
   return wrong;
 }
 

@@ -1,8 +1,8 @@
+#include <fmt/format.h>
+
 #include <map>
-#include <numeric>
 
 #include "coll/msccl/program.hpp"
-#include "coll/names.hpp"
 
 namespace coll::msccl {
 namespace {
@@ -15,7 +15,8 @@ constexpr int blocks_per_channel = 32;
 class GpuWriter {
  public:
   GpuWriter(const Shape& shape, Rank rank) : shape_(shape), rank_(rank) {
-    gpu_.chunks = {shape.chunks, shape.works_in_place ? 0 : shape.chunks, shape.scratch_chunks};
+    gpu_.chunks = {shape.chunks_in(Area::input), shape.works_in_place ? 0 : shape.chunks_in(Area::output),
+                   shape.scratch_chunks};
   }
 
   void add(const Round& round) {
@@ -128,11 +129,13 @@ class GpuWriter {
 }  // namespace
 
 Program from_schedule(const Schedule& schedule, const std::string& name) {
-  const Shape& shape = schedule.shape();
+  Shape shape = schedule.shape();
+  // In place, MSCCL has the smaller buffer at the rank's own block of the larger, and a plan at its start.
+  shape.works_in_place &= shape.chunks_in(Area::input) == shape.chunks_in(Area::output);
   if (shape.ranks > max_ranks)
     throw InvalidArgument(fmt::format("more than the limit of {} ranks", max_ranks));
   Program program{.name = name,
-                  .collective = std::string(coll::name(shape.collective)),
+                  .collective = std::string(traits(shape.collective).msccl_name),
                   .chunks = shape.chunks,
                   .in_place = shape.works_in_place,
                   .out_of_place = !shape.works_in_place};

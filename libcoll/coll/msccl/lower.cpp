@@ -35,19 +35,23 @@ bool writes_input(const Program& program) {
 
 class Lowering {
  public:
-  Lowering(const Program& program, const std::vector<Event>& events) : events_(events), ends_(events.size()) {
-    shape_ = {.collective = parse<Collective>(program.collective),
+  Lowering(const Program& program, Collective collective, const std::vector<Event>& events)
+      : events_(events), ends_(events.size()) {
+    shape_ = {.collective = collective,
               .ranks = static_cast<int>(program.gpus.size()),
               .chunks = program.chunks,
               .works_in_place = program.in_place,
               .needs_equal_chunks = true};
+    const int inputs = shape_.chunks_in(Area::input);
+    if (program.in_place && inputs != shape_.chunks_in(Area::output))
+      throw InvalidArgument("a program whose input and output differ in size can only be run out of place");
     // The caller's input is not ours to change, so a program that does gets a copy, in a round of its own.
     const bool copied = program.in_place || writes_input(program);
     for (int rank = 0; rank < shape_.ranks; ++rank) {
       scratch_used_.push_back(program.gpus[rank].chunks[2]);
       inputs_.push_back(program.in_place ? output(0) : input(0));
-      if (copied && !program.in_place) inputs_.back() = fresh_scratch(rank, shape_.chunks);
-      if (copied) rounds_[{rank, 0}].copy(locate(rank, input(0, shape_.chunks)), input(0, shape_.chunks));
+      if (copied && !program.in_place) inputs_.back() = fresh_scratch(rank, inputs);
+      if (copied) rounds_[{rank, 0}].copy(locate(rank, input(0, inputs)), input(0, inputs));
     }
     skipped_rounds_ = copied ? 0 : 1;
   }
@@ -163,12 +167,13 @@ class Lowering {
 }  // namespace
 
 std::unique_ptr<Schedule> to_schedule(const Program& program) {
-  if (program.collective != "allreduce" && program.collective != "alltoall") {
-    throw InvalidArgument(fmt::format("only an allreduce or an alltoall can be run, and this is coll=\"{}\"",
-                                      program.collective));
+  const auto* row = std::ranges::find(traits_table, program.collective, &Traits::msccl_name);
+  if (row == traits_table.end()) {
+    throw InvalidArgument(fmt::format("only an {} can be run, and this is coll=\"{}\"",
+                                      fmt::join(names_of(Collective{}), " or an "), program.collective));
   }
   if (!verify(program).defects.empty()) throw InvalidArgument("the program does not verify");
-  return Lowering(program, trace(program, usual_slots(program)).events).run();
+  return Lowering(program, parse<Collective>(row->name), trace(program, usual_slots(program)).events).run();
 }
 
 }  // namespace coll::msccl

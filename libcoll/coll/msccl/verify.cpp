@@ -11,26 +11,30 @@
 namespace coll::msccl {
 namespace {
 
+/// Empty for a collective whose result the file does not define.
+std::optional<Traits> traits_of(const Program& program) {
+  const auto* row = std::ranges::find(traits_table, program.collective, &Traits::msccl_name);
+  if (row != traits_table.end()) return *row;
+  if (program.collective == "allgather") return Traits{.gathers = true};
+  if (program.collective == "reduce_scatter" || program.collective == "reducescatter")
+    return Traits{.reduces = true, .scatters = true};
+  return std::nullopt;
+}
+
 /// Where a program's input and output lie in one kind of call. In place, the smaller is a part of the larger.
 class Layout {
  public:
   Layout(const Program& program, bool in_place)
-      : program_(program), ranks_(static_cast<int>(program.gpus.size())), in_place_(in_place) {
-    if (program.collective == "allreduce") expected_ = allreduce_result(ranks_);
-    if (program.collective == "alltoall") expected_ = alltoall_result(ranks_, program.chunks);
-    if (program.collective == "allgather") expected_ = allgather_result(ranks_, program.chunks);
-    if (scatters()) expected_ = reduce_scatter_result(ranks_, program.chunks);
-  }
+      : program_(program), ranks_(static_cast<int>(program.gpus.size())), in_place_(in_place) {}
 
-  /// Empty for a collective whose result the file does not define.
-  [[nodiscard]] const Ledger::Postcondition& expected() const { return expected_; }
+  [[nodiscard]] const std::optional<Traits>& defined() const { return traits_; }
 
   [[nodiscard]] int size(int rank, Area area) const {
     const int declared = program_.gpus[rank].chunks.at(static_cast<std::size_t>(area));
     if (area == Area::scratch) return declared;
-    if (!expected_) return std::max(declared, program_.chunks);
-    const bool smaller = area == Area::input ? program_.collective == "allgather" : scatters();
-    return smaller ? program_.chunks / ranks_ : program_.chunks;
+    if (!traits_) return std::max(declared, program_.chunks);
+    const int blocks = area == Area::input ? traits_->input_blocks(ranks_) : traits_->output_blocks(ranks_);
+    return program_.chunks / traits_->most_blocks(ranks_) * blocks;
   }
 
   [[nodiscard]] Chunks locate(int rank, Chunks chunks) const {
@@ -42,14 +46,10 @@ class Layout {
   [[nodiscard]] Chunks whole(int rank, Area area) const { return locate(rank, {area, 0, size(rank, area)}); }
 
  private:
-  [[nodiscard]] bool scatters() const {
-    return program_.collective == "reduce_scatter" || program_.collective == "reducescatter";
-  }
-
   const Program& program_;
   int ranks_;
   bool in_place_;
-  Ledger::Postcondition expected_;
+  std::optional<Traits> traits_ = traits_of(program_);
 };
 
 /// What is wrong with one step, taken alone, if anything.
@@ -84,7 +84,7 @@ std::string fault_of(const Event& event, const Program& program, const Layout& l
 void check_form(const Program& program, Verdict& verdict) {
   const Layout layout(program, /*in_place=*/false);
   const auto ranks = static_cast<int>(program.gpus.size());
-  if (layout.expected() && program.collective != "allreduce" && program.chunks % ranks != 0) {
+  if (layout.defined() && program.chunks % layout.defined()->most_blocks(ranks) != 0) {
     return verdict.defects.push_back(
         {DefectKind::malformed, 0, "-", "-", "nchunksperloop is not a multiple of ngpus"});
   }
@@ -94,7 +94,7 @@ void check_form(const Program& program, Verdict& verdict) {
     const Gpu& gpu = program.gpus[rank];
     for (const Area area : {Area::input, Area::output}) {
       const int declared = gpu.chunks.at(static_cast<std::size_t>(area));
-      if (!layout.expected() || declared == 0 || declared == layout.size(rank, area)) continue;
+      if (!layout.defined() || declared == 0 || declared == layout.size(rank, area)) continue;
       verdict.defects.push_back(
           {DefectKind::malformed, rank, "-", name_chunk(area, 0),
            fmt::format("the buffer is declared with {} chunks, but nchunksperloop makes it {}", declared,
@@ -120,7 +120,7 @@ void check_form(const Program& program, Verdict& verdict) {
         "memory, though MSCCL's compiler writes the sender's location there",
         foreign_sources));
   }
-  if (!layout.expected())
+  if (!layout.defined())
     verdict.remarks.push_back(fmt::format(
         "the file does not define the result of coll=\"{}\", so that is not checked", program.collective));
 }
@@ -142,8 +142,8 @@ class Replay {
   std::vector<Defect> run() {
     for (now_ = 0; now_ < std::ssize(events_) && defects_.size() < max_defects; ++now_)
       perform(events_[now_]);
-    if (defects_.empty() && layout_.expected()) {
-      ledger_.check([&](int rank) { return layout_.whole(rank, Area::output); }, layout_.expected(),
+    if (defects_.empty() && layout_.defined()) {
+      ledger_.check([&](int rank) { return layout_.whole(rank, Area::output); }, *layout_.defined(),
                     [&](int event) { return events_[event].name(); }, max_defects, defects_);
     }
     return std::move(defects_);

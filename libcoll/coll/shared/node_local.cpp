@@ -47,19 +47,18 @@ void NodeLocal::deliver(std::byte* target, const std::byte* source, std::size_t 
 
 void NodeLocal::run(const Operation& operation, const std::byte* input, std::byte* output) {
   const std::size_t bytes = operation.block_bytes();
-  const bool reduces = operation.collective == Collective::allreduce;
-  streaming_ = operation.buffer_bytes(ranks_) >= streamed_bytes && input != output;
+  streaming_ = operation.output_bytes(ranks_) >= streamed_bytes && input != output;
   if (ranks_ == 1) {
     if (input != output) std::copy_n(input, bytes, output);
     return;
   }
   // With more than two ranks, the two ways would add in different orders and round differently.
-  if (peers_ && bytes >= direct_bytes && (!reduces || ranks_ == 2)) {
+  if (peers_ && bytes >= direct_bytes && (!traits(operation.collective).reduces || ranks_ == 2)) {
     run_faster_way(operation, input, output);
   } else {
-    run_mailed(operation, input, output);
+    run_way(/*direct=*/false, operation, input, output);
   }
-  if (reduces && operation.op == ReduceOp::avg) divide_on_cpu(operation.type, {output, bytes}, ranks_);
+  if (operation.averages()) divide_on_cpu(operation.type, {output, operation.output_bytes(ranks_)}, ranks_);
 }
 
 void NodeLocal::run_faster_way(const Operation& operation, const std::byte* input, std::byte* output) {
@@ -69,23 +68,27 @@ void NodeLocal::run_faster_way(const Operation& operation, const std::byte* inpu
   const bool willing = input != output && (self_ != 0 || rivals.current() == 0);
   const bool direct = peers_->offer(mailboxes_, willing ? input : nullptr);
 
-  streaming_ |= direct && 2 * operation.buffer_bytes(ranks_) >= streamed_bytes;
+  streaming_ |= direct && 2 * operation.output_bytes(ranks_) >= streamed_bytes;
 
   const auto start = std::chrono::steady_clock::now();
-  if (!direct) {
-    run_mailed(operation, input, output);
-  } else if (operation.collective == Collective::alltoall) {
-    alltoall_direct(bytes, input, output);
-  } else {
-    reduce_direct(operation, input, {output, bytes});
-  }
+  run_way(direct, operation, input, output);
   if (input != output)
     rivals.record(Seconds(std::chrono::steady_clock::now() - start).count() / static_cast<double>(bytes));
 }
 
-void NodeLocal::run_mailed(const Operation& operation, const std::byte* input, std::byte* output) {
+void NodeLocal::run_way(bool direct, const Operation& operation, const std::byte* input, std::byte* output) {
   const std::size_t bytes = operation.block_bytes();
-  if (operation.collective == Collective::alltoall) return alltoall_mailed(bytes, input, output);
+  switch (operation.collective) {
+    case Collective::allreduce:
+      return direct ? reduce_direct(operation, input, {output, bytes})
+                    : reduce_mailed(operation, input, output);
+    case Collective::alltoall:
+      return direct ? alltoall_direct(bytes, input, output) : alltoall_mailed(bytes, input, output);
+  }
+}
+
+void NodeLocal::reduce_mailed(const Operation& operation, const std::byte* input, std::byte* output) {
+  const std::size_t bytes = operation.block_bytes();
   const bool whole = ranks_ == 2 || bytes * (ranks_ - 1) <= few_bytes;
   for (std::size_t at = 0; at < bytes; at += mailboxes_.capacity()) {
     const std::span piece(output + at, std::min(mailboxes_.capacity(), bytes - at));

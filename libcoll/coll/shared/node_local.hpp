@@ -25,7 +25,8 @@ class NodeLocal {
 
  private:
   void run_faster_way(const Operation& operation, const std::byte* input, std::byte* output);
-  void run_mailed(const Operation& operation, const std::byte* input, std::byte* output);
+  void run_way(bool direct, const Operation& operation, const std::byte* input, std::byte* output);
+  void reduce_mailed(const Operation& operation, const std::byte* input, std::byte* output);
   void alltoall_mailed(std::size_t block, const std::byte* input, std::byte* output);
   void alltoall_direct(std::size_t block, const std::byte* input, std::byte* output);
   void reduce_whole(const Operation& operation, const std::byte* input, std::span<std::byte> output);
@@ -41,7 +42,8 @@ class NodeLocal {
   int self_;
   int ranks_;
   std::optional<PeerMemory> peers_;
-  std::array<std::array<Rivals, 64>, 2> rivals_;  ///< By collective and power of two: direct against mailed.
+  /// By collective and power of two: direct against mailed.
+  std::array<std::array<Rivals, 64>, traits_table.size()> rivals_;
   Buffer landing_;
   bool streaming_ = false;  ///< Whether the current output is too large for the cache.
 };

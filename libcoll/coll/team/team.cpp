@@ -1,6 +1,7 @@
 #include "coll/team.hpp"
 
 #include <list>
+#include <tuple>
 
 #include "coll/algorithms/catalog.hpp"
 #include "coll/executor/plan.hpp"
@@ -21,57 +22,42 @@ std::vector<int> gather_numbers(MPI_Comm comm, int ranks, int own) {
 class Team::Engine {
  public:
   Engine(MPI_Comm comm, const TeamOptions& options)
-      : algorithms_{options.allreduce, options.alltoall},
+      : options_(options),
         patience_{.timeout = Seconds(options.timeout_seconds)},
         transport_(comm),
         group_(transport_),
         locality_{group_.size(), shared_memory_domains(comm),
                   gather_numbers(comm, group_.size(), options.leaf),
                   gather_numbers(comm, group_.size(), options.port)},
-        window_(SharedWindow::open(comm, patience_)) {
-    for (const Collective collective : {Collective::allreduce, Collective::alltoall}) {
-      automatic_.at(static_cast<std::size_t>(collective)) = algorithm(collective) == "auto";
-    }
-  }
+        window_(SharedWindow::open(comm, patience_)) {}
 
-  void run(const Operation& operation, const std::byte* input, std::byte* output) {
-    const bool automatic = automatic_.at(static_cast<std::size_t>(operation.collective));
-    const std::size_t bytes = operation.buffer_bytes(locality_.ranks);
-    check_buffers({input, bytes}, {output, bytes}, bytes);
-    if (automatic && window_) return window_->run(operation, input, output);
+  void run(const Operation& operation, std::string TeamOptions::* algorithm, const void* from, void* to) {
+    const bool automatic = options_.*algorithm == std::string_view("auto");
+    const std::span input(static_cast<const std::byte*>(from), operation.input_bytes(locality_.ranks));
+    const std::span output(static_cast<std::byte*>(to), operation.output_bytes(locality_.ranks));
+    check_overlap(input, output);
+    if (automatic && window_) return window_->run(operation, input.data(), output.data());
 
-    const auto known = std::ranges::find_if(plans_, [&](const Bound& bound) {
-      return bound.operation == operation && bound.input == input && bound.output == output;
-    });
+    const Call call{operation, from, to};
+    const auto known = std::ranges::find(plans_, call, &Bound::first);
     if (known != plans_.end()) {
       plans_.splice(plans_.begin(), plans_, known);
     } else {
-      const std::string name =
-          automatic ? choose_algorithm(operation, locality_) : algorithm(operation.collective);
-      plans_.push_front({operation, input, output,
-                         Plan(*make_schedule(operation.collective, name, locality_), operation, group_,
-                              {input, bytes}, {output, bytes}, {.patience = patience_})});
+      const std::string name = automatic ? choose_algorithm(operation, locality_) : options_.*algorithm;
+      plans_.emplace_front(call, Plan(*make_schedule(operation.collective, name, locality_), operation,
+                                      group_, input, output, {.patience = patience_}));
       if (plans_.size() > most_plans) plans_.pop_back();
     }
-    plans_.front().plan.run();
+    plans_.front().second.run();
   }
 
  private:
   static constexpr std::size_t most_plans = 16;
 
-  struct Bound {
-    Operation operation;
-    const std::byte* input;
-    std::byte* output;
-    Plan plan;
-  };
+  using Call = std::tuple<Operation, const void*, void*>;
+  using Bound = std::pair<Call, Plan>;
 
-  [[nodiscard]] const std::string& algorithm(Collective collective) const {
-    return algorithms_.at(static_cast<std::size_t>(collective));
-  }
-
-  std::array<std::string, 2> algorithms_;  ///< By collective.
-  std::array<bool, 2> automatic_{};
+  TeamOptions options_;
   Patience patience_;
   MpiTransport transport_;
   Group group_;
@@ -85,13 +71,11 @@ Team::Team(MPI_Comm comm, const TeamOptions& options) : engine_(std::make_unique
 Team::~Team() = default;
 
 void Team::allreduce(const void* input, void* output, std::size_t count, Datatype type, ReduceOp op) {
-  engine_->run({Collective::allreduce, count, type, op}, static_cast<const std::byte*>(input),
-               static_cast<std::byte*>(output));
+  engine_->run({Collective::allreduce, count, type, op}, &TeamOptions::allreduce, input, output);
 }
 
 void Team::alltoall(const void* input, void* output, std::size_t count, Datatype type) {
-  engine_->run({Collective::alltoall, count, type}, static_cast<const std::byte*>(input),
-               static_cast<std::byte*>(output));
+  engine_->run({Collective::alltoall, count, type}, &TeamOptions::alltoall, input, output);
 }
 
 }  // namespace coll

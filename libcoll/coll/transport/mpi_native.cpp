@@ -63,14 +63,16 @@ NativeCollective::~NativeCollective() {
 void NativeCollective::run(const std::byte* input, std::byte* output) const {
   const void* source = input == output ? MPI_IN_PLACE : input;
   const int count = static_cast<int>(operation_.count);
-  if (operation_.collective == Collective::alltoall) {
-    check_mpi(MPI_Alltoall(source, count, type_, output, count, type_, comm_));
-    return;
+  switch (operation_.collective) {
+    case Collective::allreduce:
+      check_mpi(MPI_Allreduce(source, output, count, type_, op_, comm_));
+      break;
+    case Collective::alltoall:
+      check_mpi(MPI_Alltoall(source, count, type_, output, count, type_, comm_));
+      break;
   }
-  check_mpi(MPI_Allreduce(source, output, count, type_, op_, comm_));
-  if (operation_.op == ReduceOp::avg) {
-    host_memory().divide(operation_.type, {output, operation_.block_bytes()}, ranks_);
-  }
+  if (operation_.averages())
+    host_memory().divide(operation_.type, {output, operation_.output_bytes(ranks_)}, ranks_);
 }
 
 }  // namespace coll

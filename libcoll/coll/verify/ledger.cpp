@@ -23,10 +23,6 @@ std::optional<Contribution> first_stray(const std::vector<Contributions>& parts,
   return std::nullopt;
 }
 
-Contributions from_one(int rank, int chunk) {
-  return {chunk, rank, rank + 1};
-}
-
 }  // namespace
 
 void Ledger::add_rank(const std::array<int, 3>& sizes, const Chunks& input_at) {
@@ -38,7 +34,7 @@ void Ledger::add_rank(const std::array<int, 3>& sizes, const Chunks& input_at) {
   buffers_.push_back({std::vector<Cell>(sizes[0]), std::vector<Cell>(sizes[1]), std::vector<Cell>(sizes[2])});
   Values input;
   for (int chunk = 0; chunk < input_at.count; ++chunk)
-    input.push_back(std::make_shared<Sum>(Sum{{from_one(rank, chunk)}}));
+    input.push_back(std::make_shared<Sum>(Sum{{Contributions{chunk, rank, rank + 1}}}));
   write(rank, input_at, std::move(input), no_step);
 }
 
@@ -101,14 +97,18 @@ Defect Ledger::diagnose(const Cell& cell, const Contributions& wanted, int rank,
   return defect;
 }
 
-void Ledger::check(const std::function<Chunks(int)>& output_at, const Postcondition& expected,
+void Ledger::check(const std::function<Chunks(int)>& output_at, const Traits& collective,
                    const std::function<std::string(StepId)>& name_step, std::size_t most,
                    std::vector<Defect>& defects) const {
-  for (int rank = 0; rank < std::ssize(buffers_); ++rank) {
+  const auto ranks = static_cast<int>(buffers_.size());
+  for (int rank = 0; rank < ranks; ++rank) {
     const Chunks output = output_at(rank);
+    const int per_block = output.count / collective.output_blocks(ranks);
     for (int chunk = 0; chunk < output.count && defects.size() < most; ++chunk) {
       const Cell& cell = buffer(rank, output.area).at(output.first + chunk);
-      const Contributions wanted = expected(rank, chunk);
+      const int source = (collective.scatters ? rank * per_block : 0) + (chunk % per_block);
+      const int from = chunk / per_block;  // A reduction has one block, and so starts at rank 0.
+      const Contributions wanted{source, from, collective.reduces ? ranks : from + 1};
       if (cell.value && cell.value->parts == std::vector{wanted} && cell.value->doubled_at == no_step)
         continue;
 
@@ -119,24 +119,6 @@ void Ledger::check(const std::function<Chunks(int)>& output_at, const Postcondit
       if (std::ranges::none_of(defects, same)) defects.push_back(std::move(defect));
     }
   }
-}
-
-Ledger::Postcondition allreduce_result(int ranks) {
-  return [=](int /*rank*/, int chunk) { return Contributions{chunk, 0, ranks}; };
-}
-
-Ledger::Postcondition alltoall_result(int ranks, int chunks) {
-  return [block = chunks / ranks](int rank, int chunk) {
-    return from_one(chunk / block, (rank * block) + (chunk % block));
-  };
-}
-
-Ledger::Postcondition allgather_result(int ranks, int chunks) {
-  return [block = chunks / ranks](int /*rank*/, int chunk) { return from_one(chunk / block, chunk % block); };
-}
-
-Ledger::Postcondition reduce_scatter_result(int ranks, int chunks) {
-  return [=](int rank, int chunk) { return Contributions{(rank * (chunks / ranks)) + chunk, 0, ranks}; };
 }
 
 }  // namespace coll

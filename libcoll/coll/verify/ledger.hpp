@@ -44,9 +44,6 @@ class Ledger {
   using Value = std::shared_ptr<const Sum>;
   using Values = std::vector<Value>;
 
-  /// What a chunk of a rank's output must hold.
-  using Postcondition = std::function<Contributions(int rank, int chunk)>;
-
   /// Beyond this many chunks in all, verifying is refused.
   static constexpr std::size_t max_chunks = std::size_t{1} << 24U;
 
@@ -59,7 +56,7 @@ class Ledger {
   [[nodiscard]] static Values add(const Values& a, const Values& b, int rank, StepId step);
 
   /// Checks the result at `output_at(rank)`, and appends what is wrong, up to `most` defects in all.
-  void check(const std::function<Chunks(int rank)>& output_at, const Postcondition& expected,
+  void check(const std::function<Chunks(int rank)>& output_at, const Traits& collective,
              const std::function<std::string(StepId)>& name_step, std::size_t most,
              std::vector<Defect>& defects) const;
 
@@ -80,11 +77,5 @@ class Ledger {
   std::vector<std::array<std::vector<Cell>, 3>> buffers_;
   std::size_t chunks_ = 0;
 };
-
-/// `chunks` is the size of the larger of a rank's input and output.
-Ledger::Postcondition allreduce_result(int ranks);
-Ledger::Postcondition alltoall_result(int ranks, int chunks);
-Ledger::Postcondition allgather_result(int ranks, int chunks);
-Ledger::Postcondition reduce_scatter_result(int ranks, int chunks);
 
 }  // namespace coll

@@ -26,10 +26,10 @@ class Verifier {
         in_place_(in_place),
         rounds_(shape_.ranks),
         layouts_(shape_.ranks) {
-    for (int rank = 0; rank < shape_.ranks; ++rank) {
-      ledger_.add_rank({in_place ? 0 : shape_.chunks, shape_.chunks, shape_.scratch_chunks},
-                       at(input(0, shape_.chunks)));
-    }
+    const int inputs = shape_.chunks_in(Area::input);
+    const int outputs = in_place ? shape_.chunks : shape_.chunks_in(Area::output);
+    for (int rank = 0; rank < shape_.ranks; ++rank)
+      ledger_.add_rank({in_place ? 0 : inputs, outputs, shape_.scratch_chunks}, at(input(0, inputs)));
   }
 
   std::vector<Defect> run() {
@@ -41,10 +41,8 @@ class Verifier {
       if (defects_.empty()) run_round();
     }
     if (defects_.empty()) {
-      const bool reduces = shape_.collective == Collective::allreduce;
-      ledger_.check([&](int /*rank*/) { return output(0, shape_.chunks); },
-                    reduces ? allreduce_result(shape_.ranks) : alltoall_result(shape_.ranks, shape_.chunks),
-                    name_round, max_defects, defects_);
+      ledger_.check([&](int /*rank*/) { return output(0, shape_.chunks_in(Area::output)); },
+                    traits(shape_.collective), name_round, max_defects, defects_);
     }
     return std::move(defects_);
   }
@@ -69,13 +67,12 @@ class Verifier {
 
   /// Whether two ranges have as many bytes as each other at every size.
   [[nodiscard]] bool same_size(const Chunks& a, const Chunks& b) const {
-    const int per_block = shape_.chunks / block_count(shape_.collective, shape_.ranks);
     return a.count == b.count &&
-           (shape_.needs_equal_chunks || (a.sized_as() - b.sized_as()) % per_block == 0);
+           (shape_.needs_equal_chunks || (a.sized_as() - b.sized_as()) % shape_.chunks_per_block() == 0);
   }
 
   void check_range(const Chunks& chunks, bool written) {
-    const int size = chunks.area == Area::scratch ? shape_.scratch_chunks : shape_.chunks;
+    const int size = shape_.chunks_in(chunks.area);
     if (chunks.first < 0 || chunks.count < 1 || chunks.first + chunks.count > size) {
       report(DefectKind::malformed, chunks,
              fmt::format("{} chunks from there do not fit a buffer of {}", chunks.count, size));
@@ -135,8 +132,7 @@ class Verifier {
 
   /// Chunks of unequal sizes lie end to end in scratch, so they can be read back only as they were written.
   Ledger::Values read(const Chunks& chunks) {
-    const bool uneven =
-        shape_.collective == Collective::allreduce && !shape_.needs_equal_chunks && shape_.chunks > 1;
+    const bool uneven = !shape_.needs_equal_chunks && shape_.chunks_per_block() > 1;
     if (uneven && chunks.area == Area::scratch && layouts_[rank_][chunks.first] != chunks) {
       report(DefectKind::wrong, chunks, "it is not read as it was written");
     }
