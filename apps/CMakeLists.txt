@@ -4,12 +4,15 @@ add_library(app_options STATIC common/command_line.cpp common/man_page.cpp commo
 target_include_directories(app_options PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(app_options PUBLIC fabricprobe PRIVATE CLI11::CLI11)
 fabricprobe_compile_options(app_options)
+fabricprobe_check_includes(app_options ${CMAKE_CURRENT_SOURCE_DIR})
 
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/man/man1)
 
+# The program of a folder.
 function(fabricprobe_add_app target library)
   string(REPLACE _cli "" program ${target})
-  add_executable(${target} ${ARGN})
+  file(GLOB sources CONFIGURE_DEPENDS ${program}/*.cpp)
+  add_executable(${target} ${sources})
   set_target_properties(${target} PROPERTIES OUTPUT_NAME ${program})
   target_link_libraries(${target} PRIVATE ${library})
   fabricprobe_compile_options(${target})
@@ -21,28 +24,14 @@ function(fabricprobe_add_app target library)
   install(FILES ${page} DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 endfunction()
 
-fabricprobe_add_app(fabricprobe_cli app_options
-  offline/audit.cpp
-  offline/collisions.cpp
-  offline/compare.cpp
-  offline/explain.cpp
-  offline/host.cpp
-  offline/import.cpp
-  offline/main.cpp
-  offline/order.cpp
-  offline/plot.cpp
-  offline/predict.cpp
-  offline/report.cpp
-  offline/route.cpp
-  offline/schedule.cpp
-  offline/topo.cpp
-  offline/tuning.cpp)
+fabricprobe_add_app(fabricprobe_cli app_options)
+fabricprobe_add_app(fabricprobe-plot app_options)
 
 if(MPI_FOUND)
-  add_library(app_mpi STATIC mpi/mpi_tool.cpp mpi/sweep_tool.cpp)
+  add_library(app_mpi STATIC common/mpi_tool.cpp common/sweep_tool.cpp)
   target_link_libraries(app_mpi PUBLIC app_options fabricprobe_mpi)
   fabricprobe_compile_options(app_mpi)
-  fabricprobe_add_app(alltoall-sweep app_mpi mpi/alltoall_sweep.cpp)
-  fabricprobe_add_app(allreduce-sweep app_mpi mpi/allreduce_sweep.cpp)
-  fabricprobe_add_app(fabric-isolate app_mpi mpi/fabric_isolate.cpp)
+  fabricprobe_add_app(alltoall-sweep app_mpi)
+  fabricprobe_add_app(allreduce-sweep app_mpi)
+  fabricprobe_add_app(fabric-isolate app_mpi)
 endif()

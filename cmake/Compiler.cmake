@@ -31,16 +31,19 @@ function(fabricprobe_compile_options target)
   set_target_properties(${target} PROPERTIES COMPILE_WARNING_AS_ERROR ${FABRICPROBE_WERROR})
 endfunction()
 
-# With CMAKE_UNITY_BUILD, as in the presets, a folder compiles as one unit, in a third of the time. So the private
-# names of a folder's files must differ.
-function(fabricprobe_unite_folders target)
-  set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE GROUP)
-  get_target_property(sources ${target} SOURCES)
-  foreach(source IN LISTS sources)
-    cmake_path(GET source PARENT_PATH folder)
-    cmake_path(GET folder FILENAME group)
-    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
-  endforeach()
+# With CMAKE_UNITY_BUILD, as in the presets, a target compiles as one unit, in a third of the time. So the private names of
+# its files must differ.
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+
+# Makes `target` wait for a check that each file in `root` includes only from its own subfolder and those listed before it.
+function(fabricprobe_check_includes target root)
+  file(GLOB_RECURSE files CONFIGURE_DEPENDS ${root}/*pp ${root}/*.cu)
+  set(script ${PROJECT_SOURCE_DIR}/cmake/CheckIncludes.cmake)
+  add_custom_command(OUTPUT includes.checked DEPENDS ${files} ${script} VERBATIM
+                     COMMAND ${CMAKE_COMMAND} -DROOT=${root} "-DORDER=${ARGN}" -P ${script}
+                     COMMAND ${CMAKE_COMMAND} -E touch includes.checked)
+  add_custom_target(${target}_includes DEPENDS includes.checked)
+  add_dependencies(${target} ${target}_includes)
 endfunction()
 
 # Installed programs find the libraries beside them, wherever the prefix is moved, and an MPI where the build found it.

@@ -2,43 +2,20 @@
 set(CMAKE_UNITY_BUILD OFF)
 add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Werror=switch>)  # It names each place that a new collective must touch.
 
-add_library(coll SHARED
-  coll/algorithms/bruck.cpp
-  coll/algorithms/catalog.cpp
-  coll/algorithms/direct.cpp
-  coll/algorithms/hierarchical_allreduce.cpp
-  coll/algorithms/hierarchical_alltoall.cpp
-  coll/algorithms/knomial.cpp
-  coll/algorithms/ring.cpp
-  coll/algorithms/routed.cpp
-  coll/algorithms/tree.cpp
-  coll/executor/barrier.cpp
-  coll/executor/plan.cpp
-  coll/executor/program.cpp
-  coll/locality.cpp
-  coll/memory/available.cpp
-  coll/memory/host.cpp
-  coll/memory/pattern.cpp
-  coll/memory/reduce.cpp
-  coll/msccl/export.cpp
-  coll/msccl/lower.cpp
-  coll/msccl/trace.cpp
-  coll/msccl/verify.cpp
-  coll/msccl/xml.cpp
-  coll/shared/node_local.cpp
-  coll/shared/peer_memory.cpp
-  coll/stored_schedule.cpp
-  coll/transport/staged.cpp
-  coll/transport/threads.cpp
-  coll/transport/waiter.cpp
-  coll/verify/ledger.cpp
-  coll/verify/verify.cpp)
+set(needing_mpi coll/shared/window.cpp coll/team/team.cpp coll/transport/mpi.cpp coll/transport/mpi_native.cpp)
+file(GLOB_RECURSE sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX "^coll/(verbs|cuda)/")
+list(REMOVE_ITEM sources ${needing_mpi})
+
+add_library(coll SHARED ${sources})
 target_include_directories(coll PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}>)
 target_link_libraries(coll PUBLIC "$<BUILD_INTERFACE:fmt::fmt;Threads::Threads>" PRIVATE hwy::hwy pugixml::pugixml)
 fabricprobe_publish(coll coll_core fabricprobe-coll)
+fabricprobe_check_includes(coll ${CMAKE_CURRENT_SOURCE_DIR}/coll
+                           memory algorithms verify msccl transport executor shared verbs cuda team)
 
 if(MPI_FOUND)
-  add_library(coll_mpi SHARED coll/shared/window.cpp coll/team/team.cpp coll/transport/mpi.cpp coll/transport/mpi_native.cpp)
+  add_library(coll_mpi SHARED ${needing_mpi})
   target_link_libraries(coll_mpi PUBLIC coll MPI::MPI_CXX)
   fabricprobe_publish(coll_mpi coll fabricprobe-coll-mpi)
 endif()

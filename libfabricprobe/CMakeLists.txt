@@ -1,186 +1,46 @@
-add_library(fabricprobe SHARED
-  fabricprobe/advisor.cpp
-  fabricprobe/audit/audit.cpp
-  fabricprobe/audit/cables.cpp
-  fabricprobe/audit/changes.cpp
-  fabricprobe/audit/missing_cables.cpp
-  fabricprobe/audit/routes.cpp
-  fabricprobe/audit/slow_cables.cpp
-  fabricprobe/compare/compare.cpp
-  fabricprobe/compare/setups.cpp
-  fabricprobe/compare/show.cpp
-  fabricprobe/compare/timings.cpp
-  fabricprobe/diagnose/hang.cpp
-  fabricprobe/diagnose/hang_report.cpp
-  fabricprobe/diagnose/slow_flows.cpp
-  fabricprobe/error.cpp
-  fabricprobe/explain/curve.cpp
-  fabricprobe/explain/explain.cpp
-  fabricprobe/explain/layout.cpp
-  fabricprobe/explain/line_rate.cpp
-  fabricprobe/explain/machine.cpp
-  fabricprobe/explain/machine_words.cpp
-  fabricprobe/explain/observation.cpp
-  fabricprobe/explain/pairs.cpp
-  fabricprobe/explain/routes.cpp
-  fabricprobe/explain/scaling.cpp
-  fabricprobe/explain/steps.cpp
-  fabricprobe/explain/study.cpp
-  fabricprobe/explain/sweep.cpp
-  fabricprobe/explain/wiring.cpp
-  fabricprobe/fabric/builder.cpp
-  fabricprobe/fabric/export.cpp
-  fabricprobe/fabric/fabric.cpp
-  fabricprobe/fabric/hierarchy.cpp
-  fabricprobe/fabric/naming.cpp
-  fabricprobe/fabric/rate.cpp
-  fabricprobe/fabric/summary.cpp
-  fabricprobe/hardware/checkup.cpp
-  fabricprobe/hardware/hardware.cpp
-  fabricprobe/hardware/rails.cpp
-  fabricprobe/hosts/hostfile.cpp
-  fabricprobe/hosts/hostlist.cpp
-  fabricprobe/hosts/pool_source.cpp
-  fabricprobe/inventory/counters.cpp
-  fabricprobe/inventory/devices.cpp
-  fabricprobe/inventory/findings.cpp
-  fabricprobe/inventory/inventory.cpp
-  fabricprobe/inventory/odd_hosts.cpp
-  fabricprobe/inventory/records.cpp
-  fabricprobe/inventory/review.cpp
-  fabricprobe/inventory/sysfs.cpp
-  fabricprobe/isolate/evidence.cpp
-  fabricprobe/isolate/findings.cpp
-  fabricprobe/isolate/isolate.cpp
-  fabricprobe/isolate/passes.cpp
-  fabricprobe/isolate/probed.cpp
-  fabricprobe/isolate/rounds.cpp
-  fabricprobe/isolate/search.cpp
-  fabricprobe/isolate/summary.cpp
-  fabricprobe/isolate/terrain.cpp
-  fabricprobe/measure/bench.cpp
-  fabricprobe/measure/calibrate.cpp
-  fabricprobe/measure/roster.cpp
-  fabricprobe/nccl/collective.cpp
-  fabricprobe/nccl/findings.cpp
-  fabricprobe/nccl/import.cpp
-  fabricprobe/nccl/info.cpp
-  fabricprobe/nccl/json.cpp
-  fabricprobe/nccl/log.cpp
-  fabricprobe/nccl/open_runs.cpp
-  fabricprobe/nccl/rows.cpp
-  fabricprobe/nccl/table.cpp
-  fabricprobe/nccl/wiring.cpp
-  fabricprobe/nccl/wiring_record.cpp
-  fabricprobe/nccl/words.cpp
-  fabricprobe/network/load.cpp
-  fabricprobe/network/network.cpp
-  fabricprobe/placement/advice.cpp
-  fabricprobe/placement/constructions.cpp
-  fabricprobe/placement/contention.cpp
-  fabricprobe/placement/orders.cpp
-  fabricprobe/placement/pool.cpp
-  fabricprobe/placement/search.cpp
-  fabricprobe/predict/bound.cpp
-  fabricprobe/predict/collisions.cpp
-  fabricprobe/predict/fair_share.cpp
-  fabricprobe/predict/free_pacing.cpp
-  fabricprobe/predict/planning.cpp
-  fabricprobe/predict/predict.cpp
-  fabricprobe/predict/round_load.cpp
-  fabricprobe/predict/traffic.cpp
-  fabricprobe/readers/fattree.cpp
-  fabricprobe/readers/forwarding_tables.cpp
-  fabricprobe/readers/iblinkinfo.cpp
-  fabricprobe/readers/ibnetdiscover.cpp
-  fabricprobe/readers/ibnetdiscover_ports.cpp
-  fabricprobe/readers/port_counters.cpp
-  fabricprobe/readers/recognise.cpp
-  fabricprobe/readers/switch_tree.cpp
-  fabricprobe/readers/topology_addresses.cpp
-  fabricprobe/readers/topology_conf.cpp
-  fabricprobe/readers/topology_yaml.cpp
-  fabricprobe/report/chart.cpp
-  fabricprobe/report/fabric_picture.cpp
-  fabricprobe/report/fabrics.cpp
-  fabricprobe/report/html.cpp
-  fabricprobe/report/inventory.cpp
-  fabricprobe/report/layout.cpp
-  fabricprobe/report/listings.cpp
-  fabricprobe/report/observations.cpp
-  fabricprobe/report/pairs.cpp
-  fabricprobe/report/plots.cpp
-  fabricprobe/report/report.cpp
-  fabricprobe/report/results.cpp
-  fabricprobe/report/shading.cpp
-  fabricprobe/report/suspects.cpp
-  fabricprobe/report/verdict.cpp
-  fabricprobe/results/console.cpp
-  fabricprobe/results/journal.cpp
-  fabricprobe/results/point.cpp
-  fabricprobe/results/point_table.cpp
-  fabricprobe/results/record.cpp
-  fabricprobe/results/series.cpp
-  fabricprobe/results/tables.cpp
-  fabricprobe/routing/assumed.cpp
-  fabricprobe/routing/lookup.cpp
-  fabricprobe/routing/table_routing.cpp
-  fabricprobe/sweep/algorithms.cpp
-  fabricprobe/sweep/config.cpp
-  fabricprobe/sweep/feasible.cpp
-  fabricprobe/sweep/figures.cpp
-  fabricprobe/sweep/grid.cpp
-  fabricprobe/sweep/history.cpp
-  fabricprobe/sweep/load_log.cpp
-  fabricprobe/sweep/progress.cpp
-  fabricprobe/sweep/recorder.cpp
-  fabricprobe/sweep/request.cpp
-  fabricprobe/sweep/sampler.cpp
-  fabricprobe/sweep/site.cpp
-  fabricprobe/sweep/sweep.cpp
-  fabricprobe/sweep/wiring.cpp
-  fabricprobe/system/cpu.cpp
-  fabricprobe/system/process.cpp
-  fabricprobe/system/this_rank.cpp
-  fabricprobe/text/quantities.cpp
-  fabricprobe/text/scanner.cpp
-  fabricprobe/text/source.cpp
-  fabricprobe/text/strings.cpp
-  fabricprobe/tuning/choice.cpp
-  fabricprobe/tuning/ucc_conf.cpp
-  fabricprobe/tuning/values.cpp
-  fabricprobe/tuning/write.cpp)
-configure_file(version.hpp.in fabricprobe/version.hpp)
-target_include_directories(fabricprobe PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}>
-                                              $<BUILD_INTERFACE:${CMAKE_CURRENT_BINARY_DIR}>)
-target_link_libraries(fabricprobe PUBLIC coll $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> PRIVATE yaml-cpp)
+# Each layer is a folder and a target, and may include only from those before it.
+set(layers base topology predict order journal inventory tuning import analysis render job sweep isolate mpi)
+
+configure_file(fabricprobe/base/version.hpp.in fabricprobe/base/version.hpp)
+add_library(fabricprobe SHARED)
+add_library(fabricprobe_headers INTERFACE)
+target_include_directories(fabricprobe_headers INTERFACE ${CMAKE_CURRENT_SOURCE_DIR} ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(fabricprobe_headers INTERFACE coll)
+target_link_libraries(fabricprobe PUBLIC coll $<BUILD_INTERFACE:fabricprobe_headers>)
 fabricprobe_publish(fabricprobe fabricprobe fabricprobe)
+fabricprobe_check_includes(fabricprobe_headers ${CMAKE_CURRENT_SOURCE_DIR}/fabricprobe ${layers})
 
+# Of an optional back end and its stand-in, one is built.
+set(unused live hwloc)
 if(IBNETDISC_FOUND)
-  target_sources(fabricprobe PRIVATE fabricprobe/readers/live.cpp)
-  target_link_libraries(fabricprobe PRIVATE PkgConfig::IBNETDISC)
-else()
-  target_sources(fabricprobe PRIVATE fabricprobe/readers/live_absent.cpp)
+  list(TRANSFORM unused REPLACE live live_absent)
 endif()
-
 if(HWLOC_FOUND)
-  target_sources(fabricprobe PRIVATE fabricprobe/inventory/hwloc.cpp)
-  target_link_libraries(fabricprobe PRIVATE PkgConfig::HWLOC pugixml::pugixml)
-else()
-  target_sources(fabricprobe PRIVATE fabricprobe/inventory/hwloc_absent.cpp)
+  list(TRANSFORM unused REPLACE hwloc hwloc_absent)
 endif()
+list(JOIN unused | unused)
 
-fabricprobe_unite_folders(fabricprobe)
+set(below fabricprobe_headers)
+foreach(layer IN LISTS layers)
+  file(GLOB sources CONFIGURE_DEPENDS fabricprobe/${layer}/*.cpp)
+  list(FILTER sources EXCLUDE REGEX "/(${unused})\\.cpp$")
+  if(NOT layer STREQUAL mpi)
+    add_library(fabricprobe_${layer} OBJECT ${sources})
+    target_link_libraries(fabricprobe_${layer} PUBLIC ${below})
+    target_link_libraries(fabricprobe PRIVATE $<BUILD_INTERFACE:fabricprobe_${layer}>)
+  elseif(MPI_FOUND)
+    # It stays out of the shared library, which needs no MPI.
+    add_library(fabricprobe_mpi STATIC ${sources})
+    target_link_libraries(fabricprobe_mpi PUBLIC fabricprobe coll_mpi
+                                          PRIVATE coll_cuda coll_verbs nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+  else()
+    break()
+  endif()
+  fabricprobe_compile_options(fabricprobe_${layer})
+  set(below fabricprobe_${layer})
+endforeach()
 
-if(MPI_FOUND)
-  add_library(fabricprobe_mpi STATIC
-    fabricprobe/mpi/binder.cpp
-    fabricprobe/mpi/channel.cpp
-    fabricprobe/mpi/launch.cpp
-    fabricprobe/mpi/relay.cpp
-    fabricprobe/mpi/rig.cpp
-    fabricprobe/mpi/sentinel.cpp
-    fabricprobe/mpi/wire.cpp)
-  target_link_libraries(fabricprobe_mpi PUBLIC fabricprobe coll_mpi PRIVATE coll_cuda coll_verbs ${CMAKE_DL_LIBS})
-  fabricprobe_compile_options(fabricprobe_mpi)
-endif()
+target_link_libraries(fabricprobe_topology PRIVATE yaml-cpp $<$<BOOL:${IBNETDISC_FOUND}>:PkgConfig::IBNETDISC>)
+target_link_libraries(fabricprobe_inventory PRIVATE pugixml::pugixml $<$<BOOL:${HWLOC_FOUND}>:PkgConfig::HWLOC>)
+target_link_libraries(fabricprobe_journal PRIVATE nlohmann_json::nlohmann_json)
+target_link_libraries(fabricprobe_import PRIVATE nlohmann_json::nlohmann_json)

@@ -4,8 +4,9 @@
 #include <filesystem>
 
 #include "common/man_page.hpp"
-#include "fabricprobe/text/strings.hpp"
-#include "fabricprobe/version.hpp"
+#include "fabricprobe/base/error.hpp"
+#include "fabricprobe/base/strings.hpp"
+#include "fabricprobe/base/version.hpp"
 
 namespace fabricprobe::app {
 namespace {
@@ -74,14 +75,19 @@ void Options::argument(const std::string& name, const std::string& help, Setter 
 Options Options::subcommand(const std::string& name, const std::string& summary, const std::string& example,
                             std::function<void()> chosen) const {
   app_->require_subcommand(0, 1);
-  return Options(*app_->add_subcommand(name, summary)
-                      ->require_subcommand(0, 1)
-                      ->footer(footer(example))
-                      ->callback(std::move(chosen)));
+  return {*app_->add_subcommand(name, summary)
+               ->require_subcommand(0, 1)
+               ->footer(footer(example))
+               ->callback(std::move(chosen)),
+          *command_};
 }
 
-CommandLine::CommandLine(const std::string& program, const std::string& summary, const std::string& example)
-    : app_(std::make_unique<CLI::App>(summary, program)) {
+CommandLine::CommandLine(std::span<char*> arguments, const std::string& program, const std::string& summary,
+                         const std::string& example)
+    : arguments_(arguments),
+      command_(printable(std::filesystem::path(arguments[0]).filename().string())),
+      app_(std::make_unique<CLI::App>(summary, program)) {
+  for (const char* argument : arguments.subspan(1)) command_ += " " + printable(shell_quote(argument));
   app_->footer(footer(example));
   app_->set_version_flag("--version", fmt::format("{} {}\nback ends: {}", program, version, back_ends));
   app_->add_flag("--man")->group("");  // The build makes the man pages with it.
@@ -90,26 +96,20 @@ CommandLine::CommandLine(const std::string& program, const std::string& summary,
 
 CommandLine::~CommandLine() = default;
 
-std::optional<std::string> CommandLine::parse(std::span<char*> arguments) {
+std::optional<std::string> CommandLine::parse() {
   try {
-    app_->parse(static_cast<int>(arguments.size()), arguments.data());
+    app_->parse(static_cast<int>(arguments_.size()), arguments_.data());
   } catch (const CLI::CallForVersion& request) {
     return fmt::format("{}\n", request.what());
   } catch (const CLI::CallForHelp&) {
     return app_->help();
   } catch (const CLI::ParseError& error) {
-    throw InputError("{} (--help lists the options)", error.what());
+    if (app_->count("--man") == 0) throw InputError("{} (--help lists the options)", error.what());
   }
   if (app_->count("--man") == 0) return std::nullopt;
   std::vector<CommandManual> manuals;
   collect_manuals(*app_, app_->get_name(), manuals);
   return man_page(manuals);
-}
-
-std::string quote_command(std::span<char*> arguments) {
-  std::string command = std::filesystem::path(arguments[0]).filename();
-  for (const char* argument : arguments.subspan(1)) command += " " + shell_quote(argument);
-  return printable(command);
 }
 
 }  // namespace fabricprobe::app

@@ -6,8 +6,6 @@
 #include <span>
 #include <string>
 
-#include "fabricprobe/error.hpp"
-
 namespace CLI {  // NOLINT(readability-identifier-naming)
 class App;
 }
@@ -20,11 +18,14 @@ class Options {
   /// Takes one value, each time that it is given. What it throws is shown with the option's name.
   using Setter = std::function<void(const std::string&)>;
 
-  explicit Options(CLI::App& app, std::string heading = "Options")
-      : app_(&app), heading_(std::move(heading)) {}
+  Options(CLI::App& app, const std::string& command, std::string heading = "Options")
+      : app_(&app), command_(&command), heading_(std::move(heading)) {}
+
+  /// The whole command as a shell would take it again, for the record.
+  [[nodiscard]] const std::string& command() const { return *command_; }
 
   /// The same options, with the next ones under another heading of the help.
-  [[nodiscard]] Options under(std::string heading) const { return Options(*app_, std::move(heading)); }
+  [[nodiscard]] Options under(std::string heading) const { return {*app_, *command_, std::move(heading)}; }
 
   void value(const std::string& names, const std::string& placeholder, const std::string& help,
              Setter set) const;
@@ -37,26 +38,27 @@ class Options {
 
  private:
   CLI::App* app_;
+  const std::string* command_;
   std::string heading_;
 };
 
 class CommandLine {
  public:
-  CommandLine(const std::string& program, const std::string& summary, const std::string& example);
+  CommandLine(std::span<char*> arguments, const std::string& program, const std::string& summary,
+              const std::string& example);
   CommandLine(const CommandLine&) = delete;
   CommandLine& operator=(const CommandLine&) = delete;
   ~CommandLine();
 
-  [[nodiscard]] Options options() const { return Options(*app_); }
+  [[nodiscard]] Options options() const { return {*app_, command_}; }
 
   /// Returns the text to print instead of running, for --help, --man and --version. Throws InputError.
-  std::optional<std::string> parse(std::span<char*> arguments);
+  std::optional<std::string> parse();
 
  private:
+  std::span<char*> arguments_;
+  std::string command_;
   std::unique_ptr<CLI::App> app_;
 };
-
-/// The command as a shell would take it again.
-std::string quote_command(std::span<char*> arguments);
 
 }  // namespace fabricprobe::app

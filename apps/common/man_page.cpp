@@ -5,7 +5,7 @@
 #include <span>
 #include <utility>
 
-#include "fabricprobe/version.hpp"
+#include "fabricprobe/base/version.hpp"
 
 namespace fabricprobe::app {
 namespace {

@@ -1,7 +1,7 @@
 #include "common/options.hpp"
 
 #include "coll/algorithms/catalog.hpp"
-#include "fabricprobe/text/quantities.hpp"
+#include "fabricprobe/base/quantities.hpp"
 
 namespace fabricprobe::app {
 namespace {
@@ -33,6 +33,16 @@ Options::Setter set_size(std::optional<std::size_t>& target) {
 }
 
 }  // namespace
+
+int run_program(const std::string& name, const std::function<ExitStatus(Console&)>& body) {
+  Console console(name, /*json=*/false);
+  try {
+    return static_cast<int>(body(console));
+  } catch (const std::exception& error) {
+    console.notify(error.what());
+    return static_cast<int>(exit_status_of(error));
+  }
+}
 
 void add_topology_options(const Options& options, NetworkSource& source) {
   const Options fabric = options.under("Fabric");
@@ -75,6 +85,7 @@ void add_pool_options(const Options& options, PoolSource& pool) {
 
 void add_job_options(const Options& options, JobRequest& request) {
   constexpr int most_per_node = 4096;
+  request.command = options.command();
   add_topology_options(options, request.network);
   add_rate_options(options, request.network.rates);
   add_pool_options(options, request.pool);

@@ -4,11 +4,15 @@
 
 #include "coll/names.hpp"
 #include "common/command_line.hpp"
+#include "fabricprobe/base/strings.hpp"
+#include "fabricprobe/render/console.hpp"
 #include "fabricprobe/sweep/request.hpp"
-#include "fabricprobe/text/strings.hpp"
 
 // The options that several commands share, and setters for the kinds of value that they take.
 namespace fabricprobe::app {
+
+/// The body of `main`: it shows what `body` throws, and gives the exit status.
+int run_program(const std::string& name, const std::function<ExitStatus(Console&)>& body);
 
 /// --topology and what qualifies it.
 void add_topology_options(const Options& options, NetworkSource& source);

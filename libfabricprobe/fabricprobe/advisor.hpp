@@ -43,8 +43,9 @@ struct Socket {
   int port = 0;
 };
 
-/// Answers questions about one fabric. It needs no MPI and sends no traffic. Calls throw std::runtime_error,
-/// with a message fit for a user, for an unreadable file, an unknown host or a bad argument.
+/// Answers questions about one fabric. It needs no MPI and sends no traffic, and threads may share it. Calls
+/// throw std::runtime_error, with a message fit for a user, for an unreadable file, an unknown host or a bad
+/// argument.
 class Advisor {
  public:
   explicit Advisor(const AdvisorOptions& options);

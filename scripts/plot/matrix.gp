@@ -1,4 +1,7 @@
-# The pair matrix of fabric-isolate, as a share of the usual rate. It needs only `picture` and `side`.
+# The pair matrix of fabric-isolate, as a share of the usual rate. 
+
+stats 'matrix.dat' using 0 nooutput
+side = STATS_records - 1
 
 set title 'Throughput between pairs (% of the usual)'
 set xlabel 'Receiver'

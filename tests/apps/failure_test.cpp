@@ -10,7 +10,7 @@ using testing::HasSubstr;
 class LabHang : public LabTest {
  protected:
   /// Starts a long sweep on eight hosts, and commits the fault once it is under way.
-  fabricprobe::Record hang_after(const std::string& fault, const std::string& nodes = "8") {
+  Json hang_after(const std::string& fault, const std::string& nodes = "8") {
     dir.write("job", fmt::format(R"sh(rm -rf out
       stop() {{ kill -STOP "$(cat "pid.$1")"; }}
       timeout 100 mpirun sh -c 'echo $$ >pid.$(hostname); exec "$@"' - alltoall-sweep --topology $LAB_TOPOLOGY --timeout 2 --json --out out \

@@ -3,7 +3,6 @@
 
 namespace {
 
-using fabricprobe::Record;
 using testing::AllOf;
 using testing::HasSubstr;
 using testing::Not;
@@ -11,9 +10,7 @@ using testing::Not;
 class Reports : public ShellTest {
  protected:
   void write_journal(const std::string& folder, const Records& records) {
-    std::string text;
-    for (const Record& record : records) text += fabricprobe::to_line(record);
-    dir.write(folder + "/journal.jsonl", text);
+    dir.write(folder + "/journal.jsonl", lines_of(records));
   }
 
   bool has(const std::string& program) { return run("command -v " + program).status == 0; }
@@ -40,7 +37,7 @@ TEST_F(Reports, AnAccusedHostIsDrawnHoweverLargeTheFabric) {
                 "given --nodes 2 --out out")
                 .status,
             0);
-  std::ofstream(dir / "out/journal.jsonl", std::ios::app) << fabricprobe::to_line(
+  std::ofstream(dir / "out/journal.jsonl", std::ios::app) << to_line(
       to_record(fabricprobe::Finding{.cause = "slow-host", .hosts = {"n777"}, .links = {"spine3:91"}}));
   EXPECT_THAT(run("cat \"$(fabricprobe report out)\"").out,
               AllOf(HasSubstr(">n777</text>"), HasSubstr(">leaf90:12</text>"), HasSubstr("cable g5"),
@@ -123,14 +120,14 @@ TEST_F(HostileNames, StayTextInABrowser) {
   write_name_map();
   ASSERT_EQ(run("PATH=$BUILD/bin fabricprobe predict --nodes 16 --order shuffled --out out" + fabric).status,
             0);
-  Records journal = fabricprobe::read_journal(dir / "out");
+  Records journal = records_of(fabricprobe::read_journals({dir / "out"}));
   for (const std::string& name : names) {
-    Record named = point(8, 2);
+    Json named = point(8, 2);
     for (const char* key : {"collective", "algo", "order", "busiest_link", "verdict"}) named[key] = name;
     journal.insert(journal.end(),
                    {named,
                     host(name, name),
-                    to_record(fabricprobe::Finding{
+                    json_of(fabricprobe::Finding{
                         .cause = "slow-host", .hosts = {"h" + name}, .evidence = name, .advice = name}),
                     {{"kind", "matrix"}, {"hosts", {name}}, {"usual_gbs", 1}, {"gbs", json("[[1]]")}}});
   }

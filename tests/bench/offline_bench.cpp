@@ -7,10 +7,10 @@
 
 #include "coll/names.hpp"
 #include "coll/random.hpp"
-#include "fabricprobe/network/load.hpp"
-#include "fabricprobe/placement/advice.hpp"
+#include "fabricprobe/order/advice.hpp"
 #include "fabricprobe/predict/planning.hpp"
-#include "fabricprobe/routing/tables.hpp"
+#include "fabricprobe/topology/forwarding_tables.hpp"
+#include "fabricprobe/topology/load.hpp"
 
 namespace {
 
@@ -28,7 +28,7 @@ Network network_of(const NetworkSource& source) {
 
 void predict_shuffled(const Network& network, int nodes) {
   const auto hosts = order_hosts(all_hosts(network.fabric()), nullptr, {Order::shuffled, nodes});
-  outlook_of(network, {network.fabric().resolve(hosts)}, coll::Collective::alltoall, coll::Pacing::free);
+  throughput_of(network, {network.fabric().resolve(hosts)}, coll::Collective::alltoall, coll::Pacing::free);
 }
 
 /// As dump_fts prints them for 2,592 hosts on 468 switches.

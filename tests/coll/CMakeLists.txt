@@ -15,12 +15,13 @@ add_executable(coll_tests
   pattern_test.cpp
   reduce_test.cpp
   staged_test.cpp
+  threads.cpp
   threads_contract.cpp
   verify_test.cpp)
 target_link_libraries(coll_tests PRIVATE transport_contract device_contract hwy::hwy GTest::gmock_main)
 gtest_discover_tests(coll_tests PROPERTIES LABELS unit TIMEOUT ${test_seconds})
 
-add_executable(gpu_tests gpu_test.cpp)
+add_executable(gpu_tests gpu_test.cpp threads.cpp)
 target_link_libraries(gpu_tests PRIVATE device_contract coll_cuda GTest::gmock_main)
 gtest_discover_tests(gpu_tests TEST_PREFIX Gpu. PROPERTIES LABELS gpu TIMEOUT ${test_seconds})
 

@@ -13,7 +13,7 @@
 #include "coll/places.hpp"
 #include "coll/shared/node_local.hpp"
 #include "coll/stored_schedule.hpp"
-#include "coll/transport/threads.hpp"
+#include "coll/threads.hpp"
 #include "coll/verify/verify.hpp"
 #include "support/corpus.hpp"
 #include "support/scratch_dir.hpp"

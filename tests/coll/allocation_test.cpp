@@ -5,7 +5,7 @@
 #include "coll/algorithms/catalog.hpp"
 #include "coll/executor/plan.hpp"
 #include "coll/names.hpp"
-#include "coll/transport/threads.hpp"
+#include "coll/threads.hpp"
 
 // The sanitizers bring their own operator new, and check that it pairs with their delete.
 #ifndef __SANITIZE_ADDRESS__

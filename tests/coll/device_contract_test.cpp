@@ -4,8 +4,8 @@
 #include "coll/checked_run.hpp"
 #include "coll/contract.hpp"
 #include "coll/memory/element.hpp"
+#include "coll/threads.hpp"
 #include "coll/transport/staged.hpp"
-#include "coll/transport/threads.hpp"
 
 namespace coll {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "coll/checked_run.hpp"
 #include "coll/spy.hpp"
-#include "coll/transport/threads.hpp"
+#include "coll/threads.hpp"
 
 namespace coll {
 namespace {

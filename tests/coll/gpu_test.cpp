@@ -6,7 +6,7 @@
 #include "coll/cuda/nccl.hpp"
 #include "coll/memory/pattern.hpp"
 #include "coll/names.hpp"
-#include "coll/transport/threads.hpp"
+#include "coll/threads.hpp"
 
 std::unique_ptr<coll::Device> open_test_device() {
   coll::list_gpus();

@@ -5,7 +5,7 @@
 #include "coll/msccl/program.hpp"
 #include "coll/names.hpp"
 #include "coll/places.hpp"
-#include "coll/transport/threads.hpp"
+#include "coll/threads.hpp"
 #include "coll/verify/verify.hpp"
 #include "support/corpus.hpp"
 #include "support/scratch_dir.hpp"

@@ -6,7 +6,7 @@
 #include "coll/contract.hpp"
 #include "coll/spy.hpp"
 #include "coll/stand_in_device.hpp"
-#include "coll/transport/threads.hpp"
+#include "coll/threads.hpp"
 
 std::unique_ptr<coll::Device> open_test_device() {
   return std::make_unique<StandInDevice>();

@@ -1,5 +1,5 @@
 #include "coll/contract.hpp"
-#include "coll/transport/threads.hpp"
+#include "coll/threads.hpp"
 
 void on_every_rank(const std::function<void(coll::Transport&)>& body) {
   for (const int ranks : {1, 2, 5}) coll::run_on_threads(ranks, body);

@@ -2,6 +2,8 @@
 
 #include <gmock/gmock.h>
 
+#include <future>
+
 namespace fabricprobe {
 namespace {
 
@@ -19,6 +21,19 @@ TEST(Advisor, KnowsHostsSocketsAndRoutes) {
   EXPECT_EQ(advisor.socket_of("n006.example.org").leaf, 1);
   EXPECT_EQ(advisor.socket_of("n006").port, 2);
   EXPECT_THAT(advisor.route("n000", "n006"), ElementsAre("leaf0:7", "spine2:2", "leaf1:3"));
+}
+
+TEST(Advisor, ThreadsMayShareOne) {
+  for (const char* routing : {"modulo", "even-split"}) {
+    const AdvisorOptions options{.topology = "fattree:leaves=16,hosts=4,uplinks=3,rate=10",
+                                 .routing = routing};
+    const Advisor shared(options);
+    std::vector<std::future<Forecast>> forecasts;
+    for (int i = 0; i < 4; ++i)
+      forecasts.push_back(std::async(std::launch::async, [&] { return shared.predict(shared.hosts()); }));
+    const double alone = Advisor(options).predict(shared.hosts()).predicted_gbs;
+    for (std::future<Forecast>& forecast : forecasts) EXPECT_EQ(forecast.get().predicted_gbs, alone);
+  }
 }
 
 TEST(Advisor, ChoosesHostsThatItPredictsToBeFastOrSlow) {

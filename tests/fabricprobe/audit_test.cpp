@@ -1,9 +1,9 @@
-#include "fabricprobe/audit/audit.hpp"
+#include "fabricprobe/analysis/audit.hpp"
 
 #include <gmock/gmock.h>
 
-#include "fabricprobe/fabric/builder.hpp"
-#include "fabricprobe/routing/assumed.hpp"
+#include "fabricprobe/topology/assumed_routing.hpp"
+#include "fabricprobe/topology/builder.hpp"
 #include "support/files.hpp"
 
 namespace fabricprobe {
@@ -17,7 +17,7 @@ using testing::UnorderedElementsAre;
 std::vector<std::string> brief(const std::vector<Finding>& findings) {
   std::vector<std::string> lines;
   for (const Finding& finding : findings)
-    lines.push_back(fmt::format("{} {}", finding.cause, fmt::join(finding.links, " ")));
+    lines.push_back(fmt::format("{} {}", finding.cause->name, fmt::join(finding.links, " ")));
   return lines;
 }
 
@@ -66,7 +66,7 @@ TEST(Audit, ACableIsOneFindingWithItsCountersAndCongestionIsNone) {
         brief(audit.findings),
         UnorderedElementsAre("slow-cable e01:7 s03:1", "slow-cable e03:5 s01:3", "slow-cable c014:1 e04:2"));
     EXPECT_THAT(audit.findings[0].hosts, ElementsAre("c001", "c002", "c003", "c004"));
-    EXPECT_EQ(audit.findings[0].details["counters"]["e01:7"]["SymbolErrorCounter"], 65535);
+    EXPECT_EQ(audit.findings[0].counters.at("e01:7").at("SymbolErrorCounter"), 65535);
     EXPECT_THAT(brief(audit.congestion), ElementsAre("congestion e02:8 s04:2"));
   }
 }

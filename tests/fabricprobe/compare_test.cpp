@@ -1,4 +1,4 @@
-#include "fabricprobe/compare/compare.hpp"
+#include "fabricprobe/analysis/compare.hpp"
 
 #include <gmock/gmock.h>
 
@@ -14,19 +14,23 @@ using testing::HasSubstr;
 
 constexpr std::size_t mebibyte = 1U << 20U;
 
+AssessedRuns side(const char* name, const Records& journal) {
+  return {name, runs_of(journal)};
+}
+
 Comparison compared(const Records& before, const Records& after, const char* config = R"({"seed":1})") {
-  return compare({"A", journal_of(before, config)}, {"B", journal_of(after, config)}, {});
+  return compare(side("A", journal_of(before, config)), side("B", journal_of(after, config)), {});
 }
 
-Record slow_host(const char* name, double gbs) {
-  return to_record(Finding{.cause = "slow-host", .hosts = {name}, .details = {{"measured_gbs", gbs}}});
+Json slow_host(const char* name, double gbs) {
+  return json_of(Finding{.cause = "slow-host", .hosts = {name}, .measured_gbs = gbs});
 }
 
-Record isolation(double gbs, double noise = 0.02, double latency_us = 2) {
+Json isolation(double gbs, double noise = 0.02, double latency_us = 2) {
   return {{"kind", "summary"}, {"usual_gbs", gbs}, {"noise", noise}, {"usual_latency_us", latency_us}};
 }
 
-std::vector<std::string> lines_of(const std::vector<Difference>& differences) {
+std::vector<std::string> listed_differences(const std::vector<Difference>& differences) {
   std::vector<std::string> lines;
   for (const Difference& d : differences)
     lines.push_back(fmt::format("{}|{}|{}|{}", d.what, listed(d.hosts), d.before, d.after));
@@ -70,13 +74,16 @@ TEST(Compare, OnlyLikeIsHeldAgainstLike) {
 }
 
 TEST(Compare, OneTransportIsHeldAgainstAnotherAndTheDifferenceIsNamed) {
-  const Results mpi("A", journal_of({json(R"({"kind":"hardware","path":"direct"})"), moved(1000, "mpi")},
-                                    R"({"transport":"mpi"})"));
-  const Results verbs("B", journal_of({json(R"({"kind":"hardware","path":"staged"})"), moved(2000, "verbs")},
-                                      R"({"transport":"verbs"})"));
+  const AssessedRuns mpi =
+      side("A", journal_of({json(R"({"kind":"hardware","path":"direct"})"), moved(1000, "mpi")},
+                           R"({"transport":"mpi"})"));
+  const AssessedRuns verbs =
+      side("B", journal_of({json(R"({"kind":"hardware","path":"staged"})"), moved(2000, "verbs")},
+                           R"({"transport":"verbs"})"));
   const Comparison result = compare(mpi, verbs, {});
   EXPECT_EQ(result.regressions(), 1);
-  EXPECT_THAT(lines_of(result.differences), ElementsAre("path||direct|staged", "transport||mpi|verbs"));
+  EXPECT_THAT(listed_differences(result.differences),
+              ElementsAre("path||direct|staged", "transport||mpi|verbs"));
 
   const Comparison both =
       compared({moved(1000, "mpi"), moved(500, "verbs")}, {moved(1000, "mpi"), moved(900, "verbs")});
@@ -85,14 +92,17 @@ TEST(Compare, OneTransportIsHeldAgainstAnotherAndTheDifferenceIsNamed) {
 }
 
 TEST(Compare, AnAlgorithmMayChangeItsTransportAlongTheSizes) {
-  const Record small = point(8, 2, R"({"transport":"shared-window"})");
+  const Json small = point(8, 2, R"({"transport":"shared-window"})");
   EXPECT_EQ(compared({small, moved(1000, "mpi")}, {small, moved(1000, "verbs")}).points.matches.size(), 2);
 }
 
 TEST(Compare, OneStraySampleOfManyHidesNoRegression) {
   const auto sampled = [](double us, const std::vector<double>& seconds) {
-    const Record made = point(mebibyte, us);
-    return Records{{{"kind", "visit"}, {"point", to_point(made).label()}, {"seconds", seconds}}, made};
+    const Json made = point(mebibyte, us);
+    return Records{{{"kind", "visit"},
+                    {"point", std::get<Point>(parse_entry(made.dump()).value()).label()},
+                    {"seconds", seconds}},
+                   made};
   };
   const Records after = sampled(2e6, {2, 2, 2});
   EXPECT_EQ(compared(sampled(1e6, {1, 1, 3, 1, 1, 1}), after).regressions(), 1);
@@ -100,8 +110,8 @@ TEST(Compare, OneStraySampleOfManyHidesNoRegression) {
 }
 
 TEST(Compare, WhatMayBeMeantIsNoRegression) {
-  const Record odd =
-      to_record(Finding{.cause = "host-differs", .hosts = {"n2"}, .evidence = "its kernel is 6.2"});
+  const Json odd =
+      json_of(Finding{.cause = "host-differs", .hosts = {"n2"}, .evidence = "its kernel is 6.2"});
   const Comparison result = compared({point(8, 2)}, {odd, point(8, 2)});
   EXPECT_EQ(result.regressions(), 0);
   EXPECT_THAT(result.remarks, ElementsAre("new host-differs n2: its kernel is 6.2"));
@@ -109,24 +119,34 @@ TEST(Compare, WhatMayBeMeantIsNoRegression) {
 
 TEST(Compare, ARailThatIsNotTheFastestCanRegress) {
   const auto rails = [](double second) {
-    Record summary = isolation(10);
+    Json summary = isolation(10);
     summary["rails"] = {{{"name", "mlx5_0:1"}, {"usual_gbs", 10}},
                         {{"name", "mlx5_1:1"}, {"usual_gbs", second}}};
     return Records{summary};
   };
   EXPECT_EQ(compared(rails(9.9), rails(9.8)).regressions(), 0);
-  EXPECT_THAT(compared(rails(9.9), rails(8)).setbacks.at(0).finding.evidence,
-              HasSubstr("on mlx5_1:1 gets 8.00"));
+  EXPECT_THAT(compared(rails(9.9), rails(8)).new_faults.at(0).evidence, HasSubstr("on mlx5_1:1 gets 8.00"));
 }
 
 TEST(Compare, AHostThatSlowsItsPairsIsFoundThoughMostPairsAreAsBefore) {
-  const Comparison result = compare({"A", pair_logs("")}, {"B", pair_logs("c")}, {});
+  const Comparison result = compare(side("A", pair_logs("")), side("B", pair_logs("c")), {});
   std::set<std::string> slower;
   for (const Match& match : result.points.matches) {
     if (match.trend == Trend::slower) slower.insert(match.hosts);
   }
   EXPECT_THAT(slower, ElementsAre("a,c", "b,c", "c,d", "c,e"));
-  EXPECT_THAT(result.setbacks.at(0).finding.hosts, ElementsAre("c"));
+  EXPECT_THAT(result.new_faults.at(0).hosts, ElementsAre("c"));
+}
+
+TEST(Compare, LongSetsOfHostsThatBeginAlikeAreKeptApart) {
+  const auto log = [](const char* last, double algbw) {
+    std::vector<std::string> hosts{last};
+    for (const char letter : std::string("abcdefgh")) hosts.push_back(std::string(12, letter));
+    return smooth_log(hosts, algbw);
+  };
+  const Comparison result =
+      compare({"A", imported(log("y", 20) + log("z", 10))}, {"B", imported(log("y", 10) + log("z", 20))}, {});
+  EXPECT_GT(result.count(Trend::slower), 0);
 }
 
 TEST(Compare, SweepsThatChoseDifferentLargestSizesAreComparedPerByte) {
@@ -149,34 +169,36 @@ TEST(Compare, ItSaysWhyNothingMatches) {
 }
 
 TEST(Compare, WrongDataThatIsNewOrHasSpreadIsARegression) {
-  const Record good = point(8, 20, R"({"wrong":0})");
-  const Record bad = point(8, 20, R"({"wrong":3})");
-  EXPECT_EQ(compared({good}, {bad}).setbacks.at(0).finding.cause, "wrong-data");
+  const Json good = point(8, 20, R"({"wrong":0})");
+  const Json bad = point(8, 20, R"({"wrong":3})");
+  EXPECT_EQ(compared({good}, {bad}).new_faults.at(0).cause->name, "wrong-data");
   EXPECT_EQ(compared({bad}, {bad}).regressions(), 0);
   EXPECT_EQ(compared({bad}, {bad, point(16, 20, R"({"wrong":1})")}).regressions(), 1);
   EXPECT_THAT(compared({bad}, {good}).remarks, Contains("wrong-data is no longer found"));
 }
 
 TEST(Compare, ARunThatHungOrStoppedEarlyDoesNotPass) {
-  const Results before("A", journal_of({point(8, 20), point(16, 20)}));
-  const Record hang = to_record(Finding{.cause = "hang", .hosts = {"n2"}});
+  const AssessedRuns before = side("A", journal_of({point(8, 20), point(16, 20)}));
+  const Json hang = json_of(Finding{.cause = "hang", .hosts = {"n2"}});
   Records stopped = journal_of({point(8, 20)});
   stopped.pop_back();
-  EXPECT_EQ(compare(before, {"B", stopped}, {}).setbacks.at(0).finding.cause, "unfinished");
-  EXPECT_EQ(compare(before, {"B", {run_record("sweep", true), hang}}, {}).setbacks.at(0).finding.cause,
-            "hang");
-  EXPECT_EQ(compare(before, {"B", journal_of({point(8, 20), hang, {{"kind", "resume"}}, point(16, 20)})}, {})
-                .regressions(),
-            0);
+  EXPECT_EQ(compare(before, side("B", stopped), {}).new_faults.at(0).cause->name, "unfinished");
+  EXPECT_EQ(
+      compare(before, side("B", {json_of(opening_of("sweep", true)), hang}), {}).new_faults.at(0).cause->name,
+      "hang");
+  EXPECT_EQ(
+      compare(before, side("B", journal_of({point(8, 20), hang, {{"kind", "resume"}}, point(16, 20)})), {})
+          .regressions(),
+      0);
 }
 
 TEST(Compare, IsolationsByTheirFaultsAndTheirUsualPair) {
   const Records before{slow_host("n1", 5), isolation(10)};
   EXPECT_EQ(compared(before, {slow_host("N1.ib", 4.9), isolation(9.8)}).regressions(), 0);
-  EXPECT_STREQ(compared(before, {slow_host("n1", 2), isolation(10)}).setbacks.at(0).why, "worse");
-  EXPECT_THAT(compared(before, {slow_host("n2", 5), isolation(10)}).setbacks.at(0).finding.hosts,
+  EXPECT_EQ(compared(before, {slow_host("n1", 2), isolation(10)}).worse_faults.size(), 1);
+  EXPECT_THAT(compared(before, {slow_host("n2", 5), isolation(10)}).new_faults.at(0).hosts,
               ElementsAre("n2"));
-  EXPECT_EQ(compared(before, {isolation(8)}).setbacks.at(0).finding.cause, "slow-fabric");
+  EXPECT_EQ(compared(before, {isolation(8)}).new_faults.at(0).cause->name, "slow-fabric");
   EXPECT_EQ(compared(before, {isolation(8, 0.25)}).regressions(), 0);
   EXPECT_EQ(compared(before, {isolation(10, 0.02, 5)}).regressions(), 1);
 }
@@ -188,13 +210,13 @@ TEST(Compare, ItListsWhatDiffersInHostsCablesAndOptions) {
       "cables":[)" +
         cables + "]}");
   };
-  const Results before("A", journal_of({point(8, 1), host("n1", "20.1"), host("n2", "20.1"),
-                                        wiring("[0,5,1,1,4],[0,6,1,2,4]")},
-                                       R"({"hosts":"n[1-2]","window":4})"));
-  const Results after(
-      "B", journal_of({point(8, 1), host("n1", "20.2"), host("n2", "20.2", 8), wiring("[0,5,1,1,1]")},
-                      R"({"hosts":"n[1-2]","window":8})"));
-  EXPECT_THAT(lines_of(compare(before, after, {}).differences),
+  const AssessedRuns before = side("A", journal_of({point(8, 1), host("n1", "20.1"), host("n2", "20.1"),
+                                                    wiring("[0,5,1,1,4],[0,6,1,2,4]")},
+                                                   R"({"hosts":"n[1-2]","window":4})"));
+  const AssessedRuns after =
+      side("B", journal_of({point(8, 1), host("n1", "20.2"), host("n2", "20.2", 8), wiring("[0,5,1,1,1]")},
+                           R"({"hosts":"n[1-2]","window":8})"));
+  EXPECT_THAT(listed_differences(compare(before, after, {}).differences),
               ElementsAre("adapter firmware|n1, n2|20.1|20.2", "adapter PCIe|n2|16 GT/s, x16|16 GT/s, x8",
                           "window||4|8", "cable on e:5||to s:1 at 4.00 GB/s|to s:1 at 1.00 GB/s",
                           "cable on e:6||to s:2 at 4.00 GB/s|"));

@@ -1,10 +1,11 @@
 // Real users' files, and fabrics too large to keep in the project.
 #include <gmock/gmock.h>
 
-#include "fabricprobe/audit/audit.hpp"
-#include "fabricprobe/fabric/summary.hpp"
-#include "fabricprobe/hosts/hostfile.hpp"
-#include "fabricprobe/routing/table_routing.hpp"
+#include "fabricprobe/analysis/audit.hpp"
+#include "fabricprobe/base/hostfile.hpp"
+#include "fabricprobe/render/text.hpp"
+#include "fabricprobe/topology/table_routing.hpp"
+#include "support/json.hpp"
 #include "support/routes.hpp"
 
 namespace fabricprobe {
@@ -52,7 +53,7 @@ TEST_F(Corpus, TopologiesGiveTheManifestsCounts) {
         EXPECT_THAT(message_of([&] { network_of(file); }), testing::HasSubstr("cabled to both"));
         continue;
       }
-      const Record fabric = fabric_record(network_of(file));
+      const Json fabric = json(summarise(network_of(file)).record);
       for (const auto& [theirs, ours] : {std::pair{"hosts", "hosts"},
                                          {"switches", "switches"},
                                          {"links", "cables"},
@@ -116,7 +117,7 @@ TEST_F(Corpus, AuditNamesEachPlantedFaultOnceAndNothingElse) {
          audit_fabric(network_of(folder + "ibnetdiscover.txt", folder + "dump_fts.txt"),
                       read_port_counters(read_source(folder + "ibqueryerrors.txt")), nullptr)
              .findings) {
-      found.push_back(finding.cause + " " + finding.links.at(0));
+      found.push_back(std::string(finding.cause->name) + " " + finding.links.at(0));
     }
     EXPECT_THAT(found, testing::UnorderedElementsAreArray(
                            planted.contains(name) ? planted.at(name) : std::vector<std::string>()))

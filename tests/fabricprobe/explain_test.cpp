@@ -1,6 +1,6 @@
 #include <gmock/gmock.h>
 
-#include "fabricprobe/results/point.hpp"
+#include "fabricprobe/journal/point.hpp"
 #include "support/nccl_logs.hpp"
 
 namespace {
@@ -9,21 +9,21 @@ using namespace fabricprobe;
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-std::vector<Observation> observe_log(const std::string& text, const ExplainOptions& options = {}) {
-  return observe(records_in(text), options);
+std::vector<Finding> observe_log(const std::string& text, const ExplainOptions& options = {}) {
+  return observe(imported(text), options);
 }
 
 TEST(Explain, AHealthyRunHasFiguresAndNoWarning) {
   const auto all = observe_log(smooth_log({"a", "b"}, 11), {.adapters = 1, .adapter_gbs = 12.5});
-  EXPECT_NEAR(about("floor", all).at(0).figures["floor_us"].get<double>(), 20, 0.1);
-  EXPECT_EQ(about("peak", all).at(0).figures["busbw"], 11);
+  EXPECT_NEAR(json(about("floor", all).at(0).details)["floor_us"].get<double>(), 20, 0.1);
+  EXPECT_EQ(json(about("peak", all).at(0).details)["busbw"], 11);
   // 20 us x 11 GB/s is 220 kB.
-  EXPECT_EQ(about("half-bandwidth", all).at(0).figures["bytes"], 256 << 10);
-  EXPECT_NEAR(about("line-rate", all).at(0).figures["share"].get<double>(), 0.88, 1e-9);
-  for (const Observation& observation : all) {
-    EXPECT_EQ(observation.level, Level::note) << observation.topic;
-    EXPECT_NE(observation.observed, "");
-    EXPECT_NE(observation.next, "");
+  EXPECT_EQ(json(about("half-bandwidth", all).at(0).details)["bytes"], 256 << 10);
+  EXPECT_NEAR(json(about("line-rate", all).at(0).details)["share"].get<double>(), 0.88, 1e-9);
+  for (const Finding& observation : all) {
+    EXPECT_EQ(observation.level, Level::note) << observation.cause->name;
+    EXPECT_NE(observation.evidence, "");
+    EXPECT_NE(observation.advice, "");
   }
 }
 
@@ -37,7 +37,7 @@ TEST(Explain, TellsACliffFromADisturbance) {
   const std::string start = log_head({"a", "b"}) + log_row(1U << 20U, 100);
   const auto cliff = about("cliff", observe_log(start + log_row(2U << 20U, 600))).at(0);
   EXPECT_EQ(cliff.level, Level::warning);
-  EXPECT_EQ(cliff.figures["time_ratio"], 6);
+  EXPECT_EQ(json(cliff.details)["time_ratio"], 6);
   EXPECT_EQ(cliff.command, "mpirun -np 2 -H a:1,b:1 -x NCCL_PROTO=LL all_reduce_perf -b 1M -e 2M -f 2");
   EXPECT_EQ(about("cliff", observe_log(start + "2097152 1 float sum -1 600 3.50 3.50 0 190 11.04 11.04 0"))
                 .at(0)
@@ -67,7 +67,7 @@ TEST(Explain, BlamesTuningOnlyWhereNcclChangesIt) {
   const auto logged = about("cliff", observe_log(head + row(1U << 20U, 100, "TREE proto LL") +
                                                  row(2U << 20U, 600, "RING proto LL")))
                           .at(0);
-  EXPECT_THAT(logged.observed, HasSubstr("from tree/ll to ring/ll"));
+  EXPECT_THAT(logged.evidence, HasSubstr("from tree/ll to ring/ll"));
   EXPECT_THAT(logged.command, HasSubstr("NCCL_ALGO=tree"));
 }
 
@@ -75,7 +75,7 @@ TEST(Explain, CountsTheBytesOfTheAlgorithmThatRan) {
   const auto sent = [](const std::string& algorithm) {
     const std::string log =
         with_info(smooth_log({"a", "b"}, 40, 8), {"INFO NCCL_ALGO set by environment to " + algorithm});
-    return about("line-rate", observe_log(log)).at(0).figures["node_gbs"].get<double>();
+    return json(about("line-rate", observe_log(log)).at(0).details)["node_gbs"].get<double>();
   };
   EXPECT_NEAR(sent("Ring"), 40 * 2 * 15 / 16.0, 0.1);
   EXPECT_NEAR(sent("Tree"), 40, 0.1);
@@ -92,17 +92,25 @@ TEST(Explain, DoesNotBlameTheNetworkForSmallSizesOrForNvlink) {
   EXPECT_TRUE(about("line-rate", joined).empty());
 }
 
+TEST(Explain, JudgesByNoRateThatIsAssumed) {
+  const Network network = network_of("fattree:leaves=2,hosts=1,uplinks=1");
+  const Finding line =
+      about("line-rate", observe_log(smooth_log({"n000", "n001"}, 5), {.network = &network})).at(0);
+  EXPECT_EQ(line.level, Level::note);
+  EXPECT_FALSE(json(line.details).contains("line_gbs"));
+}
+
 TEST(Explain, PointsOutWarningsAndSharedMemory) {
   const auto all = observe_log(
       with_info(smooth_log({"a"}, 5, 2), {"INFO Channel 00 : 0[0] -> 1[1] via SHM/direct/direct",
                                           "WARN NET/IB : mlx5_0:1 Got async event : port error"}));
-  EXPECT_EQ(about("shared-memory", all).at(0).figures["staged_edges"], 1);
+  EXPECT_EQ(json(about("shared-memory", all).at(0).details)["staged_edges"], 1);
   EXPECT_EQ(about("warnings", all).at(0).level, Level::warning);
-  EXPECT_THAT(about("warnings", all).at(0).observed, HasSubstr("port error"));
+  EXPECT_THAT(about("warnings", all).at(0).evidence, HasSubstr("port error"));
 }
 
 TEST(Explain, TellsASweepsCollisionsFromItsFaults) {
-  const auto observe_orders = [](double predicted, const char* verdict) {
+  const auto observe_orders = [](double predicted, Verdict verdict) {
     Point point{.collective = "alltoall",
                 .algo = "shift",
                 .order = "switch-sorted",
@@ -115,32 +123,34 @@ TEST(Explain, TellsASweepsCollisionsFromItsFaults) {
                 .node_gbs = 3,
                 .predicted_gbs = 3,
                 .busiest_link = "leaf1:5",
-                .verdict = "fine"};
-    std::vector<Record> records{{{"kind", "run"}}, to_record(point)};
+                .verdict = Verdict::fine};
+    Runs runs(1);
+    runs[0].add(point);
     point.order = "shuffled";
     point.node_gbs = 1.5;
     point.predicted_gbs = predicted;
     point.verdict = verdict;
-    records.push_back(to_record(point));
-    return observe(records);
+    runs[0].add(point);
+    return observe(runs);
   };
-  const auto collision = observe_orders(1.5, "collision");
-  EXPECT_EQ(about("orders", collision).at(0).figures["gain"], 2);
+  const auto collision = observe_orders(1.5, Verdict::collision);
+  EXPECT_EQ(json(about("orders", collision).at(0).details)["gain"], 2);
   EXPECT_THAT(about("orders", collision).at(0).links, ElementsAre("leaf1:5"));
   EXPECT_EQ(about("prediction", collision).at(0).level, Level::note);
-  const auto fault = observe_orders(3, "slower-than-predicted");
+  const auto fault = observe_orders(3, Verdict::slower_than_predicted);
   EXPECT_TRUE(about("orders", fault).at(0).links.empty());
   EXPECT_EQ(about("prediction", fault).at(0).level, Level::warning);
 }
 
 TEST(Explain, NamesTheHostsThatDisagreeAboutATree) {
   const std::string log = sample_log("ring.log");
-  EXPECT_EQ(about("trees", observe_log(log)).at(0).figures["complete"], true);
+  EXPECT_EQ(json(about("trees", observe_log(log)).at(0).details)["complete"], true);
   const auto broken = about("inconsistent-trees", observe_log(replaced(log, "->6->4", "->6->2"))).at(0);
   EXPECT_EQ(broken.level, Level::fault);
   EXPECT_THAT(broken.hosts, ElementsAre("n001", "n005"));
   // A rank whose line is missing contradicts nobody.
-  EXPECT_EQ(about("trees", observe_log(replaced(log, "Trees [0] 7/", "x"))).at(0).figures["complete"], false);
+  EXPECT_EQ(json(about("trees", observe_log(replaced(log, "Trees [0] 7/", "x"))).at(0).details)["complete"],
+            false);
 }
 
 TEST(Explain, NamesTheHostWithoutGpuDirectOrWithAnIdleAdapter) {
@@ -156,29 +166,28 @@ TEST(Explain, NamesTheHostWithoutGpuDirectOrWithAnIdleAdapter) {
   const auto all = observe_log(replaced(log, "# size", lines + "# size"));
   EXPECT_THAT(about("adapter-balance", all).at(0).hosts, ElementsAre("b"));
   EXPECT_THAT(about("no-gpudirect", all).at(0).hosts, ElementsAre("c"));
-  EXPECT_EQ(about("line-rate", all).at(0).figures["adapters"], 2);
+  EXPECT_EQ(json(about("line-rate", all).at(0).details)["adapters"], 2);
 }
 
 TEST(Explain, LaysTheRingOnTheRoutesAndProposesAnOrderThatCuresIt) {
   const Network network = network_of("fattree:leaves=2,hosts=4,uplinks=1,rate=12.5");
   const auto all = observe_log(sample_log("ring.log"), {.network = &network});
-  const Observation ring = about("ring-routes", all).at(0);
-  EXPECT_EQ(ring.figures["logged"], true);
-  EXPECT_EQ(ring.figures["slowdown"], 2);
-  EXPECT_EQ(ring.figures["allowed_gbs"], 6.25);
+  const Finding ring = about("ring-routes", all).at(0);
+  EXPECT_EQ(json(ring.details)["logged"], true);
+  EXPECT_EQ(json(ring.details)["slowdown"], 2);
+  EXPECT_EQ(json(ring.details)["allowed_gbs"], 6.25);
   EXPECT_THAT(ring.inferred, HasSubstr("the routes or rates are not these"));
   EXPECT_THAT(ring.links, testing::Contains("leaf0:5"));
   const auto collision =
-      std::ranges::find_if(ring.records, [](const Record& r) { return r["link"] == "leaf0:5"; });
-  EXPECT_EQ(collision->at("pairs").dump(), R"([["n000","n004"],["n001","n005"]])");
+      std::ranges::find_if(ring.records, [](const Record& r) { return json(r)["link"] == "leaf0:5"; });
+  EXPECT_EQ(json(*collision)["pairs"].dump(), R"([["n000","n004"],["n001","n005"]])");
 
   const auto cured = observe_log(smooth_log(about("host-order", all).at(0).hosts, 10), {.network = &network});
-  EXPECT_EQ(about("ring-routes", cured).at(0).figures["collisions"], 0);
-  EXPECT_EQ(about("ring-routes", cured).at(0).figures["logged"], false);
+  EXPECT_EQ(json(about("ring-routes", cured).at(0).details)["collisions"], 0);
+  EXPECT_EQ(json(about("ring-routes", cured).at(0).details)["logged"], false);
 }
 
-std::vector<Observation> observe_pairs(
-    const std::vector<std::tuple<std::string, std::string, double>>& pairs) {
+std::vector<Finding> observe_pairs(const std::vector<std::tuple<std::string, std::string, double>>& pairs) {
   std::string log;
   for (const auto& [a, b, algbw] : pairs) log += algbw > 0 ? smooth_log({a, b}, algbw) : log_head({a, b});
   return observe_log(log);
@@ -226,7 +235,8 @@ TEST(ExplainPairs, AccusesNoHostOfABadPathOrOfNothing) {
   const auto path = observe_pairs({{"a", "b", 10}, {"c", "d", 10}, {"b", "c", 4}});
   EXPECT_TRUE(about("slow-host", path).empty());
   EXPECT_THAT(about("inconclusive", path).at(0).inferred, HasSubstr("the path"));
-  EXPECT_EQ(about("pairs", observe_pairs({{"a", "b", 10}, {"c", "d", 9}})).at(0).figures["bad_pairs"], 0);
+  EXPECT_EQ(json(about("pairs", observe_pairs({{"a", "b", 10}, {"c", "d", 9}})).at(0).details)["bad_pairs"],
+            0);
 }
 
 TEST(Explain, WarnsOfACliffInARunThatItDoesNotDescribe) {

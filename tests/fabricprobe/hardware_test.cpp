@@ -1,7 +1,7 @@
 // How ranks get their adapters and GPUs, on servers made of files.
 #include <gmock/gmock.h>
 
-#include "fabricprobe/hardware/checkup.hpp"
+#include "fabricprobe/job/host_checks.hpp"
 #include "support/files.hpp"
 #include "support/gpu_server.hpp"
 
@@ -23,7 +23,7 @@ class ServerCluster final : public Cluster {
       ranks_.push_back({host, host, {rank % per_node}});
     }
     for (int i = 0; i < GpuServer::devices; ++i) gpus.push_back(GpuServer::address(GpuServer::gpu(i)));
-    outfits.resize(ranks_.size());
+    statuses.resize(ranks_.size());
   }
 
   [[nodiscard]] const std::vector<RankInfo>& ranks() const override { return ranks_; }
@@ -32,30 +32,30 @@ class ServerCluster final : public Cluster {
     throw std::logic_error("no traffic is expected");
   }
 
-  std::vector<Record> survey(const Survey& survey) override {
-    std::vector<Record> answers;
+  std::vector<SurveyAnswer> survey(const Survey& survey) override {
+    std::vector<SurveyAnswer> answers;
     for (const WorldRank rank : survey.ranks) {
       const GpuServer& server = servers.at(rank / per_node);
       if (survey.topic == Survey::Topic::gpus) {
-        answers.push_back({{"gpus", gpus}});
+        answers.push_back({.gpus = gpus});
       } else if (survey.topic == Survey::Topic::inventory) {
-        answers.push_back(to_record(server.inventory()));
+        answers.push_back({.inventory = server.inventory()});
       } else {
-        answers.push_back(to_record(read_counters(server.inventory(), server.path())));
+        answers.push_back({.counters = read_counters(server.inventory(), server.path())});
       }
     }
     return answers;
   }
 
-  std::vector<Outfit> equip(const Equipment& wanted) override {
-    equipment = wanted;
-    return outfits;
+  std::vector<DeviceStatus> open_devices(const DevicePlan& wanted) override {
+    device_plan = wanted;
+    return statuses;
   }
 
   std::array<GpuServer, 3> servers;
   std::vector<std::string> gpus;
-  std::vector<Outfit> outfits;
-  Equipment equipment;
+  std::vector<DeviceStatus> statuses;
+  DevicePlan device_plan;
 
  private:
   std::vector<RankInfo> ranks_;
@@ -63,7 +63,7 @@ class ServerCluster final : public Cluster {
 
 class HardwareTest : public testing::Test {
  protected:
-  Hardware hardware(bool nccl = false) { return {request, nccl, site, cluster}; }
+  Hardware hardware(bool nccl = false) { return {request, nccl, allocation, cluster}; }
 
   std::string path_of(const std::string& algorithm) {
     Point point;
@@ -72,7 +72,7 @@ class HardwareTest : public testing::Test {
   }
 
   ServerCluster cluster;
-  Site site{{}, &cluster, ignore};
+  Allocation allocation{{}, &cluster, ignore};
   HardwareRequest request{.transport = TransportKind::verbs, .memory = MemoryKind::cuda};
 };
 
@@ -80,10 +80,10 @@ TEST_F(HardwareTest, EachRankGetsAGpuOfItsSocketAndTheAdapterBesideThat) {
   hardware();
   std::set<std::string> adapters;
   for (int rank = 0; rank < 8; ++rank) {
-    const Equipment::Kit& kit = cluster.equipment.kits[8 + rank];
-    EXPECT_EQ(kit.gpu.value_or(-9) / 4, rank / 4);
-    EXPECT_EQ((7 - (kit.adapter.back() - '0')) / 2, kit.gpu.value_or(-9) / 2) << kit.adapter;
-    adapters.insert(kit.adapter);
+    const DevicePlan::Choice& choice = cluster.device_plan.choices[8 + rank];
+    EXPECT_EQ(choice.gpu.value_or(-9) / 4, rank / 4);
+    EXPECT_EQ((7 - (choice.adapter.back() - '0')) / 2, choice.gpu.value_or(-9) / 2) << choice.adapter;
+    adapters.insert(choice.adapter);
   }
   EXPECT_EQ(adapters.size(), 8);
 }
@@ -91,21 +91,21 @@ TEST_F(HardwareTest, EachRankGetsAGpuOfItsSocketAndTheAdapterBesideThat) {
 TEST_F(HardwareTest, RanksShareFewerGpusExceptUnderNccl) {
   cluster.gpus = {cluster.gpus[0], cluster.gpus[4]};
   hardware();
-  for (int rank = 0; rank < 8; ++rank) EXPECT_EQ(cluster.equipment.kits[rank].gpu, rank / 4);
+  for (int rank = 0; rank < 8; ++rank) EXPECT_EQ(cluster.device_plan.choices[rank].gpu, rank / 4);
   EXPECT_THAT(
       [&] { hardware(/*nccl=*/true); },
       ThrowsMessage<InputError>(HasSubstr("cannot run on n[000-002]: NCCL needs a GPU for each rank")));
 }
 
 TEST_F(HardwareTest, OneAdapterThatCannotReachItsGpuMakesAllStage) {
-  for (Outfit& outfit : cluster.outfits) outfit.wire_reaches_gpu = true;
+  for (DeviceStatus& status : cluster.statuses) status.wire_reaches_gpu = true;
   EXPECT_EQ(path_of("ring"), "verbs cuda direct");
-  EXPECT_TRUE(cluster.equipment.direct);
+  EXPECT_TRUE(cluster.device_plan.direct);
   EXPECT_EQ(path_of("mpi"), "mpi cuda staged");
 
-  cluster.outfits[9].wire_reaches_gpu = false;
+  cluster.statuses[9].wire_reaches_gpu = false;
   EXPECT_EQ(path_of("ring"), "verbs cuda staged");
-  EXPECT_FALSE(cluster.equipment.direct);
+  EXPECT_FALSE(cluster.device_plan.direct);
   request.gpu_path = GpuPath::direct;
   EXPECT_THAT([&] { hardware(); },
               ThrowsMessage<InputError>(HasSubstr("on n001: the adapter cannot register")));
@@ -126,13 +126,13 @@ TEST_F(HardwareTest, ADeadPortLeavesOnlyItsOwnRail) {
 }
 
 TEST_F(HardwareTest, BuffersMustFitTheMemlockLimitAndTheGpu) {
-  cluster.outfits[17].lockable_bytes = 8U << 20U;
-  cluster.outfits[3].gpu_bytes = 1U << 20U;
-  const Hardware rig = hardware();
-  rig.check_room(1U << 20U, "this");
-  EXPECT_THAT([&] { rig.check_room(2U << 20U, "this"); },
+  cluster.statuses[17].lockable_bytes = 8U << 20U;
+  cluster.statuses[3].gpu_bytes = 1U << 20U;
+  const Hardware ready = hardware();
+  ready.check_room(1U << 20U, "this");
+  EXPECT_THAT([&] { ready.check_room(2U << 20U, "this"); },
               ThrowsMessage<InputError>(HasSubstr("of n000 has 1 MiB free")));
-  cluster.outfits[3].gpu_bytes.reset();
+  cluster.statuses[3].gpu_bytes.reset();
   EXPECT_THAT([&] { hardware().check_room(9U << 20U, "this"); },
               ThrowsMessage<InputError>(HasSubstr("limit on n002 is 8 MiB. Raise it with `ulimit -l")));
 }
@@ -142,12 +142,12 @@ TEST_F(HardwareTest, ANarrowPcieLinkIsAFaultAndErrorsThatRoseGoWithIt) {
   cluster.servers[2].write(GpuServer::adapter(5) + "/current_link_width", "8");
   cluster.servers[2].write(errors, "3");
   Console console("test", /*json=*/true);
-  Recorder recorder(console, {}, site, {}, /*measured=*/true);
-  const Hardware rig = hardware();
-  const Checkup checkup(rig, recorder);
+  Recorder recorder(console, {}, allocation, {}, /*measured=*/true);
+  const Hardware ready = hardware();
+  const HostChecks checks(ready, recorder);
   cluster.servers[2].write(errors, "15");
-  std::vector<Finding> findings = checkup.faults();
-  checkup.add_errors(findings);
+  std::vector<Finding> findings = checks.faults();
+  checks.add_errors(findings);
   ASSERT_EQ(findings.size(), 1);
   EXPECT_THAT(findings[0].hosts, ElementsAre("n002"));
   EXPECT_THAT(findings[0].evidence, AllOf(HasSubstr("x8"), HasSubstr("symbol_error +12")));

@@ -1,9 +1,9 @@
 #include <gmock/gmock.h>
 
 #include "coll/random.hpp"
-#include "fabricprobe/hosts/hostfile.hpp"
-#include "fabricprobe/hosts/hostlist.hpp"
-#include "fabricprobe/text/quantities.hpp"
+#include "fabricprobe/base/hostfile.hpp"
+#include "fabricprobe/base/hostlist.hpp"
+#include "fabricprobe/base/quantities.hpp"
 #include "support/files.hpp"
 
 namespace fabricprobe {

@@ -2,8 +2,9 @@
 
 #include "fabricprobe/inventory/counters.hpp"
 #include "fabricprobe/inventory/devices.hpp"
-#include "fabricprobe/inventory/findings.hpp"
+#include "fabricprobe/inventory/review.hpp"
 #include "support/gpu_server.hpp"
+#include "support/json.hpp"
 
 namespace fabricprobe {
 namespace {
@@ -14,14 +15,16 @@ using testing::IsEmpty;
 std::vector<std::string> lines(const std::vector<HostInventory>& hosts) {
   std::vector<std::string> found;
   for (const Finding& finding : inventory_findings(hosts))
-    found.push_back(fmt::format("{} {}: {}", finding.cause, fmt::join(finding.hosts, ","), finding.evidence));
+    found.push_back(
+        fmt::format("{} {}: {}", finding.cause->name, fmt::join(finding.hosts, ","), finding.evidence));
   return found;
 }
 
 class HostFindings : public testing::Test {
  protected:
   [[nodiscard]] std::vector<HostInventory> cluster(int size) const {
-    std::vector<HostInventory> hosts(size, to_inventory(to_record(server.inventory())));
+    std::vector<HostInventory> hosts(
+        size, std::get<HostInventory>(parse_entry(json_of(server.inventory()).dump()).value()));
     for (int i = 0; i < size; ++i) hosts[i].host = fmt::format("n{}", i);
     return hosts;
   }
@@ -152,30 +155,32 @@ TEST_F(HostFindings, CountersThatRoseAreSortedByMeaning) {
     for (const auto& [file, value] : values) server.write(GpuServer::port(2) + file, std::to_string(value));
     server.write(GpuServer::gpu(1) + "/aer_dev_correctable",
                  fmt::format("RxErr 1\nTOTAL_ERR_COR {}", pcie_errors));
-    return to_record(read_counters(server.inventory(), server.path()));
+    return read_counters(server.inventory(), server.path());
   };
-  const Record before = snapshot({{"/counters/symbol_error", 65000},
-                                  {"/counters/port_rcv_errors", 900},
-                                  {"/counters/port_xmit_discards", 4},
-                                  {"/counters/link_downed", 255},
-                                  {"/counters/port_xmit_data", 1},
-                                  {"/counters/port_xmit_wait", 1},
-                                  {"/hw_counters/packet_seq_err", 0}},
-                                 1);
-  const Record after = snapshot({{"/counters/symbol_error", 65535},
-                                 {"/counters/port_rcv_errors", 30},
-                                 {"/counters/port_xmit_data", 99},
-                                 {"/counters/port_xmit_wait", 51},
-                                 {"/hw_counters/packet_seq_err", 2}},
-                                8);
-  const CounterChanges changes = counter_changes_of({before, after});
+  const CounterSnapshot before = snapshot({{"/counters/symbol_error", 65000},
+                                           {"/counters/port_rcv_errors", 900},
+                                           {"/counters/port_xmit_discards", 4},
+                                           {"/counters/link_downed", 255},
+                                           {"/counters/port_xmit_data", 1},
+                                           {"/counters/port_xmit_wait", 1},
+                                           {"/hw_counters/packet_seq_err", 0}},
+                                          1);
+  const CounterSnapshot after = snapshot({{"/counters/symbol_error", 65535},
+                                          {"/counters/port_rcv_errors", 30},
+                                          {"/counters/port_xmit_data", 99},
+                                          {"/counters/port_xmit_wait", 51},
+                                          {"/hw_counters/packet_seq_err", 2}},
+                                         8);
+  const Json opening = json_of(Opening());
+  const CounterChanges changes = counter_changes_of(runs_of({opening, json_of(before), json_of(after)}));
   EXPECT_EQ(describe_rises(changes.errors),
             "mlx5_2:1 of n001 symbol_error +535 or more, mlx5_2:1 of n001 port_rcv_errors +30 or more, "
             "gpu1 of n001 aer_dev_correctable +7, mlx5_2:1 of n001 packet_seq_err +2");
   EXPECT_EQ(describe_rises(changes.congestion), "mlx5_2:1 of n001 port_xmit_wait +50");
   EXPECT_EQ(describe_rises(changes.saturated), "mlx5_2:1 of n001 link_downed");
-  EXPECT_EQ(compare_counters({to_snapshot(before)}, {to_snapshot(after)}).errors.size(), 4);
-  EXPECT_THAT(counter_changes_of({before, Record{{"kind", "run"}}, after}).errors, IsEmpty());
+  EXPECT_EQ(compare_counters({before}, {after}).errors.size(), 4);
+  EXPECT_THAT(counter_changes_of(runs_of({opening, json_of(before), opening, json_of(after)})).errors,
+              IsEmpty());
 }
 
 TEST(HostCounters, ErrorsJoinTheFindingOfTheirHostOrGetTheirOwn) {
@@ -184,8 +189,8 @@ TEST(HostCounters, ErrorsJoinTheFindingOfTheirHostOrGetTheirOwn) {
   ASSERT_EQ(findings.size(), 2);
   EXPECT_EQ(findings[0].evidence,
             "half the rate; errors rose during the run: mlx5_0:1 of a symbol_error +12");
-  EXPECT_EQ(to_record(findings[0])["counters"].dump(), R"({"a/mlx5_0:1":{"symbol_error":12}})");
-  EXPECT_EQ(findings[1].cause, "port-errors");
+  EXPECT_EQ(json_of(findings[0])["counters"].dump(), R"({"a/mlx5_0:1":{"symbol_error":12}})");
+  EXPECT_EQ(findings[1].cause->name, "port-errors");
   EXPECT_THAT(findings[1].hosts, ElementsAre("b"));
 
   std::vector<CounterRise> everywhere;

@@ -1,9 +1,10 @@
 #include <gmock/gmock.h>
 
 #include "fabricprobe/inventory/devices.hpp"
-#include "fabricprobe/inventory/hwloc.hpp"
+#include "fabricprobe/inventory/inventory.hpp"
 #include "support/files.hpp"
 #include "support/gpu_server.hpp"
+#include "support/json.hpp"
 
 namespace fabricprobe {
 namespace {
@@ -50,13 +51,13 @@ const std::vector<int> all_gpus{0, 1, 2, 3, 4, 5, 6, 7};
 TEST_F(Inventory, SysfsGivesProcessorsAndDevices) {
   server.add_node(2, "");
   const HostInventory host = server.inventory();
-  EXPECT_THAT(to_line(to_record(host)),
+  EXPECT_THAT(json_of(host).dump(),
               testing::StartsWith(
                   R"({"kind":"host","host":"n001","kernel":"6.1.0","cpu":"AMD EPYC 7742","sockets":2,)"
                   R"("cores":8,"threads":16,"numa_nodes":2,"memory_bytes":549755813888,)"));
   ASSERT_EQ(host.adapters.size(), 8);
   ASSERT_EQ(host.gpus.size(), 8);
-  const Record adapter = to_record(host)["adapters"][7];
+  const Json adapter = json_of(host)["adapters"][7];
   EXPECT_EQ(adapter["name"], "mlx5_7");
   EXPECT_EQ(adapter["pci"], "0000:14:00.0");
   EXPECT_EQ(adapter["model"], "MT4123");
@@ -70,7 +71,7 @@ TEST_F(Inventory, SysfsGivesProcessorsAndDevices) {
               ElementsAre("pci0000:10", "0000:10:01.0", "0000:11:00.0", "0000:12:00.0"));
   EXPECT_EQ(host.gpus[0].model, "A100");
   EXPECT_EQ(host.gpus[0].pcie.now.name(), "2.5 GT/s x16");
-  EXPECT_EQ(to_record(read_inventory({.sysfs = server.path() + "/sys/"})), to_record(host));
+  EXPECT_EQ(json_of(read_inventory({.sysfs = server.path() + "/sys/"})), json_of(host));
 }
 
 TEST_F(Inventory, RatesAreThoseAfterLineCoding) {
@@ -92,7 +93,7 @@ TEST_F(Inventory, WhatTheKernelDoesNotKnowIsNull) {
   server.write(GpuServer::adapter(0) + "/current_link_speed", "Unknown");
   server.write(GpuServer::adapter(0) + "/max_link_width", "255");
   server.add_adapter("rxe0", "", "Ethernet", "2.5 Gb/sec (1X SDR)");
-  const Record adapters = to_record(server.inventory())["adapters"];
+  const Json adapters = json_of(server.inventory())["adapters"];
   for (const char* key : {"numa", "pcie_gts", "pcie_max_width"})
     EXPECT_TRUE(adapters[0][key].is_null()) << key;
   for (const char* key : {"pci", "numa", "model", "pcie_width"})
@@ -103,7 +104,7 @@ TEST_F(Inventory, ASubfunctionHasItsCardsPlace) {
   const std::string folder = GpuServer::adapter(0) + "/mlx5_core.sf.2";
   server.write(folder + "/sfnum", "2");
   server.add_adapter("mlx5_8", folder, "Ethernet", "200 Gb/sec (4X HDR)");
-  const Record adapters = to_record(server.inventory())["adapters"];
+  const Json adapters = json_of(server.inventory())["adapters"];
   for (const char* key : {"pci", "numa", "upstream"}) EXPECT_EQ(adapters[8][key], adapters[0][key]) << key;
 }
 
@@ -111,15 +112,19 @@ TEST_F(Inventory, RecordsReadBackTheSame) {
   HostInventory host = with_ranks(server.inventory(), {"0-3,8-11", ""});
   choose_gpus(host, visible(all_gpus));
   choose_adapters(host);
-  const Record record = to_record(host);
-  EXPECT_EQ(to_record(to_inventory(Record::parse(to_line(record)))), record);
+  const Json record = json_of(host);
+  const auto read = [](const std::string& line) {
+    return std::get<HostInventory>(parse_entry(line).value());
+  };
+  EXPECT_EQ(json_of(read(record.dump())), record);
   EXPECT_EQ(record["ranks"][0].dump(),
             R"({"rank":0,"cpus":"0-3,8-11","numa":0,"adapter":"mlx5_6","port":1,"gpu":"0000:13:00.0"})");
-  const char* typed = R"({"host":"a","adapters":[{"ports":[{"state":" ACTIVE "}]}]})";
-  EXPECT_TRUE(to_inventory(Record::parse(typed)).adapters.at(0).ports.at(0).active());
-  for (const char* damaged : {R"({"host":"a","cores":"many"})", R"({"host":"a","gpus":[1]})",
-                              R"({"host":"a","ranks":[{"cpus":"0-2000000000"}]})"})
-    EXPECT_THAT(message_of([&] { to_inventory(Record::parse(damaged)); }), HasSubstr("host 'a' is damaged"));
+  const char* typed = R"({"kind":"host","host":"a","adapters":[{"ports":[{"state":" ACTIVE "}]}]})";
+  EXPECT_TRUE(read(typed).adapters.at(0).ports.at(0).active());
+  for (const char* damaged :
+       {R"({"kind":"host","host":"a","cores":"many"})", R"({"kind":"host","host":"a","gpus":[1]})",
+        R"({"kind":"host","host":"a","ranks":[{"cpus":"0-2000000000"}]})"})
+    EXPECT_THAT(message_of([&] { read(damaged); }), HasSubstr("host 'a' is damaged"));
 }
 
 TEST_F(Inventory, HwlocXmlGivesTheSameLocality) {
@@ -129,8 +134,8 @@ TEST_F(Inventory, HwlocXmlGivesTheSameLocality) {
     GTEST_SKIP() << "this build has no hwloc";
   }
   const HostInventory host = read_inventory({.hwloc_xml = xml});
-  const Record ours = to_record(host);
-  const Record kernels = to_record(server.inventory());
+  const Json ours = json_of(host);
+  const Json kernels = json_of(server.inventory());
   for (const char* key : {"host", "cpu", "sockets", "cores", "threads", "memory_bytes", "numa"})
     EXPECT_EQ(ours[key], kernels[key]) << key;
   for (const char* kind : {"adapters", "gpus"}) {
@@ -142,7 +147,7 @@ TEST_F(Inventory, HwlocXmlGivesTheSameLocality) {
   EXPECT_EQ(adapters_of(with_ranks(host, by_core), all_gpus), "67452301");
 
   server.write(GpuServer::adapter(0) + "/numa_node", "-1");
-  EXPECT_EQ(to_record(read_inventory({server.path(), xml})), kernels);
+  EXPECT_EQ(json_of(read_inventory({server.path(), xml})), kernels);
 
   server.write("cut.xml", read_file(xml).substr(0, 900));
   EXPECT_THAT(message_of([&] { read_inventory({.hwloc_xml = server.path() + "/cut.xml"}); }),

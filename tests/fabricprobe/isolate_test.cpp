@@ -4,9 +4,10 @@
 #include <cmath>
 #include <set>
 
-#include "fabricprobe/isolate/findings.hpp"
-#include "fabricprobe/isolate/summary.hpp"
+#include "fabricprobe/isolate/results.hpp"
+#include "fabricprobe/order/orders.hpp"
 #include "support/files.hpp"
+#include "support/json.hpp"
 
 namespace fabricprobe {
 namespace {
@@ -61,10 +62,10 @@ class SimulatedCluster final : public Cluster {
   }
 
   std::vector<Finding> isolate(bool with_topology = true) {
-    const Site site({.network = {.topology = with_topology ? topology_ : ""}}, this, ignore);
-    const Terrain terrain(site, random_);
-    result = search_for_faults(*this, terrain, /*matrix=*/false, random_, ignore);
-    return findings_of(result, terrain);
+    const Allocation allocation({.network = {.topology = with_topology ? topology_ : ""}}, this, ignore);
+    const ProbeMap map(allocation, random_);
+    result = search_for_faults(*this, map, /*matrix=*/false, random_, ignore);
+    return findings_of(result, map);
   }
 
   Network network;
@@ -90,8 +91,8 @@ class SimulatedCluster final : public Cluster {
 std::vector<std::string> accused(const std::vector<Finding>& findings) {
   std::vector<std::string> lines;
   for (const Finding& f : findings) {
-    lines.push_back(fmt::format("{} [{}] [{}] {}", f.cause, fmt::join(f.hosts, ","), fmt::join(f.links, ","),
-                                f.details.value("side", f.details.value("metric", ""))));
+    lines.push_back(fmt::format("{} [{}] [{}] {}", f.cause->name, fmt::join(f.hosts, ","),
+                                fmt::join(f.links, ","), json(f.details).value("side", f.metric)));
   }
   return lines;
 }
@@ -114,7 +115,7 @@ TEST(Isolate, LinksThatAlwaysGoTogetherAreASet) {
   const auto findings = cluster.isolate();
   ASSERT_EQ(findings.size(), 1);
   EXPECT_THAT(findings[0].links, testing::UnorderedElementsAre("leaf0:6", "spine1:2"));
-  EXPECT_EQ(findings[0].details["ambiguous"], true);
+  EXPECT_EQ(json(findings[0].details)["ambiguous"], true);
 }
 
 TEST(Isolate, WithNoTopologyItStillFindsHostsAndBlamesNoneForALink) {
@@ -129,14 +130,14 @@ TEST(Isolate, WithNoTopologyItStillFindsHostsAndBlamesNoneForALink) {
 TEST(Isolate, NoNameInADrainCommandStandsForOtherNodes) {
   SimulatedCluster cluster("fattree:leaves=1,hosts=2", 0, 1);
   coll::Random random(1);
-  const Site site({}, &cluster, ignore);
-  std::vector<Pass> passes;
-  passes.push_back({.terrain = Terrain(site, random)});
+  const Allocation allocation({}, &cluster, ignore);
+  std::vector<RailSearch> passes;
+  passes.push_back({.map = ProbeMap(allocation, random)});
   const std::vector<std::string> hosts{
       "Node7.example.org", "ALL", "n[1-9]", "a,b", "a b", "a\tb", "a/b", ".x"};
-  const Record summary = summary_of(hosts, passes, {{.cause = "hang", .hosts = hosts}}).record;
-  EXPECT_EQ(summary["exclude"], "Node7");
-  EXPECT_EQ(summary["drain"].size(), 1);
+  const IsolationSummary summary = summary_of(hosts, passes, {{.cause = "hang", .hosts = hosts}});
+  EXPECT_EQ(summary.exclude, "Node7");
+  EXPECT_EQ(summary.drain.size(), 1);
 }
 
 TEST(Isolate, NamesTheAdapterOfAHostWithSeveral) {
@@ -145,7 +146,7 @@ TEST(Isolate, NamesTheAdapterOfAHostWithSeveral) {
   cluster.slow("gpu07/mlx5_3:1", 0.5);
   const auto findings = cluster.isolate();
   ASSERT_THAT(accused(findings), ElementsAre("slow-host [gpu07] [] send"));
-  EXPECT_EQ(findings[0].details["adapter"], "mlx5_3");
+  EXPECT_EQ(findings[0].adapter, "mlx5_3");
 }
 
 struct Score {

@@ -1,10 +1,11 @@
-#include "fabricprobe/results/journal.hpp"
+#include "fabricprobe/journal/journal.hpp"
 
 #include <gmock/gmock.h>
 
-#include "fabricprobe/results/point.hpp"
-#include "fabricprobe/results/tables.hpp"
+#include "fabricprobe/journal/point.hpp"
+#include "fabricprobe/render/tables.hpp"
 #include "support/files.hpp"
+#include "support/json.hpp"
 #include "support/scratch_dir.hpp"
 
 namespace fabricprobe {
@@ -13,16 +14,16 @@ namespace {
 using testing::HasSubstr;
 using Mode = Journal::Mode;
 
-const std::string opening = to_line(run_record("test", true));
+const std::string opening = to_line(to_record(opening_of("test", true)));
 
 TEST(Journal, NeverOverwrites) {
   ScratchDir dir;
-  Journal(dir / "new/deep", Mode::fresh).append(run_record("test", true));
+  Journal(dir / "new/deep", Mode::fresh).append(opening_of("test", true));
   EXPECT_THAT(message_of([&] { Journal(dir / "new/deep", Mode::fresh); }), HasSubstr("--resume"));
   dir.write("other/notes", "mine");
   EXPECT_THAT(message_of([&] { Journal(dir / "other", Mode::resume); }), HasSubstr("not empty"));
   EXPECT_THAT(message_of([&] { Journal(dir / "other/notes", Mode::fresh); }), HasSubstr("is a file"));
-  EXPECT_EQ(read_journal(dir / "new/deep").size(), 1);
+  EXPECT_EQ(records_of(read_journals({dir / "new/deep"})).size(), 1);
 }
 
 TEST(Journal, HasOneWriter) {
@@ -37,9 +38,9 @@ TEST(Journal, ALastLineCutAnywhereLosesOnlyItself) {
     ScratchDir dir;
     dir.write("journal.jsonl", opening + last.substr(0, length));
     const std::size_t whole = length + 1 >= last.size() ? 2 : 1;
-    EXPECT_EQ(read_journal(dir.path()).size(), whole);
-    Journal(dir.path(), Mode::resume).append({{"kind", "end"}});
-    EXPECT_EQ(read_journal(dir.path()).size(), whole + 1);
+    EXPECT_EQ(records_of(read_journals({dir.path()})).size(), whole);
+    Journal(dir.path(), Mode::resume).append(End{});
+    EXPECT_EQ(records_of(read_journals({dir.path()})).size(), whole + 1);
   }
 }
 
@@ -59,18 +60,18 @@ TEST(Journal, DamageAndNewerFormatsAreRefusedUntouched) {
 
 TEST(GnuplotTables, OneForEachSeriesAndUsersTextStaysInItsComment) {
   ScratchDir dir;
-  std::vector<Record> journal{run_record("sweep 'a\n1 2 3'", true)};
+  std::vector<Json> journal{json_of(opening_of("sweep 'a\n1 2 3'", true))};
   for (const char* algo : {"ring", "../mpi"}) {
     for (const int nodes : {8, 2}) {
-      journal.push_back(to_record(Point{.collective = "allreduce",
-                                        .algo = algo,
-                                        .order = "given",
-                                        .nodes = nodes,
-                                        .ranks = nodes,
-                                        .node_gbs = 1.5}));
+      journal.push_back(json_of(Point{.collective = "allreduce",
+                                      .algo = algo,
+                                      .order = "given",
+                                      .nodes = nodes,
+                                      .ranks = nodes,
+                                      .node_gbs = 1.5}));
     }
   }
-  EXPECT_THAT(write_tables(journal, dir.path()),
+  EXPECT_THAT(write_tables(runs_of(journal), dir.path()),
               testing::ElementsAre(dir / "allreduce-___mpi-given.dat", dir / "allreduce-ring-given.dat"));
   const std::string table = read_file(dir / "allreduce-ring-given.dat");
   EXPECT_THAT(table, HasSubstr("# series: given, ring\n"));

@@ -17,7 +17,7 @@ std::map<std::string, std::string> figures_in(std::string_view text) {
   return figures;
 }
 
-void expect_figures(const nccl::Run& run, std::map<std::string, std::string> expected) {
+void expect_figures(const nccl::Test& run, std::map<std::string, std::string> expected) {
   const std::vector<nccl::Row>& rows = run.table.rows();
   EXPECT_EQ(std::to_string(run.ranks.size()), expected["ranks"]);
   EXPECT_EQ(std::to_string(nccl::hosts_of(run.ranks).size()), expected["hosts"]);
@@ -55,7 +55,8 @@ TEST(NcclCorpus, EveryLogGivesTheManifestsFigures) {
 TEST(NcclCorpus, ARowIsRejoinedFromAmongDebuggingPrints) {
   SKIP_WITHOUT_CORPUS();
   const auto points =
-      only("point", nccl::import_log(corpus("public/nccl-tests/frontera-info-warn.log"), {}, ignore));
+      only("point",
+           records_of(nccl::import_logs({corpus("public/nccl-tests/frontera-info-warn.log")}, {}, ignore)));
   ASSERT_EQ(points.size(), 2);
   EXPECT_EQ(points[0]["busbw"], 1.94);
   EXPECT_EQ(points[1]["busbw"], 1.92);
@@ -63,13 +64,14 @@ TEST(NcclCorpus, ARowIsRejoinedFromAmongDebuggingPrints) {
 
 TEST(NcclCorpus, TheEfaLogIsExplainedWithoutItsLineBreaks) {
   SKIP_WITHOUT_CORPUS();
-  const auto records = nccl::import_log(corpus("reference/nccl-tests-efa-64.log"), {}, ignore);
+  const Runs runs = nccl::import_logs({corpus("reference/nccl-tests-efa-64.log")}, {}, ignore);
+  const Records records = records_of(runs);
   EXPECT_EQ(records[0]["config"]["ranks"], 64);
   EXPECT_EQ(records[0]["config"]["nodes"], 8);
   EXPECT_EQ(records[0]["config"]["gpudirect"], "no");
-  const auto all = observe(records);
+  const auto all = observe(runs);
   const auto figure = [&](const char* topic, const char* key) {
-    return about(topic, all).at(0).figures.at(key).get<double>();
+    return json(about(topic, all).at(0).details).at(key).get<double>();
   };
   EXPECT_EQ(figure("peak", "sizes"), 28);
   EXPECT_NEAR(figure("floor", "floor_us"), 2200, 5);
@@ -80,7 +82,7 @@ TEST(NcclCorpus, TheEfaLogIsExplainedWithoutItsLineBreaks) {
   EXPECT_EQ(figure("reversal", "bytes"), 32 << 20);
   EXPECT_EQ(figure("peak", "busbw"), 5.99);
   EXPECT_EQ(figure("trees", "consistent"), 8);
-  EXPECT_EQ(about("trees", all).at(0).figures["complete"], true);
+  EXPECT_EQ(json(about("trees", all).at(0).details)["complete"], true);
   EXPECT_EQ(figure("connections", "network_edges"), 176);
   EXPECT_EQ(figure("connections", "local_edges"), 992);
   EXPECT_EQ(figure("no-gpudirect", "lines"), 352);
@@ -92,7 +94,8 @@ TEST(NcclCorpus, TheEfaLogIsExplainedWithoutItsLineBreaks) {
 
 TEST(NcclCorpus, TheBadPairsShareOneHost) {
   SKIP_WITHOUT_CORPUS();
-  const auto accused = about("slow-host", observe(nccl::import_log(corpus("public/nccl-tests"), {}, ignore)));
+  const auto accused =
+      about("slow-host", observe(nccl::import_logs({corpus("public/nccl-tests")}, {}, ignore)));
   ASSERT_EQ(accused.size(), 1);
   EXPECT_THAT(accused[0].hosts, testing::ElementsAre("cnode2-003"));
 }

@@ -1,6 +1,6 @@
 #include <gmock/gmock.h>
 
-#include "fabricprobe/nccl/collective.hpp"
+#include "fabricprobe/import/collective.hpp"
 #include "support/nccl_logs.hpp"
 
 namespace {
@@ -11,9 +11,9 @@ using testing::HasSubstr;
 /// All that is read from a log, but for the time of the import.
 std::string digest(const std::string& text) {
   std::string lines;
-  for (Record record : records_in(text)) {
+  for (Json record : records_in(text)) {
     record.erase("started");
-    lines += to_line(record);
+    lines += record.dump();
   }
   return lines;
 }
@@ -33,7 +33,7 @@ TEST(NcclLog, GivesRowsThatInfoLinesInterrupt) {
   EXPECT_EQ(points[18]["busbw"], 11.55);
   EXPECT_EQ(points[18]["node_gbs"], 11.55);
   EXPECT_EQ(points[18]["wrong"], 0);
-  const Record& config = records[0]["config"];
+  const Json& config = records[0]["config"];
   EXPECT_EQ(config["hosts"], "n[000,004,001,005]");
   EXPECT_EQ(config["nccl_version"], "2.21.5");
   EXPECT_EQ(config["network"], "IB");
@@ -76,7 +76,7 @@ TEST(NcclLog, TellsAFieldFromAHostThatStartsWithADigit) {
 
 TEST(NcclLog, ReadsEveryLayoutOfColumns) {
   const auto last_point = [](const std::string& table) { return only("point", records_in(table)).back(); };
-  const Record ranged = last_point(
+  const Json ranged = last_point(
       "# size count type redop root time algbw busbw #wrong i_min i_max i_p99 i_cv% time algbw busbw #wrong "
       "i_min i_max i_p99 i_cv% timestamp\n"
       "1000000 250000 float sum -1 100.0 10.00 17.50 0 90.0 120.0 119.0 3.10 50.0 20.00 35.00 0 45.0 60.0 "
@@ -86,7 +86,7 @@ TEST(NcclLog, ReadsEveryLayoutOfColumns) {
   EXPECT_EQ(last_point("# bytes N type op time algbw busbw res time algbw busbw res\n"
                        "1000000 250000 float sum 0.100 10.00 10.00 0e+00 0.250 4.00 4.00 0e+00\n")["time_us"],
             250);
-  const Record rccl = last_point(
+  const Json rccl = last_point(
       "# in-place\n# size count type redop root time algbw busbw #wrong algo proto nchannels\n"
       "1000000 250000 half sum -1 100.0 10.00 10.00 0 RING LL 4\n");
   EXPECT_EQ(rccl["in_place"], true);
@@ -111,7 +111,7 @@ TEST(NcclLog, TellsTheCollectiveFromTheColumns) {
   EXPECT_EQ(told("sum 0 100 10.00 10.00 0 100 10.00 10.00 0"), "reduce");
   EXPECT_EQ(told("none -1 100 10.00 7.50 N/A 100 10.00 7.50 N/A"), "unknown");
   EXPECT_EQ(told("none -1 100 10.00 7.50 N/A 100 10.00 7.50 N/A", "allgather"), "allgather");
-  const Record rccl = records_in(sample_log("rccl-old.log"))[1];
+  const Json rccl = records_in(sample_log("rccl-old.log"))[1];
   EXPECT_EQ(rccl["collective"], "allgather");
   EXPECT_EQ(rccl["algo"], "rccl");
 }
@@ -120,7 +120,7 @@ TEST(NcclLog, GivesRoundedSizesAsTheyWereAskedFor) {
   const auto point = [](const std::string& row) {
     return only("point", records_in(log_head({"a", "b", "c"}) + row)).at(0);
   };
-  const Record rounded = point("1048560 87380 float none -1 100 10.49 6.99 0 100 10.49 6.99 N/A\n");
+  const Json rounded = point("1048560 87380 float none -1 100 10.49 6.99 0 100 10.49 6.99 N/A\n");
   EXPECT_EQ(rounded["size"], 1 << 20);
   EXPECT_EQ(rounded["bytes"], 1048560);
   EXPECT_EQ(point(log_row(1048560, 100, 3))["size"], 1048560);
@@ -173,7 +173,7 @@ TEST(NcclLog, SeparatesTestsThatRanAtOnce) {
                          lines.second[i]);
     const auto runs = runs_in(log);
     ASSERT_EQ(runs.size(), 2) << labelled;
-    for (const nccl::Run& run : runs) {
+    for (const nccl::Test& run : runs) {
       EXPECT_EQ(run.ranks.size(), 2);
       EXPECT_EQ(nccl::hosts_of(run.ranks).size(), 1);
       EXPECT_EQ(run.table.rows().size(), 28);
@@ -185,7 +185,7 @@ TEST(NcclLog, SeparatesTestsThatRanAtOnce) {
     ASSERT_EQ(findings.size(), 1);
     EXPECT_EQ(findings[0]["cause"], "separate-tests");
   }
-  EXPECT_EQ(about("separate-tests", observe(records_in(first + second))).size(), 1);
+  EXPECT_EQ(about("separate-tests", observe(imported(first + second))).size(), 1);
 }
 
 TEST(NcclLog, GivesAHungRunNoneOfTheNextRunsRows) {
@@ -309,7 +309,7 @@ TEST(NcclLog, CanBeExplainedWhereverItIsCut) {
     std::size_t before = 0;
     for (std::size_t size = 300; size < log.size(); size += 149) {
       const auto records = records_in(log.substr(0, size));
-      EXPECT_TRUE(about("inconsistent-trees", observe(records)).empty()) << size;
+      EXPECT_TRUE(about("inconsistent-trees", observe(runs_of(records))).empty()) << size;
       EXPECT_GE(only("point", records).size(), before) << size;
       before = only("point", records).size();
     }

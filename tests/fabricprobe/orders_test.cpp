@@ -1,13 +1,13 @@
-#include "fabricprobe/placement/orders.hpp"
+#include "fabricprobe/order/orders.hpp"
 
 #include <gmock/gmock.h>
 
 #include <set>
 
 #include "coll/random.hpp"
-#include "fabricprobe/hosts/hostlist.hpp"
-#include "fabricprobe/placement/advice.hpp"
-#include "fabricprobe/placement/contention.hpp"
+#include "fabricprobe/base/hostlist.hpp"
+#include "fabricprobe/order/advice.hpp"
+#include "fabricprobe/order/contention.hpp"
 #include "support/files.hpp"
 
 namespace fabricprobe {
@@ -19,7 +19,7 @@ double gbs_of(const Network& network, const std::vector<std::string>& pool, cons
   const std::vector<std::string> hosts = order_hosts(pool, &network, request);
   EXPECT_EQ(std::set(hosts.begin(), hosts.end()).size(), request.nodes);
   EXPECT_THAT(hosts, testing::IsSubsetOf(pool));
-  return outlook_of(network, {network.fabric().resolve(hosts)}, request.collective, request.pacing)
+  return throughput_of(network, {network.fabric().resolve(hosts)}, request.collective, request.pacing)
       .predicted_gbs;
 }
 

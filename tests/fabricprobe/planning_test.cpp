@@ -2,8 +2,8 @@
 
 #include <gtest/gtest.h>
 
-#include "fabricprobe/hosts/hostlist.hpp"
-#include "fabricprobe/placement/advice.hpp"
+#include "fabricprobe/base/hostlist.hpp"
+#include "fabricprobe/order/advice.hpp"
 #include "support/files.hpp"
 
 namespace fabricprobe {
@@ -19,9 +19,9 @@ TEST(Routed, NearsTheBoundOnRandomAllocationsAndNeverLosesToSorting) {
   for (int nodes = 32; nodes <= 160; ++nodes, ++trials) {
     const auto hosts = network.fabric().resolve(order_hosts(
         all_hosts(network.fabric()), nullptr, {Order::shuffled, nodes, static_cast<std::uint64_t>(nodes)}));
-    const Outlook routed = outlook_of(network, {hosts}, Collective::alltoall, Pacing::free, "routed");
-    const Outlook sorted =
-        outlook_of(network, {switch_sorted(network.fabric(), hosts)}, Collective::alltoall, Pacing::free);
+    const Throughput routed = throughput_of(network, {hosts}, Collective::alltoall, Pacing::free, "routed");
+    const Throughput sorted =
+        throughput_of(network, {switch_sorted(network.fabric(), hosts)}, Collective::alltoall, Pacing::free);
     EXPECT_GE(routed.predicted_gbs, sorted.predicted_gbs * (1 - 1e-9)) << nodes;
     share += routed.predicted_gbs / routed.bound_gbs;
   }
@@ -33,8 +33,8 @@ TEST(Routed, RepairsTheStudys117Nodes) {
   const Network network = study_network();
   const auto rows = read_tsv(data("qdr-study.tsv"));
   const auto row = std::ranges::find(rows, "117", [](const auto& r) { return r.at("nodes"); });
-  EXPECT_GE(outlook_of(network, {network.fabric().resolve(expand_hostlist(row->at("hosts")))},
-                       Collective::alltoall, Pacing::free, "routed")
+  EXPECT_GE(throughput_of(network, {network.fabric().resolve(expand_hostlist(row->at("hosts")))},
+                          Collective::alltoall, Pacing::free, "routed")
                 .predicted_gbs,
             2.9);
 }
@@ -43,13 +43,14 @@ TEST(Planning, AlgorithmsThatKnowTheCablingUndoAShuffle) {
   const Network network = network_of("fattree:rate=10");
   const Placement worst{network.fabric().resolve(
       order_hosts(all_hosts(network.fabric()), &network, {Order::worst_case, 16, 1, Collective::allreduce}))};
-  EXPECT_LT(outlook_of(network, worst, Collective::allreduce, Pacing::free).predicted_gbs, 4);
+  EXPECT_LT(throughput_of(network, worst, Collective::allreduce, Pacing::free).predicted_gbs, 4);
   for (const char* algorithm : {"topo-ring", "hierarchical", "auto"}) {
-    EXPECT_NEAR(outlook_of(network, worst, Collective::allreduce, Pacing::free, algorithm).predicted_gbs, 10,
-                1e-6)
+    EXPECT_NEAR(throughput_of(network, worst, Collective::allreduce, Pacing::free, algorithm).predicted_gbs,
+                10, 1e-6)
         << algorithm;
   }
-  EXPECT_NEAR(outlook_of(network, worst, Collective::alltoall, Pacing::free, "auto").predicted_gbs, 10, 1e-6);
+  EXPECT_NEAR(throughput_of(network, worst, Collective::alltoall, Pacing::free, "auto").predicted_gbs, 10,
+              1e-6);
 }
 
 TEST(Planning, AutoSavesMessagesWhereLatencyCounts) {

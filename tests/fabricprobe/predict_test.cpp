@@ -4,8 +4,8 @@
 
 #include "coll/algorithms/catalog.hpp"
 #include "coll/random.hpp"
-#include "fabricprobe/hosts/hostlist.hpp"
-#include "fabricprobe/placement/advice.hpp"
+#include "fabricprobe/base/hostlist.hpp"
+#include "fabricprobe/order/advice.hpp"
 #include "fabricprobe/predict/collisions.hpp"
 #include "fabricprobe/predict/fair_share.hpp"
 #include "support/files.hpp"
@@ -25,8 +25,8 @@ Placement shuffled(const Network& network, const std::vector<std::string>& pool,
   return {network.fabric().resolve(order_hosts(pool, nullptr, {Order::shuffled, nodes, seed}))};
 }
 
-Outlook alltoall(const Network& network, const Placement& placement, Pacing pacing = Pacing::free) {
-  return outlook_of(network, placement, Collective::alltoall, pacing);
+Throughput alltoall(const Network& network, const Placement& placement, Pacing pacing = Pacing::free) {
+  return throughput_of(network, placement, Collective::alltoall, pacing);
 }
 
 TEST(Predict, MatchesTheQdrStudy) {
@@ -57,9 +57,9 @@ TEST(Predict, MatchesTheQdrStudy) {
 TEST(Predict, OneCollisionCostsWhatArithmeticSays) {
   const Network network = network_of("fattree:rate=10");
   const Placement placement = placed(network, "n[000-001,004,008]");
-  const Outlook outlook = alltoall(network, placement, Pacing::lockstep);
-  EXPECT_NEAR(outlook.predicted_gbs, 10 * 3.0 / 4, 1e-9);
-  EXPECT_NEAR(outlook.bound_gbs, 10 * 3.0 / 4, 1e-9);
+  const Throughput throughput = alltoall(network, placement, Pacing::lockstep);
+  EXPECT_NEAR(throughput.predicted_gbs, 10 * 3.0 / 4, 1e-9);
+  EXPECT_NEAR(throughput.bound_gbs, 10 * 3.0 / 4, 1e-9);
 
   const auto schedule = coll::make_schedule(Collective::alltoall, "shift", 4);
   const CollisionReport report =
@@ -95,7 +95,7 @@ TEST(Predict, LatencyAddsToEveryRoundAndEveryBarrierStep) {
 TEST(Predict, RanksOfAHostShareItsLink) {
   const Network network = network_of("fattree:rate=10");
   EXPECT_NEAR(alltoall(network, placed(network, "n[000-003]", 4)).bound_gbs, 10, 1e-9);
-  EXPECT_NEAR(outlook_of(network, placed(network, "n[000-003]", 4), Collective::allreduce, Pacing::free)
+  EXPECT_NEAR(throughput_of(network, placed(network, "n[000-003]", 4), Collective::allreduce, Pacing::free)
                   .predicted_gbs,
               10, 1e-6);
 }
@@ -111,10 +111,10 @@ TEST(Predict, AnEvenSplitHasNoCollisionsButFeelsOversubscription) {
     const Network network = load_network(
         {.topology = fmt::format("fattree:uplinks={},rate=10", uplinks), .routing = RoutingModel::even_split},
         ignore);
-    const Outlook outlook = alltoall(network, shuffled(network, all_hosts(network.fabric()), 16, 3));
-    EXPECT_NEAR(outlook.bound_gbs, uplinks == 4 ? 10 : 10 * 15.0 / 24, 1e-6);
-    EXPECT_LE(outlook.predicted_gbs, outlook.bound_gbs + 1e-6);
-    EXPECT_GE(outlook.predicted_gbs, (uplinks == 4 ? 0.9999 : 0.8) * outlook.bound_gbs);
+    const Throughput throughput = alltoall(network, shuffled(network, all_hosts(network.fabric()), 16, 3));
+    EXPECT_NEAR(throughput.bound_gbs, uplinks == 4 ? 10 : 10 * 15.0 / 24, 1e-6);
+    EXPECT_LE(throughput.predicted_gbs, throughput.bound_gbs + 1e-6);
+    EXPECT_GE(throughput.predicted_gbs, (uplinks == 4 ? 0.9999 : 0.8) * throughput.bound_gbs);
   }
 }
 

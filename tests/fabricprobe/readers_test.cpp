@@ -1,12 +1,13 @@
-#include "fabricprobe/readers/readers.hpp"
+#include "fabricprobe/topology/readers.hpp"
 
 #include <gmock/gmock.h>
 
 #include <set>
 
-#include "fabricprobe/fabric/export.hpp"
-#include "fabricprobe/fabric/summary.hpp"
+#include "fabricprobe/render/text.hpp"
+#include "fabricprobe/topology/fabric.hpp"
 #include "support/files.hpp"
+#include "support/json.hpp"
 #include "support/scratch_dir.hpp"
 
 namespace fabricprobe {
@@ -111,7 +112,7 @@ TEST(Readers, SlurmsFormatsAgree) {
 TEST(Readers, TopologyConfMayIncludeFilesAndHoldBlocks) {
   ScratchDir dir;
   dir.write("racks.conf", "BlockName=b1 Nodes=r[1-2]-u[1-2]\nBlockName=b2 Nodes=x1\nBlockSizes=4,8\n");
-  const Record record = fabric_record(network_of(dir.write("topology.conf", "Include racks.conf\n")));
+  const Json record = json(summarise(network_of(dir.write("topology.conf", "Include racks.conf\n"))).record);
   EXPECT_EQ(record["hosts"], 5);
   EXPECT_EQ(record["blocks"], 2);
   EXPECT_EQ(record["switches"], 0);
@@ -135,7 +136,7 @@ TEST(Readers, AFatTreeIsNamedAsDocumented) {
   const Network network = network_of("fattree:leaves=3,hosts=4,uplinks=2,rate=25");
   EXPECT_TRUE(cables(network.fabric()).contains("leaf2:6 spine1:3 25 GB/s"));
   EXPECT_TRUE(cables(network.fabric()).contains("n005:1 leaf1:2 25 GB/s"));
-  EXPECT_EQ(fabric_record(network)["leaves"][0]["oversubscription"], 2);
+  EXPECT_EQ(json(summarise(network).record)["leaves"][0]["oversubscription"], 2);
   EXPECT_THAT(message_of([] { network_of("fattree:leaves=99999,hosts=99999"); }), HasSubstr("limit"));
 }
 

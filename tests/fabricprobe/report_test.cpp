@@ -1,11 +1,14 @@
-#include "fabricprobe/report/report.hpp"
 
 #include <gmock/gmock.h>
 
-#include "fabricprobe/report/html.hpp"
-#include "fabricprobe/report/suspects.hpp"
+#include "fabricprobe/analysis/conclusions.hpp"
+#include "fabricprobe/render/figure.hpp"
+#include "fabricprobe/render/html.hpp"
+#include "fabricprobe/render/report.hpp"
+#include "fabricprobe/render/tables.hpp"
 #include "support/files.hpp"
 #include "support/journals.hpp"
+#include "support/scratch_dir.hpp"
 
 namespace fabricprobe {
 namespace {
@@ -15,16 +18,23 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::Not;
 
-Verdict verdict_for(const Records& journal) {
-  return verdict_of({"results", journal});
+Assessment verdict_for(const Records& journal) {
+  return assess(runs_of(journal));
 }
 
 std::string page_of(const Records& journal) {
-  return render_report({"results", journal}, verdict_for(journal));
+  return render_report("results", runs_of(journal), verdict_for(journal));
 }
 
-Record slow_flow(const char* from, const char* to) {
-  return {{"kind", "slow-flow"}, {"pairs", Record::array({Record::array({from, to})})}};
+std::optional<Finding> suspect_in(const Records& records) {
+  return find_suspect(runs_of(journal_of(records)));
+}
+
+Json slow_flow(const char* from, const char* to) {
+  return {{"kind", "slow-flow"},
+          {"pairs", Json::array({Json::array({from, to})})},
+          {"together_gbs", {1}},
+          {"alone_gbs", {1}}};
 }
 
 TEST(Report, TextBecomesMarkupOnlyEscaped) {
@@ -36,13 +46,13 @@ TEST(Report, TextBecomesMarkupOnlyEscaped) {
 TEST(Report, TheHeadlineNamesEveryCulprit) {
   Records findings;
   for (const char* name : {"n12", "n3", "n4"})
-    findings.push_back(to_record(Finding{.cause = "slow-host", .hosts = {name}}));
-  findings.push_back(to_record(Finding{.cause = "slow-link", .links = {"e1:7"}}));
+    findings.push_back(json_of(Finding{.cause = "slow-host", .hosts = {name}}));
+  findings.push_back(json_of(Finding{.cause = "slow-link", .links = {"e1:7"}}));
   EXPECT_EQ(verdict_for(journal_of(findings)).headline, "Slow host: n[3-4,12]. Slow link: e1:7");
 }
 
 TEST(Report, ItCallsARunFineOnlyAgainstAPrediction) {
-  const auto level = [](const Records& journal) { return std::string(verdict_for(journal).level_name()); };
+  const auto level = [](const Records& journal) { return coll::name(verdict_for(journal).standing); };
   EXPECT_EQ(level(journal_of({point(8, 2, R"({"predicted_us":2,"verdict":"fine"})")})), "fine");
   EXPECT_EQ(level(journal_of({point(8, 9, R"({"predicted_us":2,"verdict":"slower-than-predicted"})")})),
             "warning");
@@ -51,41 +61,37 @@ TEST(Report, ItCallsARunFineOnlyAgainstAPrediction) {
   Records stopped = journal_of({point(8, 2, R"({"predicted_us":2,"verdict":"fine"})")});
   stopped.pop_back();
   EXPECT_EQ(verdict_for(stopped).headline, "The run did not finish");
-  stopped.push_back(to_record(Finding{.cause = "hang", .hosts = {"n2"}}));
+  stopped.push_back(json_of(Finding{.cause = "hang", .hosts = {"n2"}}));
   EXPECT_EQ(verdict_for(stopped).headline, "Hang: n2");
-  stopped.insert(stopped.end(), {Record{{"kind", "resume"}}, Record{{"kind", "end"}}});
+  stopped.insert(stopped.end(), {Json{{"kind", "resume"}}, Json{{"kind", "end"}}});
   EXPECT_EQ(level(stopped), "warning");
 }
 
 TEST(Report, AHostIsSuspectedOnlyIfItWasSlowWithSeveralPartners) {
-  EXPECT_FALSE(find_suspects({"", journal_of({slow_flow("a", "b"), slow_flow("b", "a")})}));
-  EXPECT_THAT(find_suspects({"", journal_of({slow_flow("a", "b"), slow_flow("b", "c")})})->hosts,
-              ElementsAre("b"));
-  EXPECT_THAT(
-      find_suspects(
-          {"",
-           journal_of({json(R"({"kind":"placement","order":"given","nodes":2,"hosts":["a","b"]})"),
-                       json(R"({"kind":"placement","order":"given","nodes":3,"hosts":["a","b","c"]})"),
-                       point(8, 2, R"({"nodes":2,"predicted_us":2,"verdict":"fine"})"),
-                       point(8, 9, R"({"nodes":3,"predicted_us":2,"verdict":"slower-than-predicted"})")})})
-          ->hosts,
-      ElementsAre("c"));
+  EXPECT_FALSE(suspect_in({slow_flow("a", "b"), slow_flow("b", "a")}));
+  EXPECT_THAT(suspect_in({slow_flow("a", "b"), slow_flow("b", "c")})->hosts, ElementsAre("b"));
+  EXPECT_THAT(suspect_in({json(R"({"kind":"placement","order":"given","nodes":2,"hosts":["a","b"]})"),
+                          json(R"({"kind":"placement","order":"given","nodes":3,"hosts":["a","b","c"]})"),
+                          point(8, 2, R"({"nodes":2,"predicted_us":2,"verdict":"fine"})"),
+                          point(8, 9, R"({"nodes":3,"predicted_us":2,"verdict":"slower-than-predicted"})")})
+                  ->hosts,
+              ElementsAre("c"));
 }
 
 TEST(Report, ACableIsSuspectedIfItExplainsAllSlowFlowsAndNoHostDoes) {
   const auto across = [](const char* from, const char* to, const char* cables) {
-    Record flow = slow_flow(from, to);
+    Json flow = slow_flow(from, to);
     flow["cables"] = json(cables);
     return flow;
   };
-  const Record ab = across("a", "b", R"([["leaf0:4","spine0:1"],["spine0:2","leaf1:4"]])");
-  const Record cb = across("c", "b", R"([["leaf0:4","spine0:1"],["spine0:3","leaf2:4"]])");
-  const Record da = across("d", "a", R"([["leaf3:4","spine0:4"],["spine0:1","leaf0:4"]])");
+  const Json ab = across("a", "b", R"([["leaf0:4","spine0:1"],["spine0:2","leaf1:4"]])");
+  const Json cb = across("c", "b", R"([["leaf0:4","spine0:1"],["spine0:3","leaf2:4"]])");
+  const Json da = across("d", "a", R"([["leaf3:4","spine0:4"],["spine0:1","leaf0:4"]])");
   EXPECT_EQ(verdict_for(journal_of({ab, cb, da})).headline,
             "Slower than it should be: suspect the cable on leaf0:4");
-  EXPECT_THAT(find_suspects({"", journal_of({ab, cb})})->hosts, ElementsAre("b"));
+  EXPECT_THAT(suspect_in({ab, cb})->hosts, ElementsAre("b"));
   // Flows between two leaves cannot tell the two cables of a spine apart, and still accuse no host.
-  const Record ec = across("e", "c", R"([["leaf1:4","spine0:2"],["spine0:1","leaf0:4"]])");
+  const Json ec = across("e", "c", R"([["leaf1:4","spine0:2"],["spine0:1","leaf0:4"]])");
   EXPECT_EQ(verdict_for(journal_of({ab, ec})).headline,
             "Slower than it should be: suspect the cable on leaf0:4 or leaf1:4");
 }
@@ -102,24 +108,23 @@ TEST(Report, WhatExplainInfersFromLogsReachesTheHeadline) {
   std::string cliff = log_head({"a", "b"});
   for (std::size_t size = 1U << 20U; size <= 1U << 30U; size *= 2)
     cliff += log_row(size, static_cast<double>(size) / (size < 1U << 26U ? 1e4 : 2e3));
-  const Verdict verdict = verdict_for(records_in(cliff + log_foot));
-  EXPECT_EQ(verdict.level, Verdict::Level::warning);
+  const Assessment verdict = verdict_for(records_in(cliff + log_foot));
+  EXPECT_EQ(verdict.standing, Standing::warning);
   EXPECT_THAT(verdict.headline, HasSubstr("Cliff"));
 }
 
 TEST(Report, AHostThatOnlyDiffersIsMentionedButNotAccused) {
-  const Verdict verdict =
-      verdict_for(journal_of({to_record(Finding{.cause = "host-differs", .hosts = {"n2"}}),
+  const Assessment verdict =
+      verdict_for(journal_of({json_of(Finding{.cause = "host-differs", .hosts = {"n2"}}),
                               point(8, 2, R"({"predicted_us":2,"verdict":"fine"})")}));
-  EXPECT_EQ(verdict.level, Verdict::Level::fine);
-  EXPECT_FALSE(verdict.accuses("n2", ""));
-  EXPECT_EQ(verdict.remarks.back().title, "Host differs: n2");
+  EXPECT_EQ(verdict.standing, Standing::warning);
+  EXPECT_FALSE(MarkedParts(verdict).host("n2", ""));
+  EXPECT_EQ(title_of(verdict.summary.front()), "Host differs: n2");
 }
 
 TEST(Report, ItListsTheCountersThatRose) {
   const auto counters = [](int errors) {
-    return Record{
-        {"kind", "counters"}, {"host", "n1"}, {"ports", {{"mlx5_0:1", {{"symbol_error", errors}}}}}};
+    return Json{{"kind", "counters"}, {"host", "n1"}, {"ports", {{"mlx5_0:1", {{"symbol_error", errors}}}}}};
   };
   EXPECT_THAT(page_of(journal_of({counters(3), counters(15)})),
               HasSubstr("<td>symbol_error</td><td class=n>12<"));
@@ -128,11 +133,30 @@ TEST(Report, ItListsTheCountersThatRose) {
   EXPECT_THAT(page_of(journal_of({counters(3)})), Not(HasSubstr("Port counters")));
 }
 
+TEST(Figures, AreTheSameFromAJournalAndFromItsTables) {
+  const Runs runs = read_journals({data("journal-1/hung-resumed.jsonl"), data("journal-1/imported.jsonl")});
+  const auto digest = [](const SeriesByFile& series) {
+    std::vector<std::string> lines;
+    for (const Figure& figure : figures_of(series)) {
+      lines.push_back(fmt::format("{} {}: {}, {} {:.4g} {:.3g}", figure.kind, figure.title, figure.y_name,
+                                  figure.prediction_name, figure.line_rate, fmt::join(figure.extent(), " ")));
+      for (const PlotLine& trace : figure.traces)
+        lines.back() += fmt::format("; {} {} {} {}", trace.name, trace.look, trace.measured.size(),
+                                    trace.predicted.size());
+    }
+    return lines;
+  };
+  const ScratchDir dir;
+  write_tables(runs, dir.path());
+  EXPECT_EQ(digest(read_tables(dir.path())), digest(series_of(runs)));
+  EXPECT_EQ(digest(series_of(runs)).size(), 6);
+}
+
 TEST(Series, TransportsAndMemoriesAreKeptApartAndNamedOnlyWhereTheyDiffer) {
   const auto files = [](const Records& records) {
-    const std::vector<Point> points = series_points(records);
+    const Runs runs = runs_of(journal_of(records));
     std::vector<std::string> names;
-    for (const Point& point : points) names.push_back(SeriesNames(points).file(point));
+    for (const Point* point : points_of(runs)) names.push_back(SeriesNames(runs).file(*point));
     return names;
   };
   EXPECT_THAT(files({moved(1, "mpi"), moved(1, "verbs")}),
@@ -158,7 +182,7 @@ TEST(Report, OneSlowPairOfHundredsOfHostsStillShows) {
   rates[217][4] = 1;
   const std::string page =
       page_of(journal_of({{{"kind", "matrix"}, {"hosts", names}, {"usual_gbs", 10}, {"gbs", rates}},
-                          to_record(Finding{.cause = "slow-host", .hosts = {"n217"}})}));
+                          json_of(Finding{.cause = "slow-host", .hosts = {"n217"}})}));
   EXPECT_THAT(page, AllOf(HasSubstr("<rect class=h4 x="), HasSubstr("rotate(-90)'>n217<")));
   EXPECT_LT(page.size(), 50'000);
 }

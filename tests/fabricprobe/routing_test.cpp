@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 
-#include "fabricprobe/audit/routes.hpp"
-#include "fabricprobe/placement/orders.hpp"
+#include "fabricprobe/analysis/audit_checks.hpp"
+#include "fabricprobe/order/orders.hpp"
 #include "support/routes.hpp"
 #include "support/scratch_dir.hpp"
 
@@ -43,7 +43,7 @@ TEST_F(Tables, ALoopIsNamed) {
               testing::AllOf(HasSubstr("routing loop"), HasSubstr("e01:7"), HasSubstr("s03:1")));
   const auto findings = audit_routes(network);
   ASSERT_EQ(findings.size(), 1);
-  EXPECT_EQ(findings[0].cause, "broken-route");
+  EXPECT_EQ(findings[0].cause->name, "broken-route");
   EXPECT_EQ(findings[0].hosts, std::vector<std::string>{"c007"});
 }
 
@@ -52,7 +52,7 @@ TEST_F(Tables, AnOverloadedUplinkIsAFinding) {
   for (const char* host : {"c006", "c007", "c010"}) text = rerouted(text, "e01", host, "005");
   const auto findings = audit_routes(with_tables(text));
   ASSERT_EQ(findings.size(), 1);
-  EXPECT_EQ(findings[0].cause, "route-imbalance");
+  EXPECT_EQ(findings[0].cause->name, "route-imbalance");
   EXPECT_EQ(findings[0].links.at(0), "e01:5");
 }
 
@@ -74,6 +74,24 @@ TEST_F(Tables, AMissingTableIsReportedAndItsRoutesAssumed) {
   const Network network = network_of(data("small16/ibnetdiscover.txt"), data("small16/ibroute.txt"));
   EXPECT_THAT(network.routing().label(), HasSubstr("assumed"));
   EXPECT_THAT(message_of([&] { route_between(network, "c001", "c007"); }), HasSubstr("missing or empty"));
+}
+
+TEST(Origins, RatesPortsAdaptersAndRoutesKnowWhereTheyCameFrom) {
+  const auto origins = [](const Network& network) {
+    Route route;
+    return std::vector{network.host_gbs().origin, network.fabric().port(LinkId(0)).origin,
+                       network.fabric().adapters(HostId(0)).origin,
+                       network.routing().trace(EndpointId(0), EndpointId(15), route)};
+  };
+  using enum Origin;
+  EXPECT_THAT(origins(network_of(data("small16/ibnetdiscover.txt"), data("small16/dump_fts.txt"))),
+              testing::Each(read));
+  EXPECT_THAT(origins(network_of("fattree:rate=10")), testing::ElementsAre(stated, stated, stated, assumed));
+  Network slurm = network_of(data("slurm16/topology.conf"));
+  EXPECT_THAT(origins(slurm), testing::Each(assumed));
+  slurm.calibrate({.host_gbs = 3});
+  EXPECT_EQ(slurm.host_gbs().origin, measured);
+  EXPECT_EQ(slurm.link_gbs().origin, assumed);
 }
 
 TEST(AssumedRouting, ModuloIsWhatOpenSmsFatTreeEngineDoes) {

@@ -5,8 +5,9 @@
 
 #include <set>
 
-#include "fabricprobe/results/journal.hpp"
-#include "fabricprobe/results/point.hpp"
+#include "fabricprobe/journal/journal.hpp"
+#include "fabricprobe/journal/point.hpp"
+#include "fabricprobe/predict/volume.hpp"
 #include "fabricprobe/sweep/grid.hpp"
 #include "support/files.hpp"
 #include "support/scratch_dir.hpp"
@@ -60,13 +61,7 @@ class SweepTest : public testing::Test {
     return run_sweep(request, &cluster, console);
   }
 
-  std::vector<Point> points() {
-    std::vector<Point> found;
-    for (const Record& record : read_journal(request.out)) {
-      if (is_kind(record, "point")) found.push_back(to_point(record));
-    }
-    return found;
-  }
+  std::vector<Point> points() { return read_journals({request.out}).at(0).all<Point>(); }
 
   ScratchDir dir;
   SweepRequest request;
@@ -102,9 +97,9 @@ TEST_F(SweepTest, TheVerdictComparesWithThePrediction) {
   request.orders = {Order::given};
   request.nodes = "4";
   request.network.rates = {.host_gbs = 1, .link_gbs = 1};
-  for (const auto& [pool, seconds, verdict] : {std::tuple{"n[000-003]", 0.8e-3, "fine"},
-                                               {"n[000-003]", 1.5e-3, "slower-than-predicted"},
-                                               {"n[000-001,004,008]", 1e-3, "collision"}}) {
+  for (const auto& [pool, seconds, verdict] : {std::tuple{"n[000-003]", 0.8e-3, Verdict::fine},
+                                               {"n[000-003]", 1.5e-3, Verdict::slower_than_predicted},
+                                               {"n[000-001,004,008]", 1e-3, Verdict::collision}}) {
     ScriptedCluster cluster({"n000", "n001", "n002", "n003", "n004", "n008"});
     cluster.seconds = seconds;
     request.pool.hostlist = pool;
@@ -145,7 +140,7 @@ TEST_F(SweepTest, APointThatKeepsHangingIsSkipped) {
   EXPECT_THROW(sweep(cluster), RunError);
   for (int i = 0; i < 2; ++i) {
     Journal(request.out, Journal::Mode::guest)
-        .append({{"kind", "finding"}, {"cause", "hang"}, {"point", cluster.trials[0].label}});
+        .append(Finding{.cause = "hang", .point = cluster.trials[0].label});
   }
   cluster.dies_after = SIZE_MAX;
   EXPECT_EQ(sweep(cluster), ExitStatus::fault);

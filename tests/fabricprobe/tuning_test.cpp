@@ -1,8 +1,8 @@
 #include <gmock/gmock.h>
 
-#include "fabricprobe/results/point.hpp"
+#include "fabricprobe/journal/point.hpp"
 #include "fabricprobe/tuning/choice.hpp"
-#include "fabricprobe/tuning/write.hpp"
+#include "fabricprobe/tuning/ucc_conf.hpp"
 #include "support/files.hpp"
 
 namespace fabricprobe {
@@ -117,12 +117,12 @@ TEST(Tuning, ProcessorsGetUccsNames) {
 TEST(Tuning, AWrittenFileSelectsTheMeasuredWinners) {
   const std::map<std::size_t, std::string> fastest{
       {64, "knomial:8"}, {1024, "knomial:2"}, {65536, "sra:4"}, {1U << 20U, "ring"}};
-  std::vector<Record> journal{{{"kind", "run"}, {"cpu_vendor", "intel"}, {"cpu_model", "skylake"}}};
+  Runs journal{fabricprobe::Run({.cpu_vendor = "intel", .cpu_model = "skylake"})};
   for (const auto& [bytes, winner] : fastest) {
     for (const char* algo : {"knomial:8", "knomial:2", "sra:4", "ring", "mpi"}) {
       const double time = algo == std::string("mpi") ? 1 : algo == winner ? 2 : 3;
-      journal.push_back(to_record(Point{
-          .collective = "allreduce", .algo = algo, .nodes = 8, .ranks = 8, .bytes = bytes, .time_us = time}));
+      journal[0].add(Point{
+          .collective = "allreduce", .algo = algo, .nodes = 8, .ranks = 8, .bytes = bytes, .time_us = time});
     }
   }
   const std::string text = write_ucc_conf(journal, ignore);

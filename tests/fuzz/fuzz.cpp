@@ -1,7 +1,7 @@
 // One libFuzzer program for all parsers: `fuzz --target=NAME [libFuzzer's options]`. scripts/fuzz runs it.
 #include <cstdint>
 
-#include "fabricprobe/error.hpp"
+#include "fabricprobe/base/error.hpp"
 #include "fuzz/targets.hpp"
 
 namespace {

@@ -5,13 +5,12 @@
 #include <array>
 #include <random>
 
-#include "fabricprobe/results/record.hpp"
-
 extern "C" std::size_t LLVMFuzzerMutate(std::uint8_t* data, std::size_t size, std::size_t most);
+
+#include "support/json.hpp"
 
 namespace {
 
-using fabricprobe::Record;
 using Random = std::minstd_rand;
 
 constexpr std::array numbers{
@@ -32,13 +31,13 @@ void change_number(std::string& line, Random& random) {
                random() % 16 == 0 ? "nan" : pick(numbers, random));
 }
 
-void change_member(Record& parent, Random& random) {
+void change_member(Json& parent, Random& random) {
   const auto member = std::next(parent.begin(), random() % parent.size());
   if (member->is_structured() && !member->empty() && random() % 4 != 0) return change_member(*member, random);
   if (random() % 4 == 0) {
     parent.erase(member);
   } else {
-    *member = Record::parse(member->is_number() ? pick(numbers, random) : pick(values, random));
+    *member = Json::parse(member->is_number() ? pick(numbers, random) : pick(values, random));
   }
 }
 
@@ -47,14 +46,14 @@ std::string change_line(std::string_view text, Random& random) {
   for (std::size_t at = 0; at < text.size(); at += lines.back().size())
     lines.emplace_back(text.substr(at, std::min(text.find('\n', at), text.size()) - at + 1));
   std::string& line = pick(lines, random);
-  Record record = Record::parse(line, nullptr, /*allow_exceptions=*/false);
+  Json record = Json::parse(line, nullptr, /*allow_exceptions=*/false);
   if (const auto choice = random() % 8; choice == 0) {
     line.clear();
   } else if (choice == 1) {
     line += pick(lines, random);
   } else if (record.is_object() && !record.empty()) {
     change_member(record, random);
-    line = fabricprobe::to_line(record);
+    line = fabricprobe::dump(record) + "\n";
   } else {
     change_number(line, random);
   }

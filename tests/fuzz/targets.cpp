@@ -3,24 +3,26 @@
 #include "coll/algorithms/catalog.hpp"
 #include "coll/msccl/program.hpp"
 #include "coll/names.hpp"
-#include "fabricprobe/audit/audit.hpp"
-#include "fabricprobe/compare/compare.hpp"
-#include "fabricprobe/explain/explain.hpp"
-#include "fabricprobe/fabric/export.hpp"
-#include "fabricprobe/fabric/summary.hpp"
-#include "fabricprobe/hosts/hostfile.hpp"
-#include "fabricprobe/hosts/hostlist.hpp"
+#include "fabricprobe/analysis/audit.hpp"
+#include "fabricprobe/analysis/compare.hpp"
+#include "fabricprobe/analysis/explain.hpp"
+#include "fabricprobe/base/hostfile.hpp"
+#include "fabricprobe/base/hostlist.hpp"
+#include "fabricprobe/base/quantities.hpp"
+#include "fabricprobe/base/strings.hpp"
 #include "fabricprobe/inventory/review.hpp"
-#include "fabricprobe/network/load.hpp"
-#include "fabricprobe/readers/readers.hpp"
-#include "fabricprobe/report/report.hpp"
-#include "fabricprobe/results/journal.hpp"
-#include "fabricprobe/results/tables.hpp"
-#include "fabricprobe/routing/lookup.hpp"
-#include "fabricprobe/text/quantities.hpp"
-#include "fabricprobe/text/strings.hpp"
+#include "fabricprobe/journal/journal.hpp"
+#include "fabricprobe/render/figure.hpp"
+#include "fabricprobe/render/report.hpp"
+#include "fabricprobe/render/tables.hpp"
+#include "fabricprobe/render/text.hpp"
+#include "fabricprobe/topology/fabric.hpp"
+#include "fabricprobe/topology/load.hpp"
+#include "fabricprobe/topology/network.hpp"
+#include "fabricprobe/topology/readers.hpp"
 #include "fabricprobe/tuning/choice.hpp"
-#include "fabricprobe/tuning/write.hpp"
+#include "fabricprobe/tuning/ucc_conf.hpp"
+#include "support/json.hpp"
 
 namespace fuzz {
 namespace {
@@ -50,7 +52,7 @@ void use_network(const NetworkSource& source, const std::string& counters = "") 
   attempt([&] {
     const Network network = load_network(source, ignore);
     const Fabric& fabric = network.fabric();
-    describe_fabric(fabric_record(network));
+    summarise(network);
     to_graphviz(fabric);
     attempt([&] { to_topology_conf(fabric); });
     attempt([&] {
@@ -129,27 +131,23 @@ void msccl(const std::string& text, ScratchDir& /*scratch*/) {
 }
 
 void use_results(const std::string& journal, ScratchDir& scratch) {
-  std::vector<Record> records;
-  if (!attempt([&] { records = read_journal(journal); })) return;
+  Runs runs;
+  if (!attempt([&] { runs = read_journals({journal}); })) return;
   static const Network network = load_network({.topology = "fattree:leaves=4,hosts=4"}, ignore);
-  const auto command = [&](const std::function<void()>& step) { attempt([&] { reading(journal, step); }); };
-  command([&] {
-    for (const auto& table : write_tables(records, scratch.path())) std::filesystem::remove(table);
-  });
-  command([&] { write_ucc_conf(records, ignore); });
-  command([&] {
-    for (const Observation& observation : observe(records, {.network = &network}))
-      describe_observation(observation);
-  });
-  attempt([&] { write_report({journal}, records, {}, scratch / "report.html"); });
-  // Of several runs, the last is held against those before it.
-  const auto last = std::find_if(records.rbegin(), records.rend(), [](auto& r) { return is_kind(r, "run"); });
-  const std::vector<Record> later(std::prev(last.base()), records.end());
-  if (later.size() < records.size()) records.resize(records.size() - later.size());
+  Console console("fuzz", /*json=*/false);
   attempt([&] {
-    Console console("fuzz", /*json=*/false);
-    show_comparison(reading(journal, [&] { return compare({"a", records}, {"b", later}, {}); }), 3, console);
+    const auto tables = write_tables(runs, scratch.path());
+    attempt([&] { figures_of(read_tables(scratch.path())); });
+    for (const auto& table : tables) std::filesystem::remove(table);
   });
+  attempt([&] { write_ucc_conf(runs, ignore); });
+  attempt([&] { show_explanation(runs, assess(runs, {.network = &network}), /*all=*/false, console); });
+  attempt([&] { render_report(journal, runs, assess(runs)); });
+
+  // Of several runs, the last is held against those before it.
+  const AssessedRuns later{"b", {runs.back()}};
+  if (runs.size() > 1) runs.pop_back();
+  attempt([&] { show_comparison(compare({"a", runs}, later, {}), 3, console); });
 }
 
 void journal(const std::string& text, ScratchDir& scratch) {
@@ -158,12 +156,10 @@ void journal(const std::string& text, ScratchDir& scratch) {
 
 /// The text and the JSON of nccl-tests.
 void nccl_log(const std::string& text, ScratchDir& scratch) {
-  std::vector<Record> records;
-  if (!attempt([&] { records = nccl::import_log(scratch.write("log", text), {}, ignore); })) return;
-  std::string lines;
-  for (const Record& record : records) lines += to_line(record);
-  const std::string file = scratch.write("journal.jsonl", lines);
-  require(attempt([&] { read_journal(file); }), "an imported log is a readable journal");
+  Runs runs;
+  if (!attempt([&] { runs = nccl::import_logs({scratch.write("log", text)}, {}, ignore); })) return;
+  const std::string file = scratch.write("journal.jsonl", lines_of(records_of(runs)));
+  require(attempt([&] { read_journals({file}); }), "an imported log is a readable journal");
   use_results(file, scratch);
 }
 

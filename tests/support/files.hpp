@@ -8,10 +8,10 @@
 #include <vector>
 
 #include "coll/names.hpp"
-#include "fabricprobe/network/load.hpp"
-#include "fabricprobe/system/process.hpp"
-#include "fabricprobe/text/source.hpp"
-#include "fabricprobe/text/strings.hpp"
+#include "fabricprobe/base/process.hpp"
+#include "fabricprobe/base/source.hpp"
+#include "fabricprobe/base/strings.hpp"
+#include "fabricprobe/topology/load.hpp"
 #include "support/corpus.hpp"
 
 inline void ignore(const std::string& /*remark*/) {}

@@ -3,48 +3,41 @@
 #include <string>
 #include <vector>
 
-#include "fabricprobe/results/finding.hpp"
-#include "fabricprobe/results/journal.hpp"
-#include "fabricprobe/results/point.hpp"
+#include "fabricprobe/journal/finding.hpp"
+#include "fabricprobe/journal/journal.hpp"
+#include "fabricprobe/journal/point.hpp"
 #include "support/nccl_logs.hpp"
 
 // Small journals, for the tests of reports and comparisons.
 
-using Records = std::vector<fabricprobe::Record>;
-
 /// A measured point on four nodes. `changes` replaces keys.
-inline fabricprobe::Record point(std::size_t bytes, double us, const char* changes = "{}") {
-  fabricprobe::Record record = to_record(fabricprobe::Point{.collective = "allreduce",
-                                                            .algo = "ring",
-                                                            .order = "given",
-                                                            .nodes = 4,
-                                                            .ranks = 4,
-                                                            .size = bytes,
-                                                            .bytes = bytes,
-                                                            .type = "float",
-                                                            .op = "sum",
-                                                            .time_us = us,
-                                                            .busbw = static_cast<double>(bytes) / us / 1e3});
-  record.update(fabricprobe::Record::parse(changes));
+inline Json point(std::size_t bytes, double us, const char* changes = "{}") {
+  Json record = json_of(fabricprobe::Point{.collective = "allreduce",
+                                           .algo = "ring",
+                                           .order = "given",
+                                           .nodes = 4,
+                                           .ranks = 4,
+                                           .size = bytes,
+                                           .bytes = bytes,
+                                           .type = "float",
+                                           .op = "sum",
+                                           .time_us = us,
+                                           .busbw = static_cast<double>(bytes) / us / 1e3});
+  record.update(Json::parse(changes));
   return record;
-}
-
-inline fabricprobe::Record json(const std::string& text) {
-  return fabricprobe::Record::parse(text);
 }
 
 /// A run that finished, with these records.
 inline Records journal_of(Records records, const char* config = R"({"seed":1})") {
-  records.insert(records.begin(), fabricprobe::run_record("sweep --out 'a b'", true))
+  records.insert(records.begin(), json_of(fabricprobe::opening_of("sweep --out 'a b'", true)))
       ->emplace("config", json(config));
   records.push_back({{"kind", "end"}});
   return records;
 }
 
 /// A point of 1 MiB, with how it was moved.
-inline fabricprobe::Record moved(double us, const char* transport, const char* memory = "host",
-                                 const char* changes = "{}") {
-  fabricprobe::Record record = point(1U << 20U, us, changes);
+inline Json moved(double us, const char* transport, const char* memory = "host", const char* changes = "{}") {
+  Json record = point(1U << 20U, us, changes);
   record.update({{"transport", transport}, {"memory", memory}, {"path", "direct"}});
   return record;
 }
@@ -61,9 +54,8 @@ inline Records pair_logs(const std::string& slow) {
   return records_in(text);
 }
 
-inline fabricprobe::Record host(const std::string& name, const std::string& firmware, int width = 16) {
-  fabricprobe::Record record =
-      json(R"({"kind":"host","kernel":"6.1.0","cpu":null,"memory_bytes":68719476736,"gpus":[],
+inline Json host(const std::string& name, const std::string& firmware, int width = 16) {
+  Json record = json(R"({"kind":"host","kernel":"6.1.0","cpu":null,"memory_bytes":68719476736,"gpus":[],
     "adapters":[{"name":"mlx5_0","model":"MT4123","pcie_gts":16,"ports":[{"state":"active","rate_gbs":25}]}]})");
   record["host"] = name;
   record["adapters"][0].update({{"firmware", firmware}, {"pcie_width", width}});

@@ -7,31 +7,37 @@
 #include <string>
 #include <vector>
 
-#include "fabricprobe/explain/explain.hpp"
-#include "fabricprobe/nccl/log.hpp"
+#include "fabricprobe/analysis/explain.hpp"
+#include "fabricprobe/import/import.hpp"
+#include "fabricprobe/import/test.hpp"
 #include "support/files.hpp"
+#include "support/json.hpp"
 
 inline std::string sample_log(const std::string& name) {
   return fabricprobe::read_source(data("nccl/" + name)).text;
 }
 
-inline std::vector<fabricprobe::nccl::Run> runs_in(const std::string& text) {
+inline std::vector<fabricprobe::nccl::Test> runs_in(const std::string& text) {
   std::istringstream input(text);
   return fabricprobe::nccl::read_log(input);
 }
 
-inline std::vector<fabricprobe::Record> records_in(const std::string& text) {
-  return fabricprobe::nccl::to_records(runs_in(text), "x.log", {}, ignore);
+inline fabricprobe::Runs imported(const std::string& text) {
+  return fabricprobe::nccl::to_runs(runs_in(text), "x.log", {}, ignore);
 }
 
-inline std::vector<fabricprobe::Record> only(const char* kind, std::vector<fabricprobe::Record> records) {
-  std::erase_if(records, [&](const auto& record) { return !fabricprobe::is_kind(record, kind); });
+inline Records records_in(const std::string& text) {
+  return records_of(imported(text));
+}
+
+inline std::vector<Json> only(const char* kind, std::vector<Json> records) {
+  std::erase_if(records, [&](const auto& record) { return record["kind"] != kind; });
   return records;
 }
 
-inline std::vector<fabricprobe::Observation> about(const std::string& topic,
-                                                   std::vector<fabricprobe::Observation> observations) {
-  std::erase_if(observations, [&](const auto& observation) { return observation.topic != topic; });
+inline std::vector<fabricprobe::Finding> about(const std::string& topic,
+                                               std::vector<fabricprobe::Finding> observations) {
+  std::erase_if(observations, [&](const auto& observation) { return observation.cause->name != topic; });
   return observations;
 }
 

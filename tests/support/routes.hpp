@@ -1,6 +1,6 @@
 #pragma once
 
-#include "fabricprobe/routing/lookup.hpp"
+#include "fabricprobe/topology/network.hpp"
 #include "support/files.hpp"
 
 /// A route as `fabricprobe route` prints it.

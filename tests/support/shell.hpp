@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 #include <gmock/gmock.h>
 
-#include "fabricprobe/results/record.hpp"
 #include "support/files.hpp"
+#include "support/json.hpp"
 #include "support/scratch_dir.hpp"
 
 /// What a command did.
@@ -14,11 +14,11 @@ struct Outcome {
   std::string err;
 
   /// The records of one kind in JSON Lines output.
-  [[nodiscard]] std::vector<fabricprobe::Record> records(const char* kind) const {
-    std::vector<fabricprobe::Record> found;
+  [[nodiscard]] std::vector<Json> records(const char* kind) const {
+    std::vector<Json> found;
     for (const std::string_view line : fabricprobe::split(out, "\n")) {
-      auto record = fabricprobe::Record::parse(line);
-      if (fabricprobe::is_kind(record, kind)) found.push_back(std::move(record));
+      auto record = Json::parse(line);
+      if (record["kind"] == kind) found.push_back(std::move(record));
     }
     return found;
   }

@@ -23,7 +23,7 @@ constexpr Parameter slices{"SLICES", 8, 1, 1024};
 constexpr Parameter radix{"RADIX", 4, 2, any};
 constexpr Parameter window{"WINDOW", any, 1, any};
 
-struct Entry {
+struct Algorithm {
   Collective collective;
   std::string_view name;
   Parameter parameter;
@@ -44,23 +44,23 @@ using enum Collective;
 
 // clang-format off
 constexpr std::array catalog{
-    Entry{allreduce, "ring",         channels, [](Where w, int n) { return ring_allreduce(runs_of_nodes(w), n); }},
-    Entry{allreduce, "topo-ring",    channels, [](Where w, int n) { return ring_allreduce(group_by_node(w), n); }},
-    Entry{allreduce, "tree",         slices,   [](Where w, int n) { return tree_allreduce(runs_of_nodes(w), n); }},
-    Entry{allreduce, "knomial",      radix,    [](Where w, int n) { return knomial_allreduce(w.ranks, n); }},
-    Entry{allreduce, "sra",          radix,    [](Where w, int n) { return sra_allreduce(w.ranks, n); }},
-    Entry{allreduce, "hierarchical", none,     [](Where w, int) { return hierarchical_allreduce(group_by_leaf(w)); }},
-    Entry{alltoall,  "shift",        none,     [](Where w, int) { return shift_alltoall(runs_of_nodes(w)); }},
-    Entry{alltoall,  "topo-shift",   none,     sorted_shift},
-    Entry{alltoall,  "pairwise",     none,     [](Where w, int) { return pairwise_alltoall(w.ranks); }},
-    Entry{alltoall,  "linear",       window,   [](Where w, int n) { return linear_alltoall(w.ranks, n); }},
-    Entry{alltoall,  "bruck",        none,     [](Where w, int) { return bruck_alltoall(w.ranks); }},
-    Entry{alltoall,  "hierarchical", none,     [](Where w, int) { return hierarchical_alltoall(group_by_node(w)); }},
-    Entry{alltoall,  "routed",       none,     routed_or_sorted},
+    Algorithm{allreduce, "ring",         channels, [](Where w, int n) { return ring_allreduce(runs_of_nodes(w), n); }},
+    Algorithm{allreduce, "topo-ring",    channels, [](Where w, int n) { return ring_allreduce(group_by_node(w), n); }},
+    Algorithm{allreduce, "tree",         slices,   [](Where w, int n) { return tree_allreduce(runs_of_nodes(w), n); }},
+    Algorithm{allreduce, "knomial",      radix,    [](Where w, int n) { return knomial_allreduce(w.ranks, n); }},
+    Algorithm{allreduce, "sra",          radix,    [](Where w, int n) { return sra_allreduce(w.ranks, n); }},
+    Algorithm{allreduce, "hierarchical", none,     [](Where w, int) { return hierarchical_allreduce(group_by_leaf(w)); }},
+    Algorithm{alltoall,  "shift",        none,     [](Where w, int) { return shift_alltoall(runs_of_nodes(w)); }},
+    Algorithm{alltoall,  "topo-shift",   none,     sorted_shift},
+    Algorithm{alltoall,  "pairwise",     none,     [](Where w, int) { return pairwise_alltoall(w.ranks); }},
+    Algorithm{alltoall,  "linear",       window,   [](Where w, int n) { return linear_alltoall(w.ranks, n); }},
+    Algorithm{alltoall,  "bruck",        none,     [](Where w, int) { return bruck_alltoall(w.ranks); }},
+    Algorithm{alltoall,  "hierarchical", none,     [](Where w, int) { return hierarchical_alltoall(group_by_node(w)); }},
+    Algorithm{alltoall,  "routed",       none,     routed_or_sorted},
 };
 // clang-format on
 
-int parse_parameter(const Entry& entry, std::string_view algorithm) {
+int parse_parameter(const Algorithm& entry, std::string_view algorithm) {
   const Parameter& parameter = entry.parameter;
   if (algorithm == entry.name) return parameter.usual;
   if (parameter.name.empty())
@@ -79,7 +79,7 @@ int parse_parameter(const Entry& entry, std::string_view algorithm) {
 
 std::vector<std::string_view> algorithm_names(Collective collective) {
   std::vector<std::string_view> names;
-  for (const Entry& entry : catalog) {
+  for (const Algorithm& entry : catalog) {
     if (entry.collective == collective) names.push_back(entry.name);
   }
   return names;
@@ -87,7 +87,7 @@ std::vector<std::string_view> algorithm_names(Collective collective) {
 
 std::string describe_algorithms(Collective collective) {
   std::vector<std::string> names;
-  for (const Entry& entry : catalog) {
+  for (const Algorithm& entry : catalog) {
     if (entry.collective != collective) continue;
     names.push_back(entry.parameter.name.empty() ? std::string(entry.name)
                                                  : fmt::format("{}[:{}]", entry.name, entry.parameter.name));
@@ -102,7 +102,7 @@ std::unique_ptr<Schedule> make_schedule(Collective collective, std::string_view 
     if (!numbers->empty() && std::ssize(*numbers) != locality.ranks)
       throw InvalidArgument("a locality needs one number for each rank");
   }
-  for (const Entry& entry : catalog) {
+  for (const Algorithm& entry : catalog) {
     if (entry.collective != collective || entry.name != algorithm.substr(0, algorithm.find(':'))) continue;
     return entry.make(locality, parse_parameter(entry, algorithm));
   }

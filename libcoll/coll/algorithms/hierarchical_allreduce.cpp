@@ -11,9 +11,9 @@ using Digits = std::array<int, 3>;
 /// Chunks are numbered by three digits. At each level a group deals that level's digits out to its members in
 /// equal runs, and a member reduces the chunks that it is dealt. Groups may differ in size: a small one deals
 /// longer runs.
-class Hierarchical final : public Schedule {
+class HierarchicalAllreduce final : public Schedule {
  public:
-  Hierarchical(const std::vector<LeafRanks>& leaves, int ranks, const Digits& base)
+  HierarchicalAllreduce(const std::vector<LeafRanks>& leaves, int ranks, const Digits& base)
       : Schedule({.collective = Collective::allreduce,
                   .ranks = ranks,
                   .rounds = 1 + (2 * (base[0] + base[1] + base[2] - 3)),
@@ -111,7 +111,7 @@ std::unique_ptr<Schedule> hierarchical_allreduce(const std::vector<LeafRanks>& l
       ranks += static_cast<int>(node.size());
     }
   }
-  return std::make_unique<Hierarchical>(leaves, ranks, base);
+  return std::make_unique<HierarchicalAllreduce>(leaves, ranks, base);
 }
 
 }  // namespace coll

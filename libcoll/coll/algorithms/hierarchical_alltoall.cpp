@@ -6,9 +6,9 @@ namespace {
 
 /// The i-th rank of a node collects all that its node has for the i-th rank of every other node, and sends it
 /// on in one message. Where each rank has an adapter of its own, traffic then stays on its rail.
-class Hierarchical final : public Schedule {
+class HierarchicalAlltoall final : public Schedule {
  public:
-  Hierarchical(const std::vector<NodeRanks>& nodes, int fullest)
+  HierarchicalAlltoall(const std::vector<NodeRanks>& nodes, int fullest)
       : Schedule({.collective = Collective::alltoall,
                   .ranks = count_ranks(nodes),
                   .rounds = static_cast<int>(nodes.size()),
@@ -87,7 +87,7 @@ class Hierarchical final : public Schedule {
 }  // namespace
 
 std::unique_ptr<Schedule> hierarchical_alltoall(const std::vector<NodeRanks>& nodes) {
-  return std::make_unique<Hierarchical>(
+  return std::make_unique<HierarchicalAlltoall>(
       nodes, static_cast<int>(std::ranges::max(nodes, {}, &NodeRanks::size).size()));
 }
 

@@ -21,7 +21,7 @@ Buffer own(cudaError_t status, void* data, std::size_t bytes, Buffer::Release re
   return {{static_cast<std::byte*>(data), bytes}, release};
 }
 
-class Gpu final : public Device {
+class CudaDevice final : public Device {
  public:
   [[nodiscard]] Buffer allocate(std::size_t bytes) const override {
     if (bytes == 0) return {};
@@ -155,7 +155,7 @@ std::vector<std::string> list_gpus() {
 std::unique_ptr<Device> open_gpu(int number) {
   if (const cudaError_t status = cudaSetDevice(number); status != cudaSuccess)
     throw InvalidArgument(fmt::format("GPU {} cannot be used: {}", number, cudaGetErrorString(status)));
-  return std::make_unique<cuda::Gpu>();
+  return std::make_unique<cuda::CudaDevice>();
 }
 
 }  // namespace coll

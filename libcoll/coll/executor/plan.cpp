@@ -58,23 +58,23 @@ Plan::Plan(const Schedule& schedule, const Operation& operation, const Group& gr
     registrations_.push_back(transport_->register_memory(bytes, memory));
   }
   std::vector<WorldRank> peers(program_.lanes.size());
-  std::ranges::transform(program_.lanes, peers.begin(), &Program::Lane::peer);
+  std::ranges::transform(program_.lanes, peers.begin(), &RankProgram::Lane::peer);
   transport_->connect(peers, patience_);
 }
 
 std::size_t Plan::workspace_bytes(const Schedule& schedule, const Operation& operation,
                                   const Pipelining& pipelining, bool in_place) {
   const std::vector<WorldRank> anyone(schedule.shape().ranks);
-  const Program program = compile(schedule, operation, anyone, Rank(0), pipelining, in_place);
+  const RankProgram program = compile(schedule, operation, anyone, Rank(0), pipelining, in_place);
   return snapshot_bytes(schedule.shape(), operation, in_place) + program.scratch_bytes +
-         program.staging_bytes + (program.segments.capacity() * sizeof(Program::Segment));
+         program.staging_bytes + (program.segments.capacity() * sizeof(RankProgram::Segment));
 }
 
 void Plan::run() {
   if (snapshot_.size() != 0) memory_->copy(snapshot_.bytes(), output_.data());
   try {
-    Program::RoundEnd begin;
-    for (const Program::RoundEnd& end : program_.rounds) {
+    RankProgram::RoundEnd begin;
+    for (const RankProgram::RoundEnd& end : program_.rounds) {
       if (lockstep_ && &end != program_.rounds.data()) lockstep_->wait();
       receive_seconds_.empty() ? run_round(begin, end) : run_timed_round(begin, end);
       begin = end;
@@ -86,7 +86,7 @@ void Plan::run() {
   if (operation_.averages()) memory_->divide(operation_.type, output_, ranks_);
 }
 
-void Plan::run_round(const Program::RoundEnd& begin, const Program::RoundEnd& end) {
+void Plan::run_round(const RankProgram::RoundEnd& begin, const RankProgram::RoundEnd& end) {
   int busy = open_lanes(begin.lanes, end.lanes);
   std::uint32_t copy = begin.copies;
   for (Waiter waiter(patience_); busy > 0 || copy < end.copies;) {
@@ -104,7 +104,7 @@ void Plan::run_round(const Program::RoundEnd& begin, const Program::RoundEnd& en
   for (std::uint32_t i = begin.afterwards; i < end.afterwards; ++i) run_local(program_.afterwards[i]);
 }
 
-void Plan::run_timed_round(const Program::RoundEnd& begin, const Program::RoundEnd& end) {
+void Plan::run_timed_round(const RankProgram::RoundEnd& begin, const RankProgram::RoundEnd& end) {
   const auto start = last_receive_ = std::chrono::steady_clock::now();
   run_round(begin, end);
   float& least = receive_seconds_[&end - program_.rounds.data()];
@@ -116,7 +116,7 @@ int Plan::open_lanes(std::uint32_t begin, std::uint32_t end) {
   Slot slot(0);
   std::byte* staging = staging_.data();
   for (std::uint32_t index = begin; index < end; ++index) {
-    const Program::Lane& lane = program_.lanes[index];
+    const RankProgram::Lane& lane = program_.lanes[index];
     next_segment_[index] = lane.begin;
     for (std::uint32_t i = 0; i < lane.window; ++i, ++slot, staging += lane.staging_bytes) {
       carriers_[slot] = {.lane = index, .staging = staging};
@@ -128,8 +128,8 @@ int Plan::open_lanes(std::uint32_t begin, std::uint32_t end) {
 
 void Plan::post_next(Slot slot) {
   Carrier& carrier = carriers_[slot];
-  const Program::Lane& lane = program_.lanes[carrier.lane];
-  const Program::Segment& segment = program_.segments[next_segment_[carrier.lane]++];
+  const RankProgram::Lane& lane = program_.lanes[carrier.lane];
+  const RankProgram::Segment& segment = program_.segments[next_segment_[carrier.lane]++];
   carrier.in_flight = &segment;
   if (lane.sending) {
     transport_->post_send(slot, lane.peer, {readable(segment.data), segment.bytes});
@@ -142,7 +142,7 @@ void Plan::post_next(Slot slot) {
 /// Finishes the slot's segment and gives it the next. True if its lane has none left.
 bool Plan::complete(Slot slot) {
   Carrier& carrier = carriers_[slot];
-  const Program::Segment& segment = *std::exchange(carrier.in_flight, nullptr);
+  const RankProgram::Segment& segment = *std::exchange(carrier.in_flight, nullptr);
   if (!receive_seconds_.empty() && !program_.lanes[carrier.lane].sending)
     last_receive_ = std::chrono::steady_clock::now();
   if (segment.operand) {
@@ -154,7 +154,7 @@ bool Plan::complete(Slot slot) {
   return false;
 }
 
-void Plan::run_local(const Program::Local& step) const {
+void Plan::run_local(const RankProgram::Local& step) const {
   const std::span target(writable(step.target), step.bytes);
   if (step.operand) {
     memory_->reduce(operation_.type, operation_.op, target, readable(step.source), readable(*step.operand));
@@ -177,11 +177,11 @@ std::vector<WorldRank> Plan::awaited_peers() const {
   return peers;
 }
 
-const std::byte* Plan::readable(const Program::Address& address) const {
+const std::byte* Plan::readable(const RankProgram::Address& address) const {
   return address.area == Area::input ? input_ + address.offset : writable(address);
 }
 
-std::byte* Plan::writable(const Program::Address& address) const {
+std::byte* Plan::writable(const RankProgram::Address& address) const {
   return (address.area == Area::scratch ? scratch_.data() : output_.data()) + address.offset;
 }
 

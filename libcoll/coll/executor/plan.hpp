@@ -49,28 +49,28 @@ class Plan {
   struct Carrier {
     std::uint32_t lane = 0;
     std::byte* staging = nullptr;
-    const Program::Segment* in_flight = nullptr;
+    const RankProgram::Segment* in_flight = nullptr;
     std::byte* landing = nullptr;  ///< Of the message being received.
   };
 
-  void run_round(const Program::RoundEnd& begin, const Program::RoundEnd& end);
-  void run_timed_round(const Program::RoundEnd& begin, const Program::RoundEnd& end);
+  void run_round(const RankProgram::RoundEnd& begin, const RankProgram::RoundEnd& end);
+  void run_timed_round(const RankProgram::RoundEnd& begin, const RankProgram::RoundEnd& end);
   int open_lanes(std::uint32_t begin, std::uint32_t end);
   void post_next(Slot slot);
   bool complete(Slot slot);
-  void run_local(const Program::Local& step) const;
+  void run_local(const RankProgram::Local& step) const;
   [[nodiscard]] WorldRank awaited_peer() const;
   [[nodiscard]] std::vector<WorldRank> awaited_peers() const;
 
-  [[nodiscard]] const std::byte* readable(const Program::Address& address) const;
-  [[nodiscard]] std::byte* writable(const Program::Address& address) const;
+  [[nodiscard]] const std::byte* readable(const RankProgram::Address& address) const;
+  [[nodiscard]] std::byte* writable(const RankProgram::Address& address) const;
 
   Operation operation_;
   int ranks_;
   Transport* transport_;
   const Memory* memory_;
   Patience patience_;
-  Program program_;
+  RankProgram program_;
   std::optional<Barrier> lockstep_;
 
   Buffer snapshot_;  ///< The input, where the call is in place and the schedule is not.

@@ -50,16 +50,16 @@ class Compiler {
     program_.rounds.push_back({size32(program_.lanes), size32(program_.copies), size32(program_.afterwards)});
   }
 
-  Program finish() { return std::move(program_); }
+  RankProgram finish() { return std::move(program_); }
 
  private:
-  [[nodiscard]] Program::Address address(const Chunks& chunks, std::size_t skip) const {
+  [[nodiscard]] RankProgram::Address address(const Chunks& chunks, std::size_t skip) const {
     const Area area = aliased_ && chunks.area == Area::input ? Area::output : chunks.area;
     return {area, layout_.offset(chunks) + skip};
   }
 
-  [[nodiscard]] std::optional<Program::Address> address(const std::optional<Chunks>& chunks,
-                                                        std::size_t skip) const {
+  [[nodiscard]] std::optional<RankProgram::Address> address(const std::optional<Chunks>& chunks,
+                                                            std::size_t skip) const {
     return chunks ? std::optional(address(*chunks, skip)) : std::nullopt;
   }
 
@@ -77,12 +77,12 @@ class Compiler {
   void close_lanes(bool sending) {
     for (const Rank peer : peers_in_order_) {
       const auto& segments = open_lanes_.at(peer);
-      Program::Lane lane{.peer = members_[peer],
-                         .sending = sending,
-                         .begin = size32(program_.segments),
-                         .end = size32(program_.segments) + size32(segments),
-                         .window = std::min(window_, size32(segments))};
-      for (const Program::Segment& segment : segments) {
+      RankProgram::Lane lane{.peer = members_[peer],
+                             .sending = sending,
+                             .begin = size32(program_.segments),
+                             .end = size32(program_.segments) + size32(segments),
+                             .window = std::min(window_, size32(segments))};
+      for (const RankProgram::Segment& segment : segments) {
         const std::size_t padded = (segment.bytes + cache_line - 1) / cache_line * cache_line;
         if (segment.staged()) lane.staging_bytes = std::max(lane.staging_bytes, padded);
         program_.segments.push_back(segment);
@@ -93,10 +93,10 @@ class Compiler {
     peers_in_order_.clear();
   }
 
-  void account(std::span<const Program::Lane> lanes) {
+  void account(std::span<const RankProgram::Lane> lanes) {
     std::size_t slots = 0;
     std::size_t staging = 0;
-    for (const Program::Lane& lane : lanes) {
+    for (const RankProgram::Lane& lane : lanes) {
       slots += lane.window;
       staging += lane.window * lane.staging_bytes;
     }
@@ -105,11 +105,11 @@ class Compiler {
   }
 
   /// Local work is cut up too, so that the transport is polled in between.
-  void add_local(const LocalStep& step, std::vector<Program::Local>& locals) const {
+  void add_local(const LocalStep& step, std::vector<RankProgram::Local>& locals) const {
     const std::size_t bytes = layout_.bytes(step.target);
     for (std::size_t at = 0; at < bytes; at += segment_bytes_) {
-      const Program::Local local{address(step.target, at), address(step.source, at),
-                                 std::min(segment_bytes_, bytes - at), address(step.operand, at)};
+      const RankProgram::Local local{address(step.target, at), address(step.source, at),
+                                     std::min(segment_bytes_, bytes - at), address(step.operand, at)};
       if (local.operand || local.target != local.source) locals.push_back(local);
     }
   }
@@ -119,15 +119,15 @@ class Compiler {
   std::size_t segment_bytes_ = 0;
   std::uint32_t window_;
   bool aliased_;
-  std::map<Rank, std::vector<Program::Segment>> open_lanes_;
+  std::map<Rank, std::vector<RankProgram::Segment>> open_lanes_;
   std::vector<Rank> peers_in_order_;
-  Program program_;
+  RankProgram program_;
 };
 
 }  // namespace
 
-Program compile(const Schedule& schedule, const Operation& operation, std::span<const WorldRank> members,
-                Rank rank, const Pipelining& pipelining, bool in_place) {
+RankProgram compile(const Schedule& schedule, const Operation& operation, std::span<const WorldRank> members,
+                    Rank rank, const Pipelining& pipelining, bool in_place) {
   const Shape& shape = schedule.shape();
   if (shape.collective != operation.collective)
     throw InvalidArgument("the schedule is for another collective");

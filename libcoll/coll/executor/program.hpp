@@ -20,7 +20,7 @@ struct Pipelining {
 
 /// One rank's schedule in bytes: every message and every local step worked out, so that running it is only a
 /// walk through flat arrays.
-struct Program {
+struct RankProgram {
   struct Address {
     Area area = Area::input;
     std::size_t offset = 0;
@@ -75,7 +75,7 @@ struct Program {
 };
 
 /// Binds `rank`'s part of a schedule to a size. `members` gives the world rank of each rank.
-Program compile(const Schedule& schedule, const Operation& operation, std::span<const WorldRank> members,
-                Rank rank, const Pipelining& pipelining, bool in_place);
+RankProgram compile(const Schedule& schedule, const Operation& operation, std::span<const WorldRank> members,
+                    Rank rank, const Pipelining& pipelining, bool in_place);
 
 }  // namespace coll

@@ -84,14 +84,14 @@ inline constexpr int max_steps = 1 << 21;
 Program read_xml(std::string_view text, const std::string& file_name);
 std::string write_xml(const Program& program);
 
-struct Verdict {
+struct Verification {
   std::vector<Defect> defects;
   std::vector<std::string> remarks;  ///< What is legal, but worth knowing.
 };
 
 /// Runs the program symbolically, with as much send buffering as MSCCL has, in each way that it claims to
 /// work.
-Verdict verify(const Program& program);
+Verification verify(const Program& program);
 
 /// A schedule with the same transfers and the same result, which needs no buffering. The program must be a
 /// verified allreduce or alltoall; otherwise this throws InvalidArgument.

@@ -81,7 +81,7 @@ std::string fault_of(const Event& event, const Program& program, const Layout& l
   return "";
 }
 
-void check_form(const Program& program, Verdict& verdict) {
+void check_form(const Program& program, Verification& verdict) {
   const Layout layout(program, /*in_place=*/false);
   const auto ranks = static_cast<int>(program.gpus.size());
   if (layout.defined() && program.chunks % layout.defined()->most_blocks(ranks) != 0) {
@@ -225,8 +225,8 @@ class Replay {
 
 }  // namespace
 
-Verdict verify(const Program& program) {
-  Verdict verdict;
+Verification verify(const Program& program) {
+  Verification verdict;
   check_form(program, verdict);
   Trace run;
   if (verdict.defects.empty()) {

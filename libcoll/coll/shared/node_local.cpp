@@ -63,9 +63,9 @@ void NodeLocal::run(const Operation& operation, const std::byte* input, std::byt
 
 void NodeLocal::run_faster_way(const Operation& operation, const std::byte* input, std::byte* output) {
   const std::size_t bytes = operation.block_bytes();
-  Rivals& rivals = rivals_.at(static_cast<std::size_t>(operation.collective)).at(std::bit_width(bytes));
+  FasterOfTwo& ways = ways_.at(static_cast<std::size_t>(operation.collective)).at(std::bit_width(bytes));
   // Rank 0's timings decide, but a rank that works in place cannot leave its input to be read.
-  const bool willing = input != output && (self_ != 0 || rivals.current() == 0);
+  const bool willing = input != output && (self_ != 0 || ways.current() == 0);
   const bool direct = peers_->offer(mailboxes_, willing ? input : nullptr);
 
   streaming_ |= direct && 2 * operation.output_bytes(ranks_) >= streamed_bytes;
@@ -73,7 +73,7 @@ void NodeLocal::run_faster_way(const Operation& operation, const std::byte* inpu
   const auto start = std::chrono::steady_clock::now();
   run_way(direct, operation, input, output);
   if (input != output)
-    rivals.record(Seconds(std::chrono::steady_clock::now() - start).count() / static_cast<double>(bytes));
+    ways.record(Seconds(std::chrono::steady_clock::now() - start).count() / static_cast<double>(bytes));
 }
 
 void NodeLocal::run_way(bool direct, const Operation& operation, const std::byte* input, std::byte* output) {

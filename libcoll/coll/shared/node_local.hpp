@@ -4,8 +4,8 @@
 #include <span>
 
 #include "coll/memory/memory.hpp"
+#include "coll/shared/faster_of_two.hpp"
 #include "coll/shared/peer_memory.hpp"
-#include "coll/shared/rivals.hpp"
 
 namespace coll {
 
@@ -43,7 +43,7 @@ class NodeLocal {
   int ranks_;
   std::optional<PeerMemory> peers_;
   /// By collective and power of two: direct against mailed.
-  std::array<std::array<Rivals, 64>, traits_table.size()> rivals_;
+  std::array<std::array<FasterOfTwo, 64>, traits_table.size()> ways_;
   Buffer landing_;
   bool streaming_ = false;  ///< Whether the current output is too large for the cache.
 };

@@ -4,9 +4,9 @@
 #include <array>
 #include <set>
 
-#include "fabricprobe/error.hpp"
+#include "fabricprobe/base/error.hpp"
+#include "fabricprobe/base/strings.hpp"
 #include "fabricprobe/inventory/sysfs.hpp"
-#include "fabricprobe/text/strings.hpp"
 
 namespace fabricprobe {
 namespace {
@@ -79,8 +79,7 @@ void compare(const CounterSnapshot& before, const CounterSnapshot& after, Counte
 void attach(Finding& finding, const std::vector<CounterRise>& rises) {
   finding.evidence += fmt::format("{}errors rose during the run: {}", finding.evidence.empty() ? "" : "; ",
                                   describe_rises(rises));
-  for (const CounterRise& rise : rises)
-    finding.details["counters"][rise.host + "/" + rise.port][rise.counter] = rise.by;
+  for (const CounterRise& rise : rises) finding.counters[rise.host + "/" + rise.port][rise.counter] = rise.by;
 }
 
 }  // namespace
@@ -111,18 +110,6 @@ CounterSnapshot read_counters(const HostInventory& host, const std::string& sysf
   return snapshot;
 }
 
-Record to_record(const CounterSnapshot& snapshot) {
-  return {{"kind", "counters"}, {"host", snapshot.host}, {"ports", snapshot.ports}};
-}
-
-CounterSnapshot to_snapshot(const Record& record) {
-  try {
-    return {record.at("host").get<std::string>(), record.at("ports").get<decltype(CounterSnapshot::ports)>()};
-  } catch (const Record::exception& error) {
-    throw InputError("a record of counters is damaged: {}", reason_of(error));
-  }
-}
-
 CounterChanges compare_counters(const std::vector<CounterSnapshot>& before,
                                 const std::vector<CounterSnapshot>& after) {
   std::map<std::string_view, const CounterSnapshot*> earlier;
@@ -134,19 +121,18 @@ CounterChanges compare_counters(const std::vector<CounterSnapshot>& before,
   return changes;
 }
 
-CounterChanges counter_changes_of(const std::vector<Record>& records) {
-  std::map<std::string, CounterSnapshot> first;
-  std::map<std::string, std::pair<CounterSnapshot, CounterSnapshot>> spans;
-  for (const Record& record : records) {
-    // What was counted between two launches belongs to neither.
-    if (is_kind(record, "run")) first.clear();
-    if (!is_kind(record, "counters")) continue;
-    const CounterSnapshot snapshot = to_snapshot(record);
-    const auto [start, added] = first.try_emplace(snapshot.host, snapshot);
-    if (!added) spans[snapshot.host] = {start->second, snapshot};
+CounterChanges counter_changes_of(std::span<const Run> runs) {
+  std::map<std::string_view, std::pair<const CounterSnapshot*, const CounterSnapshot*>> spans;
+  for (const Run& run : runs) {
+    // What was counted between two runs belongs to neither.
+    std::map<std::string_view, const CounterSnapshot*> first;
+    for (const CounterSnapshot& snapshot : run.all<CounterSnapshot>()) {
+      const auto [start, added] = first.try_emplace(snapshot.host, &snapshot);
+      if (!added) spans[snapshot.host] = {start->second, &snapshot};
+    }
   }
   CounterChanges changes;
-  for (const auto& [host, span] : spans) compare(span.first, span.second, changes);
+  for (const auto& [host, span] : spans) compare(*span.first, *span.second, changes);
   return changes;
 }
 

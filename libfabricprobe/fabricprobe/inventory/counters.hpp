@@ -1,29 +1,18 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
+#include <span>
 #include <string>
 #include <vector>
 
-#include "fabricprobe/inventory/inventory.hpp"
-#include "fabricprobe/results/finding.hpp"
+#include "fabricprobe/journal/finding.hpp"
+#include "fabricprobe/journal/host.hpp"
+#include "fabricprobe/journal/run.hpp"
 
 namespace fabricprobe {
 
-/// A host's error and congestion counters at one moment.
-struct CounterSnapshot {
-  std::string host;
-  /// By port, such as `mlx5_0:1`, or for PCIe errors by device; then by the counter's name.
-  std::map<std::string, std::map<std::string, std::uint64_t>> ports;
-};
-
 /// Reads the counters of the devices of `host`. `sysfs` is as in InventorySource.
 CounterSnapshot read_counters(const HostInventory& host, const std::string& sysfs = "");
-
-/// The record of kind "counters".
-Record to_record(const CounterSnapshot& snapshot);
-/// Throws InputError.
-CounterSnapshot to_snapshot(const Record& record);
 
 struct CounterRise {
   std::string host;
@@ -43,9 +32,8 @@ struct CounterChanges {
 CounterChanges compare_counters(const std::vector<CounterSnapshot>& before,
                                 const std::vector<CounterSnapshot>& after);
 
-/// From the first to the last "counters" record of each host, in the last run that has two. Throws
-/// InputError.
-CounterChanges counter_changes_of(const std::vector<Record>& records);
+/// From the first to the last snapshot of each host, in the last run that has two.
+CounterChanges counter_changes_of(std::span<const Run> runs);
 
 /// "mlx5_0:1 of n001 symbol_error +12", for the largest few.
 std::string describe_rises(std::vector<CounterRise> rises);

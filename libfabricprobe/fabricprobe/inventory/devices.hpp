@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "fabricprobe/inventory/inventory.hpp"
-
 // Which of a host's devices each of its ranks should use.
+#include "fabricprobe/journal/host.hpp"
+
 namespace fabricprobe {
 
 enum class Distance : std::uint8_t {

@@ -1,13 +1,14 @@
-#include "fabricprobe/inventory/findings.hpp"
+#include "fabricprobe/inventory/review.hpp"
 
 #include <algorithm>
 #include <map>
 #include <set>
 #include <tuple>
 
+#include "fabricprobe/base/statistics.hpp"
+#include "fabricprobe/base/strings.hpp"
 #include "fabricprobe/inventory/devices.hpp"
-#include "fabricprobe/tally.hpp"
-#include "fabricprobe/text/strings.hpp"
+#include "fabricprobe/journal/point.hpp"
 
 namespace fabricprobe {
 namespace {
@@ -15,7 +16,7 @@ namespace {
 /// Gathers the devices that have the same symptom, on whatever host, into one finding.
 class Symptoms {
  public:
-  Symptoms(std::string cause, std::string advice) : cause_(std::move(cause)), advice_(std::move(advice)) {}
+  explicit Symptoms(Cause cause) : cause_(cause) {}
 
   /// `symptom` is what follows the list of devices in the evidence.
   void add(const std::string& symptom, const std::string& host, const std::string& device) {
@@ -24,7 +25,7 @@ class Symptoms {
 
   void append_to(std::vector<Finding>& findings) const {
     for (const auto& [symptom, hosts] : devices_) {
-      Finding finding{.cause = cause_, .advice = advice_, .details = {{"devices", hosts}}};
+      Finding finding{.cause = cause_, .details = {{"devices", hosts}}};
       std::set<std::vector<std::string>> patterns;
       for (const auto& [host, devices] : hosts) {
         finding.hosts.push_back(host);
@@ -42,8 +43,7 @@ class Symptoms {
   }
 
  private:
-  std::string cause_;
-  std::string advice_;
+  Cause cause_;
   std::map<std::string, std::map<std::string, std::vector<std::string>>> devices_;
 };
 
@@ -179,15 +179,10 @@ std::vector<Finding> inventory_findings(const std::vector<HostInventory>& hosts)
     }
   }
 
-  Symptoms degraded(
-      "pcie-degraded",
-      "Reseat the card and its riser, and check the slot's BIOS settings; `lspci -vv` shows the "
-      "link as LnkSta.");
-  Symptoms down("port-down",
-                "Check the cable, the switch's port and the subnet manager; `ibstat` shows the state.");
-  Symptoms slow("slow-port", "Reseat or replace the cable, and check the speed set on the switch's port.");
-  Symptoms far("far-device",
-               "Bind ranks to the socket of their devices, with mpirun's --map-by or srun's --cpu-bind.");
+  Symptoms degraded("pcie-degraded");
+  Symptoms down("port-down");
+  Symptoms slow("slow-port");
+  Symptoms far("far-device");
   for (const HostInventory& host : hosts) {
     check_pcie(host, degraded);
     check_ports(host, norms, down, slow);

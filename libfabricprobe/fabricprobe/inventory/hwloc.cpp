@@ -1,4 +1,4 @@
-#include "fabricprobe/inventory/hwloc.hpp"
+#include "fabricprobe/inventory/inventory.hpp"
 
 #include <hwloc.h>
 
@@ -6,11 +6,10 @@
 #include <memory>
 #include <pugixml.hpp>
 
-#include "fabricprobe/error.hpp"
+#include "fabricprobe/base/error.hpp"
+#include "fabricprobe/base/source.hpp"
+#include "fabricprobe/base/strings.hpp"
 #include "fabricprobe/inventory/sysfs.hpp"
-#include "fabricprobe/text/nesting.hpp"
-#include "fabricprobe/text/source.hpp"
-#include "fabricprobe/text/strings.hpp"
 
 namespace fabricprobe {
 namespace {

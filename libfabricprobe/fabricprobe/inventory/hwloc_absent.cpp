@@ -1,5 +1,5 @@
-#include "fabricprobe/error.hpp"
-#include "fabricprobe/inventory/hwloc.hpp"
+#include "fabricprobe/base/error.hpp"
+#include "fabricprobe/inventory/inventory.hpp"
 
 namespace fabricprobe {
 

@@ -3,8 +3,8 @@
 #include <map>
 #include <set>
 
-#include "fabricprobe/inventory/findings.hpp"
-#include "fabricprobe/text/strings.hpp"
+#include "fabricprobe/base/strings.hpp"
+#include "fabricprobe/inventory/review.hpp"
 
 namespace fabricprobe {
 namespace {
@@ -98,7 +98,7 @@ std::vector<Finding> find_odd_hosts(const std::vector<HostInventory>& hosts) {
   }
 
   // Hosts of another make differ in many ways at once, and that is one finding.
-  std::map<std::vector<std::string>, Finding> by_hosts;
+  std::map<std::vector<std::string>, std::pair<std::vector<std::string>, Record>> by_hosts;
   for (auto& [name, values] : traits) {
     if (values.size() == 1) continue;
     const auto usual = values.extract(usual_value(values));
@@ -109,20 +109,18 @@ std::vector<Finding> find_odd_hosts(const std::vector<HostInventory>& hosts) {
       odd_values.push_back(values.size() == 1 ? value : fmt::format("{} on {}", value, listed(owners, 2)));
     }
     std::ranges::sort(odd_hosts, natural_less);
-    Finding& finding = by_hosts[odd_hosts];
-    finding.evidence +=
-        fmt::format("{}{}: {}, against {} on {}", finding.evidence.empty() ? "" : "; ", name,
-                    listed(odd_values, 3), usual.key(), counted(usual.mapped().size(), "other host"));
-    finding.details["differences"][name] = {{"usual", usual.key()}, {"others", values}};
+    auto& [phrases, differences] = by_hosts[odd_hosts];
+    phrases.push_back(fmt::format("{}: {}, against {} on {}", name, listed(odd_values, 3), usual.key(),
+                                  counted(usual.mapped().size(), "other host")));
+    differences.set(name, Record{{"usual", usual.key()}, {"others", values}});
   }
 
   std::vector<Finding> findings;
-  for (auto& [names, finding] : by_hosts) {
-    finding.cause = "host-differs";
-    finding.hosts = names;
-    finding.advice =
-        "Unless that is meant, bring them into line: a collective runs at the pace of its slowest host.";
-    findings.push_back(std::move(finding));
+  for (const auto& [names, odd] : by_hosts) {
+    findings.push_back({.cause = "host-differs",
+                        .hosts = names,
+                        .evidence = fmt::format("{}", fmt::join(odd.first, "; ")),
+                        .details = {{"differences", odd.second}}});
   }
   return findings;
 }

@@ -5,6 +5,8 @@
 
 #include "fabricprobe/inventory/counters.hpp"
 #include "fabricprobe/inventory/inventory.hpp"
+#include "fabricprobe/journal/finding.hpp"
+#include "fabricprobe/journal/host.hpp"
 
 namespace fabricprobe {
 
@@ -21,7 +23,11 @@ HostReview review_host(const InventorySource& source);
 /// From a results folder, a journal, or the joined output of `fabricprobe host --json`. Throws InputError.
 HostReview review_recorded_hosts(const std::string& path, const Notify& notify);
 
-/// A table of processors and devices, once for each of the commonest kinds of host.
-std::string describe_hosts(const std::vector<HostInventory>& hosts);
+/// `pcie-degraded`, `port-down`, `slow-port`, `far-device` and `host-differs`. Hosts with the same trouble
+/// share one finding.
+std::vector<Finding> inventory_findings(const std::vector<HostInventory>& hosts);
+
+/// The `host-differs` among those.
+std::vector<Finding> find_odd_hosts(const std::vector<HostInventory>& hosts);
 
 }  // namespace fabricprobe

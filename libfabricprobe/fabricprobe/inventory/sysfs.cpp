@@ -9,9 +9,9 @@
 #include <map>
 #include <set>
 
-#include "fabricprobe/error.hpp"
-#include "fabricprobe/fabric/rate.hpp"
-#include "fabricprobe/text/strings.hpp"
+#include "fabricprobe/base/error.hpp"
+#include "fabricprobe/base/strings.hpp"
+#include "fabricprobe/topology/rate.hpp"
 
 namespace fabricprobe {
 namespace {

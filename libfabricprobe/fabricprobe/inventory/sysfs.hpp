@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "fabricprobe/inventory/inventory.hpp"
+#include "fabricprobe/journal/host.hpp"
 
 namespace fabricprobe {
 

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "fabricprobe/measure/cluster.hpp"
-#include "fabricprobe/results/console.hpp"
-#include "fabricprobe/sweep/request.hpp"
+#include "fabricprobe/job/cluster.hpp"
+#include "fabricprobe/job/request.hpp"
+#include "fabricprobe/render/console.hpp"
 
 namespace fabricprobe {
 

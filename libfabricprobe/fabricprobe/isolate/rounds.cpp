@@ -9,46 +9,45 @@
 namespace fabricprobe {
 namespace {
 
-bool other_hosts(const Terrain& terrain, Station a, Station b) {
-  return terrain.stations()[a].host != terrain.stations()[b].host;
+bool other_hosts(const ProbeMap& map, NicId a, NicId b) {
+  return map.nics()[a].host != map.nics()[b].host;
 }
 
-ProbeRound shift_round(const Terrain& terrain, int distance) {
+ProbeRound shift_round(const ProbeMap& map, int distance) {
   ProbeRound round;
-  for (Station from(0); from < terrain.size(); ++from) {
-    const Station to(coll::wrap(from + distance, terrain.size()));
-    if (other_hosts(terrain, from, to)) round.push_back(terrain.path(from, to));
+  for (NicId from(0); from < map.size(); ++from) {
+    const NicId to(coll::wrap(from + distance, map.size()));
+    if (other_hosts(map, from, to)) round.push_back(map.path(from, to));
   }
   return round;
 }
 
-/// Each station sends to the next on its own leaf, or to the one before. That crosses no link, which is what
+/// Each adapter sends to the next on its own leaf, or to the one before. That crosses no link, which is what
 /// tells a slow host from the link that leads only to it.
-ProbeRound leaf_round(const Terrain& terrain, int direction) {
+ProbeRound leaf_round(const ProbeMap& map, int direction) {
   ProbeRound round;
-  for (int begin = 0, end = 0; begin < terrain.size(); begin = end) {
-    while (end < terrain.size() && terrain.are_near(Station(begin), Station(end))) ++end;
-    for (Station from(begin); from < end; ++from) {
-      const Station to(begin + coll::wrap(from - begin + direction, end - begin));
-      if (other_hosts(terrain, from, to)) round.push_back(terrain.path(from, to));
+  for (int begin = 0, end = 0; begin < map.size(); begin = end) {
+    while (end < map.size() && map.are_near(NicId(begin), NicId(end))) ++end;
+    for (NicId from(begin); from < end; ++from) {
+      const NicId to(begin + coll::wrap(from - begin + direction, end - begin));
+      if (other_hosts(map, from, to)) round.push_back(map.path(from, to));
     }
   }
   return round;
 }
 
 /// Serves the parts with the most crossings still owed first, each with the path that pays off most.
-ProbeRound covering_round(const Terrain& terrain, std::vector<int>& owed, coll::Random& random) {
+ProbeRound covering_round(const ProbeMap& map, std::vector<int>& owed, coll::Random& random) {
   std::vector<Part> needy;
   std::ranges::copy_if(ids<Part>(owed), std::back_inserter(needy), [&](Part part) { return owed[part] > 0; });
   random.shuffle(needy);
-  std::ranges::stable_sort(needy, {},
-                           [&](Part part) { return std::pair(-owed[part], !terrain.is_link(part)); });
+  std::ranges::stable_sort(needy, {}, [&](Part part) { return std::pair(-owed[part], !map.is_link(part)); });
 
   ProbeRound round;
   std::vector<bool> taken(owed.size());
   for (const Part part : needy) {
     if (taken[part]) continue;
-    std::vector<Path> paths = terrain.paths_across(part, random);
+    std::vector<Path> paths = map.paths_across(part, random);
     std::erase_if(paths, [&](const Path& path) {
       return std::ranges::any_of(path.parts, [&](Part p) { return taken[p]; });
     });
@@ -76,50 +75,45 @@ std::map<Part, int> company_of(Part part, const std::vector<const Path*>& histor
 
 }  // namespace
 
-std::vector<ProbeRound> screening_rounds(const Terrain& terrain, coll::Random& random) {
+std::vector<ProbeRound> screening_rounds(const ProbeMap& map, coll::Random& random) {
   constexpr int crossings_of_a_link = 3;
-  constexpr int crossings_of_a_station = 4;
+  constexpr int crossings_of_a_nic = 4;
   std::vector<ProbeRound> rounds;
-  if (terrain.has_routes()) {
-    rounds = {leaf_round(terrain, 1), leaf_round(terrain, -1)};
+  if (map.has_routes()) {
+    rounds = {leaf_round(map, 1), leaf_round(map, -1)};
     std::vector<int> owed;
-    for (Part part(0); part < terrain.part_count(); ++part) {
-      owed.push_back(terrain.is_link(part) ? (terrain.is_used(part) ? crossings_of_a_link : 0)
-                                           : crossings_of_a_station);
+    for (Part part(0); part < map.part_count(); ++part) {
+      owed.push_back(map.is_link(part) ? (map.is_used(part) ? crossings_of_a_link : 0) : crossings_of_a_nic);
     }
     for (const ProbeRound& round : rounds) {
       for (const Path& path : round) std::ranges::for_each(path.parts, [&](Part part) { --owed[part]; });
     }
-    while (!rounds.emplace_back(covering_round(terrain, owed, random)).empty()) continue;
+    while (!rounds.emplace_back(covering_round(map, owed, random)).empty()) continue;
   } else {
-    rounds = {shift_round(terrain, 1), shift_round(terrain, -1), shift_round(terrain, 1),
-              shift_round(terrain, -1)};
-    for (int distance = 2; distance < terrain.size(); distance *= 2)
-      rounds.push_back(shift_round(terrain, distance));
+    rounds = {shift_round(map, 1), shift_round(map, -1), shift_round(map, 1), shift_round(map, -1)};
+    for (int distance = 2; distance < map.size(); distance *= 2) rounds.push_back(shift_round(map, distance));
   }
   std::erase_if(rounds, [](const ProbeRound& round) { return round.empty(); });
   return rounds;
 }
 
-std::vector<ProbeRound> matrix_rounds(const Terrain& terrain) {
-  coll::Locality locality{.ranks = terrain.size()};
+std::vector<ProbeRound> matrix_rounds(const ProbeMap& map) {
+  coll::Locality locality{.ranks = map.size()};
   locality.route = [&](coll::Rank from, coll::Rank to, std::vector<coll::Claim>& claims) {
-    if (!other_hosts(terrain, Station(+from), Station(+to))) return;
-    for (const Part part : terrain.path(Station(+from), Station(+to)).parts) claims.push_back({part});
+    if (!other_hosts(map, NicId(+from), NicId(+to))) return;
+    for (const Part part : map.path(NicId(+from), NicId(+to)).parts) claims.push_back({part});
   };
   const auto schedule = coll::routed_alltoall(locality);
   if (!schedule)
-    throw InputError("--matrix is too large to plan for {} adapters: choose fewer with --hosts",
-                     terrain.size());
+    throw InputError("--matrix is too large to plan for {} adapters: choose fewer with --hosts", map.size());
 
   std::vector<ProbeRound> rounds(schedule->shape().rounds);
   coll::Round steps;
   for (int index = 0; index < std::ssize(rounds); ++index) {
-    for (Station from(0); from < terrain.size(); ++from) {
+    for (NicId from(0); from < map.size(); ++from) {
       schedule->get(coll::Rank(+from), index, steps);
       for (const coll::Send& send : steps.sends) {
-        if (other_hosts(terrain, from, Station(+send.to)))
-          rounds[index].push_back(terrain.path(from, Station(+send.to)));
+        if (other_hosts(map, from, NicId(+send.to))) rounds[index].push_back(map.path(from, NicId(+send.to)));
       }
     }
   }
@@ -127,12 +121,12 @@ std::vector<ProbeRound> matrix_rounds(const Terrain& terrain) {
   return rounds;
 }
 
-ProbeRound retest_round(const Terrain& terrain, const std::vector<Part>& doubtful,
+ProbeRound retest_round(const ProbeMap& map, const std::vector<Part>& doubtful,
                         const std::vector<Part>& avoided, const std::vector<const Path*>& history,
                         coll::Random& random) {
   constexpr int taint = 1000;
   // With no routes, paths can be kept apart only by being few.
-  const std::size_t most = terrain.has_routes() ? doubtful.size() : std::max(1, terrain.size() / 32);
+  const std::size_t most = map.has_routes() ? doubtful.size() : std::max(1, map.size() / 32);
   const std::set<Part> shunned(avoided.begin(), avoided.end());
   std::set<Part> taken;
   ProbeRound round;
@@ -145,7 +139,7 @@ ProbeRound retest_round(const Terrain& terrain, const std::vector<Part>& doubtfu
         total += other == *part ? 0 : company[other] + (shunned.contains(other) ? taint : 0);
       return total;
     };
-    std::vector<Path> paths = terrain.paths_across(*part, random);
+    std::vector<Path> paths = map.paths_across(*part, random);
     if (paths.empty()) continue;
     // It is better to wait a round than to settle for a path through another suspect.
     const int cleanest = cost(std::ranges::min(paths, {}, cost)) / taint;
@@ -155,21 +149,21 @@ ProbeRound retest_round(const Terrain& terrain, const std::vector<Part>& doubtfu
     });
     if (paths.empty()) continue;
     for (const Part crossed : round.emplace_back(std::ranges::min(paths, {}, cost)).parts)
-      taken.insert({crossed, Terrain::opposite(crossed)});
+      taken.insert({crossed, ProbeMap::opposite(crossed)});
   }
   return round;
 }
 
-ProbeRound echo_round(const Terrain& terrain, int turn) {
+ProbeRound echo_round(const ProbeMap& map, int turn) {
   ProbeRound round;
-  const int distance = turn < 2 ? 1 : std::max(1, terrain.size() / turn);
-  std::vector<bool> taken(terrain.size());
-  for (int i = 0; i < terrain.size(); ++i) {
-    const Station from((i + turn) % terrain.size());
-    const Station to((from + distance) % terrain.size());
-    if (taken[from] || taken[to] || !other_hosts(terrain, from, to)) continue;
+  const int distance = turn < 2 ? 1 : std::max(1, map.size() / turn);
+  std::vector<bool> taken(map.size());
+  for (int i = 0; i < map.size(); ++i) {
+    const NicId from((i + turn) % map.size());
+    const NicId to((from + distance) % map.size());
+    if (taken[from] || taken[to] || !other_hosts(map, from, to)) continue;
     taken[from] = taken[to] = true;
-    round.push_back(terrain.path(from, to));
+    round.push_back(map.path(from, to));
   }
   return round;
 }

@@ -1,22 +1,24 @@
 #pragma once
 
-#include <functional>
-
 #include "fabricprobe/isolate/evidence.hpp"
 
 namespace fabricprobe {
 
 inline constexpr std::size_t largest_probe_bytes = 16U << 20U;
 
-struct Laggard {
-  Station station;
+struct HighLatency {
+  NicId nic;
   double latency_us = 0;
 };
 
+struct SlowPart : Suspect {
+  double expected_gbs = 0;
+};
+
 struct Isolation {
-  std::vector<Suspect> faults;
+  std::vector<SlowPart> faults;
   int unresolved = 0;  ///< Suspects that the rounds ran out on.
-  std::vector<Laggard> laggards;
+  std::vector<HighLatency> high_latencies;
   std::deque<Reading> observations;
   double usual_gbs = 0;
   double usual_latency_us = 0;
@@ -27,7 +29,7 @@ struct Isolation {
 
 /// Screens everything, and retests the suspects until each is cleared or confirmed. With `matrix` the
 /// screening also has every pair.
-Isolation search_for_faults(Cluster& cluster, const Terrain& terrain, bool matrix, coll::Random& random,
+Isolation search_for_faults(Cluster& cluster, const ProbeMap& map, bool matrix, coll::Random& random,
                             const Notify& progress);
 
 }  // namespace fabricprobe

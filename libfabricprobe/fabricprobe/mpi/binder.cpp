@@ -3,18 +3,18 @@
 #include "coll/shared/window.hpp"
 #include "coll/transport/mpi.hpp"
 #include "coll/transport/mpi_native.hpp"
-#include "fabricprobe/error.hpp"
+#include "fabricprobe/base/error.hpp"
 
 namespace fabricprobe {
 namespace {
 
-struct Native {
+struct BoundMpi {
   coll::Communicator comm;
   coll::NativeCollective collective;
   coll::Buffer input;  ///< With `output`, the host's copies of a GPU's buffers.
   coll::Buffer output;
 
-  explicit Native(const Trial& trial)
+  explicit BoundMpi(const Trial& trial)
       : comm(coll::Communicator::subset(MPI_COMM_WORLD, trial.members)),
         collective(comm.get(), trial.operation) {}
 };
@@ -54,8 +54,8 @@ Runner ControlBinder::bind(const Trial& trial, std::span<const std::byte> input,
 
 Runner ControlBinder::bind_mpi(const Trial& trial, std::span<const std::byte> input,
                                std::span<std::byte> output) const {
-  const auto native = std::make_shared<Native>(trial);
-  if (gpu_ == nullptr || equipment_->mpi_takes_gpu_memory(trial.operation))
+  const auto native = std::make_shared<BoundMpi>(trial);
+  if (gpu_ == nullptr || device_plan_->mpi_takes_gpu_memory(trial.operation))
     return [native, input, output] { native->collective.run(input.data(), output.data()); };
 
   native->output = gpu_->allocate_pinned(output.size());

@@ -4,7 +4,7 @@
 
 #include "coll/cuda/nccl.hpp"
 #include "coll/memory/device.hpp"
-#include "fabricprobe/measure/bench.hpp"
+#include "fabricprobe/job/bench.hpp"
 
 namespace fabricprobe {
 
@@ -12,9 +12,9 @@ namespace fabricprobe {
 class ControlBinder {
  public:
   /// `gpu` is null where the buffers are the host's. All three must outlive the binder.
-  ControlBinder(coll::Transport& transport, const coll::Device* gpu, const Equipment& equipment,
+  ControlBinder(coll::Transport& transport, const coll::Device* gpu, const DevicePlan& device_plan,
                 const coll::Patience& patience)
-      : transport_(&transport), gpu_(gpu), equipment_(&equipment), patience_(patience) {}
+      : transport_(&transport), gpu_(gpu), device_plan_(&device_plan), patience_(patience) {}
 
   /// Every rank calls this for every trial, member or not, so that all drop the same NCCL teams together.
   void announce(const Trial& trial);
@@ -28,7 +28,7 @@ class ControlBinder {
 
   coll::Transport* transport_;
   const coll::Device* gpu_;
-  const Equipment* equipment_;
+  const DevicePlan* device_plan_;
   coll::Patience patience_;
   /// By members. Making one takes seconds, so those of one node count are kept.
   std::map<std::vector<WorldRank>, std::unique_ptr<coll::NcclTeam>> nccl_teams_;

@@ -6,17 +6,17 @@
 
 namespace fabricprobe {
 
-Channel::Channel(Sentinel& sentinel) : sentinel_(&sentinel) {
+Channel::Channel(Watchdog& watchdog) : watchdog_(&watchdog) {
   MPI_Comm_rank(MPI_COMM_WORLD, &rank_);
   MPI_Comm_size(MPI_COMM_WORLD, &size_);
 }
 
 void Channel::wait(MPI_Request& request) {
   using namespace std::chrono_literals;
-  const auto since = Sentinel::Clock::now();
+  const auto since = Watchdog::Clock::now();
   for (int done = 0; MPI_Test(&request, &done, MPI_STATUS_IGNORE), done == 0;) {
-    sentinel_->keep_watch(since);
-    std::this_thread::sleep_for(std::clamp<coll::Seconds>((Sentinel::Clock::now() - since) / 16, 50us, 2ms));
+    watchdog_->keep_watch(since);
+    std::this_thread::sleep_for(std::clamp<coll::Seconds>((Watchdog::Clock::now() - since) / 16, 50us, 2ms));
   }
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "fabricprobe/mpi/sentinel.hpp"
+#include "fabricprobe/mpi/watchdog.hpp"
 #include "fabricprobe/mpi/wire.hpp"
 
 namespace fabricprobe {
@@ -8,7 +8,7 @@ namespace fabricprobe {
 /// Collective messages between rank 0 and all ranks. A rank sleeps while it waits for one, and keeps watch.
 class Channel {
  public:
-  explicit Channel(Sentinel& sentinel);
+  explicit Channel(Watchdog& watchdog);
 
   [[nodiscard]] bool is_root() const { return rank_ == 0; }
   [[nodiscard]] int rank() const { return rank_; }
@@ -25,7 +25,7 @@ class Channel {
  private:
   void wait(MPI_Request& request);
 
-  Sentinel* sentinel_;
+  Watchdog* watchdog_;
   int rank_ = 0;
   int size_ = 0;
 };

@@ -2,21 +2,19 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <memory>
 
 #include "coll/stored_schedule.hpp"
-#include "fabricprobe/measure/roster.hpp"
+#include "fabricprobe/job/rank_map.hpp"
 #include "fabricprobe/mpi/channel.hpp"
-#include "fabricprobe/mpi/relay.hpp"
-#include "fabricprobe/mpi/rig.hpp"
-#include "fabricprobe/system/this_rank.hpp"
+#include "fabricprobe/mpi/mpi_cluster.hpp"
+#include "fabricprobe/mpi/rank_devices.hpp"
 
 namespace fabricprobe {
 namespace {
 
 using Director = std::function<ExitStatus(Cluster&)>;
 
-/// What this rank is doing, for the deadman's thread to read.
+/// What this rank is doing, for the stall timer's thread to read.
 class Activity {
  public:
   void set(std::string text) {
@@ -34,28 +32,28 @@ class Activity {
 };
 
 /// One rank between MPI_Init and MPI_Finalize.
-class Process {
+class RankLoop {
  public:
-  Process(const LaunchOptions& options, Deadman& deadman, Activity& activity)
+  RankLoop(const LaunchOptions& options, StallTimer& stall_timer, Activity& activity)
       : options_(options),
         activity_(activity),
-        sentinel_(options.timeout, deadman, options.on_hang),
-        channel_(sentinel_) {}
+        watchdog_(options.timeout, stall_timer, options.on_hang),
+        channel_(watchdog_) {}
 
   ExitStatus run(const Director& direct) {
     const bool crowded = introduce();
-    Rig rig(host_, {.timeout = options_.timeout, .sleep = crowded, .observer = &sentinel_});
+    RankDevices devices(host_, {.timeout = options_.timeout, .sleep = crowded, .observer = &watchdog_});
     std::jthread director;
-    if (relay_) director = std::jthread([&] { relay_->finish(direct_safely(direct)); });
+    if (cluster_) director = std::jthread([&] { cluster_->finish(direct_safely(direct)); });
 
     for (;;) {
-      std::optional<Relay::Errand> errand = next_errand();
-      auto command = decode<Command>(channel_.broadcast(errand ? encode(errand->command) : Bytes()));
+      std::optional<MpiCluster::Task> task = next_task();
+      auto command = decode<Command>(channel_.broadcast(task ? encode(task->command) : Bytes()));
       if (const auto* status = std::get_if<ExitStatus>(&command)) return *status;
       if (auto* trial = std::get_if<Trial>(&command))
-        receive_schedule(*trial, errand ? errand->parts : Relay::Parts());
-      std::vector<Bytes> replies = channel_.gather(obey(command, rig));
-      if (errand) errand->replies.set_value(std::move(replies));
+        receive_schedule(*trial, task ? task->parts : MpiCluster::Parts());
+      std::vector<Bytes> replies = channel_.gather(obey(command, devices));
+      if (task) task->replies.set_value(std::move(replies));
     }
   }
 
@@ -66,7 +64,7 @@ class Process {
     host_ = self.host;
     std::vector<std::string> only_mine(channel_.size());
     only_mine[channel_.rank()] = host_;
-    sentinel_.set_hosts(only_mine);
+    watchdog_.set_hosts(only_mine);
 
     Welcome welcome;
     std::vector<RankInfo> ranks;
@@ -74,77 +72,77 @@ class Process {
       welcome.hosts.push_back(ranks.emplace_back(decode<RankInfo>(message)).host);
     }
     welcome.crowded = find_crowding(ranks).has_value();
-    if (channel_.is_root()) relay_.emplace(std::move(ranks));
+    if (channel_.is_root()) cluster_.emplace(std::move(ranks));
     welcome = decode<Welcome>(channel_.broadcast(encode(welcome)));
-    sentinel_.set_hosts(std::move(welcome.hosts));
+    watchdog_.set_hosts(std::move(welcome.hosts));
     return welcome.crowded;
   }
 
   ExitStatus direct_safely(const Director& direct) {
     try {
-      return direct(relay_.value());
+      return direct(cluster_.value());
     } catch (const std::exception& error) {
       options_.notify(error.what());
       return exit_status_of(error);
     }
   }
 
-  std::optional<Relay::Errand> next_errand() {
-    std::optional<Relay::Errand> errand;
-    for (const auto since = Sentinel::Clock::now(); relay_ && !errand;
-         errand = relay_->take(coll::Seconds(0.005))) {
-      sentinel_.keep_watch(since);
+  std::optional<MpiCluster::Task> next_task() {
+    std::optional<MpiCluster::Task> task;
+    for (const auto since = Watchdog::Clock::now(); cluster_ && !task;
+         task = cluster_->take(coll::Seconds(0.005))) {
+      watchdog_.keep_watch(since);
     }
-    return errand;
+    return task;
   }
 
-  void receive_schedule(Trial& trial, const Relay::Parts& parts) {
+  void receive_schedule(Trial& trial, const MpiCluster::Parts& parts) {
     const std::vector<std::int32_t> part = channel_.scatter(parts);
     const coll::Rank rank(std::ranges::find(trial.members, channel_.rank()) - trial.members.begin());
     if (!part.empty()) trial.schedule = coll::unpack_part(part, rank);
   }
 
-  Bytes carry_out(const Command& command, Rig& rig) {
+  Bytes carry_out(const Command& command, RankDevices& devices) {
     if (const auto* trial = std::get_if<Trial>(&command)) {
       begin(trial->label, /*blocking=*/is_control(trial->algorithm));
-      return encode(rig.run(*trial));
+      return encode(devices.run(*trial));
     }
     if (const auto* probe = std::get_if<Probe>(&command)) {
       begin(probe->label);
-      return encode(rig.run(*probe));
+      return encode(devices.run(*probe));
     }
     // A driver may take seconds to answer, and the watchdog's calls wait meanwhile.
-    if (const auto* equipment = std::get_if<Equipment>(&command)) return encode(rig.equip(*equipment));
+    if (const auto* device_plan = std::get_if<DevicePlan>(&command))
+      return encode(devices.open_devices(*device_plan));
     const auto& survey = std::get<Survey>(command);
     const bool asked = std::ranges::count(survey.ranks, channel_.rank()) > 0;
-    return asked ? encode(to_line(rig.answer(survey.topic))) : Bytes();
+    return asked ? encode(devices.answer(survey.topic)) : Bytes();
   }
 
   void begin(const std::string& label, bool blocking = false) {
     activity_.set(label);
-    sentinel_.set_activity(label, blocking);
+    watchdog_.set_activity(label, blocking);
   }
 
-  Bytes obey(const Command& command, Rig& rig) {
+  Bytes obey(const Command& command, RankDevices& devices) {
     try {
-      return carry_out(command, rig);
+      return carry_out(command, devices);
     } catch (const coll::PeerError& error) {
-      sentinel_.report_break(error.peer(), error.what());
+      watchdog_.report_break(error.peer(), error.what());
     } catch (const coll::Timeout& timeout) {
-      sentinel_.raise_alarm(timeout.peers().empty() ? WorldRank() : WorldRank(timeout.peers().front()));
+      watchdog_.raise_alarm(timeout.peers().empty() ? WorldRank() : WorldRank(timeout.peers().front()));
     } catch (const std::exception& error) {
       options_.notify(fmt::format("{} (rank {}) failed in {}: {}", host_, channel_.rank(), activity_.get(),
                                   error.what()));
-      MPI_Abort(MPI_COMM_WORLD, static_cast<int>(ExitStatus::failed));
-      throw;
+      watchdog_.abort_launch();
     }
   }
 
   const LaunchOptions& options_;
   Activity& activity_;
-  Sentinel sentinel_;
+  Watchdog watchdog_;
   Channel channel_;
-  std::optional<Relay> relay_;
+  std::optional<MpiCluster> cluster_;
   std::string host_;
 };
 
@@ -170,19 +168,19 @@ ExitStatus run_launch(const LaunchOptions& options, const Director& direct) {
   Activity activity;
   // Later than a timeout that can be explained, and on rank 0 first, so that it is usually said once.
   const coll::Seconds grace(launcher.rank == 0 ? 4 : 6 + std::min(launcher.rank - 1, 1));
-  Deadman deadman(options.timeout + grace, [&] {
+  StallTimer stall_timer(options.timeout + grace, [&] {
     options.on_hang({.activity = activity.get(), .timeout = options.timeout});
     std::_Exit(static_cast<int>(ExitStatus::failed));
   });
 
   int provided = 0;
   MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
-  deadman.kick();
+  stall_timer.kick();
   const ExitStatus status = is_stray_singleton(launcher, options.notify)
                                 ? ExitStatus::bad_input
-                                : Process(options, deadman, activity).run(direct);
+                                : RankLoop(options, stall_timer, activity).run(direct);
   activity.set("shut-down");
-  deadman.kick();
+  stall_timer.kick();
   MPI_Finalize();
   return status;
 }

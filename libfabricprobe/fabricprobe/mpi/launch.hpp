@@ -1,10 +1,11 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 
-#include "fabricprobe/diagnose/hang.hpp"
-#include "fabricprobe/error.hpp"
-#include "fabricprobe/measure/cluster.hpp"
+#include "fabricprobe/analysis/hang.hpp"
+#include "fabricprobe/base/error.hpp"
+#include "fabricprobe/job/cluster.hpp"
 
 namespace fabricprobe {
 
@@ -12,11 +13,23 @@ struct LaunchOptions {
   coll::Seconds timeout{60};  ///< The longest time with no progress.
   Notify notify;
   /// Called on one rank, which need not be rank 0, just before a hung launch is ended.
-  std::function<void(const Inquest&)> on_hang;
+  std::function<void(const HangState&)> on_hang;
 };
 
 /// The whole life of an MPI process. Rank 0 calls `direct`, and all ranks carry out what it asks of the
 /// cluster. An error that it throws is shown once, and every rank returns the same status.
 ExitStatus run_launch(const LaunchOptions& options, const std::function<ExitStatus(Cluster&)>& direct);
+
+/// Describes this process. FABRICPROBE_HOST overrides the host name, for containers that hide the real one.
+RankInfo describe_this_rank();
+
+/// This process's place in the launch, as the launcher's environment states it, whatever MPI makes of that.
+struct LauncherView {
+  int rank = 0;
+  int size = 1;
+};
+
+/// Empty if no known launcher started this process.
+std::optional<LauncherView> launcher_view();
 
 }  // namespace fabricprobe

@@ -1,6 +1,7 @@
 #include "fabricprobe/mpi/wire.hpp"
 
-#include "fabricprobe/results/record.hpp"
+#include "fabricprobe/journal/entry.hpp"
+#include "fabricprobe/journal/json.hpp"
 
 template <typename Tag>
 struct nlohmann::adl_serializer<coll::Index<Tag>> {
@@ -14,6 +15,18 @@ template <>
 struct nlohmann::adl_serializer<fabricprobe::Command> {
   static void to_json(json& wire, const fabricprobe::Command& command);
   static void from_json(const json& wire, fabricprobe::Command& command);
+};
+
+/// As its record, or empty where it was not asked for.
+template <>
+struct nlohmann::adl_serializer<fabricprobe::HostInventory> {
+  static void to_json(json& wire, const fabricprobe::HostInventory& host) {
+    wire = host.host.empty() ? "" : to_record(host).json();
+  }
+  static void from_json(const json& wire, fabricprobe::HostInventory& host) {
+    if (const std::string line = wire; !line.empty())
+      host = std::get<fabricprobe::HostInventory>(fabricprobe::parse_entry(line).value());
+  }
 };
 
 namespace coll {
@@ -36,10 +49,12 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TrialResult, seconds, batch, wrong, receive_s
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Probe::Pair, from, to)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Probe, label, pairs, bytes, repeats)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Survey, topic, ranks)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CounterSnapshot, host, ports)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SurveyAnswer, inventory, counters, gpus, refusal)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ConnectionSettings, gid_index, service_level, traffic_class)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Equipment::Kit, adapter, port, gpu)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Equipment, kits, connections, nccl, direct, mpi_direct)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Outfit, refusal, wire_reaches_gpu, mpi_reaches_gpu, gpu_bytes,
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DevicePlan::Choice, adapter, port, gpu)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DevicePlan, choices, connections, nccl, direct, mpi_direct)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DeviceStatus, refusal, wire_reaches_gpu, mpi_reaches_gpu, gpu_bytes,
                                    lockable_bytes, nccl_version)
 
 template <typename T>
@@ -56,15 +71,15 @@ template Bytes encode(const RankInfo&);
 template Bytes encode(const Welcome&);
 template Bytes encode(const Command&);
 template Bytes encode(const std::optional<TrialResult>&);
-template Bytes encode(const Outfit&);
-template Bytes encode(const std::string&);
+template Bytes encode(const DeviceStatus&);
+template Bytes encode(const SurveyAnswer&);
 template Bytes encode(const std::optional<double>&);
 template RankInfo decode(const Bytes&);
 template Welcome decode(const Bytes&);
 template Command decode(const Bytes&);
 template TrialResult decode(const Bytes&);
-template Outfit decode(const Bytes&);
-template std::string decode(const Bytes&);
+template DeviceStatus decode(const Bytes&);
+template SurveyAnswer decode(const Bytes&);
 template std::optional<double> decode(const Bytes&);
 
 }  // namespace fabricprobe
@@ -78,7 +93,7 @@ void nlohmann::adl_serializer<fabricprobe::Command>::from_json(const json& wire,
                                                                fabricprobe::Command& command) {
   using namespace fabricprobe;
   const std::array<Command, std::variant_size_v<Command>> kinds{Trial{}, Probe{}, ExitStatus{}, Survey{},
-                                                                Equipment{}};
+                                                                DevicePlan{}};
   command = kinds.at(wire.at(0));
   std::visit([&](auto& body) { wire.at(1).get_to(body); }, command);
 }

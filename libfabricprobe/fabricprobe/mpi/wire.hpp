@@ -1,13 +1,12 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
 
-#include "fabricprobe/error.hpp"
-#include "fabricprobe/measure/cluster.hpp"
+#include "fabricprobe/base/error.hpp"
+#include "fabricprobe/job/cluster.hpp"
 
 // What rank 0 and the other ranks say to each other.
 namespace fabricprobe {
@@ -20,7 +19,7 @@ struct Welcome {
   bool crowded = false;
 };
 
-using Command = std::variant<Trial, Probe, ExitStatus, Survey, Equipment>;
+using Command = std::variant<Trial, Probe, ExitStatus, Survey, DevicePlan>;
 
 /// Defined for the types above, and for what the ranks reply.
 template <typename T>

@@ -1,13 +1,16 @@
-#include "fabricprobe/predict/bound.hpp"
+#include "fabricprobe/predict/predict.hpp"
 
 #include <algorithm>
 #include <map>
+
+#include "coll/names.hpp"
+#include "fabricprobe/predict/volume.hpp"
 
 namespace fabricprobe {
 namespace {
 
 /// Ranks whose traffic takes the same links between the switches.
-struct Crowd {
+struct RankGroup {
   EndpointId endpoint;
   double ranks = 0;
 };
@@ -25,16 +28,16 @@ std::vector<double> pairs_on_links(const Network& network, const Placement& plac
     for (std::size_t i = 1; i + 1 < route.size(); ++i) pairs[route[i].link] += count * route[i].share;
   };
 
-  std::map<int, Crowd> sources;
-  std::map<int, Crowd> targets;
+  std::map<int, RankGroup> sources;
+  std::map<int, RankGroup> targets;
   for (coll::Rank rank(0); rank < placement.ranks(); ++rank) {
     const EndpointId id = placement.endpoint(fabric, rank);
     const Endpoint& endpoint = fabric[id];
-    ++sources.try_emplace(endpoint.leaf, Crowd{id}).first->second.ranks;
-    ++targets.try_emplace(by_leaf ? +endpoint.leaf : +id, Crowd{id}).first->second.ranks;
+    ++sources.try_emplace(endpoint.leaf, RankGroup{id}).first->second.ranks;
+    ++targets.try_emplace(by_leaf ? +endpoint.leaf : +id, RankGroup{id}).first->second.ranks;
     for (const LinkId link : {endpoint.uplink, reverse(endpoint.uplink)})
       pairs[link] += placement.ranks() - placement.per_node;
-    // The crowds below count a host's ranks as sending to each other too.
+    // The groups below count a host's ranks as sending to each other too.
     const int first = rank - (rank % placement.per_node);
     for (coll::Rank peer(first); peer < first + placement.per_node; ++peer) {
       add_between_switches(id, placement.endpoint(fabric, peer), -1);
@@ -47,7 +50,7 @@ std::vector<double> pairs_on_links(const Network& network, const Placement& plac
   return pairs;
 }
 
-Bound alltoall_bound(const Network& network, const Placement& placement, double block_bytes) {
+Bound all_pairs_bound(const Network& network, const Placement& placement, double block_bytes) {
   const std::vector<double> pairs = pairs_on_links(network, placement);
   Bound bound;
   for (const LinkId link : ids<LinkId>(pairs)) {
@@ -57,9 +60,10 @@ Bound alltoall_bound(const Network& network, const Placement& placement, double 
   return bound;
 }
 
-Bound allreduce_bound(const Network& network, const Placement& placement, double bytes) {
+/// Each host sends at least `bytes`.
+Bound slowest_host_bound(const Network& network, const Placement& placement, double bytes) {
   const Fabric& fabric = network.fabric();
-  const auto nodes = static_cast<double>(placement.hosts.size());
+
   Bound bound;
   for (const HostId host : placement.hosts) {
     const std::vector<EndpointId>& endpoints = fabric[host].endpoints;
@@ -67,7 +71,7 @@ Bound allreduce_bound(const Network& network, const Placement& placement, double
     for (int i = 0; i < std::min<long>(placement.per_node, std::ssize(endpoints)); ++i) {
       capacity += network.capacity(fabric[endpoints[i]].uplink);
     }
-    const double seconds = 2 * (nodes - 1) / nodes * bytes / capacity;
+    const double seconds = bytes / capacity;
     if (seconds > bound.seconds) bound = {seconds, fabric[endpoints[0]].uplink};
   }
   return bound;
@@ -77,9 +81,12 @@ Bound allreduce_bound(const Network& network, const Placement& placement, double
 
 Bound busiest_link_bound(const Network& network, const Placement& placement,
                          const coll::Operation& operation) {
-  const auto bytes = static_cast<double>(operation.block_bytes());
-  return operation.collective == coll::Collective::alltoall ? alltoall_bound(network, placement, bytes)
-                                                            : allreduce_bound(network, placement, bytes);
+  if (coll::traits(operation.collective).all_pairs)
+    return all_pairs_bound(network, placement, static_cast<double>(operation.block_bytes()));
+  // At best a host acts as one rank.
+  const auto nodes = static_cast<int>(placement.hosts.size());
+  const auto bytes = static_cast<double>(operation.buffer_bytes(placement.ranks()));
+  return slowest_host_bound(network, placement, bus_factor(coll::name(operation.collective), nodes) * bytes);
 }
 
 }  // namespace fabricprobe

@@ -20,7 +20,7 @@ std::map<LinkId, Collision> collisions_in(const RoundLoad& load, const Fabric& f
       Collision& collision =
           found.try_emplace(hop.link, Collision{.link = hop.link, .round = round}).first->second;
       collision.pairs.emplace_back(flow.from, flow.to);
-      collision.slowdown = load.seconds(hop.link) / load.unhindered_seconds();
+      collision.slowdown = load.slowdown(hop.link);
       collision.flow_gbs += flow.bytes / load.flows_on(hop.link) / load.seconds(hop.link) / 1e9;
     }
   }
@@ -56,9 +56,9 @@ CollisionReport find_collisions(const Traffic& traffic, std::size_t most) {
     if (report.worst.size() / 2 > most) keep_worst(report.worst, most);
   };
 
-  RoundLoad load(traffic);
+  RoundLoad load(traffic.network());
   for (const int round : lockstep_rounds(traffic)) {
-    load.load(round);
+    load.load(traffic, round);
     advance(collisions_in(load, traffic.network().fabric(), round));
     ++report.rounds_examined;
     report.rounds_affected += ongoing.empty() ? 0 : 1;

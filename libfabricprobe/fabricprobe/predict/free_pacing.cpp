@@ -15,9 +15,9 @@ using coll::Rank;
 
 constexpr double never = std::numeric_limits<double>::infinity();
 
-class Simulation {
+class FreePacing {
  public:
-  Simulation(const Network& network, int ranks, const Flows& flows)
+  FreePacing(const Network& network, int ranks, const Flows& flows)
       : flows_(flows.flows),
         latency_(network.latency_seconds()),
         sharing_(network, flows),
@@ -127,7 +127,7 @@ class Simulation {
 
 FreeRun simulate_free_pacing(const Network& network, int ranks, const Flows& flows, std::size_t exact_work,
                              double coarse_step) {
-  return Simulation(network, ranks, flows).run(exact_work, coarse_step);
+  return FreePacing(network, ranks, flows).run(exact_work, coarse_step);
 }
 
 }  // namespace fabricprobe

@@ -29,8 +29,8 @@ coll::Locality locality_of(const Network& network, const Placement& placement) {
     network.routing().trace(placement.endpoint(network.fabric(), from),
                             placement.endpoint(network.fabric(), to), route);
     for (const Hop& hop : route) {
-      claims.push_back(
-          {hop.link, static_cast<float>(hop.share * network.host_gbs() * 1e9 / network.capacity(hop.link))});
+      claims.push_back({hop.link, static_cast<float>(hop.share * network.host_gbs().value * 1e9 /
+                                                     network.capacity(hop.link))});
     }
   };
   return locality;
@@ -59,7 +59,7 @@ Planned plan_on(const Network& network, const Placement& placement, const coll::
     Planned careful = plan_on(network, placement, operation, for_bandwidth, pacing);
     return forecast(careful).seconds < 0.9 * expected.seconds ? careful : usual;
   }
-  if (algorithm != "routed" || operation.collective != coll::Collective::alltoall) return make(algorithm);
+  if (algorithm != "routed" || !coll::traits(operation.collective).all_pairs) return make(algorithm);
 
   Planned sorted = make("topo-shift");
   const Prediction shift = forecast(sorted);

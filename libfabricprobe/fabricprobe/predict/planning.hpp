@@ -5,8 +5,8 @@
 
 #include "coll/locality.hpp"
 #include "coll/schedule.hpp"
-#include "fabricprobe/network/network.hpp"
-#include "fabricprobe/placement/placement.hpp"
+#include "fabricprobe/predict/placement.hpp"
+#include "fabricprobe/topology/network.hpp"
 
 namespace fabricprobe {
 

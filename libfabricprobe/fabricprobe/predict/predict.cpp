@@ -28,9 +28,9 @@ RoundSums sum_rounds(const Traffic& traffic, const std::vector<int>& rounds) {
   std::vector<Use> uses(traffic.network().fabric().links().size());
   const double latency = traffic.network().latency_seconds();
   RoundSums sums;
-  RoundLoad load(traffic);
+  RoundLoad load(traffic.network());
   for (const int round : rounds) {
-    load.load(round);
+    load.load(traffic, round);
     if (load.flows().flows.empty()) continue;
     sums.seconds += latency + load.seconds();
     sums.unhindered_seconds += latency + load.unhindered_seconds();

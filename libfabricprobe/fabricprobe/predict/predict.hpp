@@ -1,6 +1,9 @@
 #pragma once
 
+#include "coll/operation.hpp"
+#include "fabricprobe/predict/placement.hpp"
 #include "fabricprobe/predict/traffic.hpp"
+#include "fabricprobe/topology/network.hpp"
 
 namespace fabricprobe {
 
@@ -24,5 +27,16 @@ struct Prediction {
 /// How long one run of a schedule takes. Transfers inside a host cost only their latency, and arithmetic is
 /// free.
 Prediction predict(const Traffic& traffic, const PredictOptions& options = {});
+
+/// The time that a set of hosts needs in any order, and the link that sets it.
+struct Bound {
+  double seconds = 0;
+  LinkId link;
+};
+
+/// For alltoall, what the busiest link needs when every block goes straight to its owner. For allreduce, what
+/// the slowest host needs to send the least that any algorithm can.
+Bound busiest_link_bound(const Network& network, const Placement& placement,
+                         const coll::Operation& operation);
 
 }  // namespace fabricprobe

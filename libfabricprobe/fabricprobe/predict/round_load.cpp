@@ -4,14 +4,11 @@
 
 namespace fabricprobe {
 
-RoundLoad::RoundLoad(const Traffic& traffic)
-    : traffic_(&traffic), network_(&traffic.network()), loads_(network_->fabric().links().size()) {}
-
-void RoundLoad::load(int round) {
+void RoundLoad::load(const std::function<void(Flows&)>& source) {
   for (const LinkId link : used_) loads_[link] = {};
   used_.clear();
   flows_.clear();
-  traffic_->append(round, flows_);
+  source(flows_);
 
   double busiest_adapter = 0;
   for (const Flow& flow : flows_.flows) {
@@ -25,7 +22,7 @@ void RoundLoad::load(int round) {
     busiest_adapter =
         std::max({busiest_adapter, loads_[route.front().link].bytes, loads_[route.back().link].bytes});
   }
-  unhindered_seconds_ = busiest_adapter / (network_->host_gbs() * 1e9);
+  unhindered_seconds_ = busiest_adapter / (network_->host_gbs().value * 1e9);
   seconds_ = 0;
   for (const LinkId link : used_) seconds_ = std::max(seconds_, seconds(link));
 }
@@ -34,6 +31,14 @@ double RoundLoad::seconds(const Flow& flow) const {
   double slowest = 0;
   for (const Hop& hop : flows_.route(flow)) slowest = std::max(slowest, seconds(hop.link));
   return slowest;
+}
+
+RankPairs RoundLoad::pairs_on(LinkId link) const {
+  RankPairs pairs;
+  for (const Flow& flow : flows_.flows) {
+    if (std::ranges::count(flows_.route(flow), link, &Hop::link) > 0) pairs.emplace_back(flow.from, flow.to);
+  }
+  return pairs;
 }
 
 std::vector<int> lockstep_rounds(const Traffic& traffic) {

@@ -1,18 +1,24 @@
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "fabricprobe/predict/traffic.hpp"
 
 namespace fabricprobe {
 
+using RankPairs = std::vector<std::pair<coll::Rank, coll::Rank>>;
+
 /// The load on every link while all flows of one round run together.
 class RoundLoad {
  public:
-  explicit RoundLoad(const Traffic& traffic);
+  explicit RoundLoad(const Network& network) : network_(&network), loads_(network.fabric().links().size()) {}
 
-  /// Replaces the load with that of another round.
-  void load(int round);
+  /// Replaces the load with that of the flows which `source` appends.
+  void load(const std::function<void(Flows&)>& source);
+  void load(const Traffic& traffic, int round) {
+    load([&](Flows& flows) { traffic.append(round, flows); });
+  }
 
   [[nodiscard]] const Flows& flows() const { return flows_; }
   /// The links that carry anything.
@@ -26,7 +32,11 @@ class RoundLoad {
   [[nodiscard]] double seconds() const { return seconds_; }
   /// How long the round would take if only adapters of the usual rate held it back.
   [[nodiscard]] double unhindered_seconds() const { return unhindered_seconds_; }
-  /// Whether the link needs longer than that.
+  /// The link's time over that.
+  [[nodiscard]] double slowdown(LinkId link) const { return seconds(link) / unhindered_seconds_; }
+  /// The ranks of the flows that cross the link.
+  [[nodiscard]] RankPairs pairs_on(LinkId link) const;
+  /// Whether the link needs longer than the adapters.
   [[nodiscard]] bool hinders(LinkId link) const { return seconds(link) > unhindered_seconds_ * 1.001; }
 
  private:
@@ -35,7 +45,6 @@ class RoundLoad {
     int flows = 0;
   };
 
-  const Traffic* traffic_;
   const Network* network_;
   Flows flows_;
   std::vector<Load> loads_;

@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "coll/random.hpp"
-#include "fabricprobe/error.hpp"
+#include "fabricprobe/base/error.hpp"
 
 namespace fabricprobe {
 
@@ -47,12 +47,7 @@ void Traffic::append_rank(Rank rank, int round, Flows& flows) const {
       if (placement_->host(rank) != placement_->host(send.to)) {
         network_->routing().trace(endpoints_[rank], endpoints_[send.to], route_);
       }
-      flows.flows.push_back({.from = rank,
-                             .to = send.to,
-                             .round = round,
-                             .first_hop = static_cast<std::uint32_t>(flows.hops.size()),
-                             .hops = static_cast<std::uint32_t>(route_.size())});
-      flows.hops.insert(flows.hops.end(), route_.begin(), route_.end());
+      flows.add({.from = rank, .to = send.to, .round = round}, route_);
       last_peer = send.to;
     }
     flows.flows.back().bytes += bytes;

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "coll/schedule.hpp"
-#include "fabricprobe/network/network.hpp"
-#include "fabricprobe/placement/placement.hpp"
+#include "fabricprobe/predict/placement.hpp"
+#include "fabricprobe/topology/network.hpp"
 
 namespace fabricprobe {
 
@@ -28,6 +28,12 @@ struct Flows {
 
   [[nodiscard]] std::span<const Hop> route(const Flow& flow) const {
     return std::span(hops).subspan(flow.first_hop, flow.hops);
+  }
+  void add(Flow flow, const Route& route) {
+    flow.first_hop = static_cast<std::uint32_t>(hops.size());
+    flow.hops = static_cast<std::uint32_t>(route.size());
+    flows.push_back(flow);
+    hops.insert(hops.end(), route.begin(), route.end());
   }
   void clear() {
     flows.clear();

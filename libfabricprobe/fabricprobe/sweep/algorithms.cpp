@@ -4,8 +4,8 @@
 #include "coll/msccl/program.hpp"
 #include "coll/names.hpp"
 #include "coll/random.hpp"
-#include "fabricprobe/results/defects.hpp"
-#include "fabricprobe/text/strings.hpp"
+#include "fabricprobe/base/strings.hpp"
+#include "fabricprobe/render/defects.hpp"
 #include "fabricprobe/tuning/choice.hpp"
 
 namespace fabricprobe {
@@ -25,8 +25,9 @@ std::unique_ptr<coll::Schedule> import_schedule(const Source& source, coll::Coll
 
 }  // namespace
 
-Algorithms::Algorithms(const SweepRequest& request, const Site& site, bool measuring, const Notify& notify)
-    : request_(&request), site_(&site), measuring_(measuring) {
+Algorithms::Algorithms(const SweepRequest& request, const Allocation& allocation, bool measuring,
+                       const Notify& notify)
+    : request_(&request), allocation_(&allocation), measuring_(measuring) {
   std::vector<std::string> wanted = request.algorithms;
   if (!request.schedule.empty()) {
     imported_ = import_schedule(read(request.schedule), request.collective);
@@ -57,7 +58,7 @@ void Algorithms::check(const std::string& name, const Notify& notify) const {
   if (is_control(name)) {
     if (!measuring_)
       throw InputError("--algo {} cannot be predicted: that library does not say what it sends", name);
-    if (name == nccl_algorithm && request_->in_place && request_->collective == coll::Collective::alltoall)
+    if (name == nccl_algorithm && request_->in_place && coll::traits(request_->collective).all_pairs)
       throw InputError("NCCL has no alltoall in place");
   } else if (name == msccl_algorithm) {
     if (!imported_) throw InputError("--algo msccl needs --schedule");
@@ -65,19 +66,19 @@ void Algorithms::check(const std::string& name, const Notify& notify) const {
     if (!tuning_) throw InputError("--algo tuned needs --tuning");
   } else if (name != automatic_algorithm) {
     coll::make_schedule(request_->collective, name, 1);
-    if (site_->network() == nullptr && (name == "routed" || name.starts_with("topo-"))) {
+    if (allocation_->network() == nullptr && (name == "routed" || name.starts_with("topo-"))) {
       notify(fmt::format("with no --topology, {} can only follow the rank order", name));
     }
   }
 }
 
 std::string Algorithms::tuned(const std::vector<std::string>& hosts, const Trial& trial) const {
-  UccJob job{.cpu = measuring_ ? site_->roster().common_cpu(trial.members) : this_cpu(),
-             .team_size = static_cast<int>(hosts.size()) * site_->per_node(),
-             .ppn = site_->per_node(),
+  UccJob job{.cpu = measuring_ ? allocation_->rank_map().common_cpu(trial.members) : this_cpu(),
+             .team_size = static_cast<int>(hosts.size()) * allocation_->per_node(),
+             .ppn = allocation_->per_node(),
              .nodes = static_cast<int>(hosts.size())};
   job.memory = coll::name(request_->hardware.memory);
-  if (measuring_) job.per_socket = site_->roster().ranks_per_socket(trial.members);
+  if (measuring_) job.per_socket = allocation_->rank_map().ranks_per_socket(trial.members);
   return UccTuning(tuning_.value(), job)
       .choose(request_->collective, trial.operation.buffer_bytes(job.team_size), trial.operation.count)
       .ours;
@@ -93,11 +94,12 @@ Planned Algorithms::plan(const std::string& name, const std::vector<std::string>
   if (name == msccl_algorithm) return {name, trial.schedule = imported_};
 
   Planned planned;
-  if (const std::optional<Placement> placement = site_->place(hosts)) {
-    planned = plan_on(*site_->network(), *placement, trial.operation, trial.algorithm, request_->pacing);
-    trial.locality = locality_of(*site_->network(), *placement);
+  if (const std::optional<Placement> placement = allocation_->place(hosts)) {
+    planned =
+        plan_on(*allocation_->network(), *placement, trial.operation, trial.algorithm, request_->pacing);
+    trial.locality = locality_of(*allocation_->network(), *placement);
   } else {
-    trial.locality = plain_locality(static_cast<int>(hosts.size()), site_->per_node());
+    trial.locality = plain_locality(static_cast<int>(hosts.size()), allocation_->per_node());
     planned.algorithm = name == automatic_algorithm ? coll::choose_algorithm(trial.operation, trial.locality)
                                                     : trial.algorithm;
     if (planned.algorithm == "routed") planned.algorithm = "topo-shift";

@@ -4,8 +4,9 @@
 #include <string>
 #include <vector>
 
+#include "fabricprobe/job/allocation.hpp"
 #include "fabricprobe/predict/planning.hpp"
-#include "fabricprobe/sweep/site.hpp"
+#include "fabricprobe/sweep/request.hpp"
 #include "fabricprobe/tuning/ucc_conf.hpp"
 
 namespace fabricprobe {
@@ -18,7 +19,7 @@ inline constexpr std::string_view tuned_algorithm = "tuned";
 class Algorithms {
  public:
   /// Throws InputError, or FaultError for a schedule that does not verify.
-  Algorithms(const SweepRequest& request, const Site& site, bool measuring, const Notify& notify);
+  Algorithms(const SweepRequest& request, const Allocation& allocation, bool measuring, const Notify& notify);
 
   [[nodiscard]] const std::vector<std::string>& names() const { return names_; }
   /// The shape of --schedule's file, which fixes the number of ranks and the sizes that can run. Null without
@@ -38,7 +39,7 @@ class Algorithms {
   [[nodiscard]] std::string tuned(const std::vector<std::string>& hosts, const Trial& trial) const;
 
   const SweepRequest* request_;
-  const Site* site_;
+  const Allocation* allocation_;
   bool measuring_;
   std::vector<std::string> names_;
   std::shared_ptr<const coll::Schedule> imported_;

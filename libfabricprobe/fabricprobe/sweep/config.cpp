@@ -1,9 +1,9 @@
-#include "fabricprobe/sweep/config.hpp"
+#include "fabricprobe/sweep/grid.hpp"
 
 #include "coll/names.hpp"
 #include "coll/random.hpp"
-#include "fabricprobe/hosts/hostlist.hpp"
-#include "fabricprobe/text/quantities.hpp"
+#include "fabricprobe/base/hostlist.hpp"
+#include "fabricprobe/base/quantities.hpp"
 
 namespace fabricprobe {
 namespace {
@@ -25,11 +25,11 @@ std::string fingerprint(const Network& network) {
 
 }  // namespace
 
-Record sweep_config(const SweepRequest& request, const Site& site, const Grid& grid) {
+Record sweep_config(const SweepRequest& request, const Allocation& allocation, const Grid& grid) {
   return {{"collective", coll::name(request.collective)},
-          {"hosts", fold_hostlist(site.pool())},
-          {"ppn", site.per_node()},
-          {"topology", site.network() != nullptr ? fingerprint(*site.network()) : "none"},
+          {"hosts", fold_hostlist(allocation.pool())},
+          {"ppn", allocation.per_node()},
+          {"topology", allocation.network() != nullptr ? fingerprint(*allocation.network()) : "none"},
           {"host_rate", request.network.rates.host_gbs},
           {"link_rate", request.network.rates.link_gbs},
           {"latency", request.network.rates.latency_us},
@@ -56,22 +56,21 @@ Record sweep_config(const SweepRequest& request, const Site& site, const Grid& g
           {"check", request.check}};
 }
 
-Record rates_record(const Site& site, const std::optional<Calibration>& calibration) {
-  Record record{{"kind", "rates"}, {"description", "none, since nothing leaves the node"}};
+RunRates rates_of(const Allocation& allocation, const std::optional<Calibration>& calibration) {
+  RunRates rates{"none, since nothing leaves the node", calibration};
   if (calibration) {
-    record["description"] =
+    rates.description =
         fmt::format("host {} GB/s (calibrated), latency {} us (calibrated)",
                     format_figure(calibration->node_gbs), format_figure(calibration->latency_us));
-    record["calibration"] = {{"node_gbs", calibration->node_gbs}, {"latency_us", calibration->latency_us}};
   }
-  if (const Network* network = site.network()) {
-    record["description"] = network->describe_rates();
-    record["host_gbs"] = network->host_gbs();
-    record["link_gbs"] = network->link_gbs();
-    record["latency_us"] = network->latency_us();
+  if (const Network* network = allocation.network()) {
+    rates.description = network->describe_rates();
+    rates.host_gbs = network->host_gbs().value;
+    rates.link_gbs = network->link_gbs().value;
+    rates.latency_us = network->latency_us().value;
   }
-  if (site.node_gbs() > 0) record["line_gbs"] = site.node_gbs();
-  return record;
+  if (allocation.node_gbs() > 0) rates.line_gbs = allocation.node_gbs();
+  return rates;
 }
 
 }  // namespace fabricprobe

@@ -6,9 +6,10 @@
 #include <set>
 
 #include "coll/names.hpp"
-#include "fabricprobe/tally.hpp"
-#include "fabricprobe/text/quantities.hpp"
-#include "fabricprobe/text/strings.hpp"
+#include "fabricprobe/base/quantities.hpp"
+#include "fabricprobe/base/statistics.hpp"
+#include "fabricprobe/base/strings.hpp"
+#include "fabricprobe/predict/volume.hpp"
 
 namespace fabricprobe {
 namespace {
@@ -30,10 +31,10 @@ coll::Operation in_whole_chunks(coll::Operation operation, const coll::Shape* sh
 }
 
 /// Zero if unknown.
-int usual_hosts_per_leaf(const Site& site) {
+int usual_hosts_per_leaf(const Allocation& allocation) {
   std::map<NodeId, int> hosts;
-  for (const HostId host : site.place(site.pool()).value_or(Placement{}).hosts) {
-    const Fabric& fabric = site.network()->fabric();
+  for (const HostId host : allocation.place(allocation.pool()).value_or(Placement{}).hosts) {
+    const Fabric& fabric = allocation.network()->fabric();
     ++hosts[fabric[fabric[host].endpoints[0]].leaf];
   }
   Tally<int> counts;
@@ -42,13 +43,6 @@ int usual_hosts_per_leaf(const Site& site) {
 }
 
 }  // namespace
-
-coll::Operation operation_of(coll::Collective collective, std::size_t size, int ranks, coll::Datatype type,
-                             coll::ReduceOp op) {
-  const std::size_t count = size / coll::size_of(type) / coll::block_count(collective, ranks);
-  const bool may_be_empty = size == 0 && collective == coll::Collective::allreduce;
-  return {collective, may_be_empty ? 0 : std::max<std::size_t>(count, 1), type, op};
-}
 
 std::vector<int> default_node_counts(int hosts, int per_leaf) {
   std::set<int> counts{hosts};
@@ -62,30 +56,30 @@ std::vector<int> default_node_counts(int hosts, int per_leaf) {
   return {counts.begin(), counts.end()};
 }
 
-Grid::Grid(const SweepRequest& request, const Site& site, bool measuring, const Notify& notify)
+Grid::Grid(const SweepRequest& request, const Allocation& allocation, bool measuring, const Notify& notify)
     : request_(&request),
-      site_(&site),
+      allocation_(&allocation),
       measuring_(measuring),
-      algorithms_(request, site, measuring, notify),
+      algorithms_(request, allocation, measuring, notify),
       sizes_(request.sizes.sizes()) {
-  const auto hosts = static_cast<int>(site.pool().size());
+  const auto hosts = static_cast<int>(allocation.pool().size());
   if (!request.nodes.empty()) {
     try {
       node_counts_ = parse_counts(request.nodes, hosts);
     } catch (const InputError& error) {
       throw InputError("--nodes: {}", error.what());
     }
-  } else if (measuring || site.pool_is_whole_fabric()) {
-    node_counts_ = default_node_counts(hosts, usual_hosts_per_leaf(site));
+  } else if (measuring || allocation.pool_is_whole_fabric()) {
+    node_counts_ = default_node_counts(hosts, usual_hosts_per_leaf(allocation));
   } else {
     node_counts_ = {hosts};
   }
   if (const coll::Shape* shape = algorithms_.fixed_shape()) {
-    if (request.nodes.empty()) node_counts_ = {std::clamp(shape->ranks / site.per_node(), 1, hosts)};
+    if (request.nodes.empty()) node_counts_ = {std::clamp(shape->ranks / allocation.per_node(), 1, hosts)};
     for (const int nodes : node_counts_) {
-      if (nodes * site.per_node() == shape->ranks) continue;
+      if (nodes * allocation.per_node() == shape->ranks) continue;
       throw InputError("{} is for {}, not for {} on each of {}", request.schedule,
-                       counted(shape->ranks, "rank"), site.per_node(), counted(nodes, "node"));
+                       counted(shape->ranks, "rank"), allocation.per_node(), counted(nodes, "node"));
     }
   }
   choose_orders(notify);
@@ -94,9 +88,9 @@ Grid::Grid(const SweepRequest& request, const Site& site, bool measuring, const 
 void Grid::choose_orders(const Notify& notify) {
   orders_ = without_repeats(request_->orders);
   if (orders_.empty()) orders_ = {Order::given, Order::switch_sorted, Order::shuffled, Order::worst_case};
-  if (request_->orders.empty() && site_->pool().size() == 1) orders_ = {Order::given};
+  if (request_->orders.empty() && allocation_->pool().size() == 1) orders_ = {Order::given};
 
-  if (site_->network() == nullptr && measuring_) {
+  if (allocation_->network() == nullptr && measuring_) {
     std::vector<std::string> skipped;
     for (const Order order : orders_) {
       if (needs_topology(order)) skipped.emplace_back(coll::name(order));
@@ -111,7 +105,7 @@ void Grid::choose_orders(const Notify& notify) {
                               listed(skipped), remedy));
   }
   try {
-    static_cast<void>(site_->required_network().fabric().resolve(site_->pool()));
+    static_cast<void>(allocation_->required_network().fabric().resolve(allocation_->pool()));
   } catch (const InputError& error) {
     if (!measuring_ || std::ranges::any_of(orders_, needs_topology)) throw;
     notify(fmt::format("{}. Points that use it get no prediction", error.what()));
@@ -127,7 +121,8 @@ std::vector<std::size_t> Grid::sizes_at(int nodes, double node_gbs) const {
   constexpr std::size_t least = 256U << 10U;
   std::size_t large = default_size;
   if (node_gbs > 0) {
-    const auto affordable = static_cast<std::size_t>(node_gbs * 1e9 * seconds_per_run / site_->per_node());
+    const auto affordable =
+        static_cast<std::size_t>(node_gbs * 1e9 * seconds_per_run / allocation_->per_node());
     large = std::clamp(std::bit_floor(affordable), least, default_size);
   }
   std::vector<std::size_t> sizes{8};
@@ -137,7 +132,7 @@ std::vector<std::size_t> Grid::sizes_at(int nodes, double node_gbs) const {
 }
 
 std::vector<Cell> Grid::cells(double node_gbs) const {
-  const bool reduces = request_->collective == coll::Collective::allreduce;
+  const bool reduces = coll::traits(request_->collective).reduces;
   const std::vector<coll::ReduceOp> ops =
       reduces ? without_repeats(request_->ops) : std::vector{coll::ReduceOp::sum};
   std::vector<Cell> cells;
@@ -146,9 +141,9 @@ std::vector<Cell> Grid::cells(double node_gbs) const {
       for (const coll::ReduceOp op : ops) {
         std::set<std::size_t> counts;  // Small sizes can round to the same operation.
         for (const std::size_t size : sizes_at(nodes, node_gbs)) {
-          const coll::Operation operation =
-              in_whole_chunks(operation_of(request_->collective, size, nodes * site_->per_node(), type, op),
-                              algorithms_.fixed_shape());
+          const coll::Operation operation = in_whole_chunks(
+              operation_of(request_->collective, size, nodes * allocation_->per_node(), type, op),
+              algorithms_.fixed_shape());
           if (counts.insert(operation.count).second) cells.push_back({nodes, size, operation});
         }
       }

@@ -1,8 +1,10 @@
 #pragma once
 
-#include <string>
+#include <optional>
 #include <vector>
 
+#include "fabricprobe/job/hardware.hpp"
+#include "fabricprobe/journal/record.hpp"
 #include "fabricprobe/sweep/algorithms.hpp"
 
 namespace fabricprobe {
@@ -18,7 +20,7 @@ struct Cell {
 class Grid {
  public:
   /// Throws InputError.
-  Grid(const SweepRequest& request, const Site& site, bool measuring, const Notify& notify);
+  Grid(const SweepRequest& request, const Allocation& allocation, bool measuring, const Notify& notify);
 
   [[nodiscard]] const std::vector<Order>& orders() const { return orders_; }
   [[nodiscard]] const Algorithms& algorithms() const { return algorithms_; }
@@ -34,7 +36,7 @@ class Grid {
   [[nodiscard]] std::vector<std::size_t> sizes_at(int nodes, double node_gbs) const;
 
   const SweepRequest* request_;
-  const Site* site_;
+  const Allocation* allocation_;
   bool measuring_;
   std::vector<Order> orders_;
   Algorithms algorithms_;
@@ -42,15 +44,17 @@ class Grid {
   std::vector<std::size_t> sizes_;
 };
 
-/// The operation whose buffer comes nearest to `size` from below. An alltoall sends each peer at least one
-/// element.
-coll::Operation operation_of(coll::Collective collective, std::size_t size, int ranks,
-                             coll::Datatype type = coll::Datatype::float32,
-                             coll::ReduceOp op = coll::ReduceOp::sum);
-
 /// Powers of two, whole leaves and counts that leave a leaf half filled, up to `hosts`.
 std::vector<int> default_node_counts(int hosts, int per_leaf);
 
-inline constexpr std::size_t default_size = 64U << 20U;
+/// Refuses a sweep that the ranks cannot run, before any of them allocates. Throws InputError.
+void check_feasible(const SweepRequest& request, const Allocation& allocation, const Grid& grid,
+                    const Hardware& hardware);
+
+/// Everything that decides which points a sweep has and what they mean. A resumed sweep must have the same.
+Record sweep_config(const SweepRequest& request, const Allocation& allocation, const Grid& grid);
+
+/// The rates that predictions rest on, and the calibration behind them.
+RunRates rates_of(const Allocation& allocation, const std::optional<Calibration>& calibration);
 
 }  // namespace fabricprobe

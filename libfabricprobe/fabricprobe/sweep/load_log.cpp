@@ -18,9 +18,9 @@ struct Peak {
 
 std::vector<Peak> find_peaks(const Traffic& traffic) {
   std::vector<Peak> peaks(traffic.network().fabric().links().size());
-  RoundLoad load(traffic);
+  RoundLoad load(traffic.network());
   for (const int round : lockstep_rounds(traffic)) {
-    load.load(round);
+    load.load(traffic, round);
     if (load.unhindered_seconds() <= 0) continue;
     for (const LinkId link : load.links()) {
       const double share = std::round(100 * load.seconds(link) / load.unhindered_seconds()) / 100;
@@ -30,23 +30,7 @@ std::vector<Peak> find_peaks(const Traffic& traffic) {
   return peaks;
 }
 
-/// The first few pairs of hosts whose flows cross a link.
-Record pairs_on(LinkId link, int round, const Traffic& traffic) {
-  constexpr std::size_t most = 8;
-  const auto host = [&](coll::Rank rank) {
-    return traffic.network().fabric()[traffic.placement().host(rank)].name;
-  };
-  Flows flows;
-  traffic.append(round, flows);
-  Record pairs = Record::array();
-  for (const Flow& flow : flows.flows) {
-    if (pairs.size() < most && std::ranges::count(flows.route(flow), link, &Hop::link) > 0)
-      pairs.push_back(Record::array({host(flow.from), host(flow.to)}));
-  }
-  return pairs;
-}
-
-Record worst_links(const std::vector<Peak>& peaks, const Traffic& traffic) {
+std::vector<CableLoads::Busiest> worst_links(const std::vector<Peak>& peaks, const Traffic& traffic) {
   constexpr std::size_t most = 5;
   const Fabric& fabric = traffic.network().fabric();
   std::vector<LinkId> links;
@@ -55,29 +39,32 @@ Record worst_links(const std::vector<Peak>& peaks, const Traffic& traffic) {
   }
   std::ranges::stable_sort(links, std::greater(), [&](LinkId link) { return peaks[link].load; });
   links.resize(std::min(links.size(), most));
-  Record worst = Record::array();
+  constexpr std::size_t most_pairs = 8;
+  const auto host = [&](coll::Rank rank) { return fabric[traffic.placement().host(rank)].name; };
+  std::vector<CableLoads::Busiest> worst;
+  RoundLoad load(traffic.network());
   for (const LinkId link : links) {
-    worst.push_back({{"link", fabric.name(link)},
-                     {"peer", fabric.name(reverse(link))},
-                     {"round", peaks[link].round + 1},
-                     {"flows", peaks[link].flows},
-                     {"slowdown", peaks[link].load},
-                     {"pairs", pairs_on(link, peaks[link].round, traffic)}});
+    const Peak& peak = peaks[link];
+    worst.push_back({fabric.name(link), fabric.name(reverse(link)), peak.round + 1, peak.flows, peak.load});
+    load.load(traffic, peak.round);
+    for (const auto& [from, to] : load.pairs_on(link)) {
+      if (worst.back().pairs.size() < most_pairs) worst.back().pairs.emplace_back(host(from), host(to));
+    }
   }
   return worst;
 }
 
 }  // namespace
 
-LoadLog::LoadLog(const Site& site, const std::vector<Cell>& cells, Recorder& recorder)
-    : wiring_(site), recorder_(&recorder) {
+LoadLog::LoadLog(const Allocation& allocation, const std::vector<Cell>& cells, Recorder& recorder)
+    : view_(allocation), recorder_(&recorder) {
   for (const Cell& cell : cells) largest_sizes_[cell.nodes] = std::max(largest_sizes_[cell.nodes], cell.size);
 }
 
 void LoadLog::offer(const Point& point, const Traffic& traffic, const Prediction& prediction) {
   constexpr double noticeably = 1.1;
   if (point.size != largest_sizes_.at(point.nodes) || !prediction.busiest_link.valid()) return;
-  Series& series = series_[{point.algo, point.order}];
+  Offered& series = series_[{point.algo, point.order}];
   if (std::exchange(series.nodes, point.nodes) == point.nodes) return;  // Another type or operation.
   const double slowdown = prediction.seconds / prediction.unhindered_seconds;
   if (slowdown > noticeably * series.worst_slowdown) {
@@ -87,10 +74,9 @@ void LoadLog::offer(const Point& point, const Traffic& traffic, const Prediction
   }
 
   const std::vector<Peak> peaks = find_peaks(traffic);
-  Record record{{"kind", "load"},       {"point", point.label()}, {"order", point.order},
-                {"nodes", point.nodes}, {"slowdown", slowdown},   {"worst", worst_links(peaks, traffic)}};
-  wiring_.add_by_cable(record, [&](LinkId link) { return peaks[link].load; });
-  recorder_->keep(record);
+  const auto [up, down] = view_.by_cable([&](LinkId link) { return peaks[link].load; });
+  recorder_->keep(
+      CableLoads{point.label(), point.order, point.nodes, slowdown, worst_links(peaks, traffic), up, down});
 }
 
 }  // namespace fabricprobe

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "fabricprobe/text/quantities.hpp"
+#include "fabricprobe/base/quantities.hpp"
 
 namespace fabricprobe {
 

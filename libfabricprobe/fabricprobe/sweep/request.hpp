@@ -1,15 +1,12 @@
 #pragma once
 
-#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "coll/executor/program.hpp"
-#include "fabricprobe/hosts/pool_source.hpp"
-#include "fabricprobe/measure/equipment.hpp"
-#include "fabricprobe/network/load.hpp"
-#include "fabricprobe/placement/orders.hpp"
+#include "fabricprobe/job/request.hpp"
+#include "fabricprobe/order/orders.hpp"
 
 namespace fabricprobe {
 
@@ -22,18 +19,6 @@ struct SizeRange {
 
   /// Empty if nothing was given. Throws InputError.
   [[nodiscard]] std::vector<std::size_t> sizes() const;
-};
-
-/// What all tools that work on a set of hosts are told.
-struct JobRequest {
-  std::string command;  ///< For the record.
-  NetworkSource network;
-  PoolSource pool;
-  HardwareRequest hardware;
-  std::optional<int> per_node;
-  std::uint64_t seed = 1;
-  std::string out;
-  bool resume = false;
 };
 
 /// A sweep, in the words of the command line. Whatever is empty gets a default that suits the hosts.

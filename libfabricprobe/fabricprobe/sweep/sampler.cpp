@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "coll/random.hpp"
+#include "fabricprobe/base/error.hpp"
 
 namespace fabricprobe {
 namespace {
@@ -25,7 +26,7 @@ int Sampler::wanted() const {
       std::clamp<double>(seconds_per_point / (seconds_.front() * trial_.batch), visits_per_point, most));
 }
 
-Record Sampler::visit(Cluster& cluster) {
+Visit Sampler::visit(Cluster& cluster) {
   const int visits_left = std::max(1, visits_per_point - visits_);
   trial_.samples = (wanted() - static_cast<int>(seconds_.size()) + visits_left - 1) / visits_left;
   // The first run opens connections, so it is never timed. Later, a long run has no use for warm caches.
@@ -36,26 +37,23 @@ Record Sampler::visit(Cluster& cluster) {
   connected_ = true;
 
   // World ranks would mean nothing to a later launch.
-  std::vector<std::pair<long, std::size_t>> wrong;
+  Visit made{trial_.label, result.batch, result.seconds};
   for (const auto& [rank, count] : result.wrong) {
-    wrong.emplace_back(std::ranges::find(trial_.members, rank) - trial_.members.begin(), count);
+    made.wrong.emplace_back(std::ranges::find(trial_.members, rank) - trial_.members.begin(), count);
   }
-  Record record{{"kind", "visit"},
-                {"point", trial_.label},
-                {"batch", result.batch},
-                {"seconds", result.seconds},
-                {"wrong", wrong}};
-  restore(record);
-  return record;
+  restore(made);
+  return made;
 }
 
-void Sampler::restore(const Record& visit) {
+void Sampler::restore(const Visit& visit) {
   ++visits_;
-  trial_.batch = visit.at("batch");
-  for (const double seconds : visit.at("seconds")) seconds_.push_back(seconds);
-  for (const Record& entry : visit.at("wrong")) {
-    std::size_t& most = wrong_[trial_.members.at(entry.at(0))];
-    most = std::max(most, entry.at(1).get<std::size_t>());
+  trial_.batch = visit.batch;
+  seconds_.insert(seconds_.end(), visit.seconds.begin(), visit.seconds.end());
+  for (const auto& [member, count] : visit.wrong) {
+    if (member >= trial_.members.size())
+      throw InputError("cannot resume: a visit of {} is damaged", visit.point);
+    std::size_t& most = wrong_[trial_.members[member]];
+    most = std::max(most, count);
   }
 }
 

@@ -3,8 +3,8 @@
 #include <map>
 #include <vector>
 
-#include "fabricprobe/measure/cluster.hpp"
-#include "fabricprobe/results/record.hpp"
+#include "fabricprobe/job/cluster.hpp"
+#include "fabricprobe/journal/entry.hpp"
 #include "fabricprobe/sweep/request.hpp"
 
 namespace fabricprobe {
@@ -25,10 +25,10 @@ class Sampler {
   /// Of the last visit in this launch, if the trial times its flows.
   [[nodiscard]] const std::vector<std::vector<float>>& receive_seconds() const { return receive_seconds_; }
 
-  /// Takes the next few samples, and returns them as a record.
-  Record visit(Cluster& cluster);
-  /// Takes back the record of a visit in an earlier launch.
-  void restore(const Record& visit);
+  /// Takes the next few samples.
+  Visit visit(Cluster& cluster);
+  /// Takes back a visit of an earlier launch. Throws InputError.
+  void restore(const Visit& visit);
 
  private:
   [[nodiscard]] int wanted() const;

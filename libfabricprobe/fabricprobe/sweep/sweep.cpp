@@ -4,22 +4,40 @@
 #include <map>
 
 #include "coll/names.hpp"
-#include "fabricprobe/diagnose/slow_flows.hpp"
-#include "fabricprobe/hardware/checkup.hpp"
-#include "fabricprobe/results/point_table.hpp"
-#include "fabricprobe/sweep/config.hpp"
-#include "fabricprobe/sweep/feasible.hpp"
-#include "fabricprobe/sweep/figures.hpp"
+#include "fabricprobe/job/host_checks.hpp"
+#include "fabricprobe/render/point_table.hpp"
 #include "fabricprobe/sweep/grid.hpp"
-#include "fabricprobe/sweep/history.hpp"
+#include "fabricprobe/sweep/point_values.hpp"
+#include "fabricprobe/sweep/slow_flows.hpp"
+
+#include "fabricprobe/base/strings.hpp"
+#include "fabricprobe/job/recorder.hpp"
 #include "fabricprobe/sweep/load_log.hpp"
 #include "fabricprobe/sweep/progress.hpp"
-#include "fabricprobe/sweep/recorder.hpp"
 #include "fabricprobe/sweep/sampler.hpp"
-#include "fabricprobe/text/strings.hpp"
 
 namespace fabricprobe {
 namespace {
+
+/// A point that has hung this often is skipped.
+constexpr int most_hangs = 2;
+
+/// What earlier launches did with a point.
+struct History {
+  std::optional<Point> finished;
+  std::vector<Visit> visits;
+  int hangs = 0;
+};
+
+/// By the points' labels.
+std::map<std::string, History> history_of(const Run& run) {
+  std::map<std::string, History> history;
+  for (const Point& point : run.all<Point>()) history[point.label()].finished = point;
+  for (const Visit& visit : run.all<Visit>()) history[visit.point].visits.push_back(visit);
+  for (const Finding& finding : run.all<Finding>())
+    history[finding.point].hangs += finding.cause == "hang" ? 1 : 0;
+  return history;
+}
 
 /// A point on its way.
 struct Case {
@@ -33,31 +51,33 @@ struct Case {
 class Sweep {
  public:
   /// A prediction has neither cluster nor hardware.
-  Sweep(const SweepRequest& request, Site& site, const Grid& grid, Cluster* cluster, const Hardware* hardware,
-        Console& console)
+  Sweep(const SweepRequest& request, Allocation& allocation, const Grid& grid, Cluster* cluster,
+        const Hardware* hardware, Console& console)
       : request_(request),
-        site_(site),
+        allocation_(allocation),
         grid_(grid),
         cluster_(cluster),
         hardware_(hardware),
-        recorder_(console, request, site, sweep_config(request, site, grid), cluster != nullptr),
-        history_(recorder_.earlier()),
+        recorder_(console, request, allocation, sweep_config(request, allocation, grid), cluster != nullptr),
+        history_(history_of(recorder_.run())),
         table_{
             .measured = cluster != nullptr,
-            .predicted = site.network() != nullptr,
+            .predicted = allocation.network() != nullptr,
             .several_types = request.types.size() > 1 || request.ops.size() > 1,
             .algorithm_width = std::ranges::max(grid.algorithms().names(), {}, &std::string::size).size()} {}
 
   ExitStatus run() {
-    std::optional<Checkup> checkup;
+    std::optional<HostChecks> checks;
     if (hardware_ != nullptr) {
-      for (const Finding& fault : checkup.emplace(*hardware_, recorder_).faults()) recorder_.add(fault);
+      for (const Finding& fault : checks.emplace(*hardware_, recorder_).faults())
+        recorder_.add_finding(fault);
     }
     const double measured_gbs = establish_rates();
     const std::vector<Cell> cells = grid_.cells(measured_gbs);
-    if (site_.network() != nullptr && !request_.out.empty()) loads_.emplace(site_, cells, recorder_);
+    if (allocation_.network() != nullptr && !request_.out.empty())
+      loads_.emplace(allocation_, cells, recorder_);
     Progress progress(cells, grid_.orders().size() * grid_.algorithms().names().size(),
-                      measured_gbs / site_.per_node());
+                      measured_gbs / allocation_.per_node());
     recorder_.console().show(table_.heading());
     for (const Cell& cell : cells) {
       recorder_.console().progress(progress.status());
@@ -66,38 +86,40 @@ class Sweep {
     }
     if (sampled_) recorder_.console().notify("predictions marked ~ come from a sample of the rounds");
     std::vector<Finding> errors;
-    if (checkup) checkup->add_errors(errors);
-    for (const Finding& finding : errors) recorder_.add(finding);
-    recorder_.finish();
-    return recorder_.found_fault() ? ExitStatus::fault : ExitStatus::fine;
+    if (checks) checks->add_errors(errors);
+    for (const Finding& finding : errors) recorder_.add_finding(finding);
+    return recorder_.finish();
   }
 
  private:
   /// Returns what a node was measured to carry, or zero.
   double establish_rates() {
-    calibration_ = history_.calibration();
-    if (!calibration_ && cluster_ != nullptr && site_.pool().size() > 1) {
-      calibration_ = calibrate(*cluster_, site_.roster(), site_.calibration_couples(), site_.per_node());
+    if (const auto* earlier = recorder_.run().last<RunRates>()) calibration_ = earlier->calibration;
+    const bool known = calibration_.has_value();
+    if (!calibration_ && cluster_ != nullptr && allocation_.pool().size() > 1) {
+      calibration_ = calibrate(*cluster_, allocation_.rank_map(), allocation_.calibration_pairs(),
+                               allocation_.per_node());
     }
-    if (calibration_) site_.apply(*calibration_);
-    const Record rates = rates_record(site_, calibration_);
-    if (!history_.calibration()) recorder_.keep(rates);
-    recorder_.console().show(
-        rates, fmt::format("# rates: {}\n# bandwidths are in GB/s; {} pacing\n",
-                           rates["description"].get<std::string>(), coll::name(request_.pacing)));
+    if (calibration_) allocation_.apply(*calibration_);
+    const RunRates rates = rates_of(allocation_, calibration_);
+    if (!known) recorder_.keep(rates);
+    recorder_.console().show_entry(rates, fmt::format("# rates: {}\n# bandwidths are in GB/s; {} pacing\n",
+                                                      rates.description, coll::name(request_.pacing)));
     return calibration_ ? calibration_->node_gbs : 0;
   }
 
   void place(int nodes) {
     placed_nodes_ = nodes;
     for (const Order order : grid_.orders()) {
-      std::vector<std::string>& hosts = placements_[order] = history_.placement(coll::name(order), nodes);
+      std::vector<std::string>& hosts = placements_[order] = {};
+      for (const HostOrder& earlier : recorder_.run().all<HostOrder>()) {
+        if (earlier.order == coll::name(order) && earlier.nodes == nodes) hosts = earlier.hosts;
+      }
       if (!hosts.empty()) continue;
-      hosts =
-          order_hosts(site_.pool(), site_.network(),
-                      {order, nodes, request_.seed, request_.collective, request_.pacing, site_.per_node()});
-      recorder_.add(
-          {{"kind", "placement"}, {"order", coll::name(order)}, {"nodes", nodes}, {"hosts", hosts}});
+      hosts = order_hosts(
+          allocation_.pool(), allocation_.network(),
+          {order, nodes, request_.seed, request_.collective, request_.pacing, allocation_.per_node()});
+      recorder_.add(HostOrder{std::string(coll::name(order)), nodes, hosts});
     }
   }
 
@@ -107,9 +129,9 @@ class Sweep {
     for (const std::string& algorithm : grid_.algorithms().names()) {
       for (const Order order : grid_.orders()) {
         Point point = identify(cell, order, algorithm);
-        if (const Record* done = history_.point(point.label())) {
-          recorder_.console().show(*done, table_.row(to_point(*done)));
-        } else if (history_.hangs(point.label()) >= History::most_hangs) {
+        if (const History& past = history_[point.label()]; past.finished) {
+          recorder_.console().show_entry(*past.finished, table_.row(*past.finished));
+        } else if (past.hangs >= most_hangs) {
           give_up_on(point);
         } else {
           open.push_back(prepare(std::move(point), cell, placements_.at(order)));
@@ -122,8 +144,8 @@ class Sweep {
   }
 
   [[nodiscard]] Point identify(const Cell& cell, Order order, const std::string& algorithm) const {
-    const int ranks = cell.nodes * site_.per_node();
-    const bool reduces = request_.collective == coll::Collective::allreduce;
+    const int ranks = cell.nodes * allocation_.per_node();
+    const bool reduces = coll::traits(request_.collective).reduces;
     return {.collective = std::string(coll::name(request_.collective)),
             .algo = algorithm,
             .order = std::string(coll::name(order)),
@@ -146,11 +168,11 @@ class Sweep {
                 .in_place = request_.in_place,
                 .check = request_.check,
                 .seed = ++cases_};
-    if (cluster_ != nullptr) trial.members = site_.roster().members(hosts, site_.per_node());
+    if (cluster_ != nullptr) trial.members = allocation_.rank_map().members(hosts, allocation_.per_node());
     const Planned planned = grid_.algorithms().plan(next.point.algo, hosts, trial);
     if (planned.algorithm != next.point.algo) next.point.ran = planned.algorithm;
-    if (const auto placement = site_.place(hosts); placement && planned.schedule) {
-      const Traffic traffic(*site_.network(), *placement, *planned.schedule, cell.operation);
+    if (const auto placement = allocation_.place(hosts); placement && planned.schedule) {
+      const Traffic traffic(*allocation_.network(), *placement, *planned.schedule, cell.operation);
       next.prediction = add_prediction(next.point, traffic, request_.pacing);
       if (loads_) loads_->offer(next.point, traffic, *next.prediction);
       sampled_ |= next.point.sampled;
@@ -163,7 +185,7 @@ class Sweep {
     trial.time_flows = request_.pacing == coll::Pacing::lockstep && planned.schedule && calibration_ &&
                        1.0 * planned.schedule->shape().rounds * next.point.ranks <= most_timed_flows;
     Sampler& sampler = next.sampler.emplace(std::move(trial), request_);
-    for (const Record* visit : history_.visits(next.point.label())) sampler.restore(*visit);
+    for (const Visit& visit : history_[next.point.label()].visits) sampler.restore(visit);
     return next;
   }
 
@@ -175,15 +197,14 @@ class Sweep {
       add_measurement(next.point, cell.operation, next.sampler->seconds());
       next.point.verdict = next.prediction && next.point.predicted_us
                                ? verdict_on(*next.point.time_us * 1e-6, *next.prediction)
-                               : "no-prediction";
+                               : Verdict::no_prediction;
       if (request_.check) report_wrong_data(next.point, *next.sampler);
     }
-    recorder_.add(to_record(next.point), table_.row(next.point));
+    recorder_.add(next.point, table_.row(next.point));
     if (next.sampler && calibration_ && !next.sampler->receive_seconds().empty()) {
       const TimedFlows timed{&next.point, next.hosts, &next.sampler->trial(), next.schedule.get(),
                              &next.sampler->receive_seconds()};
-      for (const Record& record : examine_slow_flows(timed, site_, *calibration_, *cluster_))
-        recorder_.add(record, describe_slow_flows(record));
+      examine_slow_flows(timed, allocation_, *calibration_, *cluster_, recorder_);
     }
     return true;
   }
@@ -198,30 +219,26 @@ class Sweep {
     }
     point.wrong = wrong;
     if (wrong == 0) return;
-    point.verdict = "wrong-data";
-    recorder_.add(Finding{
-        .cause = "wrong-data",
-        .hosts = hosts,
-        .evidence =
-            fmt::format("validation failed with {} in {}", counted(wrong, "wrong element"), point.label()),
-        .advice =
-            "Check the memory, PCIe links and adapters of these hosts and of those that send to them."});
+    point.verdict = Verdict::wrong_data;
+    recorder_.add_finding({.cause = "wrong-data",
+                           .hosts = hosts,
+                           .evidence = fmt::format("validation failed with {} in {}",
+                                                   counted(wrong, "wrong element"), point.label())});
   }
 
   void give_up_on(const Point& point) {
-    recorder_.add(Finding{.cause = "skipped",
-                          .evidence = fmt::format("{} hung in {} launches, and is not tried again",
-                                                  point.label(), History::most_hangs),
-                          .advice = "The journal's hang findings name the hosts."});
+    recorder_.add_finding({.cause = "skipped",
+                           .evidence = fmt::format("{} hung in {} launches, and is not tried again",
+                                                   point.label(), most_hangs)});
   }
 
   const SweepRequest& request_;
-  Site& site_;
+  Allocation& allocation_;
   const Grid& grid_;
   Cluster* cluster_;
   const Hardware* hardware_;
   Recorder recorder_;
-  History history_;
+  std::map<std::string, History> history_;
   PointTable table_;
   std::optional<Calibration> calibration_;
   std::optional<LoadLog> loads_;
@@ -234,14 +251,14 @@ class Sweep {
 }  // namespace
 
 ExitStatus run_sweep(const SweepRequest& request, Cluster* cluster, Console& console) {
-  Site site(request, cluster, console.notifier());
-  const Grid grid(request, site, cluster != nullptr, console.notifier());
-  if (cluster == nullptr) return Sweep(request, site, grid, nullptr, nullptr, console).run();
+  Allocation allocation(request, cluster, console.notifier());
+  const Grid grid(request, allocation, cluster != nullptr, console.notifier());
+  if (cluster == nullptr) return Sweep(request, allocation, grid, nullptr, nullptr, console).run();
 
   const bool nccl = std::ranges::count(grid.algorithms().names(), nccl_algorithm) > 0;
-  const Hardware hardware(request.hardware, nccl, site, *cluster);
-  check_feasible(request, site, grid, hardware);
-  return Sweep(request, site, grid, cluster, &hardware, console).run();
+  const Hardware hardware(request.hardware, nccl, allocation, *cluster);
+  check_feasible(request, allocation, grid, hardware);
+  return Sweep(request, allocation, grid, cluster, &hardware, console).run();
 }
 
 }  // namespace fabricprobe

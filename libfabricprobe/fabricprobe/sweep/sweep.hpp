@@ -1,7 +1,7 @@
 #pragma once
 
-#include "fabricprobe/measure/cluster.hpp"
-#include "fabricprobe/results/console.hpp"
+#include "fabricprobe/job/cluster.hpp"
+#include "fabricprobe/render/console.hpp"
 #include "fabricprobe/sweep/request.hpp"
 
 namespace fabricprobe {

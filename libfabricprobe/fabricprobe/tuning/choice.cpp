@@ -5,8 +5,9 @@
 #include <ranges>
 
 #include "coll/names.hpp"
-#include "fabricprobe/system/process.hpp"
-#include "fabricprobe/text/strings.hpp"
+#include "coll/operation.hpp"
+#include "fabricprobe/base/process.hpp"
+#include "fabricprobe/base/strings.hpp"
 
 namespace fabricprobe {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "coll/operation.hpp"
+#include "coll/collective.hpp"
 #include "fabricprobe/tuning/ucc_conf.hpp"
 #include "fabricprobe/tuning/values.hpp"
 

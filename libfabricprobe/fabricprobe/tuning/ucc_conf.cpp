@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "fabricprobe/text/scanner.hpp"
-#include "fabricprobe/text/strings.hpp"
+#include "fabricprobe/base/scanner.hpp"
+#include "fabricprobe/base/strings.hpp"
 #include "fabricprobe/tuning/values.hpp"
 
 namespace fabricprobe {

@@ -5,9 +5,10 @@
 #include <string>
 #include <vector>
 
-#include "fabricprobe/error.hpp"
-#include "fabricprobe/system/cpu.hpp"
-#include "fabricprobe/text/source.hpp"
+#include "fabricprobe/base/cpu.hpp"
+#include "fabricprobe/base/error.hpp"
+#include "fabricprobe/base/source.hpp"
+#include "fabricprobe/journal/run.hpp"
 
 namespace fabricprobe {
 
@@ -44,5 +45,10 @@ struct UccConf {
 
 /// Throws InputError for what would make UCC refuse the file, and remarks on what UCC would silently misread.
 UccConf read_ucc_conf(const Source& source, const Notify& notify);
+
+/// A ucc.conf with one section for each job shape in a journal, which picks at each size the fastest of the
+/// measured algorithms that UCC also has. A winner holds from the size at which it first won. Throws
+/// InputError if there is nothing to choose from.
+std::string write_ucc_conf(const Runs& runs, const Notify& notify);
 
 }  // namespace fabricprobe

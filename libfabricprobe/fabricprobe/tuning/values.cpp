@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <array>
 
-#include "fabricprobe/error.hpp"
-#include "fabricprobe/text/quantities.hpp"
-#include "fabricprobe/text/strings.hpp"
+#include "fabricprobe/base/error.hpp"
+#include "fabricprobe/base/quantities.hpp"
+#include "fabricprobe/base/strings.hpp"
 
 namespace fabricprobe {
 namespace {

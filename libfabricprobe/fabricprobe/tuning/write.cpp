@@ -1,13 +1,13 @@
-#include "fabricprobe/tuning/write.hpp"
+#include "fabricprobe/tuning/ucc_conf.hpp"
 
 #include <fmt/ranges.h>
 
 #include <map>
 
-#include "fabricprobe/measure/statistics.hpp"
-#include "fabricprobe/results/point.hpp"
-#include "fabricprobe/system/cpu.hpp"
-#include "fabricprobe/text/strings.hpp"
+#include "fabricprobe/base/cpu.hpp"
+#include "fabricprobe/base/statistics.hpp"
+#include "fabricprobe/base/strings.hpp"
+#include "fabricprobe/journal/point.hpp"
 #include "fabricprobe/tuning/values.hpp"
 
 namespace fabricprobe {
@@ -75,16 +75,13 @@ std::string write_section(const std::map<std::string, Contest>& contests) {
 
 }  // namespace
 
-std::string write_ucc_conf(const std::vector<Record>& journal, const Notify& notify) {
+std::string write_ucc_conf(const Runs& runs, const Notify& notify) {
   std::map<std::pair<int, int>, std::map<std::string, Contest>> jobs;  // By nodes and ranks.
   std::set<std::string> foreign;
   bool on_gpus = false;
   std::set<std::pair<std::string, std::string>> cpus;
-  for (const Record& record : journal) {
-    if (is_kind(record, "run"))
-      cpus.emplace(record.value("cpu_vendor", "unknown"), record.value("cpu_model", "unknown"));
-    if (!is_kind(record, "point")) continue;
-    const Point point = to_point(record);
+  for (const Run& run : runs) cpus.emplace(run.opening.cpu_vendor, run.opening.cpu_model);
+  for (const Point& point : all<Point>(runs)) {
     if (!point.time_us || point.wrong.value_or(0) > 0 || point.nodes < 1 ||
         ucc_algorithms(point.collective).empty())
       continue;

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <functional>
+#include <span>
+
+#include "common/command_line.hpp"
+#include "fabricprobe/job/cluster.hpp"
+#include "fabricprobe/job/request.hpp"
+#include "fabricprobe/render/console.hpp"
+
+namespace fabricprobe::app {
+
+/// What tells one MPI tool from another.
+struct MpiTool {
+  std::string name;
+  std::string summary;
+  std::string example;
+  JobRequest* request = nullptr;
+  std::function<void(const Options&)> add_options;
+  std::function<ExitStatus(Cluster&, Console&)> run;  ///< On rank 0.
+};
+
+/// The body of `main`, on every rank.
+int run_mpi_tool(const MpiTool& tool, std::span<char*> arguments);
+
+/// The body of a sweep's `main`.
+int run_sweep_tool(coll::Collective collective, std::span<char*> arguments);
+
+}  // namespace fabricprobe::app

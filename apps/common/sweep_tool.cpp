@@ -1,0 +1,47 @@
+#include "common/mpi_tool.hpp"
+#include "common/options.hpp"
+#include "fabricprobe/base/quantities.hpp"
+#include "fabricprobe/sweep/sweep.hpp"
+
+namespace fabricprobe::app {
+namespace {
+
+void add_sweep_options(const Options& options, SweepRequest& request) {
+  constexpr int most_runs = 1'000'000;
+  constexpr int widest_window = 1024;
+  add_grid_options(options, request);
+  const Options measuring = options.under("Measuring");
+  measuring.value("-n,--iters", "N", "Timed samples of each point (default: 3 to 21, by how long they take)",
+                  set_number(request.iterations, 1, most_runs));
+  measuring.value("-w,--warmup_iters", "N", "Untimed runs before them (default: 1)",
+                  set_number(request.warmups, 0, most_runs));
+  measuring.value("-c,--check", "N", "0 skips validation (default: 1)", set_number(request.check, 0));
+  measuring.flag("--in-place", "Use one buffer for input and output", request.in_place);
+  measuring.value("--segment", "SIZE", "The largest message (default: 512K where it is reduced, else 16M)",
+                  [&](const std::string& text) { request.pipelining.segment_bytes = parse_size(text); });
+  measuring.value("--window", "N", "Segments in flight to one peer (default: 4)",
+                  set_number(request.pipelining.window, 1, widest_window));
+  options.under("Output").flag("--resume", "Continue the unfinished sweep in --out", request.resume);
+}
+
+}  // namespace
+
+int run_sweep_tool(coll::Collective collective, std::span<char*> arguments) {
+  SweepRequest request;
+  request.collective = collective;
+  const std::string name = fmt::format("{}-sweep", coll::name(collective));
+  return run_mpi_tool(
+      {.name = name,
+       .summary =
+           fmt::format("Measures and predicts {} over node counts, host orders and sizes, in one MPI launch.",
+                       coll::name(collective)),
+       .example = fmt::format(
+           "mpirun --map-by node -np 64 {} --topology ibnetdiscover.txt --routes dump_fts.txt --out results",
+           name),
+       .request = &request,
+       .add_options = [&](const Options& options) { add_sweep_options(options, request); },
+       .run = [&](Cluster& cluster, Console& console) { return run_sweep(request, &cluster, console); }},
+      arguments);
+}
+
+}  // namespace fabricprobe::app

@@ -1,0 +1,25 @@
+#include "common/mpi_tool.hpp"
+#include "common/options.hpp"
+#include "fabricprobe/isolate/isolate.hpp"
+
+int main(int argc, char** argv) {
+  using namespace fabricprobe;
+  IsolateRequest request;
+  const auto add_options = [&](const app::Options& options) {
+    const app::Options output = options.under("Output");
+    output.flag("--matrix", "Also time every pair, and with --out draw them as a heat map", request.matrix);
+    output.value("--healthy", "FILE", "Write the healthy hosts to this hostfile",
+                 app::set_text(request.healthy));
+    output.value("--out", "DIR", "A new folder for the journal, healthy.hosts and the heat map",
+                 app::set_text(request.out));
+  };
+  return app::run_mpi_tool(
+      {.name = "fabric-isolate",
+       .summary = "Finds slow hosts and links, in one MPI launch. Exits with 1 if there are any.",
+       .example = "mpirun --map-by node -np 64 fabric-isolate --topology ibnetdiscover.txt --routes "
+                  "dump_fts.txt --healthy hosts",
+       .request = &request,
+       .add_options = add_options,
+       .run = [&](Cluster& cluster, Console& console) { return run_isolation(request, cluster, console); }},
+      {argv, argv + argc});
+}

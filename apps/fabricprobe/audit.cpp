@@ -1,0 +1,79 @@
+#include "fabricprobe/analysis/audit.hpp"
+
+#include "commands.hpp"
+
+namespace fabricprobe::app {
+namespace {
+
+struct AuditArguments {
+  NetworkSource network;
+  std::string counters;
+  std::string old_topology;
+  std::string old_routes;
+};
+
+std::optional<Network> load_snapshot(const AuditArguments& request, const Notify& notify) {
+  if (request.old_topology.empty() && request.old_routes.empty()) return std::nullopt;
+  NetworkSource source = request.network;
+  if (!request.old_topology.empty()) source.topology = request.old_topology;
+  source.routes = request.old_routes;
+  return load_network(source, notify);
+}
+
+void show_summary(const AuditArguments& request, const Network& network, const Audit& audit,
+                  Console& console) {
+  std::vector<std::string> unchecked;
+  if (!network.fabric().has_guids()) unchecked.emplace_back("cables (they need ibnetdiscover or iblinkinfo)");
+  if (network.routing().model() != RoutingModel::tables)
+    unchecked.emplace_back("routes (assumed here; they need --routes)");
+  if (request.counters.empty()) unchecked.emplace_back("error counters (they need --counters)");
+  console.show({{"kind", "summary"},
+                {"findings", audit.findings.size()},
+                {"unchecked", unchecked},
+                {"routing", network.routing().label()}},
+               fmt::format("{} in {}.{}\n",
+                           audit.findings.empty() ? "No findings" : counted(audit.findings.size(), "finding"),
+                           network.fabric().source(),
+                           unchecked.empty() ? "" : " Not checked: " + listed(unchecked) + "."));
+}
+
+ExitStatus run(const AuditArguments& request, Console& console) {
+  const Network network = load_network(request.network, console.notifier());
+  const std::optional<Network> before = load_snapshot(request, console.notifier());
+  std::vector<PortCounters> counters;
+  if (!request.counters.empty()) counters = read_port_counters(read_source(request.counters));
+  const Audit audit = audit_fabric(network, counters, before ? &*before : nullptr);
+
+  for (const Finding& finding : audit.findings) console.show_finding(finding);
+  for (const Finding& congested : audit.congestion) {
+    Record record = to_record(congested);
+    record.set("kind", "congestion");
+    console.show(record, describe_finding(congested) + "\n");
+  }
+  for (const Change& change : audit.changes) {
+    console.show({{"kind", "change"},
+                  {"change", change.what},
+                  {"links", change.links},
+                  {"hosts", change.hosts},
+                  {"description", change.description}},
+                 fmt::format("changed: {}.\n", change.description));
+  }
+  if (before && audit.changes.empty())
+    console.show(fmt::format("Nothing has changed since {}.\n", before->fabric().source()));
+  show_summary(request, network, audit, console);
+  return audit.findings.empty() ? ExitStatus::fine : ExitStatus::fault;
+}
+
+}  // namespace
+
+Action audit_command(const Options& options) {
+  auto request = std::make_shared<AuditArguments>();
+  add_topology_options(options, request->network);
+  options.value("--counters", "FILE", "The output of ibqueryerrors", set_text(request->counters));
+  options.value("--against", "OLD", "An earlier topology, to show what has changed",
+                set_text(request->old_topology));
+  options.value("--against-routes", "FILE", "Its forwarding tables", set_text(request->old_routes));
+  return [request](Console& console) { return run(*request, console); };
+}
+
+}  // namespace fabricprobe::app

@@ -1,0 +1,47 @@
+#include "fabricprobe/render/text.hpp"
+
+#include "commands.hpp"
+#include "log_options.hpp"
+
+namespace fabricprobe::app {
+namespace {
+
+struct CompareArguments {
+  std::string before;
+  std::string after;
+  nccl::ImportOptions import;
+  Tolerance tolerance;
+  std::size_t top = 12;
+};
+
+ExitStatus run(const CompareArguments& request, Console& console) {
+  const auto read = [&](const std::string& path) {
+    return AssessedRuns{path, nccl::read_results({path}, request.import, console.notifier())};
+  };
+  const AssessedRuns before = read(request.before);
+  const Comparison comparison = compare(before, read(request.after), request.tolerance);
+  show_comparison(comparison, request.top, console);
+  return comparison.regressions() > 0 ? ExitStatus::fault : ExitStatus::fine;
+}
+
+}  // namespace
+
+Action compare_command(const Options& options) {
+  constexpr double most_percent = 1e6;
+  auto request = std::make_shared<CompareArguments>();
+  options.argument("BEFORE", "The results folder, journal or log of nccl-tests to judge by",
+                   set_text(request->before));
+  options.argument("AFTER", "The one to judge. The exit status is 1 if it is worse",
+                   set_text(request->after));
+  options.value("--tolerance", "PERCENT", "How much longer a point may take (default: 10)",
+                set_number(request->tolerance.percent, 0.0, most_percent));
+  options.value("--latency-tolerance", "PERCENT",
+                "How much longer still, of the time of the smallest message (default: 50)",
+                set_number(request->tolerance.latency_percent, 0.0, most_percent));
+  add_log_options(options, request->import);
+  options.under("Output").value("--top", "N", "How many of each kind to list (default: 12; --json has all)",
+                                set_number(request->top, std::size_t{1}));
+  return [request](Console& console) { return run(*request, console); };
+}
+
+}  // namespace fabricprobe::app

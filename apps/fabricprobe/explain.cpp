@@ -1,0 +1,89 @@
+#include "fabricprobe/analysis/explain.hpp"
+
+#include <utility>
+
+#include "commands.hpp"
+#include "fabricprobe/analysis/machine.hpp"
+#include "fabricprobe/base/quantities.hpp"
+#include "fabricprobe/render/text.hpp"
+#include "log_options.hpp"
+
+namespace fabricprobe::app {
+namespace {
+
+struct ExplainArguments {
+  std::vector<std::string> paths;
+  nccl::ImportOptions import;
+  LogCluster cluster;
+  MachineRequest machine;
+  std::optional<int> gpus;
+  bool all = false;
+};
+
+ExitStatus explain_machine(const ExplainArguments& request, Console& console) {
+  if (request.machine.nodes.empty())
+    throw InputError(
+        "give a log or a results folder, or describe a machine with --nodes (--help lists the options)");
+  if (request.import.collective.value_or("allreduce") != "allreduce")
+    throw InputError("a described machine is modelled for allreduce only; fabricprobe predict has alltoall");
+  if (!request.cluster.network.topology.empty())
+    throw InputError("--topology needs a log; fabricprobe predict models a fabric without one");
+  MachineRequest machine = request.machine;
+  machine.gpus = request.gpus.value_or(machine.gpus);
+  machine.adapters = request.cluster.adapters;
+  machine.adapter_gbs = request.cluster.network.rates.host_gbs;
+  show_paragraphs(observe(machine), console);
+  return ExitStatus::fine;
+}
+
+ExitStatus explain_results(const ExplainArguments& request, Console& console) {
+  const MachineRequest& machine = request.machine;
+  if (!machine.nodes.empty() || request.gpus || machine.gpu_gbs || machine.one_node_algbw ||
+      machine.algorithm)
+    throw InputError(
+        "--nodes, --gpus, --gpu-rate, --one-node-algbw and --algo describe a machine in place of a log");
+  const Runs runs = nccl::read_results(request.paths, request.import, console.notifier());
+  const Assessment assessment = request.cluster.assess(runs, console.notifier(), request.all);
+  const bool predicted = std::ranges::none_of(runs, [](const Run& run) { return run.opening.measured; }) &&
+                         all<Finding>(runs).empty();
+  if (predicted || assessment.findings.empty())
+    throw InputError("{} holds no measured point", listed(request.paths));
+  show_explanation(runs, assessment, request.all, console);
+  return assessment.status();
+}
+
+void add_machine_options(const Options& options, ExplainArguments& request) {
+  constexpr double least = 1e-9;
+  constexpr double most = 1e6;
+  MachineRequest& machine = request.machine;
+  const Options model = options.under("A machine, in place of a log");
+  model.value("--nodes", "LIST", "Node counts, such as 2 or 1,2,16", [&machine](const std::string& text) {
+    machine.nodes = parse_counts(text, Machine::most_ranks);
+  });
+  model.value("--gpus", "N", "GPUs of one node (default: 8)",
+              set_number(request.gpus, 1, Machine::most_gpus));
+  model.value("--gpu-rate", "GB/S", "What one GPU sends inside its node",
+              set_number(machine.gpu_gbs, least, most));
+  model.value("--one-node-algbw", "GB/S", "Or work that out from the algbw measured on one node",
+              set_number(machine.one_node_algbw, least, most));
+  model.value("--algo", "A", "ring or tree (default: both)", set_choice<GpuAlgorithm>(machine.algorithm));
+}
+
+}  // namespace
+
+Action explain_command(const Options& options) {
+  auto request = std::make_shared<ExplainArguments>();
+  options.argument(
+      "[LOG]", "Logs of nccl-tests or rccl-tests, folders of them, or results folders",
+      [request](const std::string& path) { request->paths.push_back(path); }, /*several=*/true);
+  add_log_options(options, request->import);
+  request->cluster.declare(options);
+  add_machine_options(options, *request);
+  options.under("Output").flag("--all", "Describe every series and finding, however many there are",
+                               request->all);
+  return [request](Console& console) {
+    return request->paths.empty() ? explain_machine(*request, console) : explain_results(*request, console);
+  };
+}
+
+}  // namespace fabricprobe::app

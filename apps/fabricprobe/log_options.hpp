@@ -1,0 +1,51 @@
+#pragma once
+
+#include "common/options.hpp"
+#include "fabricprobe/analysis/assess.hpp"
+#include "fabricprobe/analysis/machine.hpp"
+#include "fabricprobe/import/collective.hpp"
+#include "fabricprobe/import/import.hpp"
+
+namespace fabricprobe::app {
+
+/// The options of the commands that read nccl-tests logs.
+inline void add_log_options(const Options& options, nccl::ImportOptions& import) {
+  import.command = options.command();
+  options.value("--collective", "C",
+                "For older logs that do not name theirs (default: told from the columns)",
+                [&import](const std::string& text) {
+                  import.collective = nccl::collective_named_in(text);
+                  if (!import.collective)
+                    throw InputError("'{}' is not a collective such as allreduce, allgather or alltoall",
+                                     excerpt(text));
+                });
+}
+
+/// What `explain` and `report` can be told of the cluster on which a log was made.
+struct LogCluster {
+  NetworkSource network;
+  std::optional<int> adapters;
+
+  void declare(const Options& options) {
+    constexpr double least = 1e-9;
+    constexpr double most = 1e6;
+    add_topology_options(options, network);
+    options.value("--adapters", "N",
+                  "Adapters of one node (default: as logged, or one for each GPU of a model)",
+                  set_number(adapters, 1, Machine::most_adapters));
+    options.value("--adapter-rate,--host-rate", "GB/S", "The line rate of one adapter: 50 for 400 Gbit/s",
+                  set_number(network.rates.host_gbs, least, most));
+    options.under("Fabric").value("--link-rate", "GB/S",
+                                  "What a link between switches carries (default: its cable's data rate)",
+                                  set_number(network.rates.link_gbs, least, most));
+  }
+
+  /// Throws InputError.
+  [[nodiscard]] Assessment assess(const Runs& runs, const Notify& notify, bool all = false) const {
+    std::optional<Network> loaded;
+    if (!network.topology.empty() || !network.routes.empty()) loaded = load_network(network, notify);
+    return fabricprobe::assess(runs, {loaded ? &*loaded : nullptr, adapters, network.rates.host_gbs, all});
+  }
+};
+
+}  // namespace fabricprobe::app

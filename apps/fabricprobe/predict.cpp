@@ -1,0 +1,15 @@
+#include "commands.hpp"
+#include "fabricprobe/sweep/sweep.hpp"
+
+namespace fabricprobe::app {
+
+Action predict_command(const Options& options) {
+  auto request = std::make_shared<SweepRequest>();
+  add_collective_option(options, request->collective);
+  add_job_options(options, *request);
+  add_grid_options(options, *request);
+
+  return [request](Console& console) { return run_sweep(*request, nullptr, console); };
+}
+
+}  // namespace fabricprobe::app

@@ -1,5 +1,0 @@
-#include "mpi/mpi_tool.hpp"
-
-int main(int argc, char** argv) {
-  return fabricprobe::app::run_sweep_tool(coll::Collective::alltoall, {argv, argv + argc});
-}

@@ -1,0 +1,157 @@
+#include "fabricprobe/analysis/assess.hpp"
+
+#include <algorithm>
+
+#include "fabricprobe/analysis/conclusions.hpp"
+#include "fabricprobe/base/quantities.hpp"
+#include "fabricprobe/base/strings.hpp"
+
+namespace fabricprobe {
+namespace {
+
+/// Each cause with all its culprits, so that the headline names them even where the findings are many.
+std::string headline_of(const std::vector<Finding>& faults) {
+  std::vector<Finding> merged;
+  for (const Finding& fault : faults) {
+    const auto same = std::ranges::find(merged, fault.cause, &Finding::cause);
+    if (same == merged.end()) {
+      merged.push_back(fault);
+      continue;
+    }
+    same->adapter.clear();
+    std::ranges::copy(fault.hosts, std::back_inserter(same->hosts));
+    for (const std::string& link : fault.links) {
+      if (std::ranges::count(same->links, link) == 0) same->links.push_back(link);
+    }
+  }
+  std::string headline;
+  for (const Finding& cause : merged) headline += (headline.empty() ? "" : ". ") + title_of(cause);
+  return headline;
+}
+
+/// Builds an assessment from the gravest findings down. The first to lead sets the standing and the headline.
+class Assessor {
+ public:
+  Assessor(const Runs& runs, const ExplainOptions& options) : points_(points_of(runs)) {
+    for (const Run& run : runs) {
+      for (const Finding& recorded : run.all<Finding>()) {
+        Finding& finding = result_.findings.emplace_back(recorded);
+        if (finding.cause != "hang" || !run.ended_after(recorded)) continue;
+        finding.level = Level::warning;
+        finding.title = "Hang in an earlier launch";
+      }
+    }
+    conclusions_ = conclude(runs);
+    observations_ = observe(runs, options);
+  }
+
+  Assessment assess() && {
+    std::vector<Finding>& findings = result_.findings;
+    const std::vector<Finding> own_warnings = result_.at(Level::warning);
+    for (const Conclusion& conclusion : conclusions_) {
+      Finding& finding = findings.emplace_back(in_one_line(conclusion.finding));
+      finding.evidence = (finding.title.empty() ? "" : finding.title + " - ") + finding.evidence + ".";
+      finding.subject = all_runs;
+    }
+    findings.insert(findings.end(), observations_.begin(), observations_.end());
+
+    for (const Finding& fault : result_.at(Level::fault)) result_.summary.push_back(in_one_line(fault));
+    if (!result_.summary.empty()) lead(Standing::fault, headline_of(result_.summary));
+    for (const Finding& warning : own_warnings) {
+      if (warning.cause == "hang") add({warning, "The run hung, and finished when it was resumed"});
+    }
+    for (const Conclusion& conclusion : conclusions_) {
+      if (conclusion.finding.level == Level::warning) add(conclusion);
+    }
+    add_warnings(own_warnings);
+    for (const Conclusion& conclusion : conclusions_) {
+      if (conclusion.finding.level == Level::note) add(conclusion);
+    }
+    add_figures();
+    return std::move(result_);
+  }
+
+ private:
+  void lead(Standing standing, const std::string& headline) {
+    if (result_.headline.empty())
+      std::tie(result_.standing, result_.headline) = std::pair(standing, headline);
+  }
+
+  void add(const Conclusion& conclusion) {
+    lead(conclusion.finding.level == Level::warning ? Standing::warning : Standing::fine,
+         conclusion.headline);
+    result_.summary.push_back(conclusion.finding);
+  }
+
+  void add_warnings(const std::vector<Finding>& own_warnings) {
+    // Slow points and collisions have said already what these two would.
+    const auto has = [&](Cause cause) {
+      return std::ranges::count(result_.summary, cause, &Finding::cause) > 0;
+    };
+    const bool judged = has("slow-points") || has("collisions");
+    std::vector<std::string> topics;
+    for (Finding seen : observations_) {
+      if (seen.level != Level::warning || has(seen.cause) ||
+          (judged && (seen.cause == "scaling" || seen.cause == "prediction")))
+        continue;
+      seen.title = topics.emplace_back(in_words(seen.cause));
+      result_.summary.push_back(std::move(seen));
+    }
+    for (const Finding& own : own_warnings) {
+      if (!has(own.cause)) topics.push_back(in_words(own.cause));
+      if (own.cause != "hang") result_.summary.push_back(own);
+    }
+    if (!topics.empty()) lead(Standing::warning, "No fault found, but worth a look: " + listed(topics));
+  }
+
+  void add_figures() {
+    const bool measured = std::ranges::any_of(points_, [](const Point* p) { return p->time_us.has_value(); });
+    const auto judged =
+        std::ranges::count_if(points_, [](const Point* p) { return p->time_us && p->predicted_us; });
+    if (judged > 0)
+      lead(Standing::fine,
+           fmt::format("No fault found: {} as predicted", counted(judged, "point is", "points are")));
+    std::map<std::string, const Point*> peaks;
+    const auto rate = [&](const Point* p) { return (measured ? p->busbw : p->predicted_gbs).value_or(0); };
+    for (const Point* point : points_) {
+      const Point*& peak = peaks.try_emplace(point->collective, point).first->second;
+      // More nodes come first, since one node's rate says nothing of the fabric.
+      if (std::pair(point->nodes, rate(point)) > std::pair(peak->nodes, rate(peak))) peak = point;
+    }
+    for (const auto& [collective, peak] : peaks) {
+      const std::string figure =
+          fmt::format("{} {} {} GB/s{}", collective, measured ? "peaks at" : "should reach",
+                      format_figure(rate(peak)), measured ? " of bus bandwidth" : " per node");
+      lead(Standing::unjudged, (measured ? "No fault recorded: " : "Predicted: ") + figure);
+      result_.summary.push_back(
+          {.cause = "peak",
+           .evidence = fmt::format("{} in {}", figure, peak->label()),
+           .advice =
+               measured && judged == 0 && peak == peaks.rbegin()->second
+                   ? "There is no prediction to hold that against; the observations below do the arithmetic."
+                   : "",
+           .title = measured ? "Peak" : "Best prediction"});
+    }
+    lead(Standing::unjudged, "The journal holds no result");
+  }
+
+  std::vector<const Point*> points_;
+  std::vector<Conclusion> conclusions_;
+  std::vector<Finding> observations_;
+  Assessment result_;
+};
+
+}  // namespace
+
+std::vector<Finding> Assessment::at(Level level) const {
+  std::vector<Finding> found;
+  std::ranges::copy_if(findings, std::back_inserter(found),
+                       [&](const Finding& finding) { return finding.level == level; });
+  return found;
+}
+
+Assessment assess(const Runs& runs, const ExplainOptions& options) {
+  return Assessor(runs, options).assess();
+}
+
+}  // namespace fabricprobe

@@ -1,0 +1,116 @@
+#include "fabricprobe/analysis/audit.hpp"
+
+#include <algorithm>
+
+#include "fabricprobe/analysis/audit_checks.hpp"
+#include "fabricprobe/base/error.hpp"
+#include "fabricprobe/base/strings.hpp"
+
+namespace fabricprobe {
+namespace {
+
+enum class Meaning : std::uint8_t { traffic, congestion, error };
+
+Meaning meaning_of(const std::string& counter) {
+  const std::string name = lower_case(counter);
+  if (name == "portxmitwait") return Meaning::congestion;
+  return name.ends_with("data") || name.ends_with("pkts") ? Meaning::traffic : Meaning::error;
+}
+
+void attach(Finding& finding, const std::string& port, const Counters& counters) {
+  std::vector<std::string> values;
+  for (const auto& [name, value] : counters) values.push_back(fmt::format("{} {}", name, value));
+  const bool first = finding.cause != "slow-cable" && finding.counters.empty();
+  finding.evidence +=
+      fmt::format("{} {} has counted {}", first ? ":" : ";", port, listed(values, values.size()));
+  finding.counters[port] = counters;
+}
+
+/// Adds the counters of one meaning to the findings on their cables, or makes findings for them.
+void sort_counters(const Fabric& fabric, const std::vector<PortCounters>& ports, Meaning meaning, Cause cause,
+                   std::map<LinkId, Finding>& cabled, std::vector<Finding>& uncabled) {
+  for (const PortCounters& port : ports) {
+    Counters counters = port.counters;
+    std::erase_if(counters, [&](const auto& counter) { return meaning_of(counter.first) != meaning; });
+    if (counters.empty()) continue;
+
+    const auto node = fabric.find_node(port.guid);
+    if (const auto link = node ? fabric.find_link(*node, port.port) : std::nullopt) {
+      const LinkId cable = cable_of(fabric, *link);
+      attach(cabled.try_emplace(cable, cable_finding(fabric, cable, cause)).first->second, fabric.name(*link),
+             counters);
+      continue;
+    }
+    const std::string& owner = node ? fabric[*node].name : port.description;
+    const std::string name =
+        port.port == PortCounters::all_ports ? owner : fmt::format("{}:{}", owner, port.port);
+    attach(uncabled.emplace_back(
+               Finding{.cause = cause, .links = {name}, .evidence = "no cable in the topology"}),
+           name, counters);
+  }
+}
+
+void check_same_fabric(const Fabric& fabric, const std::vector<PortCounters>& ports) {
+  if (ports.empty() || std::ranges::any_of(ports, [&](const PortCounters& port) {
+        return fabric.find_node(port.guid).has_value();
+      }))
+    return;
+  throw InputError(
+      "the counters are from another fabric, or the topology has no GUIDs: {} has none of their {}",
+      fabric.source(), counted(ports.size(), "port"));
+}
+
+/// What a snapshot shows for certain replaces what was only inferred from the peers.
+void add_losses(const std::vector<Change>& changes, std::vector<Finding>& findings) {
+  for (const Change& change : changes) {
+    if (!change.for_the_worse) continue;
+    const Cause cause = change.what == "cable-removed" ? Cause("missing-cable") : Cause("slow-cable");
+    const auto same_end = [](const std::string& guess, const std::string& end) {
+      return end == guess || end.starts_with(guess + ":");
+    };
+    const auto known = std::ranges::find_if(findings, [&](const Finding& finding) {
+      return finding.cause == cause && !finding.links.empty() &&
+             std::ranges::mismatch(finding.links, change.links, same_end).in1 == finding.links.end();
+    });
+    if (known != findings.end()) {
+      known->links = change.links;
+    } else {
+      findings.push_back({.cause = cause,
+                          .hosts = change.hosts,
+                          .links = change.links,
+                          .evidence = change.description,
+                          .advice = "Unless that was meant, check the cable and both ports."});
+    }
+  }
+}
+
+template <typename Key>
+void append(std::vector<Finding>& findings, std::map<Key, Finding>& more) {
+  for (auto& [key, finding] : more) findings.push_back(std::move(finding));
+}
+
+}  // namespace
+
+Audit audit_fabric(const Network& network, const std::vector<PortCounters>& counters, const Network* before) {
+  const Fabric& fabric = network.fabric();
+  check_same_fabric(fabric, counters);
+  Audit audit;
+
+  std::map<LinkId, Finding> cables = find_slow_cables(fabric);
+  std::vector<Finding> uncabled;
+  sort_counters(fabric, counters, Meaning::error, "port-errors", cables, uncabled);
+  append(audit.findings, cables);
+  if (fabric.has_guids()) std::ranges::move(find_missing_cables(fabric), std::back_inserter(audit.findings));
+  std::ranges::move(uncabled, std::back_inserter(audit.findings));
+
+  std::map<LinkId, Finding> congested;
+  sort_counters(fabric, counters, Meaning::congestion, "congestion", congested, audit.congestion);
+  append(audit.congestion, congested);
+
+  if (before != nullptr) audit.changes = compare_snapshots(*before, network);
+  add_losses(audit.changes, audit.findings);
+  std::ranges::move(audit_routes(network), std::back_inserter(audit.findings));
+  return audit;
+}
+
+}  // namespace fabricprobe

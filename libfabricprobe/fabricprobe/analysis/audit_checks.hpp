@@ -1,0 +1,35 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "fabricprobe/journal/finding.hpp"
+#include "fabricprobe/topology/network.hpp"
+
+// What the audit's checks have in common.
+namespace fabricprobe {
+
+/// A cable goes by its link that leaves the lower node.
+inline LinkId cable_of(const Fabric& fabric, LinkId link) {
+  const auto height = [&](LinkId end) { return std::pair(fabric[fabric[end].from].level, end); };
+  return height(link) < height(reverse(link)) ? link : reverse(link);
+}
+
+/// The hosts on a switch and on all switches below it, or an adapter's own host.
+std::vector<std::string> hosts_below(const Fabric& fabric, NodeId node);
+
+/// A finding about a cable, with both its ends and the hosts below it.
+Finding cable_finding(const Fabric& fabric, LinkId cable, Cause cause);
+
+/// Cables that are narrower or slower than their peers.
+std::map<LinkId, Finding> find_slow_cables(const Fabric& fabric);
+
+/// Uplinks that a switch's peers have and it lacks, and adapters that a host's peers have and it lacks.
+std::vector<Finding> find_missing_cables(const Fabric& fabric);
+
+/// Routes that do not arrive, and switches that spread their destinations unevenly over their uplinks.
+/// Assumed routes have neither.
+std::vector<Finding> audit_routes(const Network& network);
+
+}  // namespace fabricprobe

@@ -1,0 +1,133 @@
+#include "fabricprobe/analysis/conclusions.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "fabricprobe/base/quantities.hpp"
+#include "fabricprobe/base/strings.hpp"
+
+namespace fabricprobe {
+namespace {
+
+using Points = std::vector<const Point*>;
+using Conclusions = std::vector<Conclusion>;
+
+Points where(Points points, const std::function<bool(const Point&)>& holds) {
+  std::erase_if(points, [&](const Point* point) { return !holds(*point); });
+  return points;
+}
+
+void add_unreported_wrong_data(const Runs& runs, const Points& points, Conclusions& found) {
+  const Points wrong = where(points, [](const Point& p) { return p.wrong > 0U; });
+  if (wrong.empty() || std::ranges::any_of(runs, [](const Run& run) { return run.found("wrong-data"); }))
+    return;
+  found.push_back({{.cause = "wrong-data",
+                    .evidence = fmt::format("validation failed in {}, first in {}",
+                                            counted(wrong.size(), "point"), wrong[0]->label())}});
+}
+
+void add_slow_points(const Points& points, Conclusions& found) {
+  const Points slow = where(points, [](const Point& p) {
+    return p.verdict == Verdict::slower_than_predicted && p.time_us > 0 && p.predicted_us > 0;
+  });
+  if (slow.empty()) return;
+  // The model knows nothing of the software's cost per message, so the largest size is the best witness.
+  const Point& worst = *std::ranges::max(
+      slow, {}, [](const Point* p) { return std::pair(p->size, *p->time_us / *p->predicted_us); });
+  found.push_back(
+      {{.cause = "slow-points",
+        .evidence = fmt::format("{} took {} times as long as its routes and cables explain", worst.label(),
+                                format_figure(*worst.time_us / *worst.predicted_us)),
+        .title = counted(slow.size(), "point") + " slower than predicted"},
+       fmt::format("Slower than predicted in {} of {}", slow.size(), counted(points.size(), "point"))});
+}
+
+void add_unfinished(const Run& run, Conclusions& found) {
+  // A launch that hung at start-up has only its hang to tell.
+  if (!run.unfinished() || (run.config().all.fields().empty() && !run.all<Finding>().empty())) return;
+  Finding finding{.cause = "unfinished",
+                  .evidence = fmt::format("The journal of {} has no end, so {} missing.", run.name(),
+                                          run.config().sweep ? "points are" : "results are")};
+  if (!run.config().sweep) finding.advice = "Run it again.";
+  found.push_back({finding, "The run did not finish"});
+}
+
+void add_collisions(const Runs& runs, const Points& points, Conclusions& found) {
+  const bool measured = std::ranges::any_of(points, [](const Point* p) { return p->time_us.has_value(); });
+  const Points colliding = where(points, [](const Point& p) { return p.verdict == Verdict::collision; });
+  std::set<std::string> orders;
+  for (const Point* point : colliding) orders.insert(point->order);
+  const CableLoads* worst = nullptr;
+  for (const CableLoads& load : all<CableLoads>(runs)) {
+    if (concern_of(load).first == 0 || (measured && !orders.contains(load.order))) continue;
+    orders.insert(load.order);
+    if (worst == nullptr || concern_of(load) > concern_of(*worst)) worst = &load;
+  }
+  if (orders.empty()) return;
+
+  const std::string which = orders.size() > 2 ? counted(orders.size(), "host order")
+                                              : fmt::format("the {} order{}", fmt::join(orders, " and "),
+                                                            orders.size() > 1 ? "s" : "");
+  std::string evidence =
+      colliding.empty() ? ""
+                        : counted(colliding.size(), "point is", "points are") + " slow as the routes predict";
+  if (worst != nullptr) {
+    evidence += fmt::format("{}{} is predicted to take {} times as long as with nothing in the way{}",
+                            evidence.empty() ? "" : "; ", worst->point, format_figure(worst->slowdown),
+                            worst->worst.empty() ? "" : ", and its busiest link is " + worst->worst[0].link);
+  }
+  found.push_back(
+      {{.cause = "collisions", .evidence = evidence},
+       (measured ? "No fault found, but busy links slow " : "Predicted: busy links slow ") + which});
+}
+
+void add_isolation(const Run& run, Conclusions& found) {
+  const auto* summary = run.last<IsolationSummary>();
+  if (summary == nullptr) return;
+  const std::string healthy = counted(summary->healthy.size(), "host is", "hosts are") + " healthy";
+  if (const auto* probed = run.last<Probed>(); probed != nullptr && !probed->up) {
+    found.push_back(
+        {{.cause = "unchecked",
+          .evidence =
+              "the links between switches, since with no single route for each pair only hosts are judged",
+          .title = "Not checked"},
+         "No fault found, but the links were not checked: " + healthy});
+  }
+  std::vector<std::string> rails;
+  for (const auto& [rail, gbs] : summary->rails)
+    rails.push_back(fmt::format("{} {}", rail, format_figure(gbs)));
+  found.push_back(
+      {{.cause = "healthy",
+        .evidence = fmt::format(
+            "the usual pair gets {} GB/s, with a spread of {:.0f}%, and a latency of {} us{}",
+            format_figure(summary->usual_gbs), 100 * summary->noise, format_figure(summary->usual_latency_us),
+            rails.size() > 1 ? "; by rail it gets " + listed(rails, rails.size()) : ""),
+        .title = healthy},
+       "No fault found: " + healthy});
+}
+
+}  // namespace
+
+std::vector<Conclusion> conclude(const Runs& runs) {
+  const Points points = points_of(runs);
+  Conclusions found;
+  add_unreported_wrong_data(runs, points, found);
+  if (const auto suspect = find_suspect(runs)) {
+    const std::string named = suspect->title.substr(suspect->title.find(' '));
+    found.push_back({*suspect, "Slower than it should be: suspect" + named +
+                                   (suspect->links.empty() ? ", or a link on the way" : "")});
+  }
+  add_slow_points(points, found);
+  for (const Run& run : runs) add_unfinished(run, found);
+  add_collisions(runs, points, found);
+  for (const Run& run : runs) add_isolation(run, found);
+  return found;
+}
+
+std::pair<int, double> concern_of(const CableLoads& load) {
+  constexpr double noticeable = 1.1;
+  if (load.slowdown <= noticeable) return {0, 0};
+  return {load.order == "worst-case" ? 1 : load.order == "shuffled" ? 2 : 3, load.slowdown};
+}
+
+}  // namespace fabricprobe

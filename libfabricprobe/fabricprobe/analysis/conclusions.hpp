@@ -1,0 +1,30 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "fabricprobe/journal/run.hpp"
+
+namespace fabricprobe {
+
+/// Something that holds for runs as a whole.
+struct Conclusion {
+  Finding finding;
+  std::string headline;  ///< For when nothing is graver.
+};
+
+/// From the points' verdicts, the retimed flows, the probes and the way that the runs ended. The most telling
+/// come first.
+std::vector<Conclusion> conclude(const Runs& runs);
+
+/// Ranks loads, from zero for no slowdown. A collision in an order that jobs use matters more than one in an
+/// order that is meant to collide.
+std::pair<int, double> concern_of(const CableLoads& load);
+
+/// An inference from a sweep, which unlike fabric-isolate does not retest a host with other partners: the
+/// cables or the hosts that the flows which were slow alone have in common, or else the few hosts that are in
+/// every placement which ran slower than predicted and in none which did not.
+std::optional<Finding> find_suspect(const Runs& runs);
+
+}  // namespace fabricprobe

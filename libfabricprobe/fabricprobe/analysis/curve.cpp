@@ -1,0 +1,116 @@
+#include "fabricprobe/analysis/curve.hpp"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <map>
+#include <tuple>
+
+#include "fabricprobe/base/quantities.hpp"
+#include "fabricprobe/base/strings.hpp"
+#include "fabricprobe/import/collective.hpp"
+#include "fabricprobe/journal/point.hpp"
+
+namespace fabricprobe::explain {
+namespace {
+
+const Point& median_of(std::vector<const Point*>& repeats) {
+  std::ranges::stable_sort(repeats, {}, [](const Point* point) { return *point->time_us; });
+  return *repeats[repeats.size() / 2];
+}
+
+std::string compact_size(std::size_t bytes) {
+  std::size_t unit = 0;
+  for (; bytes > 0 && bytes % 1024 == 0 && unit < 3; ++unit) bytes /= 1024;
+  return fmt::format("{}{}", bytes, std::array{"", "K", "M", "G"}.at(unit));
+}
+
+}  // namespace
+
+const Sample& Curve::peak() const {
+  return *std::ranges::max_element(samples, {}, [](const Sample& s) {
+    return std::tuple(s.busbw, s.algbw, static_cast<double>(s.bytes) / s.time_us);
+  });
+}
+
+const Sample* Curve::at(std::size_t bytes) const {
+  // Collectives round a size down to whole elements for each rank.
+  const auto found = std::ranges::lower_bound(samples, bytes - (bytes / 100), {}, &Sample::bytes);
+  return found != samples.end() && found->bytes <= bytes + (bytes / 100) ? &*found : nullptr;
+}
+
+bool Curve::levels_off() const {
+  const Sample& last = samples.back();
+  const auto smaller = std::ranges::upper_bound(samples, last.bytes / 2, {}, &Sample::bytes);
+  if (smaller == samples.begin()) return last.bytes >= (128U << 20U);
+  // Rates come from the times, since a log rounds its smallest to 0.00.
+  const auto rate = [](const Sample& s) { return static_cast<double>(s.bytes) / s.time_us; };
+  return &peak() != &last || rate(last) <= 1.1 * rate(*std::prev(smaller));
+}
+
+std::string algorithm_at(const Run& run, const Sample& sample) {
+  if (!sample.ran.empty()) return sample.ran.substr(0, sample.ran.find('/'));
+  // The variable may also list several, or exclude some.
+  const std::string forced = lower_case(run.config().nccl_algo);
+  return forced.find_first_of(",;:^") == std::string::npos ? forced : "";
+}
+
+std::vector<Curve> curves_of(const Run& run) {
+  using Halves = std::array<std::vector<const Point*>, 2>;
+  std::map<std::tuple<SeriesKey, int, int>, std::size_t> places;
+  std::vector<Curve> curves;
+  std::vector<std::map<std::size_t, Halves>> sizes;
+  for (const Point& p : run.all<Point>()) {
+    if (!(p.time_us > 0) || !p.algbw || !p.busbw || p.bytes == 0 || p.nodes <= 0) continue;
+    SeriesKey key = p.series();
+    key.in_place = false;
+    const auto [place, added] = places.try_emplace({key, p.nodes, p.ranks}, curves.size());
+    if (added) {
+      curves.push_back({key, &run, p.nodes, p.ranks});
+      sizes.emplace_back();
+    }
+    sizes[place->second][p.bytes].at(p.in_place ? 1 : 0).push_back(&p);
+  }
+  for (std::size_t i = 0; i < curves.size(); ++i) {
+    for (auto& [bytes, halves] : sizes[i]) {
+      const Point& p = median_of(halves[0].empty() ? halves[1] : halves[0]);
+      curves[i].samples.push_back(
+          {bytes, *p.time_us, *p.algbw, *p.busbw, p.node_gbs.value_or(0),
+           halves[0].empty() || halves[1].empty() ? std::nullopt : median_of(halves[1]).time_us,
+           p.predicted_gbs, p.ran.value_or(""), p.verdict, p.busiest_link.value_or("")});
+    }
+  }
+  return curves;
+}
+
+std::string format_time(double microseconds) {
+  if (microseconds < 1e3) return format_figure(microseconds) + " us";
+  return microseconds < 1e6 ? format_figure(microseconds / 1e3) + " ms"
+                            : format_figure(microseconds / 1e6) + " s";
+}
+
+std::string size_options(std::size_t least, std::size_t most) {
+  return fmt::format("-b {} -e {} -f 2", compact_size(least), compact_size(most));
+}
+
+std::string rerun(const Run& run, const std::string& sizes, const std::string& variable,
+                  const std::vector<std::string>& other_hosts) {
+  if (!run.imported()) return "";
+  const std::string test = fmt::format("{} {}", nccl::program_for(run.config().collective), sizes);
+  const std::vector<std::string>& hosts = other_hosts.empty() ? run.opening.hosts : other_hosts;
+  const int per_node = run.config().ppn;
+  const std::string assignment = variable.empty() ? "" : variable + " ";
+  if (hosts.size() < 2) return fmt::format("{}{} -g {}", assignment, test, per_node);
+
+  // A long list is better left to the scheduler or a hostfile.
+  constexpr std::size_t most_named = 4;
+  std::vector<std::string> slots;
+  for (const std::string& host : hosts) slots.push_back(fmt::format("{}:{}", host, per_node));
+  const std::string where = hosts.size() <= most_named
+                                ? "-H " + shell_quote(fmt::format("{}", fmt::join(slots, ",")))
+                                : fmt::format("-N {}", per_node);
+  return fmt::format("mpirun -np {} {} {}{}{}", hosts.size() * per_node, where, variable.empty() ? "" : "-x ",
+                     assignment, test);
+}
+
+}  // namespace fabricprobe::explain

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "fabricprobe/journal/run.hpp"
+
+namespace fabricprobe::explain {
+
+/// One size: the median of its repeats, out of place if that was measured.
+struct Sample {
+  std::size_t bytes = 0;
+  double time_us = 0;
+  double algbw = 0;
+  double busbw = 0;
+  double node_gbs = 0;
+  std::optional<double> in_place_us;  ///< A second opinion.
+  std::optional<double> predicted_gbs;
+  std::string ran;
+  std::optional<Verdict> verdict;
+  std::string busiest_link;
+};
+
+/// The measurements that differ only in size.
+struct Curve : SeriesKey {
+  const Run* run = nullptr;
+  int nodes = 0;
+  int ranks = 0;                ///< Zero if a log has lost its list of them.
+  std::vector<Sample> samples;  ///< By size, and never empty. Size zero is left out.
+
+  [[nodiscard]] const Sample& peak() const;
+  [[nodiscard]] const Sample* at(std::size_t bytes) const;
+  /// Whether it goes far enough to show what the links can carry.
+  [[nodiscard]] bool levels_off() const;
+};
+
+/// In the order in which they began. They refer to the run.
+std::vector<Curve> curves_of(const Run& run);
+
+/// Whether a log's test failed or hung.
+inline bool stopped(const Run& run) {
+  return run.found("no-rows") || run.found("stopped-early");
+}
+
+/// Whether a log's hosts are one NVLink domain, or containers on one machine.
+inline bool joined_by_nvlink(const Run& run) {
+  return run.last<nccl::Wiring>() != nullptr && run.last<nccl::Wiring>()->nvlink_edges > 0;
+}
+
+/// In lower case, if the log says which NCCL chose or was forced to use.
+std::string algorithm_at(const Run& run, const Sample& sample);
+
+/// `17.5 us`, `2.20 ms`, `1.26 s`.
+std::string format_time(double microseconds);
+
+/// The command that runs a log's test again with these sizes, such as "-b 8 -e 64K", and with a variable if
+/// one is given. Empty for a sweep.
+std::string rerun(const Run& run, const std::string& sizes, const std::string& variable = "",
+                  const std::vector<std::string>& other_hosts = {});
+/// "-b 4M -e 16M -f 2".
+std::string size_options(std::size_t least, std::size_t most);
+
+}  // namespace fabricprobe::explain

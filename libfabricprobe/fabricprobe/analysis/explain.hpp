@@ -1,0 +1,26 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "fabricprobe/journal/run.hpp"
+#include "fabricprobe/topology/network.hpp"
+
+namespace fabricprobe {
+
+/// What the results themselves do not say.
+struct ExplainOptions {
+  const Network* network = nullptr;
+  std::optional<int> adapters;        ///< Of one node.
+  std::optional<double> adapter_gbs;  ///< The line rate of each.
+  bool all = false;  ///< Otherwise, of many series only the largest are described one by one.
+};
+
+/// The subject of what is about no one run.
+inline constexpr const char* all_runs = "all runs together";
+
+/// What the runs' figures mean. Findings with the same subject follow each other, and those about all runs
+/// come first. The runs' own findings are not repeated. Throws InputError.
+std::vector<Finding> observe(const Runs& runs, const ExplainOptions& options = {});
+
+}  // namespace fabricprobe

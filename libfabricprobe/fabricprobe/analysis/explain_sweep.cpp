@@ -1,0 +1,109 @@
+#include <algorithm>
+#include <map>
+#include <set>
+#include <tuple>
+
+#include "fabricprobe/analysis/explainers.hpp"
+#include "fabricprobe/base/quantities.hpp"
+#include "fabricprobe/base/strings.hpp"
+
+namespace fabricprobe::explain {
+namespace {
+
+/// A series is judged by its largest size, where bandwidth counts most.
+const Sample& largest(const Curve* series) {
+  return series->samples.back();
+}
+
+/// The fastest and the slowest order of the same test, where they are furthest apart.
+void explain_orders(const std::vector<Curve>& curves, Findings& found) {
+  std::map<std::tuple<SeriesKey, int, std::size_t>, std::vector<const Curve*>> tests;
+  for (const Curve& s : curves) {
+    if (largest(&s).node_gbs <= 0) continue;
+    SeriesKey any_order = s;  // NOLINT(cppcoreguidelines-slicing): the key is what is wanted.
+    any_order.order.clear();
+    tests[{any_order, s.ranks, largest(&s).bytes}].push_back(&s);
+  }
+  const auto rate = [](const Curve* series) { return largest(series).node_gbs; };
+  const Curve* best = nullptr;
+  const Curve* worst = nullptr;
+  for (const auto& [test, orders] : tests) {
+    const auto [slow, fast] = std::ranges::minmax(orders, {}, rate);
+    if (slow != fast && (best == nullptr || rate(fast) / rate(slow) > rate(best) / rate(worst)))
+      std::tie(worst, best) = std::pair(slow, fast);
+  }
+  if (best == nullptr) return;
+
+  const double gain = rate(best) / rate(worst);
+  Finding& made = found.emplace_back(Finding{
+      .cause = "orders",
+      .evidence = fmt::format(
+          "They differ most on {} nodes at {}: {} gives {} GB/s per node and {} gives {}, or {:.2f}x.",
+          best->nodes, format_size(largest(best).bytes), worst->order, format_figure(rate(worst)),
+          best->order, format_figure(rate(best)), gain),
+      .inferred = "The order of the hosts hardly matters here.",
+      .advice = "Keep the order that the scheduler gives.",
+      .details = {{"nodes", best->nodes}, {"best", best->order}, {"worst", worst->order}, {"gain", gain}}});
+  if (gain < 1.1) return;
+  const Sample& slow = largest(worst);
+  made.level = Level::warning;
+  made.advice = "Launch from a hostfile that fabricprobe order writes.";
+  if (slow.verdict == Verdict::collision && !slow.busiest_link.empty()) {
+    made.links = {slow.busiest_link};
+    made.inferred = fmt::format("The routes predict that: in {} order flows collide, worst on {}.",
+                                worst->order, slow.busiest_link);
+  } else if (slow.predicted_gbs) {
+    made.inferred = "The routes do not predict that: the slower order may use a faulty link or host.";
+    made.advice = "Run fabric-isolate on the same hosts.";
+  } else {
+    made.inferred = "In the slower order flows probably share links. A sweep with --topology names them.";
+  }
+}
+
+/// The sweep's own verdicts tell collisions from faults.
+void explain_prediction(const std::vector<Curve>& curves, Findings& found) {
+  std::vector<const Curve*> predicted;
+  std::size_t slow = 0;
+  std::set<std::string> crowded;
+  for (const Curve& series : curves) {
+    const Sample& last = largest(&series);
+    if (!(last.predicted_gbs > 0) || last.node_gbs <= 0) continue;
+    predicted.push_back(&series);
+    slow += last.verdict == Verdict::slower_than_predicted ? 1 : 0;
+    if (last.verdict == Verdict::collision && !last.busiest_link.empty()) crowded.insert(last.busiest_link);
+  }
+  if (predicted.empty()) return;
+  const auto share = [](const Curve* s) { return largest(s).node_gbs / *largest(s).predicted_gbs; };
+  const Curve* worst = std::ranges::min(predicted, {}, share);
+  Finding& made = found.emplace_back(Finding{
+      .cause = "prediction",
+      .evidence = fmt::format("At the largest size, {} of {} series fall short of the prediction. The lowest "
+                              "is {} order on {} nodes: {} GB/s per node against {}, or {:.0f}%.",
+                              slow == 0 ? "none" : std::to_string(slow), predicted.size(), worst->order,
+                              worst->nodes, format_figure(largest(worst).node_gbs),
+                              format_figure(*largest(worst).predicted_gbs), 100 * share(worst)),
+      .inferred = "Cabling, routes and order account for what was measured.",
+      .advice = "Keep this folder, and check later runs against it with fabricprobe compare.",
+      .details = {{"share", share(worst)}, {"slow_series", slow}}});
+  if (slow > 0) {
+    made.level = Level::warning;
+    made.inferred =
+        "The prediction allows for collisions, so the rest is a fault, other traffic, or routes that differ "
+        "from those given.";
+    made.advice = "Run fabric-isolate on the same hosts.";
+  } else if (!crowded.empty()) {
+    made.links.assign(crowded.begin(), crowded.end());
+    made.inferred += fmt::format(" That includes collisions on {}.", listed(made.links, 4));
+    made.advice = "fabricprobe collisions says whether another order cures them.";
+  }
+}
+
+}  // namespace
+
+void explain_sweep(const Run& run, Findings& found) {
+  const std::vector<Curve> curves = curves_of(run);
+  explain_prediction(curves, found);
+  explain_orders(curves, found);
+}
+
+}  // namespace fabricprobe::explain

@@ -1,0 +1,274 @@
+#include <algorithm>
+#include <set>
+
+#include "fabricprobe/analysis/explainers.hpp"
+#include "fabricprobe/base/statistics.hpp"
+#include "fabricprobe/base/strings.hpp"
+#include "fabricprobe/import/collective.hpp"
+
+namespace fabricprobe::explain {
+namespace {
+
+using nccl::HostWiring;
+using nccl::TreeCheck;
+using nccl::Wiring;
+
+/// "4" or "4 to 6".
+std::string range_of(const std::set<int>& values) {
+  if (values.size() == 1) return std::to_string(*values.begin());
+  return fmt::format("{} to {}", *values.begin(), *values.rbegin());
+}
+
+void explain_warnings(const Run& run, Findings& found) {
+  // The finding of a run that stopped quotes them.
+  if (run.opening.warnings.empty() || stopped(run)) return;
+  const auto network = std::ranges::find_if(run.opening.warnings,
+                                            [](const std::string& text) { return contains(text, "NET/IB"); });
+  const bool serious = network != run.opening.warnings.end();
+  found.push_back(
+      {.cause = "warnings",
+       .level = serious ? Level::warning : Level::note,
+       .evidence = fmt::format("In {} of NCCL's, {}.",
+                               run.opening.warnings.size() == 1 ? "a warning" : "one of several warnings",
+                               serious ? *network : run.opening.warnings[0]),
+       .inferred = serious ? "The run finished, but an adapter or its link had trouble."
+                           : "The run finished, so NCCL found a way round it, which may be slower.",
+       .advice = serious ? "Check that host with fabricprobe host, and its cable with fabricprobe audit."
+                         : "Search the log for NCCL WARN."});
+}
+
+void explain_shortcuts(const Run& run, const Wiring& wiring, Findings& found) {
+  if (wiring.nvlink_edges > 0) {
+    found.push_back({.cause = "nvlink",
+                     .evidence = fmt::format("{} between hosts do not use the network.",
+                                             counted(wiring.nvlink_edges, "edge")),
+                     .inferred = "The hosts share an NVLink domain, or are containers on one machine, so the "
+                                 "figures do not measure the adapters.",
+                     .advice = "To measure the network, turn that off.",
+                     .command = rerun(run, "-b 8 -e 1G -f 2", "NCCL_MNNVL_ENABLE=0")});
+  }
+  if (wiring.staged_edges == 0) return;
+  found.push_back(
+      {.cause = "shared-memory",
+       .evidence =
+           fmt::format("Edges inside hosts that go through shared memory, and not from GPU to GPU: {} of {}.",
+                       wiring.staged_edges, wiring.local_edges),
+       .inferred = "PCIe and the processors then limit the rate. That is usual between sockets "
+                   "with no NVLink, and on GeForce cards.",
+       .advice = "If nvidia-smi topo -m shows NVLink, look for NCCL_P2P_DISABLE, and let each rank "
+                 "see all the GPUs.",
+       .details = {{"staged_edges", wiring.staged_edges}}});
+}
+
+void explain_transport(const Run& run, Findings& found) {
+  if (run.config().network != "Socket" || run.opening.hosts.size() < 2) return;
+  const bool disabled = run.config().ib_disabled;
+  found.push_back(
+      {.cause = "sockets",
+       .evidence = disabled ? "NCCL uses TCP sockets, and NCCL_IB_DISABLE is set." : "NCCL uses TCP sockets.",
+       .inferred = "If the hosts have InfiniBand, RoCE or EFA, NCCL is not using it.",
+       .advice = disabled ? "Unset NCCL_IB_DISABLE."
+                          : "Run ibv_devinfo where the test runs. A container needs /dev/infiniband and "
+                            "libibverbs, and EFA needs its plugin."});
+}
+
+void explain_gpudirect(const Run& run, const Wiring& wiring, Findings& found) {
+  const auto [lines, direct] = nccl::gpudirect_of(wiring);
+  std::vector<std::string> without;
+  for (const HostWiring& host : wiring.hosts) {
+    if (host.network_lines > 0 && host.gpudirect_lines == 0) without.push_back(host.name);
+  }
+  if (lines == 0 || run.config().network == "Socket") return;
+  Finding& made =
+      found.emplace_back(Finding{.cause = direct == lines ? Cause("gpudirect") : Cause("no-gpudirect"),
+                                 .details = {{"lines", lines}, {"gpudirect_lines", direct}}});
+  const char* check =
+      "check that nvidia-peermem or DMA-BUF is available, and that nvidia-smi topo -m shows PIX or PXB "
+      "between each GPU and its adapter.";
+  if (direct == lines) {
+    made.evidence = fmt::format("All {} network connection lines have /GDRDMA.", lines);
+    made.inferred = "The adapters read and write GPU memory directly.";
+    made.advice = "Nothing to change.";
+  } else if (direct == 0) {
+    made.evidence =
+        fmt::format("No GPUDirect RDMA: none of the {} network connection lines has /GDRDMA.", lines);
+    made.inferred = "Every byte passes through host memory, which costs latency and can halve the bandwidth.";
+    made.advice = fmt::format("If the adapters support it, {}", check);
+  } else if (!without.empty()) {
+    made.hosts = without;
+    made.evidence = fmt::format("{} of {} network connection lines have /GDRDMA, but none on {}.", direct,
+                                lines, listed(without));
+    made.inferred =
+        "These hosts differ from the rest and stage through host memory, and the slowest sets the pace.";
+    made.advice = fmt::format("On them, {}", check);
+  } else {
+    made.evidence =
+        fmt::format("{} of {} network connection lines have /GDRDMA, some on every host.", direct, lines);
+    made.inferred =
+        "Some GPUs are too far from their adapter, or NCCL uses it only to receive, as it does on older "
+        "GPUs.";
+    made.advice = "Compare nvidia-smi topo -m with NCCL_NET_GDR_LEVEL, and try NCCL_NET_GDR_READ=1.";
+  }
+}
+
+std::string describe_devices(const HostWiring& host) {
+  std::vector<std::string> loads;
+  for (std::size_t i = 0; i < host.devices.size(); ++i) {
+    const nccl::NetDevice& device = host.devices[i];
+    loads.push_back(fmt::format("{} on {}", device.sends,
+                                device.name.empty() ? fmt::format("device {}", i) : device.name));
+  }
+  return fmt::format("{} has {}", host.name, listed(loads, 16));
+}
+
+void explain_balance(const Wiring& wiring, Findings& found) {
+  Tally<int> counts;
+  std::set<int> loads;
+  std::vector<std::pair<const HostWiring*, std::multiset<int>>> senders;
+  for (const HostWiring& host : wiring.hosts) {
+    std::multiset<int> used;
+    for (const nccl::NetDevice& device : host.devices) {
+      if (device.sends > 0) used.insert(device.sends);
+    }
+    // The adapters of a rank whose output is missing would look idle.
+    if (used.empty() || host.silent_ranks > 0) continue;
+    counts.add(static_cast<int>(used.size()));
+    loads.insert(used.begin(), used.end());
+    senders.emplace_back(&host, std::move(used));
+  }
+  if (senders.empty()) return;
+  const int usual = counts.commonest();
+  Finding& made = found.emplace_back(Finding{.cause = "adapter-balance", .details = {{"adapters", usual}}});
+  made.evidence = fmt::format("{} sends through {}. Connections on each: {}.",
+                              counts.counts().size() > 1 ? "The usual host" : "A host",
+                              counted(usual, "network device"), range_of(loads));
+  std::vector<std::string> odd;
+  for (const auto& [host, used] : senders) {
+    if (std::ssize(used) >= usual && *used.rbegin() < 2 * *used.begin()) continue;
+    made.hosts.push_back(host->name);
+    odd.push_back(describe_devices(*host));
+  }
+  const HostWiring& first = *senders[0].first;
+  const int per_node = wiring.ranks / static_cast<int>(wiring.hosts.size());
+  if (wiring.one_adapter) {
+    made.hosts.clear();
+    made.evidence += " The plugin logs \"Forcing AWS OFI ndev\".";
+    made.inferred =
+        "These devices are one adapter, which aws-ofi-nccl presents several times. The balance is nominal, "
+        "and NCCL tunes for more bandwidth than there is.";
+    made.advice = "Count the real adapters with fi_info -p efa.";
+  } else if (!odd.empty()) {
+    made.level = Level::warning;
+    made.evidence += fmt::format(
+        " But {}{}.", odd[0], odd.size() > 1 ? fmt::format(", and {} more are uneven", odd.size() - 1) : "");
+    made.inferred =
+        "All channels carry equal parts, so the adapter with the most connections sets the pace of the job.";
+    made.advice = "On those hosts, look for a port that is down with ibstat, and check NCCL_IB_HCA.";
+  } else if (std::ssize(first.devices) > usual && usual < per_node && !first.devices[0].name.empty()) {
+    made.evidence += fmt::format(" Others are idle: {}.", describe_devices(first));
+    made.inferred = "The idle ones may be for storage or far from the GPUs. If not, their bandwidth is lost.";
+    made.advice = "Check them with nvidia-smi topo -m, and name the right ones in NCCL_IB_HCA.";
+  } else {
+    made.inferred = loads.size() == 1 ? "The load is even."
+                                      : "The load is about even. A tree's roots and leaves have fewer "
+                                        "connections than its other hosts.";
+    made.advice = "Check that this is the number of adapters that a host has for compute.";
+  }
+}
+
+void explain_trees(const Run& run, const Wiring& wiring, Findings& found) {
+  if (wiring.trees.empty()) return;
+  std::vector<const TreeCheck*> broken;
+  std::set<int> depths;
+  std::set<int> crossings;
+  std::set<int> logged;
+  for (const TreeCheck& tree : wiring.trees) {
+    if (!tree.problem.empty()) broken.push_back(&tree);
+    depths.insert(tree.depth);
+    crossings.insert(tree.crossings);
+    logged.insert(tree.ranks);
+  }
+  const auto whole_trees =
+      std::ranges::count_if(wiring.trees, [&](const TreeCheck& tree) { return tree.ranks >= wiring.ranks; });
+  const bool whole = whole_trees == std::ssize(wiring.trees);
+  Finding& made =
+      found.emplace_back(Finding{.cause = broken.empty() ? Cause("trees") : Cause("inconsistent-trees"),
+                                 .details = {{"trees", wiring.trees.size()},
+                                             {"consistent", wiring.trees.size() - broken.size()},
+                                             {"complete", whole}}});
+  if (!broken.empty()) {
+    for (const int host : broken[0]->hosts) made.hosts.push_back(wiring.hosts[host].name);
+    made.evidence = fmt::format("{} of {} contradict themselves. In channel {}, {}.", broken.size(),
+                                counted(wiring.trees.size(), "tree"), broken[0]->channel, broken[0]->problem);
+    made.inferred =
+        "Ranks that disagree about a tree hang or sum wrongly when they use it. They usually differ in NCCL "
+        "version, NCCL variables or the topology that they see; or the log mixes two jobs.";
+
+    made.command = rerun(run, "-b 8 -e 128M -f 2", "NCCL_ALGO=Ring");
+  } else if (whole) {
+    made.evidence = fmt::format("{} of all {} ranks, with depth {}. Edges between hosts in a tree: {}.",
+                                counted(wiring.trees.size(), "consistent tree"), wiring.ranks,
+                                range_of(depths), range_of(crossings));
+    made.inferred = "All ranks agree on the topology. NCCL builds trees whether or not it uses them.";
+    made.advice =
+        "NCCL_DEBUG_SUBSYS=INIT,TUNING logs the algorithm that each size uses, and explain reads it.";
+  } else if (whole_trees > 0) {
+    made.evidence = fmt::format("{} of {} trees span all {} ranks, and none contradicts itself.", whole_trees,
+                                wiring.trees.size(), wiring.ranks);
+    made.inferred = "NCCL cuts its lines at 1,023 characters, which hides parts of the others.";
+    made.advice = "Nothing to change.";
+  } else {
+    made.evidence = fmt::format("Only {} of {} ranks logged their place in the trees, with no contradiction.",
+                                range_of(logged), wiring.ranks);
+    made.inferred = "The log holds only some ranks' output, or its lines were cut.";
+    made.advice = "Pass NCCL_DEBUG=INFO to every rank, and collect all their output.";
+  }
+}
+
+void explain_edges(const Run& run, const Wiring& wiring, Findings& found) {
+  if (wiring.network_edges == 0) return;
+
+  Finding& made = found.emplace_back(
+      Finding{.cause = "connections",
+              .evidence = fmt::format("{}{}, and {} inside hosts, counting each direction and channel. ",
+                                      wiring.overflowed ? "More than " : "",
+                                      counted(wiring.network_edges, "network edge"), wiring.local_edges),
+              .advice = "fabricprobe explain --topology lays them on the routes.",
+              .details = {{"network_edges", wiring.network_edges}, {"local_edges", wiring.local_edges}}});
+  made.evidence += wiring.unpaired_edges == 0
+                       ? "Every send has its receive."
+                       : fmt::format("{} were logged by one end only.", wiring.unpaired_edges);
+  if (wiring.several_communicators) {
+    made.inferred =
+        "The log holds several communicators, whose ranks cannot be told apart, so no tree was checked.";
+  } else if (wiring.unpaired_edges > 0) {
+    made.inferred = "Some ranks' output is missing, or they did not get as far.";
+  } else if (!nccl::is_point_to_point(run.config().collective)) {
+    made.inferred = fmt::format("The rings need {} and the trees {}, and an edge may serve both.",
+                                wiring.ring_flows.size(), wiring.tree_flows.size());
+    if (!natural_less(run.config().nccl_version, "2.22"))
+      made.inferred += " NCCL connects only those that it uses.";
+  }
+}
+
+}  // namespace
+
+void explain_wiring(const Run& run, Findings& found) {
+  explain_warnings(run, found);
+  explain_transport(run, found);
+  if (const auto* wiring = run.last<Wiring>()) {
+    explain_shortcuts(run, *wiring, found);
+    explain_gpudirect(run, *wiring, found);
+    explain_balance(*wiring, found);
+    explain_trees(run, *wiring, found);
+    explain_edges(run, *wiring, found);
+  } else if (run.opening.hosts.size() > 1 && !stopped(run)) {
+    found.push_back(
+        {.cause = "connections",
+         .evidence = "The log lists no connections, so GPUDirect, the adapters and the trees are unknown.",
+         .advice = "Run it once with NCCL_DEBUG=INFO.",
+         .command = rerun(run, "-b 8 -e 1G -f 2", "NCCL_DEBUG=INFO")});
+  }
+}
+
+}  // namespace fabricprobe::explain

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "fabricprobe/analysis/curve.hpp"
+#include "fabricprobe/analysis/explain.hpp"
+
+// Each of these adds its findings, if it has any, to the end of `found`.
+namespace fabricprobe::explain {
+
+using Findings = std::vector<Finding>;
+
+/// The latency floor, the peak, the size of half bandwidth, cliffs and reversals.
+void explain_curve(const Run& run, const Curve& series, Findings& found);
+
+/// Part of that: sizes that take far longer than the one before, or less time. `floor` is in microseconds.
+void explain_steps(const Run& run, const Curve& series, std::optional<double> floor, Findings& found);
+
+/// The bytes through each adapter against its line rate.
+void explain_line_rate(const Run& run, const Curve& series, const ExplainOptions& options, Findings& found);
+
+/// NCCL's warnings, the network, GPUDirect, the balance of the adapters, and the trees.
+void explain_wiring(const Run& run, Findings& found);
+
+/// Where a log's rings and trees collide, and an order of its hosts in which they collide less.
+void explain_routes(const Run& run, const Network& network, Findings& found);
+
+/// What the slow ones among runs on two hosts have in common.
+void explain_pairs(const Runs& runs, const Network* network, Findings& found);
+
+/// For a sweep: what the order of the hosts does, and where it misses its prediction.
+void explain_sweep(const Run& run, Findings& found);
+
+/// What more nodes do to the figures.
+void explain_scaling(const std::vector<Curve>& curves, Findings& found);
+
+}  // namespace fabricprobe::explain

@@ -1,0 +1,192 @@
+#include "fabricprobe/base/hostfile.hpp"
+
+#include <algorithm>
+#include <cctype>
+#include <map>
+#include <unordered_set>
+
+#include "fabricprobe/base/error.hpp"
+#include "fabricprobe/base/hostlist.hpp"
+#include "fabricprobe/base/process.hpp"
+#include "fabricprobe/base/scanner.hpp"
+#include "fabricprobe/base/strings.hpp"
+
+namespace fabricprobe {
+namespace {
+
+/// Far more than a line for each rank of the largest job.
+constexpr std::size_t max_mentions = 16 * max_hosts;
+
+/// Keeps each host once, in order of first mention.
+class DistinctHosts {
+ public:
+  void add(const std::string& name) {
+    // `n1` is the same host as `n1.a`, but `n1.b` is another.
+    std::string spelling = lower_case(name);
+    std::string key = host_key(name);
+    if (spelling == key ? keys_.contains(key) : spellings_.contains(spelling) || spellings_.contains(key))
+      return;
+    names.push_back(name);
+    spellings_.insert(std::move(spelling));
+    keys_.insert(std::move(key));
+  }
+
+  std::vector<std::string> names;
+
+ private:
+  std::unordered_set<std::string> spellings_;
+  std::unordered_set<std::string> keys_;
+};
+
+class HostfileReader {
+ public:
+  void read_line(std::string_view line) {
+    const std::string text = without_comments(line);
+    Scanner scanner(text);
+    if (const auto rank = scanner.accept("rank") ? scanner.maybe_number() : std::nullopt;
+        rank && scanner.accept("=")) {
+      ranked_[*rank] = host_of(scanner.word());
+      return;
+    }
+    for (const std::string& word : expand_hostlist(without_settings(trim(text)))) add(host_of(word));
+  }
+
+  std::vector<std::string> finish() {
+    for (const auto& [rank, host] : ranked_) add(host);
+    return std::move(hosts_.names);
+  }
+
+ private:
+  void add(const std::string& host) {
+    hosts_.add(host);
+    if (hosts_.names.size() > max_hosts) throw InputError("more than the limit of {} hosts", max_hosts);
+    if (++mentions_ > max_mentions)
+      throw InputError("more than the limit of {} names, repeats included", max_mentions);
+  }
+
+  /// Open MPI takes `#`, `//` and `/* */`.
+  std::string without_comments(std::string_view line) {
+    std::string kept;
+    for (; !line.empty(); line.remove_prefix(1)) {
+      if (line.starts_with(in_comment_ ? "*/" : "/*")) {
+        in_comment_ = !in_comment_;
+        line.remove_prefix(1);
+        kept += ' ';
+      } else if (!in_comment_) {
+        if (line.starts_with('#') || line.starts_with("//")) break;
+        kept += line[0];
+      }
+    }
+    return kept;
+  }
+
+  /// Cuts off `slots=4 max_slots = 8`.
+  static std::string_view without_settings(std::string_view line) {
+    const std::size_t equals = line.find('=');
+    if (equals == std::string_view::npos) return line;
+    const std::size_t first_key = trim(line.substr(0, equals)).find_last_of(blanks);
+    if (first_key == std::string_view::npos) throw InputError("expected a host name at '{}'", excerpt(line));
+    for (Scanner settings(line.substr(first_key)); !settings.done();) {
+      const std::string key = lower_case(settings.until("="));
+      const std::string_view value = settings.word();
+      const bool is_count = key == "cpu" || key == "count" || key.ends_with("slots");
+      if (is_count && !to_number<unsigned>(value))
+        throw InputError("{}={} is not a count", key, excerpt(value));
+    }
+    return line.substr(0, first_key);
+  }
+
+  /// The host of `user@host`, `host:4` or `host*4`.
+  static std::string host_of(std::string_view word) {
+    if (word.starts_with('+'))
+      throw InputError("'{}' is relative to an allocation; name the host", excerpt(word));
+    std::string_view host = word.substr(word.find('@') + 1);
+    const std::size_t suffix = host.find_first_of(":*");
+    const bool counted_well =
+        suffix == std::string_view::npos || to_number<unsigned>(host.substr(suffix + 1));
+    host = host.substr(0, suffix);
+    const auto allowed = [](unsigned char c) {
+      return std::isalnum(c) != 0 || c == '.' || c == '-' || c == '_';
+    };
+    if (host.empty() || !counted_well || !std::ranges::all_of(host, allowed) || to_number<unsigned>(host)) {
+      throw InputError("'{}' is not a host name", excerpt(word));
+    }
+    return std::string(host);
+  }
+
+  bool in_comment_ = false;
+  std::size_t mentions_ = 0;
+  DistinctHosts hosts_;
+  std::map<int, std::string> ranked_;
+};
+
+}  // namespace
+
+std::vector<std::string> read_hostfile(const Source& source) {
+  HostfileReader reader;
+  for_each_line(source, [&](std::string_view line, int /*number*/) { reader.read_line(line); });
+  std::vector<std::string> hosts = reader.finish();
+  if (hosts.empty()) throw InputError("{} names no hosts", source.name);
+  return hosts;
+}
+
+std::vector<std::string> distinct_hosts(const std::vector<std::string>& names) {
+  DistinctHosts distinct;
+  for (const std::string& name : names) distinct.add(name);
+  return std::move(distinct.names);
+}
+
+std::string write_hostfile(const std::vector<std::string>& hosts, int per_node, HostfileFormat format) {
+  if (format == HostfileFormat::hostlist) return fold_hostlist(hosts) + "\n";
+  std::string text;
+  int rank = 0;
+  for (const std::string& host : hosts) {
+    if (format == HostfileFormat::plain) {
+      text += host + "\n";
+    } else if (format == HostfileFormat::mpich) {
+      text += fmt::format("{}:{}\n", host, per_node);
+    } else {
+      for (int slot = 0; slot < per_node; ++slot, ++rank) {
+        text += format == HostfileFormat::rankfile ? fmt::format("rank {}={} slot={}\n", rank, host, slot)
+                                                   : host + "\n";
+      }
+    }
+  }
+  return text;
+}
+
+std::string launch_advice(std::size_t hosts, int per_node, HostfileFormat format) {
+  const std::size_t ranks = hosts * per_node;
+  switch (format) {
+    case HostfileFormat::plain:
+      if (per_node > 1) return "this file has one line per host: use --format for a launcher's own";
+      [[fallthrough]];
+    case HostfileFormat::openmpi:
+      return fmt::format("launch with: mpirun -np {} --hostfile FILE --map-by seq PROGRAM", ranks);
+    case HostfileFormat::rankfile:
+      return fmt::format(
+          "launch with: mpirun -np {} --rankfile FILE PROGRAM (Open MPI 5: --map-by rankfile:file=FILE)",
+          ranks);
+    case HostfileFormat::mpich:
+      return fmt::format("launch with: mpiexec -n {} -f FILE PROGRAM", ranks);
+    case HostfileFormat::slurm:
+      return fmt::format("launch with: SLURM_HOSTFILE=FILE srun -n {} --distribution=arbitrary PROGRAM",
+                         ranks);
+    case HostfileFormat::hostlist:
+      break;
+  }
+  return "sbatch -w and srun -w take this list but re-sort it: use --format slurm to keep the order";
+}
+
+std::vector<std::string> PoolSource::read() const {
+  if (hostlist && hostfile) throw InputError("--hosts and --hostfile exclude each other");
+  if (hostfile) return read_hostfile(read_source(*hostfile));
+  if (hostlist) return read_hostfile({"--hosts", *hostlist});
+  return {};
+}
+
+std::vector<std::string> slurm_allocation() {
+  return distinct_hosts(expand_hostlist(environment("SLURM_JOB_NODELIST")));
+}
+
+}  // namespace fabricprobe

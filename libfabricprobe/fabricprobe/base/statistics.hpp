@@ -1,0 +1,49 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <map>
+#include <vector>
+
+namespace fabricprobe {
+
+/// Interpolates between neighbours. `values` must not be empty.
+inline double quantile(std::vector<double> values, double fraction) {
+  std::ranges::sort(values);
+  const double position = fraction * static_cast<double>(values.size() - 1);
+  const auto below = static_cast<std::size_t>(position);
+  const std::size_t above = std::min(below + 1, values.size() - 1);
+  return values[below] + ((values[above] - values[below]) * (position - static_cast<double>(below)));
+}
+
+inline double median(std::vector<double> values) {
+  return quantile(std::move(values), 0.5);
+}
+
+/// Counts values, to find out what is usual among peers.
+template <typename T>
+class Tally {
+ public:
+  void add(const T& value) {
+    ++counts_[value];
+    ++total_;
+  }
+
+  [[nodiscard]] std::size_t total() const { return total_; }
+  [[nodiscard]] const std::map<T, std::size_t>& counts() const { return counts_; }
+
+  /// On a tie the greatest wins, since faults only take away. With no values it is `T{}`.
+  [[nodiscard]] T commonest() const {
+    const std::pair<const T, std::size_t>* best = nullptr;
+    for (const auto& entry : counts_) {
+      if (best == nullptr || entry.second >= best->second) best = &entry;
+    }
+    return best == nullptr ? T{} : best->first;
+  }
+
+ private:
+  std::map<T, std::size_t> counts_;
+  std::size_t total_ = 0;
+};
+
+}  // namespace fabricprobe

@@ -1,0 +1,229 @@
+#include "fabricprobe/import/info.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "fabricprobe/base/hostlist.hpp"
+#include "fabricprobe/base/scanner.hpp"
+#include "fabricprobe/base/strings.hpp"
+
+namespace fabricprobe::nccl {
+namespace {
+
+constexpr int start = 2;  // The message's first word, after "NCCL INFO".
+
+// Bounds on what a damaged log can make us keep.
+constexpr int most_channels = 1024;
+constexpr int most_devices = 256;
+constexpr std::size_t most_tree_entries = 1U << 20U;
+constexpr std::size_t most_settings = 200;
+
+std::optional<int> leading_number(std::string_view word) {
+  return Scanner(word).maybe_number();
+}
+
+/// `NET/IB/2/GDRDMA` or `NET/AWS Libfabric/3(11)/GDRDMA/Shared`.
+void read_transport(const Words& words, int at, ConnectionLine& line, Test& run) {
+  const std::string_view first = words[at].substr(words[at].find('/') + 1);
+  const bool spaced = first.find('/') == std::string_view::npos;
+  const std::string_view last = spaced ? words[at + 1] : first;
+  const std::size_t slash = last.find('/');
+  if (slash == std::string_view::npos) return;
+  const int device = leading_number(last.substr(slash + 1)).value_or(-1);
+  if (device < most_devices) line.device = static_cast<std::int16_t>(device);
+  line.gpudirect = contains(last, "/GDRDMA");
+  if (run.settings.contains("network")) return;
+  run.settings["network"] =
+      spaced ? fmt::format("{} {}", first, last.substr(0, slash)) : std::string(last.substr(0, slash));
+}
+
+void read_connection(const Words& words, int channel, Test& run, Graph& graph) {
+  const auto from = leading_number(words[start + 3]);
+  const auto to = leading_number(words[start + 5]);
+  if (!from || !to) return;
+  ConnectionLine line{.from = *from, .to = *to, .channel = static_cast<std::int16_t>(channel)};
+  const std::size_t slash = words[start + 1].find('/');
+  line.point_to_point = slash != std::string_view::npos && words[start + 1].substr(slash) != "/0";
+  const std::string_view end = words[start + 6];
+  if (end == "[send]" || end == "[receive]") {
+    if (!words[start + 8].starts_with("NET/") || words.is_cut(start + 8)) return;
+    line.end = end == "[send]" ? ConnectionLine::End::send : ConnectionLine::End::receive;
+    read_transport(words, start + 8, line, run);
+  } else if (end == "via" && !words.is_cut(start + 7)) {
+    line.gpudirect = words[start + 7].starts_with("P2P");
+  } else {
+    return;
+  }
+  graph.add(line);
+}
+
+void read_ring(const Words& words, int channel, Graph& graph) {
+  std::vector<int> order;
+  for (int at = start + 3; at < Words::ahead && !words.starts_line(at); ++at) {
+    const auto rank = to_number<int>(words[at]);
+    // Without line breaks, the next word may be a row's size.
+    if (!rank || words.is_cut(at) || std::ranges::find(order, *rank) != order.end()) break;
+    order.push_back(*rank);
+  }
+  if (!order.empty()) graph.rings.try_emplace(channel, std::move(order));
+}
+
+std::optional<int> take_rank(Scanner& text) {
+  return text.accept("-1") ? std::optional(-1) : text.maybe_number();
+}
+
+/// `a/b/c->rank->parent`, or the other way round.
+std::optional<std::pair<int, TreeNode>> parse_joint(std::string_view word) {
+  Scanner text(word);
+  TreeNode joint;
+  const auto children = [&] {
+    for (int& child : joint.children) {
+      const auto rank = take_rank(text);
+      if (!rank) return false;
+      child = *rank;
+      text.accept("/");
+    }
+    return true;
+  };
+  const auto parent = [&] {
+    const auto rank = take_rank(text);
+    joint.parent = rank.value_or(-1);
+    return rank.has_value();
+  };
+  const bool upward = word.find('/') < word.find('>');
+  if (!(upward ? children() : parent()) || !text.accept("->")) return std::nullopt;
+  const auto rank = text.maybe_number();
+  if (!rank || !text.accept("->") || !(upward ? parent() : children()) || !text.done()) return std::nullopt;
+  return std::pair(*rank, joint);
+}
+
+void read_trees(const Words& words, Graph& graph) {
+  // NCCL cuts a message at 1,023 characters, which can turn the last parent from 123 into 12. They include
+  // the origin, and perhaps a time stamp.
+  constexpr std::size_t safe_length = 1023 - 64;
+  std::size_t length = speaker_of(words).host.size();
+  for (int at = start + 1; words[at].starts_with('[') && graph.tree_entries < most_tree_entries; at += 2) {
+    const auto channel = leading_number(words[at].substr(1));
+    const std::string_view entry = words[at + 1];
+    length += words[at].size() + entry.size() + 2;
+    const std::size_t bar = entry.find('|');
+    auto place = parse_joint(entry.substr(0, bar));
+    if (!channel || *channel >= most_channels || !place || words.is_cut(at + 1)) return;
+    if (length >= safe_length && words[at + 2] != fmt::format("[{}]", *channel + 1)) return;
+    if (bar != std::string_view::npos) {
+      const auto down = parse_joint(entry.substr(bar + 1));
+      place->second.halves_agree = !down || down == place;
+    }
+    const auto [kept, added] = graph.trees[*channel].insert(*place);
+    graph.tree_entries += added ? 1 : 0;
+    if (kept->second != place->second) graph.several_communicators = true;
+  }
+}
+
+/// `NET/IB : Using [0]mlx5_0:1/IB [1]mlx5_1:1/RoCE [RO]; OOB eth0:10.0.0.1<0>`.
+void read_devices(const Words& words, Graph& graph) {
+  std::vector<std::string> names;
+  for (int at = start + 3; at < most_devices; ++at) {
+    Scanner entry(words[at]);
+    if (!entry.accept("[") || entry.maybe_number() != std::ssize(names) || !entry.accept("]")) break;
+    names.emplace_back(entry.rest().substr(0, entry.rest().find(':')));
+  }
+  const Speaker origin = speaker_of(words);
+  if (!names.empty() && graph.devices.size() < max_hosts)
+    graph.devices.try_emplace({host_key(origin.host), origin.pid}, std::move(names));
+}
+
+/// With NCCL_DEBUG_SUBSYS=NET: `NET/IB: [0] mlx5_0:uverbs0:1/IB provider=Mlx5 speed=400000 ...`, in Mbit/s.
+void read_speed(const Words& words, Test& run) {
+  if (!words[start + 1].starts_with('[')) return;
+  for (int at = start + 3; at <= start + 4; ++at) {
+    Scanner word(words[at]);
+    if (!word.accept("speed=")) continue;
+    // The slower ones are usually for storage or management.
+    std::string& fastest = run.settings["adapter_mbits"];
+    fastest = std::to_string(std::max(word.maybe_number().value_or(0), to_number<int>(fastest).value_or(0)));
+  }
+}
+
+/// `comm 0x7f rank 3 nranks 16 cudaDev 3 busId 1d0 - Init COMPLETE`, in newer versions after a function's
+/// name.
+void read_rank(const Words& words, int at, Graph& graph) {
+  const auto rank = to_number<int>(words[at + 3]);
+  const Speaker origin = speaker_of(words);
+  if (words[at + 2] != "rank" || !rank || *rank < 0 || origin.host.empty() || graph.ranks.size() >= max_hosts)
+    return;
+  graph.ranks.try_emplace(*rank, RankProcess{std::string(origin.host), origin.pid, ""});
+}
+
+/// `NCCL_ALGO set by environment to Ring`, or `NCCL_IB_HCA set to mlx5`.
+void read_variable(const Words& words, Test& run) {
+  const int to = words[start + 3] == "environment" ? start + 4 : start + 2;
+  if (run.settings.size() >= most_settings || words[to] != "to") return;
+  std::string_view value = words[to + 1];
+  if (value.ends_with('.')) value.remove_suffix(1);
+  run.settings.try_emplace(std::string(words[start]), value);
+}
+
+void read_network(const Words& words, Test& run) {
+  if (words.is_cut(start + 2) || words.starts_line(start + 2)) return;
+  const std::string name = words.phrase(start + 2, words[start + 2] == "AWS" ? 2 : 1);
+  run.settings.try_emplace("network", name);
+  if (run.networks.size() < 2) run.networks.try_emplace(name, speaker_of(words).host);
+}
+
+/// Older versions print a place in these lists.
+std::string named(std::string_view word, std::initializer_list<std::string_view> names) {
+  const auto place = to_number<std::size_t>(word);
+  return lower_case(place && *place < names.size() ? std::data(names)[*place] : word);
+}
+
+}  // namespace
+
+Speaker speaker_of(const Words& words) {
+  for (int at = -2; at >= -Words::behind; --at) {
+    if (!words.is_origin(at)) continue;
+    const std::string_view process = words[at].substr(0, words[at].rfind(':'));
+    const std::size_t colon = process.rfind(':');
+    const std::string_view host = process.substr(0, colon);
+    // A launcher's label may stick to the front.
+    return {host.substr(host.find_last_of(":]") + 1), to_number<int>(process.substr(colon + 1)).value_or(0)};
+  }
+  return {};
+}
+
+// `AllReduce: 1024 Bytes -> Algo TREE proto LL`. Older versions leave out the collective.
+void read_choice(const Words& words, Row& row) {
+  const int at = words[start].ends_with(':') ? start + 1 : start;
+  if (words[at + 1] != "Bytes" || words[at + 3] != "Algo" || words[at + 5] != "proto") return;
+  row.ran =
+      named(words[at + 4], {"tree", "ring", "collnet_direct", "collnet_chain", "nvls", "nvls_tree", "pat"}) +
+      "/" + named(words[at + 6], {"ll", "ll128", "simple"});
+}
+
+void read_info(const Words& words, Test& run, Graph& graph) {
+  const std::string_view first = words[start];
+  const std::string_view second = words[start + 1];
+  if ((first == "Channel" || first == "Ring") && words[start + 2] == ":") {
+    const auto channel = leading_number(second);
+    if (!channel || *channel >= most_channels) return;
+    if (words[start + 4] == "->") return read_connection(words, *channel, run, graph);
+    read_ring(words, *channel, graph);
+  } else if (first == "Trees") {
+    read_trees(words, graph);
+  } else if (first == "comm" || second == "comm") {
+    read_rank(words, first == "comm" ? start : start + 1, graph);
+  } else if (first == "Using" && second == "network") {
+    read_network(words, run);
+  } else if (second == "set" && (first.starts_with("NCCL_") || first.starts_with("RCCL_"))) {
+    read_variable(words, run);
+  } else if (first.starts_with("NET/") && words[start + 2] == "Using") {
+    read_devices(words, graph);
+  } else if (first == "NET/IB:") {
+    read_speed(words, run);
+  } else if (second == "Forcing" && words[start + 4] == "ndev") {
+    graph.one_adapter = true;
+  }
+}
+
+}  // namespace fabricprobe::nccl

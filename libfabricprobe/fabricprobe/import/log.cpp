@@ -1,0 +1,246 @@
+#include "fabricprobe/import/test.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "coll/names.hpp"
+#include "fabricprobe/base/error.hpp"
+#include "fabricprobe/base/hostlist.hpp"
+#include "fabricprobe/base/scanner.hpp"
+#include "fabricprobe/base/source.hpp"
+#include "fabricprobe/base/strings.hpp"
+#include "fabricprobe/import/collective.hpp"
+#include "fabricprobe/import/info.hpp"
+#include "fabricprobe/import/open_runs.hpp"
+#include "fabricprobe/import/rows.hpp"
+
+namespace fabricprobe::nccl {
+namespace {
+
+constexpr std::size_t most_complaints = 8;
+constexpr int longest_complaint = 40;  // Words.
+
+/// Looks at every word for the start of a statement that it knows. All else is noise: launchers' chatter,
+/// prompts, time stamps and debugging prints.
+class TextReader {
+ public:
+  TextReader(std::string preamble, std::istream& input) : words_(std::move(preamble), input) {}
+
+  std::vector<Test> read() {
+    while (!words_.done()) {
+      const std::string_view word = words_[0];
+      if (words_.starts_line(0))
+        runs_.set_label(word.ends_with(':') ? to_number<int>(word.substr(0, word.size() - 1)).value_or(-1)
+                                            : -1);
+      if (is_digit(word[0])) {
+        if (read_numbers()) continue;
+      } else {
+        read_statement(word);
+      }
+      words_.skip();
+    }
+    return runs_.finish();
+  }
+
+ private:
+  bool read_numbers() {
+    if (starts_row(words_)) {
+      OpenRun& open = runs_.for_size(*to_number<std::size_t>(words_[0]));
+      open.finish_row();
+      name_program(open.run);
+      open.row = read_row(words_, open.run);
+      return true;
+    }
+    if (runs_.all().empty()) return false;
+    const auto resume = [&](OpenRun& open) { return open.row && resume_row(words_, open.run, *open.row); };
+    return resume(runs_.current()) || (runs_.all().size() > 1 && std::ranges::any_of(runs_.all(), resume));
+  }
+
+  void read_statement(std::string_view word) {
+    const std::string_view next = words_[1];
+    if (word == "NCCL" || word == "RCCL") {
+      read_library_line();
+    } else if (word == "Rank") {
+      read_rank();
+    } else if (coll::equal_ignoring_case(word, "nThread") && coll::equal_ignoring_case(words_[2], "nGpus")) {
+      read_header();
+    } else if (words_[2] == "type" &&
+               ((word == "size" && next == "count") || (word == "bytes" && next == "N"))) {
+      read_columns();
+    } else if (word == "Test" && (words_[2] == "failure" || next == "timeout")) {
+      read_failure();
+    } else if (next == "bounds" && words_[2] == "values") {
+      runs_.current().run.out_of_bounds = to_number<int>(words_[4]);
+    } else if (word == "Avg" && words_[2] == "bandwidth") {
+      OpenRun& open = runs_.current();
+      open.run.average_busbw = to_number<double>(words_[4]);
+      runs_.end(open);
+    } else if (word == "nccl-tests" && next == "version") {
+      tests_version_ = words_[2];
+      if (Scanner library(words_[4]); library.accept("nccl-library=")) library_code_ = library.maybe_number();
+    } else if (word == "rccl-tests:" && next == "Version") {
+      Test& run = runs_.current().run;
+      run.rccl = true;
+      run.settings["tests_version"] = words_[2];
+    } else if (word.ends_with("_perf") || word.ends_with("_perf_mpi")) {
+      // After "Collective test starting:", or in a pasted command.
+      const std::string_view program = word.substr(word.rfind('/') + 1);
+      if (words_[-1] == "starting:" || (words_[-1] != "concluded:" && collective_named_in(program)))
+        program_ = program;
+    }
+  }
+
+  /// A name holds for the next run only.
+  void name_program(Test& run) {
+    if (program_.empty() || run.table.seen() > 0) return;
+    if (run.program.empty()) run.program = program_;
+    program_.clear();
+  }
+
+  void read_library_line() {
+    const std::string_view kind = words_[1];
+    if (kind == "version") {
+      const std::string_view version = words_[words_[2] == ":" ? 3 : 2];
+      if (version.empty() || !is_digit(version[0])) return;
+      Test& run = runs_.current().run;
+      run.rccl |= words_[0] == "RCCL";
+      run.settings["nccl_version"] = version.substr(0, version.find_first_not_of("0123456789."));
+      if (const std::size_t plus = version.find('+'); plus != std::string_view::npos)
+        run.settings["nccl_build"] = version.substr(plus + 1);
+    } else if (kind == "INFO" || kind == "WARN") {
+      const Speaker origin = runs_.in_doubt() || kind == "WARN" ? speaker_of(words_) : Speaker{};
+      OpenRun& open = runs_.for_process(origin.host, origin.pid);
+      if (kind == "WARN") return complain(open.run.warnings, origin.host, 2);
+      // The choices of the warm-up come between rows, and those for a row between its pieces.
+      if (open.row && !open.row->halves[0]) read_choice(words_, *open.row);
+      read_info(words_, open.run, open.graph);
+    }
+  }
+
+  void complain(std::vector<Complaint>& complaints, std::string_view host, int offset) const {
+    Complaint complaint{std::string(host), words_.phrase(offset, longest_complaint)};
+    if (std::ranges::find(complaints, complaint) != complaints.end()) return;
+    // The first failure is the cause, but it is the last warnings that lead up to it.
+    if (complaints.size() == most_complaints) complaints.erase(complaints.begin() + (most_complaints / 2));
+    complaints.push_back(std::move(complaint));
+  }
+
+  /// `host: Test NCCL failure common.cu:401 'remote process exited'`. It may stick to an unfinished row.
+  void read_failure() {
+    std::string_view host = words_.starts_line(0) ? "" : words_[-1];
+    host = host.ends_with(':') ? host.substr(0, host.size() - 1) : "";
+    Test& run = runs_.current().run;
+    if (run.failures.size() == most_complaints) return;
+    std::string_view known;
+    for (const auto& [rank, process] : run.ranks) {
+      if (host.ends_with(process.host) && process.host.size() > known.size()) known = process.host;
+    }
+    complain(run.failures, run.ranks.empty() ? host : known, 1);
+  }
+
+  /// `nThread 1 nGpus 1 minBytes 8 maxBytes 1024 step: 2(factor) warmup iters: 5 iters: 20 validation: 1`.
+  void read_header() {
+    if (words_[0] != "nThread")
+      throw InputError("its letter case has been changed: nccl-tests writes 'nThread', not '{}'", words_[0]);
+    SizeSteps plan{.max_bytes = to_number<std::size_t>(words_[7]).value_or(0)};
+    const std::string_view step = words_[9];
+    (step.ends_with("(factor)") ? plan.step_factor : plan.step_bytes) =
+        to_number<std::size_t>(step.substr(0, step.find('('))).value_or(1);
+    Test& run = runs_.begin(plan).run;
+    run.program = program_;
+    run.settings["threads"] = words_[1];
+    run.settings["gpus_per_thread"] = words_[3];
+    for (int at = 10, end = words_.phrase_end(at, 16); at < end; ++at) {
+      const char* key = nullptr;
+      if (words_[at] == "iters:") {
+        key = "iterations";
+        if (words_[at - 1] == "warmup") key = "warmups";
+        if (words_[at - 1] == "agg") key = "aggregated";
+      }
+      if (words_[at] == "validation:") key = "check";
+      if (words_[at] == "graph:") key = "graph_launches";
+      if (key != nullptr) run.settings[key] = words_[at + 1];
+    }
+    if (!tests_version_.empty()) run.settings["tests_version"] = std::exchange(tests_version_, "");
+    if (library_code_) run.settings["nccl_version"] = version_of(*std::exchange(library_code_, std::nullopt));
+  }
+
+  /// `Rank 3 Group 0 Pid 4711 on host device 3 [0000:1b:00] NVIDIA H100`. Older logs have no group, or no
+  /// pid.
+  void read_rank() {
+    const auto rank = to_number<int>(words_[1]);
+    int at = 2;
+    const auto take = [&](std::string_view name) {
+      if (words_[at] != name) return 0;
+      at += 2;
+      return to_number<int>(words_[at - 1]).value_or(0);
+    };
+    const int group = take("Group");
+    const int pid = take("Pid");
+    if (!rank || *rank < 0 || words_[at] != "on" || words_[at + 2] != "device") return;
+    if (*rank >= static_cast<int>(max_hosts))
+      throw InputError("rank {} is past the limit of {} ranks", *rank, max_hosts);
+    OpenRun& open = runs_.for_rank(*rank, words_[at + 1]);
+    if (pid > 0) open.pids.insert(pid);
+    Test& run = open.run;
+    run.ranks[*rank] = {std::string(words_[at + 1]), pid, words_.phrase(at + 5, 6)};
+    run.groups = std::max(run.groups, std::min(group, *rank) + 1);
+  }
+
+  void read_columns() {
+    // Tables that were pasted one after another, without the lines around them.
+    const bool another = runs_.all().size() == 1 && runs_.current().row;
+    Test& run = another ? runs_.begin(std::nullopt).run : runs_.current().run;
+    read_layout(words_, run.layout);
+    for (OpenRun& twin : runs_.all()) {
+      if (twin.run.simultaneous) twin.run.layout = run.layout;
+    }
+  }
+
+  Words words_;
+  OpenRuns runs_;
+  // What is printed before the header of the run that it describes.
+  std::string program_;
+  std::string tests_version_;
+  std::optional<int> library_code_;
+};
+
+bool is_only_remarks(const std::string& text) {
+  bool only = !contains(text, "nThread");
+  for_each_line({"", text}, [&](std::string_view line, int /*number*/) { only &= line.starts_with('#'); });
+  return only;
+}
+
+/// Takes the lines that may be a prompt or a note above pasted JSON, and stops at the brace.
+std::string read_preamble(std::istream& input) {
+  constexpr std::size_t longest = 1024;
+  constexpr int most_lines = 3;
+  std::string text;
+  for (int line = 0; line < most_lines && (input >> std::ws).good() && input.peek() != '{'; ++line) {
+    for (char c = 0; c != '\n' && input.get(c);) {
+      text += c;
+      if (text.size() > longest) return text;
+    }
+  }
+  return text;
+}
+
+}  // namespace
+
+std::vector<Test> read_log(std::istream& input) {
+  for (const int mark : {0xEF, 0xBB, 0xBF}) {
+    if (input.peek() == mark) input.get();
+  }
+  if ((input >> std::ws).eof()) throw InputError("it is empty");
+  std::string preamble = read_preamble(input);
+  if (input.peek() == '{' && is_only_remarks(preamble)) return {read_json_log(input)};
+  std::vector<Test> runs = TextReader(std::move(preamble), input).read();
+  if (runs.empty()) {
+    throw InputError(
+        "this is not the output of nccl-tests or rccl-tests: it has no '# nThread' header, no row of results "
+        "and no ring or tree from NCCL_DEBUG=INFO");
+  }
+  return runs;
+}
+
+}  // namespace fabricprobe::nccl

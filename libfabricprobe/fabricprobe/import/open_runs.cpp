@@ -1,0 +1,178 @@
+#include "fabricprobe/import/open_runs.hpp"
+
+#include <algorithm>
+#include <ranges>
+
+#include "fabricprobe/base/error.hpp"
+
+namespace fabricprobe::nccl {
+namespace {
+
+constexpr std::size_t most_open = 256;
+
+// Past the first figure of each pair, like runs are condensed. Past the second, the log is refused.
+constexpr std::pair<std::size_t, std::size_t> run_limits{1'000, 10'000};
+constexpr std::pair<std::size_t, std::size_t> row_limits{Table::most_whole_rows, 4 * Table::most_whole_rows};
+constexpr std::pair<std::size_t, std::size_t> detail_limits{100'000, 2'000'000};
+
+/// Runs that share this may be averaged. It includes the outcome, so that a failure is never averaged away.
+std::string setup_of(const Test& run) {
+  const std::vector<Row>& rows = run.table.rows();
+  std::string setup = fmt::format("{} {} {} {} {} {}", run.program, run.ranks.size(), run.out_of_bounds > 0,
+                                  run.average_busbw.has_value(), run.failures.empty(), run.layout.has_op);
+  if (!rows.empty()) setup += fmt::format(" {} {} {}", rows.back().op, rows.back().count, rows.back().size);
+  for (const std::string& host : hosts_of(run.ranks)) setup += " " + host;
+  for (const auto& [name, value] : run.settings) setup += " " + value;
+  return setup;
+}
+
+bool has_rows(const OpenRun& open) {
+  return open.row || !open.run.table.rows().empty();
+}
+
+/// Whether a run can be a twin that is still going when another with this plan starts.
+bool may_go_on(const Test& run, const std::optional<SizeSteps>& plan) {
+  return run.plan == plan && run.failures.empty() && hosts_of(run.ranks).size() <= 1;
+}
+
+}  // namespace
+
+void OpenRun::finish_row() {
+  if (row) {
+    const bool had_both = !run.table.rows().empty() && run.table.rows().back().halves[1];
+    run.ends_in_a_row = !row->halves[1] && (had_both || !row->halves[0]);
+  }
+  if (row && (row->halves[0] || row->halves[1])) run.table.add(std::move(*row));
+  row.reset();
+}
+
+OpenRun* OpenRuns::labelled() {
+  if (label_ < 0) return nullptr;
+  const auto found = std::ranges::find(open_, label_, &OpenRun::label);
+  return found == open_.end() ? nullptr : &*found;
+}
+
+OpenRun& OpenRuns::overtaken(OpenRun& earlier) {
+  if (&earlier != &open_.back()) earlier.run.simultaneous = open_.back().run.simultaneous = true;
+  return earlier;
+}
+
+OpenRun& OpenRuns::current() {
+  if (open_.empty()) open_.push_back({.number = begun_++});
+  OpenRun* own = labelled();
+  return own != nullptr ? overtaken(*own) : open_.back();
+}
+
+OpenRun& OpenRuns::begin(const std::optional<SizeSteps>& plan) {
+  close_ended();
+  // NCCL's first lines may come before the header.
+  const bool adopt =
+      !open_.empty() && !open_.back().run.plan && !has_rows(open_.back()) && open_.back().run.ranks.empty();
+  if (!adopt) {
+    for (auto next = open_.begin(); next != open_.end();) {
+      OpenRun& open = *next++;
+      const bool same_process = label_ >= 0 && open.label == label_;
+      if (same_process || !plan || !may_go_on(open.run, plan) || open_.size() >= most_open) close(open);
+    }
+    open_.push_back({.number = begun_++});
+  }
+  open_.back().run.plan = plan;
+  open_.back().label = label_;
+  // Only rank 0 of a test prints its header.
+  open_.back().run.simultaneous = label_ > 0 && plan;
+  return open_.back();
+}
+
+OpenRun& OpenRuns::for_rank(int rank, std::string_view host) {
+  if (labelled() != nullptr && !current().run.ranks.contains(rank)) return current();
+  for (const bool same_host : {true, false}) {
+    for (OpenRun& open : std::views::reverse(open_)) {
+      const auto& ranks = open.run.ranks;
+      if (ranks.contains(rank) || (rank == 0 && has_rows(open))) continue;
+      if (!same_host || ranks.empty() || ranks.rbegin()->second.host == host) return overtaken(open);
+    }
+    if (open_.size() == 1 && !open_.back().run.ranks.contains(rank) && rank > 0) return open_.back();
+  }
+  return rank == 0 ? begin(std::nullopt) : current();
+}
+
+OpenRun& OpenRuns::for_size(std::size_t size) {
+  if (open_.size() < 2 || labelled() != nullptr || size == 0) return current();
+  const auto lacks = [&](const OpenRun& open) { return !open.row || open.row->size < size; };
+  // A smaller size after the largest is the next type or cycle of the same run.
+  const OpenRun& latest = open_.back();
+  if (lacks(latest) || (!latest.run.simultaneous && latest.row->size != size)) return open_.back();
+  const auto twin = std::ranges::find_if(
+      open_, [&](const OpenRun& open) { return !open.run.ranks.empty() && lacks(open); });
+  return twin == open_.end() ? open_.back() : overtaken(*twin);
+}
+
+OpenRun& OpenRuns::for_process(std::string_view host, int pid) {
+  if (!in_doubt()) return current();
+  for (OpenRun& open : std::views::reverse(open_)) {
+    const auto& ranks = open.run.ranks;
+    if (!ranks.empty() && ranks.begin()->second.pid == pid && ranks.begin()->second.host.starts_with(host))
+      return open;
+  }
+  return ended_ && ended_->pids.contains(pid) ? *ended_ : current();
+}
+
+void OpenRuns::end(OpenRun& open) {
+  close_ended();
+  const auto place = std::ranges::find(open_, &open, [](OpenRun& other) { return &other; });
+  ended_ = std::move(open);
+  if (place != open_.end()) open_.erase(place);
+}
+
+void OpenRuns::close(OpenRun& open) {
+  end(open);
+  close_ended();
+}
+
+void OpenRuns::close_ended() {
+  if (!ended_) return;
+  ended_->finish_row();
+  Test& run = ended_->run;
+  Graph& graph = ended_->graph;
+  const bool wired = !graph.connections.empty() || !graph.trees.empty() || !graph.rings.empty();
+  if (run.plan || run.layout.known || wired || !run.ranks.empty() || !run.table.rows().empty() ||
+      !run.failures.empty()) {
+    if (run.ranks.empty()) run.ranks = graph.ranks;
+    graph.several_communicators |= run.groups > 1;
+    if (wired) run.wiring = wiring_of(std::move(graph), run.ranks);
+    keep(std::move(run), ended_->number);
+  }
+  ended_.reset();
+}
+
+void OpenRuns::keep(Test run, std::size_t number) {
+  const auto [first, added] = by_setup_.try_emplace(setup_of(run), number);
+  if (!added &&
+      (kept_.size() >= run_limits.first || rows_ >= row_limits.first || details_ >= detail_limits.first)) {
+    Test& earlier = kept_.at(first->second);
+    rows_ -= earlier.table.rows().size();
+    earlier.table.absorb(run.table);
+    rows_ += earlier.table.rows().size();
+    ++earlier.repeats;
+  } else {
+    rows_ += run.table.rows().size();
+    details_ +=
+        run.ranks.size() + (run.wiring ? run.wiring->ring_flows.size() + run.wiring->tree_flows.size() : 0);
+    kept_.emplace(number, std::move(run));
+  }
+  if (kept_.size() > run_limits.second || rows_ > row_limits.second || details_ > detail_limits.second) {
+    throw InputError(
+        "it holds too many different runs (the limits are {} runs, {} rows and {} ranks and edges): split it",
+        run_limits.second, row_limits.second, detail_limits.second);
+  }
+}
+
+std::vector<Test> OpenRuns::finish() {
+  close_ended();
+  while (!open_.empty()) close(open_.front());
+  std::vector<Test> runs;
+  for (auto& [number, run] : kept_) runs.push_back(std::move(run));
+  return runs;
+}
+
+}  // namespace fabricprobe::nccl

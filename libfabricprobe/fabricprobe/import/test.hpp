@@ -1,0 +1,79 @@
+#pragma once
+
+#include <cstddef>
+#include <istream>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "fabricprobe/import/graph.hpp"
+#include "fabricprobe/import/table.hpp"
+
+namespace fabricprobe::nccl {
+
+/// What the header says the test will do.
+struct SizeSteps {
+  std::size_t max_bytes = 0;
+  std::size_t step_factor = 1;
+  std::size_t step_bytes = 0;
+
+  friend bool operator==(const SizeSteps&, const SizeSteps&) = default;
+};
+
+/// What the table's header says about its columns.
+struct Columns {
+  bool known = false;
+  bool has_op = false;
+  bool has_root = false;
+  bool has_deviation = false;  ///< `error` and not `#wrong`.
+  bool has_range = false;      ///< The four columns of `-I`.
+  bool cpu_time = false;       ///< With `-C`, the time is not the one that gave the bandwidths.
+  bool in_place_only = false;
+  double time_unit_us = 1;  ///< Until 2019 it was a millisecond.
+};
+
+struct Complaint {
+  std::string host;
+  std::string text;
+
+  /// `n3 reported "..."`.
+  [[nodiscard]] std::string quote() const;
+
+  friend bool operator==(const Complaint&, const Complaint&) = default;
+};
+
+/// One execution of an nccl-tests or rccl-tests program.
+struct Test {
+  std::string program;  ///< Such as all_reduce_perf. Older logs do not name it.
+  bool rccl = false;
+  std::optional<SizeSteps> plan;
+  Columns layout;
+  /// Versions, iteration counts and NCCL's variables: whatever may differ between two runs.
+  std::map<std::string, std::string> settings;
+  std::map<int, RankProcess> ranks;
+  int groups = 1;  ///< NCCL_TESTS_SPLIT makes several communicators, which run at once.
+  Table table;
+  bool ends_in_a_row = false;  ///< Its last row has fewer figures than the one before.
+  std::optional<int> out_of_bounds;
+  std::optional<double> average_busbw;
+  std::vector<Complaint> failures;  ///< The first few.
+  std::vector<Complaint> warnings;
+  std::map<std::string, std::string> networks;  ///< Each that a rank chose, with the first host that did.
+  std::optional<Wiring> wiring;
+  bool simultaneous = false;  ///< Another run was printing into the same log.
+  int repeats = 1;            ///< The like runs of a very long log that were condensed into it.
+};
+
+/// In order of first appearance, which is how NCCL numbers nodes.
+std::vector<std::string> hosts_of(const std::map<int, RankProcess>& ranks);
+
+/// The runs in the output of nccl-tests or rccl-tests, or in nccl-tests' JSON, in the order in which they
+/// began. It streams: in a very long log, later runs are condensed into earlier ones of the same set-up.
+/// Throws InputError, also if there is no run.
+std::vector<Test> read_log(std::istream& input);
+
+/// The part of `read_log` for JSON.
+Test read_json_log(std::istream& input);
+
+}  // namespace fabricprobe::nccl

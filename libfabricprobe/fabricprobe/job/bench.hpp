@@ -1,0 +1,51 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <span>
+
+#include "fabricprobe/job/cluster.hpp"
+
+namespace fabricprobe {
+
+/// One run of a collective that is bound to its buffers.
+using Runner = std::function<void()>;
+
+/// One rank's side of trials and probes: its buffers, its timer and its checks.
+class Bench {
+ public:
+  /// Binds an algorithm that is no schedule, such as the MPI library's own. It returns an empty runner for
+  /// others.
+  using Binder =
+      std::function<Runner(const Trial&, std::span<const std::byte> input, std::span<std::byte> output)>;
+
+  /// The transport must be able to carry `memory`.
+  Bench(coll::Transport& transport, const coll::Memory& memory, const coll::Patience& patience,
+        Binder foreign = {})
+      : transport_(&transport), memory_(&memory), patience_(patience), foreign_(std::move(foreign)) {}
+
+  /// This rank must be a member. The times are the whole group's, and the wrong elements its own.
+  TrialResult run(const Trial& trial);
+
+  /// The time of the transfer that this rank receives, if any. A rank that is in no pair returns at once.
+  std::optional<double> run(const Probe& probe);
+
+ private:
+  /// Only growing it registers memory anew.
+  struct Store {
+    coll::Buffer buffer;
+    coll::Registration registration;
+  };
+
+  double transfer(std::optional<WorldRank> to, std::optional<WorldRank> from, std::size_t bytes);
+  std::span<std::byte> at_least(Store& store, std::size_t bytes) const;
+
+  coll::Transport* transport_;
+  const coll::Memory* memory_;
+  coll::Patience patience_;
+  Binder foreign_;
+  Store input_;
+  Store output_;
+};
+
+}  // namespace fabricprobe

@@ -1,0 +1,94 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "coll/index.hpp"
+#include "coll/operation.hpp"
+#include "fabricprobe/journal/host.hpp"
+
+// The adapters and GPUs that a launch measures with.
+namespace fabricprobe {
+
+enum class TransportKind : std::uint8_t { mpi, verbs };
+enum class MemoryKind : std::uint8_t { host, cuda };
+/// How a GPU's data reaches the wire.
+enum class GpuPath : std::uint8_t { automatic, direct, staged };
+
+constexpr auto names_of(TransportKind /*unused*/) {
+  return std::to_array<std::string_view>({"mpi", "verbs"});
+}
+constexpr auto names_of(MemoryKind /*unused*/) {
+  return std::to_array<std::string_view>({"host", "cuda"});
+}
+constexpr auto names_of(GpuPath /*unused*/) {
+  return std::to_array<std::string_view>({"auto", "direct", "staged"});
+}
+
+/// What is the same for all reliable connections of a launch.
+struct ConnectionSettings {
+  std::optional<int> gid_index;
+  int service_level = 0;
+  int traffic_class = 0;
+
+  friend bool operator==(const ConnectionSettings&, const ConnectionSettings&) = default;
+};
+
+/// In the words of the command line.
+struct HardwareRequest {
+  TransportKind transport = TransportKind::mpi;
+  std::vector<std::string> devices;  ///< Each `NAME` or `NAME:PORT`. Empty allows all.
+  ConnectionSettings connections;
+  MemoryKind memory = MemoryKind::host;
+  GpuPath gpu_path = GpuPath::automatic;
+};
+
+/// A question for some of the ranks.
+struct Survey {
+  enum class Topic : std::uint8_t { inventory, counters, gpus };
+
+  Topic topic = Topic::inventory;
+  std::vector<coll::WorldRank> ranks;
+};
+
+/// Only what was asked for is filled in.
+struct SurveyAnswer {
+  HostInventory inventory;
+  CounterSnapshot counters;
+  std::vector<std::string> gpus;  ///< The PCI addresses that the rank sees.
+  std::string refusal;            ///< Or why it sees none.
+};
+
+/// What each rank is to open, in place of what it has.
+struct DevicePlan {
+  struct Choice {
+    std::string adapter;  ///< Empty sends through MPI.
+    int port = 0;
+    std::optional<int> gpu;  ///< By the rank's own numbering.
+  };
+
+  std::vector<Choice> choices;  ///< By world rank.
+  ConnectionSettings connections;
+  bool nccl = false;
+  bool direct = false;      ///< The transport takes the GPUs' memory as it is.
+  bool mpi_direct = false;  ///< So do the MPI library's own collectives.
+
+  /// MPI has no 16-bit floats and no average, and what stands in for them runs on the processor.
+  [[nodiscard]] bool mpi_takes_gpu_memory(const coll::Operation& operation) const {
+    const bool supplied = operation.op == coll::ReduceOp::avg || size_of(operation.type) == 2;
+    return mpi_direct && (!coll::traits(operation.collective).reduces || !supplied);
+  }
+};
+
+/// What a rank found when it opened its devices.
+struct DeviceStatus {
+  std::string refusal;  ///< Why it could not.
+  bool wire_reaches_gpu = false;
+  bool mpi_reaches_gpu = false;
+  std::optional<std::size_t> gpu_bytes;       ///< Free.
+  std::optional<std::size_t> lockable_bytes;  ///< Empty if there is no limit.
+  std::string nccl_version;
+};
+
+}  // namespace fabricprobe

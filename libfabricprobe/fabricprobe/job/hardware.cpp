@@ -1,0 +1,208 @@
+#include "fabricprobe/job/hardware.hpp"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "coll/names.hpp"
+#include "coll/verbs/verbs.hpp"
+#include "fabricprobe/base/hostlist.hpp"
+#include "fabricprobe/base/quantities.hpp"
+#include "fabricprobe/base/strings.hpp"
+#include "fabricprobe/inventory/devices.hpp"
+
+namespace fabricprobe {
+namespace {
+
+/// Gathers the hosts that give the first reason, so that a thousand make one line.
+class Refusals {
+ public:
+  void add(const std::string& host, const std::string& reason) {
+    if (reason_.empty()) reason_ = reason;
+    if (!reason.empty() && reason == reason_ && std::ranges::count(hosts_, host) == 0) hosts_.push_back(host);
+  }
+
+  void raise(const std::string& option) const {
+    if (!hosts_.empty()) throw InputError("{} cannot run on {}: {}", option, fold_hostlist(hosts_), reason_);
+  }
+
+ private:
+  std::string reason_;
+  std::vector<std::string> hosts_;
+};
+
+int sharers_of_gpu(const HostInventory& host, const RankBinding& rank) {
+  return static_cast<int>(std::ranges::count(host.ranks, rank.gpu, &RankBinding::gpu));
+}
+
+void check_consistent(const HardwareRequest& request, bool nccl) {
+  if (request.transport != TransportKind::verbs &&
+      (!request.devices.empty() || request.connections != ConnectionSettings{})) {
+    throw InputError("--device, --gid-index, --service-level and --traffic-class need --transport verbs");
+  }
+  if (request.memory == MemoryKind::cuda) return;
+  if (nccl) throw InputError("--algo nccl needs --memory cuda");
+  if (request.gpu_path != GpuPath::automatic) throw InputError("--gpu-path needs --memory cuda");
+}
+
+}  // namespace
+
+Hardware::Hardware(HardwareRequest request, bool nccl, const Allocation& allocation, Cluster& cluster)
+    : request_(std::move(request)),
+      allocation_(&allocation),
+      cluster_(&cluster),
+      device_plan_{std::vector<DevicePlan::Choice>(cluster.ranks().size()), request_.connections, nccl} {
+  check_consistent(request_, nccl);
+  for (const SurveyAnswer& answer : cluster.survey({Survey::Topic::inventory, first_ranks()})) {
+    HostInventory& host = hosts_.emplace_back(answer.inventory);
+    host.host = allocation.pool()[hosts_.size() - 1];
+    for (const WorldRank rank : allocation.rank_map().members({host.host}, allocation.per_node()))
+      host.ranks.push_back(bind_rank(host, rank, cluster.ranks()[rank].cpus));
+  }
+
+  const std::vector<WorldRank> members =
+      allocation.rank_map().members(allocation.pool(), allocation.per_node());
+  if (request_.memory == MemoryKind::cuda) assign_gpus(members);
+  if (request_.transport == TransportKind::verbs) assign_adapters();
+  open_devices();
+  if (request_.memory == MemoryKind::cuda) choose_gpu_path(members);
+}
+
+std::vector<WorldRank> Hardware::first_ranks() const {
+  return allocation_->rank_map().members(allocation_->pool(), 1);
+}
+
+void Hardware::assign_gpus(const std::vector<WorldRank>& members) {
+  const std::vector<SurveyAnswer> answers = cluster_->survey({Survey::Topic::gpus, members});
+  Refusals refusals;
+  for (std::size_t i = 0; i < answers.size(); ++i)
+    refusals.add(cluster_->ranks()[members[i]].host, answers[i].refusal);
+  refusals.raise("--memory cuda");
+
+  auto answer = answers.begin();
+  for (HostInventory& host : hosts_) {
+    // A launcher may show each rank only some of the GPUs, and number them from zero.
+    std::map<std::vector<std::string>, std::vector<RankBinding>> by_view;
+    for (const RankBinding& rank : std::exchange(host.ranks, {})) by_view[(answer++)->gpus].push_back(rank);
+    for (const auto& [visible, ranks] : by_view) {
+      HostInventory view = host;
+      view.ranks = ranks;
+      choose_gpus(view, visible);
+      for (const RankBinding& rank : view.ranks) {
+        device_plan_.choices[rank.rank].gpu = std::ranges::find(visible, rank.gpu) - visible.begin();
+        host.ranks.push_back(rank);
+      }
+    }
+    std::ranges::sort(host.ranks, {}, &RankBinding::rank);
+    for (const RankBinding& rank : host.ranks) {
+      if (device_plan_.nccl && sharers_of_gpu(host, rank) > 1)
+        refusals.add(host.host, "NCCL needs a GPU for each rank, and there are fewer. Lower --ppn");
+    }
+  }
+  refusals.raise("--algo nccl");
+}
+
+void Hardware::assign_adapters() {
+  std::vector<HostInventory> usable;
+  for (HostInventory& host : hosts_) {
+    choose_adapters(usable.emplace_back(with_usable_ports(host, request_.devices)));
+    host.ranks = usable.back().ranks;
+    for (const RankBinding& rank : host.ranks) {
+      device_plan_.choices[rank.rank].adapter = rank.adapter;
+      device_plan_.choices[rank.rank].port = rank.port;
+    }
+  }
+  rails_ = find_rails(usable, /*only_best=*/request_.devices.empty());
+}
+
+void Hardware::open_devices() {
+  statuses_ = cluster_->open_devices(device_plan_);
+  Refusals refusals;
+  for (const WorldRank rank : coll::ids<WorldRank>(statuses_))
+    refusals.add(cluster_->ranks()[rank].host, statuses_[rank].refusal);
+  refusals.raise(fmt::format("--transport {} --memory {}{}", coll::name(request_.transport),
+                             coll::name(request_.memory), device_plan_.nccl ? " --algo nccl" : ""));
+}
+
+/// Both ends must cut a message alike, so one rank that has to stage makes all do so.
+void Hardware::choose_gpu_path(const std::vector<WorldRank>& members) {
+  if (request_.gpu_path == GpuPath::staged) return;
+  Refusals refusals;
+  device_plan_.direct = device_plan_.mpi_direct = true;
+  for (const WorldRank rank : members) {
+    device_plan_.mpi_direct &= statuses_[rank].mpi_reaches_gpu;
+    if (statuses_[rank].wire_reaches_gpu) continue;
+    device_plan_.direct = false;
+    refusals.add(cluster_->ranks()[rank].host,
+                 request_.transport == TransportKind::verbs
+                     ? "the adapter cannot register the GPU's memory. Load the nvidia-peermem module"
+                     : "the MPI library does not say that it takes GPU memory");
+  }
+  if (request_.gpu_path == GpuPath::direct) refusals.raise("--gpu-path direct");
+  if (device_plan_.direct || device_plan_.mpi_direct) open_devices();
+}
+
+void Hardware::switch_to(const std::vector<Attachment>& rail) {
+  for (const Attachment& attachment : rail) {
+    device_plan_.choices[attachment.rank].adapter = attachment.adapter;
+    device_plan_.choices[attachment.rank].port = attachment.port.port;
+  }
+  open_devices();
+}
+
+std::vector<CounterSnapshot> Hardware::read_counters() const {
+  std::vector<CounterSnapshot> snapshots;
+  for (const SurveyAnswer& answer : cluster_->survey({Survey::Topic::counters, first_ranks()})) {
+    snapshots.push_back(answer.counters);
+    snapshots.back().host = hosts_[snapshots.size() - 1].host;
+  }
+  std::erase_if(snapshots, [](const CounterSnapshot& snapshot) { return snapshot.ports.empty(); });
+  return snapshots;
+}
+
+DataPath Hardware::data_path() const {
+  const bool staged = request_.memory == MemoryKind::cuda && !device_plan_.direct;
+  std::string description =
+      fmt::format("{} memory, {} {}", coll::name(request_.memory),
+                  staged ? "staged through the host to" : "straight to", coll::name(request_.transport));
+  std::set<std::string> ports;
+  for (const DevicePlan::Choice& choice : device_plan_.choices) {
+    if (!choice.adapter.empty()) ports.insert(fmt::format("{}:{}", choice.adapter, choice.port));
+  }
+  if (!ports.empty()) description += " on " + listed({ports.begin(), ports.end()}, 8);
+  const std::string& nccl = statuses_[first_ranks().front()].nccl_version;
+  return {description + (nccl.empty() ? "" : "; NCCL " + nccl), std::string(coll::name(request_.transport)),
+          std::string(coll::name(request_.memory)), staged ? "staged" : "direct",
+          nccl.empty() ? std::nullopt : std::optional(nccl)};
+}
+
+void Hardware::label(Point& point, const Trial& trial) const {
+  point.memory = coll::name(request_.memory);
+  point.transport = is_control(trial.algorithm) || trial.algorithm == shared_window_algorithm
+                        ? trial.algorithm
+                        : std::string(coll::name(request_.transport));
+  if (trial.algorithm == nccl_algorithm) return;  // NCCL picks its own path, and only its log says which.
+  const bool direct = trial.algorithm == native_algorithm ? device_plan_.mpi_takes_gpu_memory(trial.operation)
+                                                          : device_plan_.direct;
+  point.path = request_.memory == MemoryKind::host || direct ? "direct" : "staged";
+}
+
+void Hardware::check_room(double bytes, const std::string& what) const {
+  const std::string need = format_size(static_cast<std::size_t>(bytes));
+  for (const HostInventory& host : hosts_) {
+    for (const RankBinding& rank : host.ranks) {
+      const DeviceStatus& status = statuses_[rank.rank];
+      if (status.lockable_bytes && bytes > static_cast<double>(*status.lockable_bytes)) {
+        throw InputError("{} needs {} of locked memory, and the memlock limit on {} is {}. {}", what, need,
+                         host.host, format_size(*status.lockable_bytes), coll::memlock_advice);
+      }
+      if (status.gpu_bytes && bytes * sharers_of_gpu(host, rank) > static_cast<double>(*status.gpu_bytes)) {
+        throw InputError("{} will not fit in GPU memory: a rank needs {}, and {} of {} has {} free for {}",
+                         what, need, rank.gpu, host.host, format_size(*status.gpu_bytes),
+                         counted(sharers_of_gpu(host, rank), "rank"));
+      }
+    }
+  }
+}
+
+}  // namespace fabricprobe

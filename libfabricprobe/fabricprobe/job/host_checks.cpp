@@ -1,0 +1,33 @@
+#include "fabricprobe/job/host_checks.hpp"
+
+#include "fabricprobe/inventory/review.hpp"
+
+namespace fabricprobe {
+
+HostChecks::HostChecks(const Hardware& hardware, Recorder& recorder)
+    : hardware_(&hardware), recorder_(&recorder) {
+  const DataPath path = hardware.data_path();
+  const bool usual = path.transport == "mpi" && path.memory == "host";
+  recorder.add(path, usual ? "" : fmt::format("# data: {}\n", path.description));
+  for (const HostInventory& host : hardware.hosts()) recorder.keep(host);
+  for (Finding& finding : inventory_findings(hardware.hosts())) {
+    if (finding.level == Level::fault) {
+      faults_.push_back(std::move(finding));
+    } else {
+      recorder.add_finding(finding);
+    }
+  }
+  before_ = read_counters();
+}
+
+std::vector<CounterSnapshot> HostChecks::read_counters() const {
+  std::vector<CounterSnapshot> snapshots = hardware_->read_counters();
+  for (const CounterSnapshot& snapshot : snapshots) recorder_->keep(snapshot);
+  return snapshots;
+}
+
+void HostChecks::add_errors(std::vector<Finding>& findings) const {
+  attach_errors(findings, compare_counters(before_, read_counters()).errors);
+}
+
+}  // namespace fabricprobe

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "fabricprobe/base/hostfile.hpp"
+#include "fabricprobe/job/devices.hpp"
+#include "fabricprobe/topology/load.hpp"
+
+namespace fabricprobe {
+
+/// What all tools that work on a set of hosts are told.
+struct JobRequest {
+  std::string command;  ///< For the record.
+  NetworkSource network;
+  PoolSource pool;
+  HardwareRequest hardware;
+  std::optional<int> per_node;
+  std::uint64_t seed = 1;
+  std::string out;
+  bool resume = false;
+};
+
+}  // namespace fabricprobe

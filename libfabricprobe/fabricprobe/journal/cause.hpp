@@ -1,0 +1,125 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <string_view>
+
+namespace fabricprobe {
+
+enum class Level : std::uint8_t {
+  note,
+  warning,  ///< It costs speed or certainty, but may be how the machine was built.
+  fault,
+};
+
+constexpr auto names_of(Level /*unused*/) {
+  return std::to_array<std::string_view>({"note", "warning", "fault"});
+}
+
+/// What a run must have done with a part before its silence about a cause means anything.
+enum class Check : std::uint8_t { completion, probes, inventory, counters, validation };
+
+struct CauseRow {
+  std::string_view name;
+  Level level = Level::note;  ///< Unless the figures make a finding graver or milder.
+  Check check = Check::completion;
+  bool drains = false;      ///< Whether a finding's hosts should be taken out of service.
+  std::string_view advice;  ///< Unless the evidence suggests something more exact.
+};
+
+inline constexpr auto causes = [] {
+  using enum Level;
+  using enum Check;
+  constexpr bool drain = true;
+  constexpr bool keep = false;
+  return std::to_array<CauseRow>({
+      // Probes between pairs, or logs of pairs.
+      {"slow-host", fault, probes, drain,
+       "Drain it, then check its cable, its port's rate and its adapter's PCIe link."},
+      {"slow-link", fault, probes, keep, "Reseat or replace the cable, and read its ports' error counters."},
+      {"slow-fabric", fault, probes, keep, "Check that MPI uses the fabric and not the management network."},
+      {"inconclusive", fault, probes, keep,
+       "Run again without the hosts that are named, and with --routes if the routes were assumed."},
+      {"unchecked", warning, probes, keep, "Run fabric-isolate with --topology and --routes."},
+      {"healthy"},
+      // Any launch or log.
+      {"hang", fault, completion, drain,
+       "Check that the host is up, that its link is active and that its rank is not stopped."},
+      {"skipped", fault, completion, keep, "The journal's hang findings name the hosts."},
+      {"wrong-data", fault, validation, keep,
+       "Check the memory, PCIe links and adapters of these hosts and of those that send to them."},
+      {"unfinished", warning, completion, keep, "The same command with --resume continues it."},
+      // The inventory. Errors alone drain no host, since a port also counts those that others cause.
+      {"pcie-degraded", fault, inventory, drain,
+       "Reseat the card and its riser, and check the slot's BIOS settings; `lspci -vv` shows the link as "
+       "LnkSta."},
+      {"port-down", fault, inventory, drain,
+       "Check the cable, the switch's port and the subnet manager; `ibstat` shows the state."},
+      {"slow-port", fault, inventory, drain,
+       "Reseat or replace the cable, and check the speed set on the switch's port."},
+      {"far-device", warning, inventory, keep,
+       "Bind ranks to the socket of their devices, with mpirun's --map-by or srun's --cpu-bind."},
+      {"host-differs", warning, inventory, keep,
+       "Unless that is meant, bring them into line: a collective runs at the pace of its slowest host."},
+      {"port-errors", fault, counters, keep,
+       "Clear the counters with ibqueryerrors -k; if they rise again, reseat or replace the cable."},
+      // The audit. Its hosts are affected, not accused.
+      {"slow-cable", fault, probes, keep, "Reseat or replace the cable."},
+      {"missing-cable", fault, probes, keep,
+       "Restore it. Meanwhile OpenSM may have given up fat-tree routing for the whole fabric: see its log."},
+      {"route-imbalance", fault, probes, keep,
+       "Check which routing engine OpenSM's log says it used, and have it reroute."},
+      {"broken-route", fault, probes, keep,
+       "Take both dumps again, and if it stays, have the subnet manager reroute."},
+      {"congestion", note, counters, keep,
+       "This is load, not a fault: `fabricprobe collisions` shows which flows meet there."},
+      // Sweeps.
+      {"suspect", warning, probes, keep, "This is an inference, which fabric-isolate can confirm."},
+      {"slow-points", warning, completion, keep,
+       "Run fabric-isolate on the same hosts, and fabricprobe audit on the cables."},
+      {"collisions", warning, completion, keep,
+       "Run fabricprobe collisions to see whether another order cures it, and fabricprobe order for that "
+       "hostfile."},
+      // Logs of nccl-tests.
+      {"no-rows", fault},
+      {"stopped-early", fault},
+      {"separate-tests", fault, completion, keep,
+       "Build nccl-tests with MPI=1, and launch it with the MPI that it was built with; under Slurm, try "
+       "srun --mpi=pmix."},
+      {"inconsistent-trees", fault, completion, keep,
+       "Compare the library and the NCCL_ variables on these hosts. A ring avoids the trees meanwhile."},
+      {"left-out", warning, completion, keep,
+       "If these are tests that died before their first line, their hosts are suspects that nothing here "
+       "counts."},
+      // clang-format off
+      // What `explain` describes. The advice follows from the figures.
+      {"cliff", warning}, {"reversal", warning}, {"sockets", warning}, {"no-gpudirect", warning},
+      {"floor"}, {"peak"}, {"half-bandwidth"}, {"line-rate"}, {"scaling"}, {"orders"}, {"prediction"},
+      {"pairs"}, {"selection"}, {"warnings"}, {"nvlink"}, {"shared-memory"}, {"gpudirect"},
+      {"adapter-balance"}, {"trees"}, {"connections"}, {"routes"}, {"ring-routes"}, {"tree-routes"},
+      {"host-order"}, {"expected"}, {"against-one-node"},
+      // clang-format on
+  });
+}();
+
+/// A row of `causes`.
+class Cause {
+ public:
+  /// A name that the table lacks does not compile.
+  consteval Cause(const char* name)  // NOLINT(google-explicit-constructor): causes are written as literals.
+      : row_(&causes.at(std::ranges::find(causes, name, &CauseRow::name) - causes.begin())) {}
+
+  /// For one read from a journal. One that only a later release knows is taken for a fault.
+  static Cause named(std::string_view name);
+
+  const CauseRow* operator->() const { return row_; }
+  friend bool operator==(Cause, Cause) = default;
+
+ private:
+  explicit Cause(const CauseRow* row) : row_(row) {}
+
+  const CauseRow* row_;
+};
+
+}  // namespace fabricprobe

@@ -1,0 +1,248 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "fabricprobe/journal/finding.hpp"
+#include "fabricprobe/journal/host.hpp"
+#include "fabricprobe/journal/point.hpp"
+#include "fabricprobe/journal/wiring.hpp"
+
+namespace fabricprobe {
+
+// The records of a journal. A member has the name of its key, which docs/formats.md defines.
+
+/// The version of the journal's schema, which the first record states.
+inline constexpr int journal_format = 1;
+
+/// A run's options, and what is understood of them.
+struct Config {
+  Config() = default;
+  explicit Config(Record options);
+
+  Record all;  ///< Empty if the launch hung before it knew them.
+  std::string tool;
+  std::string collective;
+  std::string hosts;  ///< A hostlist.
+  int ppn = 1;
+  int ranks = 0;
+  bool sweep = false;
+  bool default_sizes = false;
+
+  // From logs.
+  std::string library;
+  std::string nccl_version;
+  std::string gpu;
+  std::string network;
+  std::string gpudirect;  ///< "yes", "no" or "partly".
+  std::string nccl_algo;
+  bool ib_disabled = false;
+  int groups = 1;
+  int adapter_mbits = 0;
+};
+
+struct Opening {
+  int format = journal_format;
+  std::string version;
+  std::string started;
+  std::string command;
+  bool measured = false;
+  std::string topology;
+  std::string routing;
+  std::string cpu_vendor;
+  std::string cpu_model;
+  Config config;
+
+  // From logs.
+  std::optional<std::string> log;
+  std::string name;
+  std::vector<std::string> hosts;
+  std::size_t rows = 0;
+  std::optional<double> average_busbw;
+  std::optional<int> out_of_bounds;
+  std::vector<std::string> warnings;
+};
+
+/// For a run that starts now.
+Opening opening_of(const std::string& command, bool measured);
+
+struct Resume : Opening {};
+struct End {};
+
+/// How the data moved.
+struct DataPath {
+  std::string description;
+  std::string transport;
+  std::string memory;
+  std::string path;
+  std::optional<std::string> nccl;
+};
+
+/// The part of the fabric that a run could use. An unknown rate is zero.
+struct Cabling {
+  struct Adapter {
+    std::string host;
+    std::string name;
+    int port = 0;  ///< Of its switch.
+    double gbs = 0;
+  };
+  struct Switch {
+    std::string name;
+    int level = 1;
+    std::vector<Adapter> hosts;
+  };
+  struct Cable {
+    std::size_t lower = 0;  ///< Among the switches.
+    int lower_port = 0;
+    std::size_t upper = 0;
+    int upper_port = 0;
+    double gbs = 0;
+  };
+
+  bool assumed = false;  ///< Whether the topology's source gave no cable counts.
+  std::vector<Switch> switches;
+  std::vector<Cable> cables;
+
+  /// The names of a cable's two links.
+  [[nodiscard]] std::string up(const Cable& cable) const {
+    return switches[cable.lower].name + ":" + std::to_string(cable.lower_port);
+  }
+  [[nodiscard]] std::string down(const Cable& cable) const {
+    return switches[cable.upper].name + ":" + std::to_string(cable.upper_port);
+  }
+};
+
+struct Calibration {
+  double node_gbs = 0;  ///< Out of one host, while as much comes in.
+  double latency_us = 0;
+};
+
+/// What predictions rest on.
+struct RunRates {
+  std::string description;
+  std::optional<Calibration> calibration;
+  std::optional<double> host_gbs;
+  std::optional<double> link_gbs;
+  std::optional<double> latency_us;
+  std::optional<double> line_gbs;  ///< What one node can send.
+};
+
+struct HostOrder {
+  std::string order;
+  int nodes = 0;
+  std::vector<std::string> hosts;
+};
+
+/// Some samples of a point.
+struct Visit {
+  std::string point;  ///< Its label.
+  int batch = 1;
+  std::vector<double> seconds;
+  std::vector<std::pair<std::size_t, std::size_t>>
+      wrong;  ///< A place among the point's ranks, and its wrong elements.
+};
+
+using NamePair = std::pair<std::string, std::string>;
+
+/// What a point is predicted to put on each cable.
+struct CableLoads {
+  struct Busiest {
+    std::string link;
+    std::string peer;
+    int round = 0;
+    int flows = 0;
+    double slowdown = 1;
+    std::vector<NamePair> pairs;
+  };
+
+  std::string point;
+  std::string order;
+  int nodes = 0;
+  double slowdown = 1;
+  std::vector<Busiest> worst;
+  std::vector<double> up;  ///< By the cables of the Cabling.
+  std::vector<double> down;
+};
+
+/// Flows that were slow in their round, and were timed again alone.
+struct RetimedFlows {
+  std::optional<std::string> link;
+  int round = 0;
+  std::string point;
+  std::vector<NamePair> pairs;
+  std::vector<double> together_gbs;
+  std::vector<double> alone_gbs;
+};
+
+/// They were fast alone.
+struct MeasuredCollision : RetimedFlows {
+  std::string routing;
+};
+
+/// It stayed slow.
+struct SlowFlow : RetimedFlows {
+  std::optional<std::vector<NamePair>> cables;  ///< Both ends of each that it crosses between switches.
+};
+
+/// What each adapter and cable was shown to carry, as shares of the usual rate. Empty for one that was not
+/// probed.
+struct Probed {
+  struct Adapter {
+    std::string host;
+    std::string name;
+    std::optional<double> sends;
+    std::optional<double> receives;
+  };
+  using Shares = std::vector<std::optional<double>>;  ///< By the cables of the Cabling.
+
+  double usual_gbs = 0;
+  std::vector<Adapter> hosts;
+  std::optional<Shares> up;  ///< Empty if there were no routes to tell the cables by.
+  std::optional<Shares> down;
+
+  [[nodiscard]] static std::optional<double> share(const std::optional<Shares>& shares, std::size_t cable) {
+    return shares && cable < shares->size() ? (*shares)[cable] : std::nullopt;
+  }
+};
+
+struct Matrix {
+  std::vector<std::string> hosts;
+  double usual_gbs = 0;
+  std::vector<std::vector<std::optional<double>>> gbs;  ///< By sender, then receiver.
+};
+
+struct IsolationSummary {
+  struct RailRate {
+    std::string name;
+    double usual_gbs = 0;
+  };
+
+  std::size_t findings = 0;
+  int rounds = 0;
+  std::size_t bytes = 0;
+  double usual_gbs = 0;  ///< On the fastest rail.
+  double usual_latency_us = 0;
+  double noise = 0;
+  int unresolved = 0;
+  std::vector<RailRate> rails;
+  std::vector<std::string> healthy;
+  std::string exclude;
+  std::vector<std::string> drain;
+};
+
+/// In the order in which a whole run is written.
+using Entry = std::variant<Opening, Resume, DataPath, HostInventory, CounterSnapshot, Cabling, RunRates,
+                           nccl::Wiring, HostOrder, Visit, Point, CableLoads, MeasuredCollision, SlowFlow,
+                           Probed, Matrix, Finding, IsolationSummary, End>;
+
+Record to_record(const Entry& entry);
+
+/// Empty for a kind that only a later release knows, or that no journal holds. Throws InputError for what is
+/// no record, is damaged, or opens a newer format.
+std::optional<Entry> parse_entry(std::string_view line);
+/// Whether a line is whole JSON, unlike one that a crash cut short.
+bool is_whole(std::string_view line);
+
+}  // namespace fabricprobe

@@ -1,0 +1,47 @@
+#include "fabricprobe/journal/finding.hpp"
+
+#include <cctype>
+#include <mutex>
+#include <utility>
+
+#include "fabricprobe/base/hostlist.hpp"
+#include "fabricprobe/base/strings.hpp"
+
+namespace fabricprobe {
+
+Cause Cause::named(std::string_view name) {
+  if (const auto* row = std::ranges::find(causes, name, &CauseRow::name); row != causes.end())
+    return Cause(row);
+  static std::mutex mutex;
+  static std::map<std::string, CauseRow> unknown;
+  const std::scoped_lock lock(mutex);
+  auto& [kept_name, row] = *unknown.try_emplace(std::string(name)).first;
+  if (row.name.empty()) row = {kept_name, Level::fault};
+  return Cause(&row);
+}
+
+Finding in_one_line(Finding finding) {
+  if (finding.evidence.ends_with('.')) finding.evidence.pop_back();
+  if (!finding.command.empty()) finding.advice += " " + std::exchange(finding.command, "");
+  return finding;
+}
+
+std::string title_of(const Finding& finding) {
+  if (!finding.title.empty()) return finding.title;
+  std::vector<std::string> culprits;
+  if (!finding.hosts.empty())
+    culprits.push_back(brief_hostlist(finding.hosts) +
+                       (finding.adapter.empty() ? "" : "/" + finding.adapter));
+  if (!finding.links.empty()) culprits.push_back(listed(finding.links, 4));
+  return in_words(finding.cause) + (culprits.empty() ? "" : ": " + listed(culprits));
+}
+
+std::string in_words(Cause cause) {
+  std::string words(cause->name);
+  if (const std::size_t at = words.find("gpudirect"); at != std::string::npos) words.replace(at, 4, "GPUD");
+  std::ranges::replace(words, '-', ' ');
+  if (!words.empty()) words[0] = static_cast<char>(std::toupper(static_cast<unsigned char>(words[0])));
+  return words;
+}
+
+}  // namespace fabricprobe

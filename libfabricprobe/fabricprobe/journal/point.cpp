@@ -1,0 +1,57 @@
+#include "fabricprobe/journal/point.hpp"
+
+#include <algorithm>
+
+#include "fabricprobe/base/error.hpp"
+#include "fabricprobe/base/quantities.hpp"
+#include "fabricprobe/base/strings.hpp"
+#include "fabricprobe/predict/placement.hpp"
+
+namespace fabricprobe {
+
+SeriesKey Point::series() const {
+  return {collective,
+          algo,
+          order,
+          type,
+          op,
+          pacing,
+          in_place,
+          ranks / std::max(1, nodes),
+          transport.value_or(""),
+          memory.value_or(""),
+          path.value_or("")};
+}
+
+std::string Point::label() const {
+  return fmt::format("{} {}, {} order, {}, {} bytes of {}{}", algo, collective, order, counted(nodes, "node"),
+                     bytes, type, op == "none" ? "" : " " + op);
+}
+
+std::string Point::spread() const {
+  return time_min_us && time_max_us ? format_spread(*time_min_us, time_us.value_or(0), *time_max_us) : "-";
+}
+
+void check(const Point& point) {
+  if (std::max(point.nodes, point.ranks) > max_ranks)
+    throw InputError("a point has more than the limit of {} ranks", max_ranks);
+  // Products and ratios of such figures stay finite.
+  for (const auto& [key, figure] : std::initializer_list<std::pair<const char*, std::optional<double>>>{
+           {"nodes", point.nodes},
+           {"ranks", point.ranks},
+           {"size", point.size},
+           {"bytes", point.bytes},
+           {"time_us", point.time_us},
+           {"time_min_us", point.time_min_us},
+           {"time_max_us", point.time_max_us},
+           {"algbw", point.algbw},
+           {"busbw", point.busbw},
+           {"node_gbs", point.node_gbs},
+           {"predicted_us", point.predicted_us},
+           {"predicted_gbs", point.predicted_gbs}}) {
+    if (figure.value_or(0) != 0 && (figure < 1e-18 || figure > 1e18))
+      throw InputError("no point can have {}={}", key, *figure);
+  }
+}
+
+}  // namespace fabricprobe

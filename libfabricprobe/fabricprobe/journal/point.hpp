@@ -1,0 +1,95 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+
+namespace fabricprobe {
+
+enum class Verdict : std::uint8_t {
+  fine,
+  collision,  ///< Slow, as predicted.
+  slower_than_predicted,
+  wrong_data,
+  no_prediction,
+};
+
+constexpr auto names_of(Verdict /*unused*/) {
+  return std::to_array<std::string_view>(
+      {"fine", "collision", "slower-than-predicted", "wrong-data", "no-prediction"});
+}
+
+/// What the points of a series share. Those of one differ only in size and node count.
+struct SeriesKey {
+  std::string collective;
+  std::string algo;
+  std::string order;
+  std::string type;
+  std::string op;
+  std::string pacing;
+  bool in_place = false;
+  int per_node = 0;
+  // How the bytes were moved. A prediction holds for any.
+  std::string transport;
+  std::string memory;
+  std::string path;
+
+  friend auto operator<=>(const SeriesKey&, const SeriesKey&) = default;
+};
+
+/// One row of a sweep, with the keys of its record as docs/formats.md defines them. What was not measured, or
+/// could not be predicted, is empty.
+struct Point {
+  std::string collective;
+  std::string algo;
+  std::string order;
+  int nodes = 0;
+  int ranks = 0;
+  std::size_t size = 0;   ///< As asked for.
+  std::size_t bytes = 0;  ///< As rounded to whole elements.
+  std::string type;
+  std::string op;
+  bool in_place = false;
+  std::string pacing;
+  std::optional<std::string> ran;  ///< What `auto` or a tuning file chose.
+  std::optional<std::string> transport;
+  std::optional<std::string> memory;
+  std::optional<std::string> path;
+
+  std::optional<double> time_us;
+  std::optional<double> time_min_us;
+  std::optional<double> time_max_us;
+  std::optional<int> samples;
+  std::optional<double> algbw;
+  std::optional<double> busbw;
+  std::optional<double> node_gbs;
+  std::optional<std::size_t> wrong;
+
+  std::optional<double> predicted_us;
+  std::optional<double> predicted_gbs;
+  std::optional<double> lockstep_gbs;
+  std::optional<double> bound_gbs;
+  std::optional<std::string> busiest_link;
+  std::optional<int> busiest_flows;
+  std::optional<std::string> routing;
+  bool sampled = false;
+  std::optional<Verdict> verdict;
+
+  // Only from logs.
+  std::optional<int> root;
+  std::optional<double> deviation;
+
+  [[nodiscard]] SeriesKey series() const;
+
+  /// What tells the points of one sweep apart, fit to show to the user.
+  [[nodiscard]] std::string label() const;
+  /// The range of its samples, for a table.
+  [[nodiscard]] std::string spread() const;
+};
+
+/// Throws InputError for figures that no journal could be opened with.
+void check(const Point& point);
+
+}  // namespace fabricprobe

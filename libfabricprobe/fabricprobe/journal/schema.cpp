@@ -1,0 +1,294 @@
+// The keys of every record of a journal.
+
+#include <algorithm>
+
+#include "coll/names.hpp"
+#include "fabricprobe/base/source.hpp"
+#include "fabricprobe/base/version.hpp"
+#include "fabricprobe/journal/entry.hpp"
+#include "fabricprobe/journal/keys.hpp"
+
+namespace fabricprobe {
+
+/// A verdict that only a later release knows is as good as none.
+template <>
+struct Serializer<Verdict> {
+  static void to_json(Json& json, Verdict verdict) { json = std::string(coll::name(verdict)); }
+  static void from_json(const Json& json, Verdict& verdict) {
+    constexpr auto names = names_of(Verdict{});
+    const auto* found = std::ranges::find(names, json.get<std::string>());
+    verdict = found == names.end() ? Verdict::no_prediction : Verdict(found - names.begin());
+  }
+};
+
+void keys(auto& io, Is<Point> auto& r) {
+  KEYS(ALWAYS, collective, algo, order, nodes, ranks, size, bytes, type, op, in_place, pacing, ran, transport,
+       memory, path, time_us, time_min_us, time_max_us, samples, algbw, busbw, node_gbs, wrong, predicted_us,
+       predicted_gbs, lockstep_gbs, bound_gbs, busiest_link, busiest_flows, routing, sampled, verdict);
+  KEYS(IF_SET, root, deviation);
+}
+
+template <typename Io>
+void keys(Io& io, std::derived_from<Opening> auto& r) {
+  KEYS(ALWAYS, format, version, started, command, measured);
+  KEYS(IF_SET, topology, routing, cpu_vendor, cpu_model, log);
+  if (r.log) {
+    KEYS(ALWAYS, name, hosts, rows, average_busbw, out_of_bounds);
+  }
+  Json config = Json::parse(r.config.all.json());
+  io.if_set("config", config);
+  if constexpr (!Io::writes) r.config = Config(record_of(config));
+  KEYS(IF_SET, warnings);
+}
+
+template <typename Io>
+void keys(Io& io, Is<Finding> auto& r) {
+  std::string cause(Io::writes ? r.cause->name : "");
+  io.always("cause", cause);
+  if constexpr (!Io::writes) {
+    if (cause.empty()) throw InputError("it has no cause");
+    r = {.cause = Cause::named(cause)};
+  }
+  KEYS(ALWAYS, hosts, links, evidence, advice);
+  KEYS(IF_SET, adapter, metric, point, measured_gbs, expected_gbs, counters);
+  if constexpr (Io::writes) {
+    io.json.update(Json::parse(r.details.json()));
+  } else {
+    r.details = record_of(io.json);
+  }
+}
+
+void keys(auto& /*io*/, Is<End> auto& /*r*/) {}
+PLAIN_RECORD(DataPath, description, transport, memory, path, nccl)
+PLAIN_RECORD(HostOrder, order, nodes, hosts)
+PLAIN_RECORD(Visit, point, batch, seconds, wrong)
+PLAIN_RECORD(Calibration, node_gbs, latency_us)
+void keys(auto& io, Is<RunRates> auto& r) {
+  KEYS(ALWAYS, description);
+  KEYS(IF_SET, calibration, host_gbs, link_gbs, latency_us, line_gbs);
+}
+
+PLAIN_ROW(Cabling::Adapter, r.host, r.name, r.port, r.gbs)
+PLAIN_ROW(Cabling::Cable, r.lower, r.lower_port, r.upper, r.upper_port, r.gbs)
+PLAIN_RECORD(Cabling::Switch, name, level, hosts)
+PLAIN_RECORD(Cabling, assumed, switches, cables)
+PLAIN_RECORD(CableLoads::Busiest, link, peer, round, flows, slowdown, pairs)
+PLAIN_RECORD(CableLoads, point, order, nodes, slowdown, worst, up, down)
+
+void keys(auto& io, std::derived_from<RetimedFlows> auto& r) {
+  std::size_t flows = r.pairs.size();
+  bool measured = true;
+  KEYS(ALWAYS, link, round);
+  io.always("flows", flows);
+  io.always("measured", measured);
+  KEYS(ALWAYS, point, pairs, together_gbs, alone_gbs);
+  if constexpr (requires { r.cables; }) {
+    KEYS(ALWAYS, cables);
+  } else {
+    KEYS(IF_SET, routing);
+  }
+}
+
+PLAIN_ROW(Probed::Adapter, r.host, r.name, r.sends, r.receives)
+void keys(auto& io, Is<Probed> auto& r) {
+  KEYS(ALWAYS, usual_gbs, hosts);
+  KEYS(IF_SET, up, down);
+}
+PLAIN_RECORD(Matrix, hosts, usual_gbs, gbs)
+PLAIN_RECORD(IsolationSummary::RailRate, name, usual_gbs)
+PLAIN_RECORD(IsolationSummary, findings, rounds, bytes, usual_gbs, usual_latency_us, noise, unresolved, rails,
+             healthy, exclude, drain)
+
+void keys(auto& io, Is<PcieLink> auto& r) {
+  io.spelt("pci", r.pci, std::identity(), pci_address);
+  for (const auto& [prefix, rate] :
+       {std::pair{"pcie_", &r.now}, {"pcie_max_", &r.card}, {"pcie_slot_", &r.slot}}) {
+    io.or_null(prefix + std::string("gts"), rate->gts);
+    io.or_null(prefix + std::string("width"), rate->width);
+  }
+  io.if_set("pcie_idles", r.idles);
+}
+
+void keys(auto& io, Is<AdapterPort> auto& r) {
+  KEYS(ALWAYS, port);
+  io.spelt("state", r.state, std::identity(), lower_case);
+  KEYS(OR_NULL, link_layer, rate_gbs);
+  io.spelt(
+      "guid", r.guid, [](std::uint64_t guid) { return guid == 0 ? "" : fmt::format("{:#018x}", guid); },
+      parse_guid);
+}
+
+/// The kernel's -1 is no node.
+template <typename Io>
+void numa_key(Io& io, auto& r) {
+  KEYS(ALWAYS, numa);
+  if constexpr (!Io::writes) r.numa = r.numa < 0 ? std::nullopt : r.numa;
+}
+
+void keys(auto& io, std::derived_from<HostDevice> auto& r) {
+  KEYS(OR_NULL, name, model);
+  numa_key(io, r);
+  keys(io, r.pcie);
+  KEYS(ALWAYS, upstream, bridges);
+  if constexpr (requires { r.ports; }) {
+    KEYS(OR_NULL, firmware, board);
+    KEYS(ALWAYS, ports);
+  }
+}
+
+void keys(auto& io, Is<NumaNode> auto& r) {
+  KEYS(ALWAYS, node, socket);
+  io.spelt("cpus", r.cpus, format_cpus, parse_cpus);
+}
+
+void keys(auto& io, Is<RankBinding> auto& r) {
+  KEYS(ALWAYS, rank);
+  io.spelt("cpus", r.cpus, format_cpus, parse_cpus);
+  numa_key(io, r);
+  KEYS(OR_NULL, adapter, port, gpu);
+}
+
+void keys(auto& io, Is<HostInventory> auto& r) {
+  KEYS(ALWAYS, host);
+  KEYS(OR_NULL, kernel, cpu, sockets, cores, threads, numa_nodes, memory_bytes);
+  KEYS(ALWAYS, numa, adapters, gpus, ranks);
+}
+PLAIN_RECORD(CounterSnapshot, host, ports)
+
+namespace nccl {
+
+PLAIN_ROW(ChannelFlow, r.channel, r.from, r.to, r.from_device, r.to_device)
+PLAIN_RECORD(NetDevice, name, sends)
+PLAIN_RECORD(HostWiring, name, network_lines, gpudirect_lines, silent_ranks, devices)
+PLAIN_RECORD(TreeCheck, channel, root, ranks, depth, crossings, problem, hosts)
+PLAIN_RECORD(Wiring, ranks, channels, network_edges, unpaired_edges, local_edges, staged_edges, nvlink_edges,
+             one_adapter, several_communicators, overflowed, hosts, trees, ring_flows, tree_flows)
+
+}  // namespace nccl
+
+namespace {
+
+/// As the alternatives of Entry.
+constexpr auto kinds = std::to_array<std::string_view>(
+    {"run", "resume", "hardware", "host", "counters", "cabling", "rates", "wiring", "placement", "visit",
+     "point", "load", "collision", "slow-flow", "probed", "matrix", "finding", "summary", "end"});
+static_assert(kinds.size() == std::variant_size_v<Entry>);
+
+void require(bool holds, const char* complaint) {
+  if (!holds) throw InputError("{}", complaint);
+}
+
+// What the types alone do not promise, so that no later step needs to check an index or a divisor.
+void complete(auto& /*entry*/) {}
+void complete(Point& point) {
+  check(point);
+}
+
+void complete(HostInventory& host) {
+  require(!host.host.empty(), "it names no host");
+  for (HostDevice& gpu : host.gpus) gpu.pcie.idles = true;
+}
+
+void complete(Cabling& cabling) {
+  for (const Cabling::Cable& cable : cabling.cables)
+    require(std::max(cable.lower, cable.upper) < cabling.switches.size(),
+            "it names a switch that it does not list");
+}
+
+void complete(std::derived_from<RetimedFlows> auto& flows) {
+  require(!flows.pairs.empty() && !flows.together_gbs.empty() && !flows.alone_gbs.empty(), "it has no flow");
+}
+
+void complete(Matrix& matrix) {
+  require(matrix.usual_gbs > 0 && matrix.gbs.size() == matrix.hosts.size(),
+          "it lacks its usual rate or a row");
+  for (const auto& rates : matrix.gbs) require(rates.size() == matrix.hosts.size(), "it is not square");
+}
+
+void complete(nccl::Wiring& wiring) {
+  const auto is_host = [&](int host) { return host >= 0 && host < std::ssize(wiring.hosts); };
+  const auto is_flow = [&](const nccl::ChannelFlow& f) {
+    return is_host(f.from) && is_host(f.to) && f.channel >= 0;
+  };
+  const auto is_tree = [&](const nccl::TreeCheck& tree) { return std::ranges::all_of(tree.hosts, is_host); };
+  require(std::ranges::all_of(wiring.ring_flows, is_flow) &&
+              std::ranges::all_of(wiring.tree_flows, is_flow) && std::ranges::all_of(wiring.trees, is_tree),
+          "it names a host that it does not list");
+}
+
+template <std::size_t index = 0>
+std::optional<Entry> read_entry(std::string_view kind, Json& json) {
+  if constexpr (index == kinds.size()) {
+    return std::nullopt;
+  } else {
+    if (kind != kinds[index]) return read_entry<index + 1>(kind, json);
+    std::variant_alternative_t<index, Entry> entry;
+    KeyReader reader{json};
+    keys(reader, entry);
+    complete(entry);
+    return entry;
+  }
+}
+
+Json parse_object(std::string_view line) {
+  // The parser's own callback could count the levels, but takes quadratic time on a long list of objects.
+  int depth = 0;
+  bool quoted = false;
+  for (std::size_t i = 0; i < line.size(); ++i) {
+    const char c = line[i];
+    if (c == '\\') ++i;
+    if (c == '"') quoted = !quoted;
+    if (!quoted && (c == '{' || c == '[')) check_nesting(++depth);
+    if (!quoted && (c == '}' || c == ']')) --depth;
+  }
+  Json json = Json::parse(line, nullptr, /*allow_exceptions=*/false);
+  require(!json.is_discarded(), "this is not a record of a fabricprobe journal: the line is not valid JSON");
+  require(json.is_object() && json.value("kind", Json()).is_string(),
+          "this is not a record of a fabricprobe journal");
+  return json;
+}
+
+void check_format(const Json& format) {
+  require(format.is_number_integer(), "the record is damaged: it does not state its format");
+  if (format <= journal_format) return;
+  throw InputError(
+      "this journal has format {}, and fabricprobe {} reads formats up to {}: use a newer release",
+      format.dump(), version, journal_format);
+}
+
+}  // namespace
+
+Record to_record(const Entry& entry) {
+  Json json{{"kind", std::string(kinds.at(entry.index()))}};
+  KeyWriter writer{json};
+  std::visit([&](const auto& own) { keys(writer, own); }, entry);
+  return record_of(json);
+}
+
+std::optional<Entry> parse_entry(std::string_view line) {
+  Json json = parse_object(line);
+  const std::string kind = std::exchange(json["kind"], Json::value_t::discarded);
+  if (kind == "run") check_format(json.value("format", Json()));
+  // Other commands print records of these names too.
+  if ((kind == "collision" && !json.contains("together_gbs")) ||
+      (kind == "summary" && !json.contains("usual_gbs")))
+    return std::nullopt;
+  const Json host = json.value("host", Json());
+  const auto damaged = [&](std::string_view reason) {
+    return InputError("the {} record{} is damaged: {}", kind,
+                      host.is_string() ? " of host '" + excerpt(host.get<std::string>()) + "'" : "", reason);
+  };
+  try {
+    return read_entry(kind, json);
+  } catch (const Json::exception& error) {
+    throw damaged(reason_of(error));
+  } catch (const InputError& error) {
+    throw damaged(error.what());
+  }
+}
+
+bool is_whole(std::string_view line) {
+  return Json::accept(line);
+}
+
+}  // namespace fabricprobe

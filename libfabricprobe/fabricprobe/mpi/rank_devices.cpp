@@ -1,0 +1,134 @@
+#include "fabricprobe/mpi/rank_devices.hpp"
+
+#include <dlfcn.h>
+#include <linux/capability.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <array>
+
+#include "coll/cuda/cuda.hpp"
+#include "coll/cuda/nccl.hpp"
+#include "coll/transport/staged.hpp"
+#include "coll/verbs/verbs.hpp"
+#include "fabricprobe/base/process.hpp"
+#include "fabricprobe/inventory/counters.hpp"
+#include "fabricprobe/inventory/inventory.hpp"
+#include "fabricprobe/job/bench.hpp"
+#include "fabricprobe/mpi/binder.hpp"
+
+namespace fabricprobe {
+namespace {
+
+/// The MPI standard has no such question. Open MPI and MPICH share this extension.
+bool mpi_reaches_gpu() {
+  auto* query = reinterpret_cast<int (*)()>(dlsym(RTLD_DEFAULT, "MPIX_Query_cuda_support"));
+  return query != nullptr && query() == 1;
+}
+
+/// It does where the nvidia-peermem module is loaded.
+bool adapter_reaches_gpu(coll::Transport& verbs, const coll::Device& gpu) {
+  const coll::Buffer sample = gpu.allocate(std::size_t{64} << 10U);
+  try {
+    return verbs.register_memory(sample.bytes(), gpu) != nullptr;
+  } catch (const coll::TransportError&) {
+    return false;
+  }
+}
+
+/// Root has this capability, except in most containers.
+bool may_lock_any_amount() {
+  __user_cap_header_struct self{.version = _LINUX_CAPABILITY_VERSION_3};
+  std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> sets{};
+  return syscall(SYS_capget, &self, sets.data()) == 0 && (sets[0].effective & CAP_TO_MASK(CAP_IPC_LOCK)) != 0;
+}
+
+std::optional<std::size_t> lockable_bytes() {
+  rlimit limit{};
+  getrlimit(RLIMIT_MEMLOCK, &limit);
+  return limit.rlim_cur == RLIM_INFINITY || may_lock_any_amount() ? std::nullopt
+                                                                  : std::optional(limit.rlim_cur);
+}
+
+}  // namespace
+
+/// Each member stands on those above it.
+struct RankDevices::Assembly {
+  DevicePlan device_plan;
+  std::unique_ptr<coll::Device> gpu;
+  std::unique_ptr<coll::Transport> verbs;
+  std::unique_ptr<coll::Transport> staged;
+  std::optional<ControlBinder> binder;
+  std::optional<Bench> bench;
+
+  Assembly(DevicePlan wanted, coll::Transport& mpi, const coll::Patience& patience)
+      : device_plan(std::move(wanted)) {
+    const DevicePlan::Choice& choice = device_plan.choices.at(mpi.self());
+    const ConnectionSettings& settings = device_plan.connections;
+    if (!choice.adapter.empty()) {
+      verbs = coll::open_verbs(mpi, {choice.adapter, choice.port, settings.gid_index, settings.service_level,
+                                     settings.traffic_class, patience.timeout});
+    }
+    coll::Transport& wire = verbs ? *verbs : mpi;
+    if (choice.gpu) {
+      gpu = coll::open_gpu(*choice.gpu);
+      staged = coll::stage_through_host(wire, *gpu, {.direct = device_plan.direct});
+    }
+    binder.emplace(wire, gpu.get(), device_plan, patience);
+    bench.emplace(staged ? *staged : wire, gpu ? *gpu : coll::host_memory(), patience,
+                  std::bind_front(&ControlBinder::bind, &*binder));
+  }
+};
+
+RankDevices::RankDevices(std::string host, const coll::Patience& patience)
+    : host_(std::move(host)), patience_(patience), mpi_(MPI_COMM_WORLD) {
+  open_devices({.choices = std::vector<DevicePlan::Choice>(mpi_.size())});
+}
+
+RankDevices::~RankDevices() = default;
+
+SurveyAnswer RankDevices::answer(Survey::Topic topic) {
+  if (topic == Survey::Topic::gpus) {
+    try {
+      return {.gpus = coll::list_gpus()};
+    } catch (const std::runtime_error& error) {
+      return {.refusal = error.what()};
+    }
+  }
+  const std::string sysfs = environment("FABRICPROBE_SYSFS");
+  if (!inventory_) inventory_.emplace(read_inventory({.sysfs = sysfs})).host = host_;
+  return topic == Survey::Topic::inventory ? SurveyAnswer{.inventory = *inventory_}
+                                           : SurveyAnswer{.counters = read_counters(*inventory_, sysfs)};
+}
+
+DeviceStatus RankDevices::open_devices(const DevicePlan& device_plan) {
+  assembly_.reset();
+  DeviceStatus status;
+  try {
+    assembly_ = std::make_unique<Assembly>(device_plan, mpi_, patience_);
+    if (assembly_->verbs) status.lockable_bytes = lockable_bytes();
+    if (const auto& gpu = assembly_->gpu) {
+      status.gpu_bytes = gpu->free_bytes();
+      status.mpi_reaches_gpu = mpi_reaches_gpu();
+      status.wire_reaches_gpu =
+          assembly_->verbs ? adapter_reaches_gpu(*assembly_->verbs, *gpu) : status.mpi_reaches_gpu;
+      if (device_plan.nccl) status.nccl_version = coll::nccl_version();
+    }
+  } catch (const std::exception& error) {
+    status.refusal = error.what();
+  }
+  return status;
+}
+
+std::optional<TrialResult> RankDevices::run(const Trial& trial) {
+  assembly_->binder->announce(trial);
+  if (std::ranges::find(trial.members, mpi_.self()) == trial.members.end()) return std::nullopt;
+  return assembly_->bench->run(trial);
+}
+
+std::optional<double> RankDevices::run(const Probe& probe) {
+  return assembly_->bench->run(probe);
+}
+
+}  // namespace fabricprobe

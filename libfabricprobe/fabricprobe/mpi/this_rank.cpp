@@ -1,0 +1,62 @@
+#include "fabricprobe/mpi/launch.hpp"
+
+#include <sched.h>
+#include <sys/utsname.h>
+
+#include <fstream>
+#include <set>
+
+#include "coll/memory/available.hpp"
+#include "fabricprobe/base/error.hpp"
+#include "fabricprobe/base/process.hpp"
+#include "fabricprobe/base/strings.hpp"
+
+namespace fabricprobe {
+
+RankInfo describe_this_rank() {
+  RankInfo info{.host = environment("FABRICPROBE_HOST")};
+  if (utsname system{}; info.host.empty() && uname(&system) == 0) info.host = system.nodename;
+  if (!(std::ifstream("/proc/sys/kernel/random/boot_id") >> info.kernel)) info.kernel = info.host;
+
+  cpu_set_t allowed{};
+  const bool known = sched_getaffinity(0, sizeof allowed, &allowed) == 0;
+  for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
+    if (!known || CPU_ISSET(cpu, &allowed)) info.cpus.push_back(cpu);
+  }
+
+  std::set<int> sockets;
+  for (const int cpu : info.cpus) {
+    if (int socket = 0;
+        std::ifstream(fmt::format("/sys/devices/system/cpu/cpu{}/topology/physical_package_id", cpu)) >>
+        socket)
+      sockets.insert(socket);
+  }
+  if (sockets.size() == 1) info.socket = *sockets.begin();
+  info.cpu = this_cpu();
+
+  const coll::AvailableMemory memory = coll::available_host_memory();
+  info.machine_memory = memory.machine;
+  info.process_memory = memory.process;
+
+  // Without a topology plugin the pattern is "node" alone.
+  if (const std::string pattern = environment("SLURM_TOPOLOGY_ADDR_PATTERN"); contains(pattern, ".")) {
+    info.slurm_address = fmt::format("SLURM_TOPOLOGY_ADDR={}\nSLURM_TOPOLOGY_ADDR_PATTERN={}\n",
+                                     environment("SLURM_TOPOLOGY_ADDR"), pattern);
+  }
+  return info;
+}
+
+std::optional<LauncherView> launcher_view() {
+  // The innermost launcher comes first: mpirun's ranks may inherit the variables of a Slurm step.
+  for (const auto& [rank_variable, size_variable] :
+       {std::pair{"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
+        {"PMI_RANK", "PMI_SIZE"},
+        {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"}}) {
+    const auto rank = to_number<int>(environment(rank_variable));
+    const auto size = to_number<int>(environment(size_variable));
+    if (rank && size) return LauncherView{*rank, *size};
+  }
+  return std::nullopt;
+}
+
+}  // namespace fabricprobe

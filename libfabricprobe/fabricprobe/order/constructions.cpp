@@ -1,0 +1,150 @@
+#include "fabricprobe/order/pool.hpp"
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+#include <set>
+
+namespace fabricprobe {
+namespace {
+
+/// Numbers the uplinks through which each member is reached. In a fat tree that is the same from every leaf,
+/// so one leaf is asked; its own members, asked from a second, are matched up by the order of the ports.
+std::vector<int> uplink_classes(Pool& pool) {
+  const Fabric& fabric = pool.network().fabric();
+  std::vector<int> classes(pool.size());
+  if (pool.leaves().size() < 2) return classes;
+  for (const Member member : ids<Member>(classes)) {
+    const LinkId uplink = pool.route(pool.leaf(member) == 0 ? 1 : 0, member).front().link;
+    const std::vector<LinkId>& ports = fabric[fabric[uplink].from].links;
+    classes[member] = static_cast<int>(std::ranges::count_if(ports, [&](LinkId other) {
+      return fabric.joins_switches(other) && std::pair(fabric[other].to, fabric[other].port) <
+                                                 std::pair(fabric[uplink].to, fabric[uplink].port);
+    }));
+  }
+  return classes;
+}
+
+/// How many hosts to take from each leaf, at most `cap`. Empty if that gives too few.
+std::vector<int> quotas(const std::vector<Lineup>& leaves, int nodes, int cap) {
+  std::vector<std::size_t> fullest_first(leaves.size());
+  std::iota(fullest_first.begin(), fullest_first.end(), 0);
+  std::ranges::stable_sort(fullest_first, {},
+                           [&](std::size_t leaf) { return -std::min<long>(cap, std::ssize(leaves[leaf])); });
+  std::vector<int> taken(leaves.size());
+  for (const std::size_t leaf : fullest_first) {
+    taken[leaf] = std::min({cap, nodes, static_cast<int>(leaves[leaf].size())});
+    nodes -= taken[leaf];
+  }
+  return nodes == 0 ? taken : std::vector<int>();
+}
+
+/// Fills each place with the host of the current leaf whose class has rested longest. Classes that open the
+/// lineup must also be rested when it wraps round.
+Lineup stagger(std::vector<Lineup> leaves, const std::vector<int>& taken, const std::vector<int>& classes,
+               int nodes) {
+  const int cap = std::ranges::max(taken);
+  std::map<int, std::pair<int, int>> first_and_last;
+  Lineup lineup;
+  for (std::size_t leaf = 0; leaf < leaves.size(); ++leaf) {
+    for (int i = 0; i < taken[leaf]; ++i) {
+      const auto place = static_cast<int>(lineup.size());
+      const auto next = std::ranges::max_element(leaves[leaf], {}, [&](Member member) {
+        const auto used = first_and_last.find(classes[member]);
+        if (used == first_and_last.end()) return std::pair(cap, nodes);
+        const int rested = place - used->second.second;
+        return std::pair(std::min({cap, rested, nodes - place + used->second.first}), rested);
+      });
+      first_and_last.try_emplace(classes[*next], place, place).first->second.second = place;
+      lineup.push_back(*next);
+      leaves[leaf].erase(next);
+    }
+  }
+  return lineup;
+}
+
+/// Cuts a lineup to `nodes` members, or fills it up with the first of the others.
+Lineup completed(Lineup lineup, const Pool& pool, int nodes) {
+  const std::set<Member> chosen(lineup.begin(), lineup.end());
+  for (Member member(0); member < pool.size(); ++member) {
+    if (!chosen.contains(member)) lineup.push_back(member);
+  }
+  lineup.resize(nodes);
+  return lineup;
+}
+
+/// The members that a leaf reaches through each link.
+std::map<LinkId, Lineup> behind_links(Pool& pool, int leaf) {
+  std::map<LinkId, Lineup> behind;
+  for (Member member(0); member < pool.size(); ++member) {
+    if (const auto route = pool.route(leaf, member); !route.empty())
+      behind[route.front().link].push_back(member);
+  }
+  return behind;
+}
+
+struct Funnel {
+  Lineup near;
+  Lineup far;
+};
+
+/// The two sets that put the most time on one uplink.
+Funnel tightest_funnel(Pool& pool, int nodes) {
+  constexpr std::size_t most_routes = 1U << 20U;
+  Funnel best;
+  double most = 0;
+  for (std::size_t leaf = 0; leaf < pool.leaves().size() && leaf * pool.size() < most_routes; ++leaf) {
+    const Lineup& own = pool.leaves()[leaf];
+    for (const auto& [link, behind] : behind_links(pool, static_cast<int>(leaf))) {
+      const long far = std::min(std::ssize(behind), nodes - std::min<long>(std::ssize(own), nodes / 2));
+      const long near = std::min(std::ssize(own), nodes - far);
+      if (const double load = static_cast<double>(near * far) * pool.cost(link); load > most) {
+        most = load;
+        best = {Lineup(own.begin(), own.begin() + near), Lineup(behind.begin(), behind.begin() + far)};
+      }
+    }
+  }
+  return best;
+}
+
+}  // namespace
+
+std::vector<Lineup> staggered_lineups(Pool& pool, int nodes) {
+  const std::vector<int> classes = uplink_classes(pool);
+  std::vector<Lineup> healthy = pool.leaves();
+  std::size_t spare = pool.size() - nodes;
+  for (Lineup& leaf : healthy) {
+    std::erase_if(leaf, [&](Member member) {
+      const bool dropped = pool.handicap(member) > 1.001 && spare > 0;
+      spare -= dropped ? 1 : 0;
+      return dropped;
+    });
+  }
+
+  constexpr std::size_t most_lineups = 24;
+  std::vector<Lineup> lineups;
+  const auto fullest = static_cast<int>(std::ranges::max(healthy, {}, &Lineup::size).size());
+  for (int cap = std::min(fullest, nodes); cap > 0 && lineups.size() < most_lineups; --cap) {
+    const std::vector<int> taken = quotas(healthy, nodes, cap);
+    if (taken.empty()) break;
+    lineups.push_back(stagger(healthy, taken, classes, nodes));
+  }
+  return lineups;
+}
+
+Lineup funnelled_lineup(Pool& pool, int nodes) {
+  Funnel funnel = tightest_funnel(pool, nodes);
+  funnel.near.insert(funnel.near.end(), funnel.far.begin(), funnel.far.end());
+  return completed(funnel.near, pool, nodes);
+}
+
+Lineup zigzag_lineup(Pool& pool, int nodes) {
+  const Funnel funnel = tightest_funnel(pool, nodes);
+  Lineup lineup;
+  for (std::size_t i = 0; i < std::min(funnel.near.size(), funnel.far.size()); ++i) {
+    lineup.insert(lineup.end(), {funnel.near[i], funnel.far[i]});
+  }
+  return completed(lineup, pool, nodes);
+}
+
+}  // namespace fabricprobe

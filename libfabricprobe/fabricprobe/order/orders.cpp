@@ -1,0 +1,59 @@
+#include "fabricprobe/order/orders.hpp"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "coll/names.hpp"
+#include "coll/random.hpp"
+#include "fabricprobe/base/error.hpp"
+
+namespace fabricprobe {
+
+std::vector<std::string> order_hosts(const std::vector<std::string>& pool, const Network* network,
+                                     const OrderRequest& request) {
+  if (request.nodes < 1 || request.nodes > std::ssize(pool)) {
+    throw InputError("cannot choose {} hosts from a pool of {}", request.nodes, pool.size());
+  }
+  std::vector<std::string> chosen = pool;
+  if (request.order == Order::shuffled) coll::Random(request.seed).shuffle(chosen);
+  if (needs_topology(request.order)) {
+    if (network == nullptr) throw InputError("the order {} needs --topology", coll::name(request.order));
+    const std::vector<HostId> hosts = network->fabric().resolve(pool);
+    std::unordered_map<int, std::size_t> in_pool;
+    for (std::size_t i = 0; i < hosts.size(); ++i) {
+      const auto [earlier, added] = in_pool.emplace(hosts[i], i);
+      if (!added) throw InputError("{} and {} are one host in the topology", pool[earlier->second], pool[i]);
+    }
+    const std::vector<HostId> ordered = request.order == Order::switch_sorted
+                                            ? switch_sorted(network->fabric(), hosts)
+                                            : search_order(*network, hosts, request);
+    std::ranges::transform(ordered, chosen.begin(), [&](HostId host) { return pool[in_pool.at(host)]; });
+  }
+  chosen.resize(request.nodes);
+  return chosen;
+}
+
+std::vector<HostId> switch_sorted(const Fabric& fabric, std::vector<HostId> hosts) {
+  std::vector<std::size_t> place(fabric.nodes().size());
+  for (std::size_t i = 0; i < fabric.leaves().size(); ++i) place[fabric.leaves()[i]] = i;
+  std::ranges::stable_sort(hosts, {}, [&](HostId host) {
+    const Endpoint& first = fabric[fabric[host].endpoints.front()];
+    return std::pair(place[first.leaf], first.position);
+  });
+  return hosts;
+}
+
+std::vector<std::string> all_hosts(const Fabric& fabric) {
+  std::vector<std::string> names;
+  for (const Host& host : fabric.hosts()) {
+    if (!host.endpoints.empty()) names.push_back(host.name);
+  }
+  if (names.empty() && !fabric.hosts().empty())
+    throw InputError("no adapter in {} matches --adapter", fabric.source());
+  if (names.empty()) {
+    throw InputError("no adapter in {} has a host name: --node-name-map can give them one", fabric.source());
+  }
+  return names;
+}
+
+}  // namespace fabricprobe

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "coll/collective.hpp"
+#include "fabricprobe/topology/network.hpp"
+
+namespace fabricprobe {
+
+enum class Order : std::uint8_t {
+  given,          ///< The first hosts of the pool.
+  switch_sorted,  ///< Leaf by leaf, and on each by port.
+  shuffled,       ///< A random draw from the pool.
+  worst_case,     ///< The subset and order with the lowest predicted throughput that a search finds.
+  best,           ///< Likewise the highest. Never below `given` or `switch_sorted`.
+};
+
+constexpr auto names_of(Order /*unused*/) {
+  return std::to_array<std::string_view>({"given", "switch-sorted", "shuffled", "worst-case", "best"});
+}
+
+constexpr bool needs_topology(Order order) {
+  return order != Order::given && order != Order::shuffled;
+}
+
+struct OrderRequest {
+  Order order = Order::given;
+  int nodes = 1;
+  std::uint64_t seed = 1;
+  // What the searches judge by: the collective's default algorithm, run like this.
+  coll::Collective collective = coll::Collective::alltoall;
+  coll::Pacing pacing = coll::Pacing::free;
+  int per_node = 1;
+};
+
+/// `request.nodes` hosts of the pool, in rank order and spelt as in the pool. The same arguments give the
+/// same result on every machine. `network` may be null for the orders that need none. Throws InputError.
+std::vector<std::string> order_hosts(const std::vector<std::string>& pool, const Network* network,
+                                     const OrderRequest& request);
+
+/// The hosts leaf by leaf, and on each leaf by port. A host's first adapter decides.
+std::vector<HostId> switch_sorted(const Fabric& fabric, std::vector<HostId> hosts);
+
+/// The names of all hosts that have a usable adapter.
+std::vector<std::string> all_hosts(const Fabric& fabric);
+
+/// Finds the `best` or the `worst_case` order. It builds promising lineups, improves them by exchanging hosts
+/// under the cheap lockstep model, and lets the real predictor choose among the results. The effort is a
+/// fixed amount of work and not of time, so the result does not depend on the machine.
+std::vector<HostId> search_order(const Network& network, const std::vector<HostId>& hosts,
+                                 const OrderRequest& request);
+
+/// For traffic that is no schedule: an order of the same hosts that costs no more, found with a fixed amount
+/// of work. `cost` is zero at best, and traces about `flows` routes.
+std::vector<HostId> improve_order(const Fabric& fabric, const std::vector<HostId>& hosts, std::size_t flows,
+                                  const std::function<double(const std::vector<HostId>&)>& cost);
+
+}  // namespace fabricprobe

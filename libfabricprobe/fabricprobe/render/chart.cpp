@@ -1,0 +1,176 @@
+// Figures as inline SVG, so that a report needs no gnuplot and its text can be searched.
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "fabricprobe/base/quantities.hpp"
+#include "fabricprobe/render/figure.hpp"
+#include "fabricprobe/render/report.hpp"
+
+namespace fabricprobe {
+namespace {
+
+// The frame, in the picture's pixels.
+constexpr double plot_left = 62;
+constexpr double plot_right = 530;
+constexpr double plot_top = 12;
+constexpr double plot_bottom = 262;
+
+struct Axis {
+  double least = 0;
+  double most = 1;
+  bool logarithmic = false;
+  std::vector<std::pair<double, std::string>> ticks;
+
+  /// From 0 to 1.
+  [[nodiscard]] double share(double value) const {
+    return logarithmic ? std::log(value / least) / std::log(most / least) : (value - least) / (most - least);
+  }
+};
+
+Axis linear_axis(double most, double smallest_step) {
+  const double decade = std::pow(10, std::floor(std::log10(most / 6)));
+  const double multiple = most / decade <= 7 ? 1 : most / decade <= 14 ? 2 : most / decade <= 35 ? 5 : 10;
+  const double step = std::max(smallest_step, multiple * decade);
+  Axis axis{.most = 1.06 * most};
+  for (int i = 0; i * step <= axis.most; ++i)
+    axis.ticks.emplace_back(i * step, fmt::format("{:g}", i * step));
+  return axis;
+}
+
+Axis size_axis(double least, double most) {
+  Axis axis{least / 1.5, most * 1.5, true};
+  const int first = static_cast<int>(std::ceil(std::log2(axis.least)));
+  const int last = static_cast<int>(std::min(62.0, std::log2(axis.most)));
+  const int step = last - first > 21 ? 5 : 1 + ((last - first) / 7);
+  for (int power = std::max(0, first); power <= last; ++power) {
+    if (power % step == 0)
+      axis.ticks.emplace_back(std::ldexp(1, power), format_size(std::size_t{1} << power));
+  }
+  return axis;
+}
+
+Axis decade_axis(double least, double most) {
+  const int first = static_cast<int>(std::floor(std::log10(least)));
+  const int last = static_cast<int>(std::floor(std::log10(most))) + 1;
+  Axis axis{std::pow(10, first), std::pow(10, last), true};
+  for (int power = first; power <= last; ++power)
+    axis.ticks.emplace_back(std::pow(10, power), fmt::format("{:.10g}", std::pow(10, power)));
+  return axis;
+}
+
+Html symbol(const PlotLine& trace, double x, double y, const std::string& note) {
+  constexpr std::array outlines{"m0-4.5 4.5 4.5-4.5 4.5-4.5-4.5z",
+                                "m-3.5 0a3.5 3.5 0 1 0 7 0a3.5 3.5 0 1 0-7 0", "m-3-3h6v6h-6z",
+                                "m0-4.5 4 7.5h-8z", "m0 4.5 4-7.5h-8z"};
+  return html("<path d='M{:.1f} {:.1f}{}' fill='{}'><title>{}</title></path>", x, y,
+              outlines.at(trace.look % outlines.size()), trace.colour(), note);
+}
+
+struct Frame {
+  Axis across;
+  Axis up;
+
+  [[nodiscard]] double x(double value) const {
+    return plot_left + ((plot_right - plot_left) * across.share(value));
+  }
+  [[nodiscard]] double y(double value) const {
+    return plot_bottom - ((plot_bottom - plot_top) * up.share(value));
+  }
+
+  [[nodiscard]] Html grid() const {
+    Html drawn;
+    for (const auto& [value, label] : up.ticks) {
+      drawn += html("<path class=grid d='M{} {:.1f}H{}'/><text x={} y={:.1f} class=end>{}</text>", plot_left,
+                    y(value), plot_right, plot_left - 6, y(value) + 4, label);
+    }
+    for (const auto& [value, label] : across.ticks) {
+      drawn += html("<path class=axis d='M{0:.1f} {1}v4'/><text x={0:.1f} y={2} class=mid>{3}</text>",
+                    x(value), plot_bottom, plot_bottom + 17, label);
+    }
+    return drawn +=
+           html("<path class=axis d='M{} {}V{}H{}'/>\n", plot_left, plot_top, plot_bottom, plot_right);
+  }
+
+  [[nodiscard]] Html line(const PlotLine& trace, const std::vector<Mark>& marks, double width) const {
+    if (marks.size() == 1 && width > 1) {
+      return html("<path d='M{:.1f} {:.1f}h20' stroke='{}' stroke-width='{}'/>", x(marks[0].x) - 10,
+                  y(marks[0].y), trace.colour(), width);
+    }
+    std::string points;
+    for (const Mark& mark : marks) points += fmt::format("{:.1f},{:.1f} ", x(mark.x), y(mark.y));
+    return html("<polyline points='{}' fill=none stroke='{}' stroke-width='{}'/>", points, trace.colour(),
+                width);
+  }
+
+  /// As in the gnuplot figures, thick lines are predictions, and where there are none thin ones join the
+  /// marks.
+  [[nodiscard]] Html plot(const PlotLine& trace) const {
+    Html drawn =
+        trace.predicted.empty() ? line(trace, trace.measured, 0.7) : line(trace, trace.predicted, 1.8);
+    for (const Mark& mark : trace.measured.empty() ? trace.predicted : trace.measured) {
+      if (mark.low < mark.high) {
+        drawn += html("<path d='M{:.1f} {:.1f}V{:.1f}' stroke='{}'/>", x(mark.x), y(mark.low), y(mark.high),
+                      trace.colour());
+      }
+      drawn += symbol(trace, x(mark.x), y(mark.y), trace.name + ": " + mark.note);
+    }
+    return drawn += html("\n");
+  }
+};
+
+Html draw_chart(const Figure& chart) {
+  const auto [least_x, most_x, least_y, most_y] = chart.extent();
+  const Frame frame{chart.x_is_size ? size_axis(least_x, most_x) : linear_axis(std::max(1.0, most_x), 1),
+                    chart.y_is_logarithmic ? decade_axis(least_y, most_y)
+                                           : linear_axis(std::max({most_y, chart.line_rate, 1e-9}), 0)};
+
+  Html body = frame.grid();
+  Html key;
+  for (const PlotLine& trace : chart.traces) {
+    body += frame.plot(trace);
+    key += html("<span><svg width=12 height=12>{}</svg> {}</span> ", symbol(trace, 6, 6, trace.name),
+                trace.name);
+  }
+  if (std::ranges::any_of(chart.traces, [](const PlotLine& trace) { return !trace.predicted.empty(); }))
+    key += html(
+        "<span><svg width=22 height=12><path class=axis stroke-width=2 d='M0 7h22'/></svg> "
+        "{}</span> ",
+        chart.prediction_name);
+  if (chart.line_rate > 0) {
+    body += html("<path class='axis dashed' d='M{} {:.1f}H{}'/>", plot_left, frame.y(chart.line_rate),
+                 plot_right);
+    key +=
+        html("<span><svg width=22 height=12><path class='axis dashed' d='M0 7h22'/></svg> line rate</span>");
+  }
+  return html(
+      "<figure class=chart><figcaption>{0}</figcaption>\n<svg viewBox='0 0 550 302' role=img "
+      "aria-label='{0}'>\n{1}"
+      "<text x={2} y=298 class=mid>{3}</text><text transform='translate(12 {4})rotate(-90)' "
+      "class=mid>{5}</text>"
+      "</svg>\n<div class=key>{6}</div></figure>\n",
+      chart.title, body, (plot_left + plot_right) / 2, chart.x_name, (plot_top + plot_bottom) / 2,
+      chart.y_name, key);
+}
+
+}  // namespace
+
+Html plots(const Runs& runs) {
+  const std::vector<Figure> figures = figures_of(series_of(runs));
+  const auto is_curve = [](const Figure& figure) { return figure.extent()[0] < figure.extent()[1]; };
+  Html charts;
+  for (const Figure& figure : figures) {
+    // A single column of marks is worth its room only where the collective has nothing else.
+    const bool needed = figure.kind == "nodes" && std::ranges::none_of(figures, [&](const Figure& other) {
+                          return other.collective == figure.collective && is_curve(other);
+                        });
+    if (needed || is_curve(figure)) charts += draw_chart(figure);
+  }
+  if (charts.empty()) return {};
+  const bool spread = std::ranges::any_of(all<Point>(runs), [](const Point& p) { return p.samples > 1; });
+  return html("<div class=charts>\n{}</div>\n<p class=note>{}</p>\n", charts,
+              spread ? "Symbols are medians, with bars from the fastest to the slowest sample." : "");
+}
+
+}  // namespace fabricprobe

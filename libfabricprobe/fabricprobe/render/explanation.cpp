@@ -1,0 +1,102 @@
+#include "fabricprobe/render/text.hpp"
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "coll/names.hpp"
+#include "fabricprobe/base/strings.hpp"
+
+namespace fabricprobe {
+namespace {
+
+std::string labelled(std::string_view label, std::string_view text) {
+  constexpr std::size_t width = 96;
+  std::string lines;
+  std::string line;
+  const auto flush = [&] {
+    lines += fmt::format("  {:9} {}\n", lines.empty() ? label : "", line);
+    line.clear();
+  };
+  for (const std::string_view word : split(text)) {
+    if (!line.empty() && line.size() + word.size() >= width) flush();
+    if (!line.empty()) line += ' ';
+    line += word;
+  }
+  if (!line.empty()) flush();
+  return lines;
+}
+
+std::string paragraph(const Finding& finding) {
+  std::string text(finding.cause->name);
+  if (finding.level != Level::note) text += fmt::format(" ({})", coll::name(finding.level));
+  text += "\n" + labelled("observed", finding.evidence) +
+          labelled(finding.evidence.empty() ? "model" : "inferred", finding.inferred) +
+          labelled("next", finding.advice);
+  if (!finding.command.empty()) text += fmt::format("{:14}{}\n", "", printable(finding.command));
+  return text + "\n";
+}
+
+Record observation_record(const Finding& finding) {
+  Record record{
+      {"kind", "observation"},      {"topic", finding.cause->name}, {"level", coll::name(finding.level)},
+      {"subject", finding.subject}, {"observed", finding.evidence}, {"inferred", finding.inferred},
+      {"next", finding.advice},     {"command", finding.command},   {"hosts", finding.hosts},
+      {"links", finding.links}};
+  record.update(finding.details);
+  return record;
+}
+
+/// Each once.
+std::string causes_at(Level level, const Assessment& assessment) {
+  std::vector<std::string> names;
+  for (const Finding& finding : assessment.at(level)) {
+    if (std::ranges::count(names, finding.cause->name) == 0) names.emplace_back(finding.cause->name);
+  }
+  return names.empty() ? "none" : listed(names, 10);
+}
+
+}  // namespace
+
+void show_paragraphs(const std::vector<Finding>& findings, Console& console) {
+  std::string subject;
+  std::set<std::string> said;
+  for (const Finding& finding : findings) {
+    if (finding.subject.empty()) continue;
+    if (std::exchange(subject, finding.subject) != finding.subject)
+      console.show(fmt::format("# {}\n\n", printable(subject)));
+    Finding brief = finding;
+    if (brief.level == Level::note) {
+      if (!brief.evidence.empty() && !said.insert(brief.inferred).second) brief.inferred.clear();
+      if (brief.command.empty() && !said.insert(brief.advice).second) brief.advice.clear();
+    }
+    console.show(observation_record(finding), paragraph(brief));
+    for (const Record& record : finding.records) console.show(record, "");
+    if (finding.level == Level::fault) console.show_entry(in_one_line(finding), "");
+  }
+}
+
+void show_explanation(const Runs& runs, const Assessment& assessment, bool all, Console& console) {
+  constexpr std::size_t most_shown = 8;
+  console.show(fmt::format("# Faults: {}. Warnings: {}.\n\n", causes_at(Level::fault, assessment),
+                           causes_at(Level::warning, assessment)));
+  std::size_t count = 0;
+  std::string advice;
+  for (const Run& run : runs) {
+    if (run.imported()) console.show_entry(run.opening, "");
+    for (const Finding& recorded : run.all<Finding>()) {
+      Finding brief = assessment.findings[count++];
+      // A script that looks for findings must not take a hang that was got past for one that stands.
+      Record record = to_record(recorded);
+      if (brief.level != recorded.level) record.set("level", coll::name(brief.level));
+      brief.evidence += brief.hosts.empty() ? "." : fmt::format(". Hosts: {}.", listed(brief.hosts));
+      if (brief.advice == std::exchange(advice, brief.advice)) brief.advice = "As above.";
+      console.show(record, count <= most_shown || all ? paragraph(brief) : "");
+    }
+  }
+  if (count > most_shown && !all)
+    console.show(fmt::format("# --all lists {}.\n\n", counted(count - most_shown, "more finding")));
+  show_paragraphs(assessment.findings, console);
+}
+
+}  // namespace fabricprobe

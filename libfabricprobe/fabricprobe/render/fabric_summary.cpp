@@ -1,0 +1,131 @@
+#include "fabricprobe/render/text.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "fabricprobe/base/hostlist.hpp"
+#include "fabricprobe/base/strings.hpp"
+
+namespace fabricprobe {
+namespace {
+
+struct LeafSummary {
+  std::string name;
+  std::vector<std::string> hosts;
+  std::size_t adapters = 0;
+  int uplinks = 0;
+  std::optional<double> oversubscription;
+};
+
+LeafSummary summarise_leaf(const Fabric& fabric, NodeId leaf, const std::set<EndpointId>& shown) {
+  std::vector<std::string> hosts;
+  std::set<HostId> seen;
+  double down_gbs = 0;
+  for (const EndpointId id : fabric[leaf].endpoints) {
+    down_gbs += fabric[fabric[id].uplink].rate.gbs;
+    if (shown.contains(id) && seen.insert(fabric[id].host).second)
+      hosts.push_back(fabric[fabric[id].host].name);
+  }
+
+  int uplinks = 0;
+  double up_gbs = 0;
+  for (const LinkId link : fabric[leaf].links) {
+    if (!fabric.joins_switches(link) || fabric[link].assumed) continue;
+    ++uplinks;
+    up_gbs += fabric[link].rate.gbs;
+  }
+  return {fabric[leaf].name, hosts, fabric[leaf].endpoints.size(), uplinks,
+          up_gbs > 0 && down_gbs > 0 ? std::optional(down_gbs / up_gbs) : std::nullopt};
+}
+
+std::string describe_leaves(const std::vector<LeafSummary>& leaves) {
+  std::size_t width = 4;
+  for (const LeafSummary& leaf : leaves) width = std::max(width, leaf.name.size());
+  std::string text = fmt::format("\n{:{}}  adapters  uplinks  down:up  hosts, by port\n", "leaf", width);
+  for (const auto& [name, hosts, adapters, uplinks, ratio] : leaves)
+    text +=
+        fmt::format("{:{}}  {:8}  {:7}  {:>7}  {}\n", name, width, adapters, uplinks,
+                    ratio ? fmt::format("{:.2f}", *ratio) : "-", hosts.empty() ? "-" : fold_hostlist(hosts));
+  return text;
+}
+
+}  // namespace
+
+FabricSummary summarise(const Network& network, const std::vector<HostId>& only) {
+  const Fabric& fabric = network.fabric();
+  std::vector<int> levels;
+  for (const Node& node : fabric.nodes()) {
+    if (!node.is_switch() || node.assumed) continue;
+    levels.resize(std::max<std::size_t>(levels.size(), node.level));
+    ++levels[node.level - 1];
+  }
+  std::map<std::string, int> rates;
+  int cables = 0;
+  for (const LinkId link : ids<LinkId>(fabric.links())) {
+    if (link > reverse(link) || fabric[link].assumed) continue;
+    ++cables;
+    ++rates[fabric[link].rate.name()];
+  }
+  std::set<EndpointId> shown;
+  for (const HostId host : ids<HostId>(fabric.hosts())) {
+    if (only.empty()) shown.insert(fabric[host].endpoints.begin(), fabric[host].endpoints.end());
+  }
+  for (const HostId host : only) shown.insert(fabric[host].endpoints.begin(), fabric[host].endpoints.end());
+  std::vector<LeafSummary> leaves;
+  std::vector<Record> leaf_records;
+  for (const NodeId id : fabric.leaves()) {
+    const LeafSummary leaf = summarise_leaf(fabric, id, shown);
+    if (!only.empty() && leaf.hosts.empty()) continue;
+    leaves.push_back(leaf);
+    leaf_records.push_back({{"name", leaf.name},
+                            {"hosts", leaf.hosts},
+                            {"adapters", leaf.adapters},
+                            {"uplinks", leaf.uplinks},
+                            {"oversubscription", leaf.oversubscription}});
+  }
+
+  const auto nodes = [&](bool assumed) {
+    return std::ranges::count_if(fabric.nodes(),
+                                 [&](const Node& n) { return n.is_switch() && n.assumed == assumed; });
+  };
+  const long hosts =
+      std::ranges::count_if(fabric.hosts(), [](const Host& host) { return !host.endpoints.empty(); });
+  const long unnamed =
+      std::ranges::count_if(fabric.endpoints(), [](const Endpoint& e) { return !e.host.valid(); });
+  const long switches = nodes(/*assumed=*/false);
+  const long blocks = std::max<long>(0, nodes(/*assumed=*/true) - 1);
+  const bool assumed = std::ranges::any_of(fabric.links(), &Link::assumed);
+
+  std::vector<std::string> by_level;
+  for (const int count : levels) by_level.push_back(std::to_string(count));
+  std::vector<std::string> by_rate;
+  for (const auto& [rate, count] : rates) by_rate.push_back(fmt::format("{} at {}", count, rate));
+  std::string text = fmt::format("topology  {}\nhosts     {}, with {}", fabric.source(), hosts,
+                                 counted(fabric.endpoints().size(), "adapter port"));
+  if (unnamed > 0) text += fmt::format(" ({} with no host name: see --node-name-map)", unnamed);
+  text += blocks > 0
+              ? fmt::format("\nblocks    {}\n", blocks)
+              : fmt::format("\nswitches  {} (by level, from the edge up: {})\n", switches, listed(by_level));
+  text += fmt::format("cables    {}{}\n", cables, by_rate.empty() ? "" : " (" + listed(by_rate, 12) + ")");
+  if (assumed)
+    text += "          the source gives no cable counts, so predictions assume enough uplinks not to block\n";
+  return {{{"kind", "fabric"},
+           {"source", fabric.source()},
+           {"hosts", hosts},
+           {"switches", switches},
+           {"cables", cables},
+           {"blocks", blocks},
+           {"adapters", fabric.endpoints().size()},
+           {"unnamed_adapters", unnamed},
+           {"switches_by_level", levels},
+           {"cables_by_rate", rates},
+           {"uplinks_assumed", assumed},
+           {"routing", network.routing().label()},
+           {"leaves", leaf_records}},
+          text + fmt::format("routes    {}\n", network.routing().label()) + describe_leaves(leaves)};
+}
+
+}  // namespace fabricprobe

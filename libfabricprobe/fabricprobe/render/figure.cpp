@@ -1,0 +1,179 @@
+#include "fabricprobe/render/figure.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <ranges>
+
+#include "fabricprobe/base/quantities.hpp"
+#include "fabricprobe/base/strings.hpp"
+
+namespace fabricprobe {
+namespace {
+
+/// What a figure reads from a point.
+struct Quantity {
+  std::optional<double> Point::* measured;
+  std::optional<double> Point::* predicted;  ///< Null if there is no comparable prediction.
+  std::string name;
+  std::string unit;
+  double scale = 1;
+};
+
+void add_marks(PlotLine& trace, const Point& point, const Figure& figure, const Quantity& quantity) {
+  const auto drawable = [&](const std::optional<double>& value) {
+    return figure.y_is_logarithmic ? value > 0 : value >= 0;
+  };
+  const auto mark = [&](double value, const char* source) {
+    const double y = value * quantity.scale;
+    return Mark{figure.x_is_size ? static_cast<double>(point.bytes) : point.nodes, y, y, y,
+                fmt::format("{} {} {} on {} at {}", source, format_figure(y), quantity.unit,
+                            counted(point.nodes, "node"), format_size(point.bytes))};
+  };
+  if (quantity.predicted != nullptr && drawable(point.*quantity.predicted))
+    trace.predicted.push_back(mark(*(point.*quantity.predicted), "predicted"));
+  if (!drawable(point.*quantity.measured)) return;
+  Mark& added = trace.measured.emplace_back(mark(*(point.*quantity.measured), "measured"));
+  for (const std::optional<double>& time : {point.time_min_us, point.time_max_us}) {
+    if (!(time > 0 && point.time_us > 0)) continue;
+    const double y = quantity.measured == &Point::time_us ? *time : added.y * *point.time_us / *time;
+    added.low = std::min(added.low, y);
+    added.high = std::max(added.high, y);
+  }
+}
+
+/// From best to worst, so that the legend reads in the order of the curves.
+constexpr std::array plotted_orders{"best", "switch-sorted", "given", "shuffled", "worst-case"};
+
+std::size_t place_of_order(std::string_view order) {
+  return std::ranges::find(plotted_orders, order) - plotted_orders.begin();
+}
+
+/// Chooses the figures of one collective.
+class FigureChoice {
+ public:
+  FigureChoice(std::vector<const Series*> series, std::string subject)
+      : series_(std::move(series)), subject_(std::move(subject)) {
+    std::ranges::sort(series_, {}, [](const Series* s) {
+      return std::pair(place_of_order(s->title.substr(0, s->title.find(','))), s->title);
+    });
+    for (const Series* own : series_) {
+      for (const Point& point : own->points) points_.push_back(&point);
+    }
+    const Point& first = *points_.front();
+    const bool one_algorithm = std::ranges::count(points_, first.algo, &Point::algo) == std::ssize(points_);
+    if (subject_.empty()) subject_ = (one_algorithm ? first.algo + " " : "") + first.collective;
+  }
+
+  void add_to(std::vector<Figure>& figures) const {
+    constexpr std::size_t small = 1024;
+    std::map<std::size_t, std::set<int>> counts;
+    std::map<int, std::set<std::size_t>> sizes;
+    for (const Point* point : points_) {
+      counts[point->size].insert(point->nodes);
+      sizes[point->nodes].insert(point->size);
+    }
+    // Logs of different node counts may end at different sizes.
+    const auto by_counts = [](const auto& entry) { return std::pair(entry.second.size(), entry.first); };
+    const auto by_nodes = [](const auto& entry) { return std::pair(entry.second.size() > 1, entry.first); };
+    const std::size_t size = std::ranges::max_element(counts, {}, by_counts)->first;
+    const std::size_t least = counts.begin()->first;
+    const int nodes = std::ranges::max_element(sizes, {}, by_nodes)->first;
+
+    const Slice largest{format_size(size) + " per rank", size};
+    const Slice smallest{format_size(least) + " per rank, or one element per peer", least};
+    const Slice all_sizes{.condition = counted(nodes, "node"), .nodes = nodes};
+    figures.push_back(figure("nodes", largest, throughput(largest)));
+    figures.push_back(figure("sizes", all_sizes, throughput(all_sizes)));
+    const auto is_small = [](const Point* p) { return p->size <= small && p->time_us; };
+    const Quantity time{&Point::time_us, &Point::predicted_us, "Time", "µs"};
+    if (std::ranges::any_of(points_, is_small) && (counts[least].size() > 1 || sizes[nodes].size() == 1)) {
+      figures.push_back(figure("latency", smallest, time));
+    } else if (sizes[nodes].size() > 1) {
+      figures.push_back(figure("latency", all_sizes, time));
+    }
+  }
+
+ private:
+  /// The points of one figure: those of one size, or else of one node count.
+  struct Slice {
+    std::string condition;
+    std::optional<std::size_t> size;
+    int nodes = 0;
+
+    [[nodiscard]] bool has(const Point& p) const {
+      return size ? p.size == size : p.nodes == nodes && p.bytes > 0;
+    }
+  };
+
+  [[nodiscard]] Quantity throughput(const Slice& slice) const {
+    // On one node nothing leaves it, and an imported log may not say what does.
+    Quantity quantity{&Point::busbw, nullptr, "Bus bandwidth", "GB/s"};
+    auto shown = points_ | std::views::filter([&](const Point* p) { return slice.has(*p); });
+    if (std::ranges::any_of(shown,
+                            [](const Point* p) { return p->nodes > 1 && (p->node_gbs || p->predicted_gbs); }))
+      quantity = {&Point::node_gbs, &Point::predicted_gbs, "Throughput per node", "GB/s"};
+    double peak = series_.front()->line_gbs;
+    for (const Point* p : shown)
+      peak = std::max({peak, (p->*quantity.measured).value_or(0), p->predicted_gbs.value_or(0)});
+    // A laboratory's rates would be all zeros in GB/s.
+    return peak < 0.1 ? Quantity{quantity.measured, quantity.predicted, quantity.name, "MB/s", 1000}
+                      : quantity;
+  }
+
+  [[nodiscard]] Figure figure(const char* kind, const Slice& slice, const Quantity& quantity) const {
+    const bool per_node = quantity.measured == &Point::node_gbs;
+    Figure made{
+        .collective = points_.front()->collective,
+        .kind = kind,
+        .title = fmt::format("{}, {}{}", subject_, slice.condition,
+                             points_.front()->pacing == "lockstep" ? ", in lockstep" : ""),
+        .x_name = slice.size ? "Nodes" : "Buffer of one rank",
+        .y_name = fmt::format("{} ({})", quantity.name, quantity.unit),
+        .prediction_name = series_.front()->assumed_routes ? "predicted (assumed routes)" : "predicted",
+        .x_is_size = !slice.size,
+        .y_is_logarithmic = !slice.size && quantity.measured == &Point::time_us,
+        .line_rate = per_node ? series_.front()->line_gbs * quantity.scale : 0};
+    // An order keeps its colour from figure to figure, unless several series have the same order.
+    const bool plain = std::ranges::all_of(
+        series_, [](const Series* s) { return place_of_order(s->title) < plotted_orders.size(); });
+    for (std::size_t i = 0; i < series_.size(); ++i) {
+      PlotLine trace{series_[i]->title, plain ? place_of_order(series_[i]->title) : i};
+      for (const Point& point : series_[i]->points) {
+        if (slice.has(point) && (!per_node || point.nodes > 1)) add_marks(trace, point, made, quantity);
+      }
+      if (!trace.measured.empty() || !trace.predicted.empty()) made.traces.push_back(std::move(trace));
+    }
+    return made;
+  }
+
+  std::vector<const Series*> series_;
+  std::string subject_;
+  std::vector<const Point*> points_;
+};
+
+}  // namespace
+
+std::array<double, 4> Figure::extent() const {
+  std::array extent{HUGE_VAL, 0.0, HUGE_VAL, 0.0};
+  for (const PlotLine& trace : traces) {
+    for (const auto* marks : {&trace.measured, &trace.predicted}) {
+      for (const Mark& mark : *marks)
+        extent = {std::min(extent[0], mark.x), std::max(extent[1], mark.x), std::min(extent[2], mark.low),
+                  std::max(extent[3], mark.high)};
+    }
+  }
+  return extent;
+}
+
+std::vector<Figure> figures_of(const SeriesByFile& series, const std::string& subject) {
+  std::map<std::string, std::vector<const Series*>> collectives;
+  for (const auto& [file, own] : series) collectives[own.points.front().collective].push_back(&own);
+  std::vector<Figure> figures;
+  for (const auto& [collective, own] : collectives) FigureChoice(own, subject).add_to(figures);
+  std::erase_if(figures, [](const Figure& figure) { return figure.traces.empty(); });
+  return figures;
+}
+
+}  // namespace fabricprobe

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <array>
+#include <string>
+#include <vector>
+
+#include "fabricprobe/render/series.hpp"
+
+namespace fabricprobe {
+
+// What is plotted. gnuplot draws it for a results folder, and chart.cpp for the report.
+
+struct Mark {
+  double x = 0;
+  double y = 0;
+  double low = 0;  ///< The ends of its error bar.
+  double high = 0;
+  std::string note;  ///< Shown under the pointer.
+};
+
+struct PlotLine {
+  std::string name;
+  std::size_t look = 0;  ///< Picks its colour and symbol.
+  std::vector<Mark> measured;
+  std::vector<Mark> predicted;
+
+  /// Okabe and Ito's, which colour-blind readers can tell apart.
+  [[nodiscard]] const char* colour() const {
+    constexpr std::array colours{"#009E73", "#0072B2", "#555555", "#E69F00",
+                                 "#D55E00", "#CC79A7", "#56B4E9", "#000000"};
+    return colours.at(look % colours.size());
+  }
+};
+
+struct Figure {
+  std::string collective;
+  std::string kind;  ///< "nodes", "sizes" or "latency".
+  std::string title;
+  std::string x_name;
+  std::string y_name;
+  std::string prediction_name;
+  bool x_is_size = false;  ///< A logarithmic axis of bytes, instead of a linear one of counts.
+  bool y_is_logarithmic = false;
+  double line_rate = 0;          ///< Zero for no such line.
+  std::vector<PlotLine> traces;  ///< Each has a mark.
+
+  /// Of all marks: the least and the most x, and the same for y with its bars.
+  [[nodiscard]] std::array<double, 4> extent() const;
+};
+
+/// For each collective: throughput against node count and against size, and time against node count if a
+/// small size was measured on several, or else against size. Each has a trace. A `subject` replaces the
+/// algorithm and the collective in their titles.
+std::vector<Figure> figures_of(const SeriesByFile& series, const std::string& subject = "");
+
+}  // namespace fabricprobe

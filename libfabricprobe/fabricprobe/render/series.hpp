@@ -1,0 +1,40 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "fabricprobe/journal/run.hpp"
+
+namespace fabricprobe {
+
+/// Names series by order, and by whatever else differs among the points of a collective.
+class SeriesNames {
+ public:
+  explicit SeriesNames(const Runs& runs);
+
+  [[nodiscard]] std::string title(const Point& point) const;
+  /// That of its gnuplot table.
+  [[nodiscard]] std::string file(const Point& point) const;
+
+ private:
+  [[nodiscard]] std::string distinctions(const Point& point, std::size_t first, const char* separator) const;
+
+  /// The values of each trait, by the points that it has to tell apart.
+  std::map<std::pair<std::string, std::size_t>, std::set<std::string>> seen_;
+};
+
+/// What one gnuplot table holds, and one trace of a figure shows.
+struct Series {
+  std::string title;
+  std::vector<Point> points;  ///< By size and then node count, and never empty.
+  double line_gbs = 0;        ///< Zero if unknown.
+  bool assumed_routes = false;
+};
+using SeriesByFile = std::map<std::string, Series>;
+
+/// Where several runs hold the same point, all are kept.
+SeriesByFile series_of(const Runs& runs);
+
+}  // namespace fabricprobe

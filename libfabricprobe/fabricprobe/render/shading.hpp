@@ -1,0 +1,47 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "fabricprobe/journal/entry.hpp"
+#include "fabricprobe/render/html.hpp"
+#include "fabricprobe/render/report.hpp"
+
+namespace fabricprobe {
+
+/// How a cable, a host or a pair is coloured.
+struct Shade {
+  static constexpr int unknown = 0;
+  static constexpr int normal = 1;
+
+  int heat = unknown;  ///< Up to 4. The style sheet has a class for each.
+  std::string note;
+};
+
+/// For a measured rate, as a share of the usual one.
+int heat_of_rate(const std::optional<double>& share);
+Html rate_key();
+
+/// The colours of one picture of a fabric.
+struct Shading {
+  std::string caption;
+  Html key;
+  std::vector<Shade> cables;  ///< As in the cabling.
+  std::map<std::pair<std::string, std::string>, Shade>
+      hosts;  ///< By name and adapter; "" stands for the only one.
+};
+
+/// From a sweep's `load` record, and the hosts that took part.
+Shading shade_by_load(const Cabling& cabling, const CableLoads& load, const std::vector<std::string>& hosts);
+/// From the `probed` record of fabric-isolate.
+Shading shade_by_probes(const Cabling& cabling, const Probed& probed);
+/// For a run that got no further than its wiring.
+Shading no_shading(const Cabling& cabling);
+
+/// Switches in rows by level, with a square above each for every uplink and below it for every host. Squares
+/// stay readable at any size; of the lines, and past 64 in a row of the switches, only the worst are drawn.
+Html draw_fabric(const Cabling& cabling, const Shading& shading, const MarkedParts& marked);
+
+}  // namespace fabricprobe

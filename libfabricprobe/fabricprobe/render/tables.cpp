@@ -1,0 +1,194 @@
+#include "fabricprobe/render/tables.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <set>
+
+#include "fabricprobe/base/process.hpp"
+#include "fabricprobe/base/scanner.hpp"
+#include "fabricprobe/base/source.hpp"
+#include "fabricprobe/base/strings.hpp"
+
+namespace fabricprobe {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Users' own scripts find the columns by these positions.
+constexpr const char* column_key = R"(#
+#  1 nodes
+#  2 ranks
+#  3 size           bytes of one rank's buffer, as asked for
+#  4 bytes          the same, rounded to whole elements
+#  5 time_us        median time of the slowest rank, in microseconds
+#  6 time_min_us
+#  7 time_max_us
+#  8 algbw          GB/s (decimal), as in nccl-tests
+#  9 busbw          GB/s, as in nccl-tests
+# 10 node_gbs       GB/s out of one node
+# 11 predicted_us
+# 12 predicted_gbs  predicted node_gbs
+# 13 lockstep_gbs   the same under lockstep pacing
+# 14 bound_gbs      the most that this set of hosts allows, in any order
+# 15 wrong          elements
+# 16 busiest_link
+#
+# NaN is a figure that was not measured, or could not be predicted.
+# nodes ranks size bytes time_us time_min_us time_max_us algbw busbw node_gbs predicted_us predicted_gbs lockstep_gbs bound_gbs wrong busiest_link
+)";
+
+template <typename T>
+std::string cell(const std::optional<T>& value) {
+  return value ? fmt::format("{:.6g}", static_cast<double>(*value)) : "NaN";
+}
+
+/// One field of a table. gnuplot runs nothing that it reads there, but it has no way to quote a quote, takes
+/// a backslash for an escape, and writes `]]>` into an SVG, where XML forbids it.
+std::string table_field(std::string_view text) {
+  std::string quoted = "\"";
+  for (const char c : printable(text)) {
+    if (c == '\\') quoted += c;
+    if (c == '>' && quoted.ends_with("]]")) quoted += ' ';
+    quoted += c == '"' ? '\'' : c;
+  }
+  return quoted + '"';
+}
+
+std::string table_row(const Point& p) {
+  return fmt::format(
+      "{:5} {:6} {:11} {:11} {:>11} {:>11} {:>11} {:>11} {:>11} {:>11} {:>11} {:>11} {:>11} {:>11} {:>3} "
+      "{}\n",
+      p.nodes, p.ranks, p.size, p.bytes, cell(p.time_us), cell(p.time_min_us), cell(p.time_max_us),
+      cell(p.algbw), cell(p.busbw), cell(p.node_gbs), cell(p.predicted_us), cell(p.predicted_gbs),
+      cell(p.lockstep_gbs), cell(p.bound_gbs), cell(p.wrong), table_field(p.busiest_link.value_or("-")));
+}
+
+/// How the runs were made, as comment lines.
+std::string provenance(const Runs& runs) {
+  std::string text;
+  std::set<std::string> said;
+  const auto add = [&](const char* label, const std::string& value) {
+    const std::string line = fmt::format("# {}: {}\n", label, printable(value));
+    if (!value.empty() && said.insert(line).second) text += line;
+  };
+  for (const Run& run : runs) {
+    add("command", run.opening.command);
+    add("started", run.opening.started);
+    add("version", run.opening.version);
+    add("topology", run.opening.topology);
+    add("routing", run.opening.routing);
+    for (const DataPath& data : run.all<DataPath>()) add("data", data.description);
+    for (const RunRates& rates : run.all<RunRates>()) {
+      add("rates", rates.description);
+      add("line rate in GB/s", Value(rates.line_gbs).text());
+    }
+  }
+  return text;
+}
+
+/// With the names as headers, for gnuplot's `matrix`. Only some are kept where there are too many to read.
+std::string matrix_table(const Matrix& matrix) {
+  constexpr std::size_t most_names = 64;
+  const std::vector<std::string>& hosts = matrix.hosts;
+  const auto header = [&](std::size_t i) {
+    return table_field(i % (1 + ((hosts.size() - 1) / most_names)) == 0 ? hosts[i] : "");
+  };
+  std::string text = "# Percent of the usual rate. Rows send, and columns receive.\nto";
+  for (std::size_t i = 0; i < hosts.size(); ++i) text += " " + header(i);
+  for (std::size_t i = 0; i < hosts.size(); ++i) {
+    text += "\n" + header(i);
+    for (const std::optional<double>& rate : matrix.gbs[i])
+      text += rate ? fmt::format(" {:.1f}", 100 * *rate / matrix.usual_gbs) : " NaN";
+  }
+  return text + "\n";
+}
+
+/// `point` has what the header says.
+Point read_row(Point point, std::string_view line) {
+  const std::vector<std::string_view> cells = split(line);
+  const auto column = [&](std::size_t number) {
+    const auto value = number <= cells.size() ? to_number<double>(cells[number - 1]) : std::nullopt;
+    if (!value || (number <= 4 && !(*value >= 0 && *value < (number == 1 ? 1e9 : 1e18))))
+      throw InputError("column {} does not hold its number", number);
+    return std::isnan(*value) ? std::nullopt : value;
+  };
+  point.nodes = static_cast<int>(*column(1));
+  point.size = static_cast<std::size_t>(*column(3));
+  point.bytes = static_cast<std::size_t>(*column(4));
+  for (const auto& [number, figure] : {std::pair{5, &point.time_us},
+                                       {6, &point.time_min_us},
+                                       {7, &point.time_max_us},
+                                       {9, &point.busbw},
+                                       {10, &point.node_gbs},
+                                       {11, &point.predicted_us},
+                                       {12, &point.predicted_gbs}})
+    *figure = column(number);
+  check(point);
+  return point;
+}
+
+Series read_table(const Source& source) {
+  Series series;
+  Point common;
+  for_each_line(source, [&](std::string_view line, int /*number*/) {
+    Scanner header(line);
+    if (header.accept("# collective:")) common.collective = header.rest();
+    if (header.accept("# algorithm:")) common.algo = header.rest();
+    if (header.accept("# pacing:")) common.pacing = header.rest();
+    if (header.accept("# series:")) series.title = header.rest();
+    if (header.accept("# routing:")) series.assumed_routes |= contains(header.rest(), "assumed");
+    if (header.accept("# line rate in GB/s:"))
+      series.line_gbs = std::max(series.line_gbs, to_number<double>(header.rest()).value_or(0));
+    if (!common.collective.empty() && is_digit(line[0])) series.points.push_back(read_row(common, line));
+  });
+  return series;
+}
+
+}  // namespace
+
+std::vector<fs::path> write_tables(const Runs& runs, const fs::path& folder) {
+  constexpr std::size_t longest_name = 254;
+  const std::string made = provenance(runs);
+  std::map<std::string, std::string> tables;
+  for (const auto& [name, series] : series_of(runs)) {
+    if (name.size() > longest_name)
+      throw InputError("the series '{}' has too long a name for a file", excerpt(name));
+    const Point& first = series.points.front();
+    std::string& table = tables[name] = fmt::format(
+        "# fabricprobe table\n# collective: {}\n# series: {}\n# algorithm: {}\n# pacing: {}\n{}{}",
+        printable(first.collective), printable(series.title), printable(first.algo), printable(first.pacing),
+        made, column_key);
+    for (const Point& point : series.points) table += table_row(point);
+  }
+  for (const Matrix& matrix : all<Matrix>(runs)) tables["matrix.dat"] = matrix_table(matrix);
+
+  std::vector<fs::path> files;
+  for (const auto& [name, table] : tables) write_file(files.emplace_back(folder / name), table);
+  return files;
+}
+
+SeriesByFile read_tables(const fs::path& folder) {
+  SeriesByFile found;
+  for (const fs::path& file : fs::directory_iterator(folder)) {
+    if (file.extension() != ".dat" || !fs::is_regular_file(file)) continue;
+    if (Series series = read_table(read_source(file)); !series.points.empty())
+      found[file.filename()] = std::move(series);
+  }
+  return found;
+}
+
+void draw_plots(const fs::path& folder, const Notify& notify) {
+  const std::string where = shell_quote(folder.string());
+  if (!run_process({"gnuplot", "--version"})) {
+    return notify(
+        fmt::format("tables are in {0}; to draw them, install gnuplot and run: fabricprobe-plot {0}", where));
+  }
+  const fs::path program = fs::read_symlink("/proc/self/exe").parent_path() / "fabricprobe-plot";
+  const auto drawn = run_process({program, folder});
+  if (drawn && drawn->succeeded) return notify(fmt::format("the journal, tables and plots are in {}", where));
+  notify(fmt::format("tables are in {}, but {} failed: {}", where, program.string(),
+                     drawn ? trim(drawn->output) : "it is missing"));
+}
+
+}  // namespace fabricprobe

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "fabricprobe/analysis/assess.hpp"
+#include "fabricprobe/analysis/compare.hpp"
+#include "fabricprobe/journal/host.hpp"
+#include "fabricprobe/journal/record.hpp"
+#include "fabricprobe/render/console.hpp"
+#include "fabricprobe/topology/network.hpp"
+
+// What the offline commands print.
+namespace fabricprobe {
+
+/// Paragraphs under their subjects. Of many like runs, only the first gets the general remarks.
+void show_paragraphs(const std::vector<Finding>& findings, Console& console);
+
+/// All that `explain` prints. Unless `all`, only the first few of the runs' own findings are shown as text.
+void show_explanation(const Runs& runs, const Assessment& assessment, bool all, Console& console);
+
+/// As text it lists the `most` worst of each kind, and as JSON all.
+void show_comparison(const Comparison& comparison, std::size_t most, Console& console);
+
+/// A table of processors and devices, once for each of the commonest kinds of host.
+std::string describe_hosts(const std::vector<HostInventory>& hosts);
+
+/// A `fabric` record, and the same for people.
+struct FabricSummary {
+  Record record;
+  std::string text;
+};
+
+/// If `only` names hosts, the leaves list just those.
+FabricSummary summarise(const Network& network, const std::vector<HostId>& only = {});
+
+}  // namespace fabricprobe

@@ -1,0 +1,143 @@
+#include "fabricprobe/sweep/slow_flows.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "coll/transport/transport.hpp"
+#include "fabricprobe/base/quantities.hpp"
+#include "fabricprobe/base/strings.hpp"
+#include "fabricprobe/predict/round_load.hpp"
+#include "fabricprobe/predict/volume.hpp"
+
+namespace fabricprobe {
+namespace {
+
+constexpr double slow_share = 0.75;
+constexpr std::size_t most_retests = 4;
+
+struct TimedFlow {
+  coll::Rank from;
+  coll::Rank to;
+  std::size_t bytes = 0;
+  double together_gbs = 0;
+  double alone_gbs = 0;
+  std::vector<LinkId> links;  ///< Between switches. None if that is unknown.
+  LinkId shared;              ///< The one that it shares with most others of the round, if any.
+};
+
+/// The flows of one round that left their node and had a receiver to themselves.
+std::vector<TimedFlow> flows_of(const TimedFlows& timed, int index, int per_node) {
+  const coll::ChunkLayout layout(timed.schedule->shape(), timed.trial->operation);
+  std::vector<TimedFlow> flows;
+  coll::Round round;
+  for (coll::Rank rank(0); rank < timed.point->ranks; ++rank) {
+    timed.schedule->get(rank, index, round);
+    if (round.receives.empty()) continue;
+    TimedFlow flow{round.receives.front().from, rank};
+    if (flow.from / per_node == rank / per_node ||
+        std::ranges::count(round.receives, flow.from, &coll::Receive::from) != std::ssize(round.receives))
+      continue;
+    for (const coll::Receive& receive : round.receives) flow.bytes += layout.bytes(receive.target);
+    flow.together_gbs =
+        gbs(static_cast<double>(flow.bytes), (*timed.receive_seconds)[rank][index]).value_or(0);
+    flows.push_back(flow);
+  }
+  return flows;
+}
+
+void add_routes(std::vector<TimedFlow>& slow, const Traffic& traffic, int round) {
+  RoundLoad load(traffic.network());
+  load.load(traffic, round);
+  for (TimedFlow& timed : slow) {
+    const auto flow = std::ranges::find(load.flows().flows, std::pair(timed.from, timed.to),
+                                        [](const Flow& f) { return std::pair(f.from, f.to); });
+    if (flow == load.flows().flows.end()) continue;
+    for (const Hop& hop : load.flows().route(*flow)) {
+      if (traffic.network().fabric().joins_switches(hop.link)) timed.links.push_back(hop.link);
+    }
+    const auto busiest = std::ranges::max_element(
+        timed.links, {}, [&](LinkId link) { return std::pair(load.flows_on(link), -link); });
+    if (busiest != timed.links.end() && load.flows_on(*busiest) > 1) timed.shared = *busiest;
+  }
+}
+
+RetimedFlows retimed(const std::vector<TimedFlow>& flows, const TimedFlows& timed, int index, int per_node) {
+  RetimedFlows made{.round = index + 1, .point = timed.point->label()};
+  for (const TimedFlow& flow : flows) {
+    made.pairs.emplace_back((*timed.hosts)[flow.from / per_node], (*timed.hosts)[flow.to / per_node]);
+    made.together_gbs.push_back(flow.together_gbs);
+    made.alone_gbs.push_back(flow.alone_gbs);
+  }
+  return made;
+}
+
+std::string rates_of(const RetimedFlows& flows) {
+  return fmt::format("{} GB/s in round {} and {} alone", format_figure(flows.together_gbs[0]), flows.round,
+                     format_figure(flows.alone_gbs[0]));
+}
+
+}  // namespace
+
+void examine_slow_flows(const TimedFlows& timed, const Allocation& allocation, const Calibration& calibration,
+                        Cluster& cluster, Recorder& recorder) {
+  constexpr double latencies_per_flow = 30;
+  const int per_node = allocation.per_node();
+  const double usual_gbs = calibration.node_gbs / per_node;
+  const double least_bytes = latencies_per_flow * calibration.latency_us * usual_gbs * 1e3;
+  int worst_round = 0;
+  std::vector<TimedFlow> slow;
+  for (int index = 0; index < timed.schedule->shape().rounds; ++index) {
+    std::vector<TimedFlow> flows = flows_of(timed, index, per_node);
+    std::erase_if(flows, [&](const TimedFlow& f) {
+      return static_cast<double>(f.bytes) < least_bytes || f.together_gbs >= slow_share * usual_gbs;
+    });
+    std::ranges::sort(flows, {}, &TimedFlow::together_gbs);
+    if (!flows.empty() && (slow.empty() || flows[0].together_gbs < slow[0].together_gbs))
+      std::tie(slow, worst_round) = std::pair(flows, index);
+  }
+  if (slow.empty()) return;
+  const Network* network = allocation.network();
+  if (const auto placement = allocation.place(*timed.hosts);
+      placement && network->routing().model() != RoutingModel::even_split)
+    add_routes(slow, {*network, *placement, *timed.schedule, timed.trial->operation}, worst_round);
+
+  // Flows that finish first have had their link to themselves for a while, so those on the worst flow's link
+  // come next.
+  std::ranges::stable_partition(
+      slow, [worst = slow[0].shared](const TimedFlow& flow) { return flow.shared == worst; });
+  slow.resize(std::min(slow.size(), most_retests));
+  std::map<LinkId, std::vector<TimedFlow>> colliding;
+
+  for (TimedFlow& flow : slow) {
+    const std::size_t bytes = std::min(flow.bytes, coll::Transport::max_message_bytes);
+    const Probe probe{
+        timed.trial->label, {{timed.trial->members[flow.from], timed.trial->members[flow.to]}}, bytes, 2};
+    flow.alone_gbs = gbs(static_cast<double>(bytes), cluster.run(probe).front()).value_or(0);
+    if (flow.alone_gbs < slow_share * usual_gbs) {
+      SlowFlow slow_alone{retimed({flow}, timed, worst_round, per_node)};
+      std::vector<NamePair> cables;
+      for (const LinkId link : flow.links)
+        cables.emplace_back(network->fabric().name(link), network->fabric().name(reverse(link)));
+      if (!cables.empty()) slow_alone.cables = cables;
+      const auto& [from, to] = slow_alone.pairs[0];
+      recorder.add(slow_alone, fmt::format("#   {}>{} gets {}: no collision, so run fabric-isolate\n", from,
+                                           to, rates_of(slow_alone)));
+    } else if (flow.together_gbs < slow_share * flow.alone_gbs) {
+      colliding[flow.shared].push_back(flow);
+    }
+  }
+  for (const auto& [link, flows] : colliding) {
+    MeasuredCollision collision{retimed(flows, timed, worst_round, per_node)};
+    if (link.valid()) {
+      collision.link = network->fabric().name(link);
+      collision.routing = network->routing().label();
+    }
+    std::vector<std::string> pairs;
+    for (const auto& [from, to] : collision.pairs) pairs.push_back(from + ">" + to);
+    recorder.add(collision,
+                 fmt::format("#   collision{}: {} ({})\n", collision.link ? " on " + *collision.link : "",
+                             listed(pairs), rates_of(collision)));
+  }
+}
+
+}  // namespace fabricprobe

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <vector>
+
+#include "fabricprobe/job/recorder.hpp"
+#include "fabricprobe/journal/point.hpp"
+
+namespace fabricprobe {
+
+/// Lockstep runs of one point, flow by flow.
+struct TimedFlows {
+  const Point* point;
+  const std::vector<std::string>* hosts;
+  const Trial* trial;
+  const coll::Schedule* schedule;
+  const std::vector<std::vector<float>>* receive_seconds;  ///< By rank, then round.
+};
+
+/// Takes the round whose slowest flow is furthest behind, and times its slow flows again, each alone. Those
+/// that are then fast become `collision` records, one for each link that they share if routes are known.
+/// Those that stay slow become `slow-flow` records. Flows too short for the wire to decide their time are not
+/// judged.
+void examine_slow_flows(const TimedFlows& timed, const Allocation& allocation, const Calibration& calibration,
+                        Cluster& cluster, Recorder& recorder);
+
+}  // namespace fabricprobe

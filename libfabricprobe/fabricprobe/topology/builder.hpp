@@ -1,0 +1,82 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "fabricprobe/topology/fabric.hpp"
+#include "fabricprobe/topology/naming.hpp"
+
+namespace fabricprobe {
+
+/// Throws InputError if a fabric may not have so many.
+void check_cable_count(std::size_t cables);
+
+/// Collects nodes and cables in any order, as often as a source repeats them, and makes a Fabric. Every
+/// reader goes through it. Contradictions throw InputError.
+class FabricBuilder {
+ public:
+  struct Port {
+    NodeId node;
+    int number = 0;
+
+    friend auto operator<=>(const Port&, const Port&) = default;
+  };
+
+  FabricBuilder() = default;
+  /// For a source that is not read from the hardware, with how it comes by its ports and adapters.
+  explicit FabricBuilder(Origin ports) : origin_(ports) {}
+
+  /// Finds or adds a node. The first description that is not empty stays.
+  NodeId node(Guid guid, NodeKind kind, std::string_view description);
+  /// Adds a node for a source that has no GUIDs.
+  NodeId invent(NodeKind kind, std::string_view description, bool assumed = false);
+
+  /// Records what is known of an adapter port's address. Zero, and a LID that cannot be unicast, say nothing.
+  void address(Port port, int lid, Guid port_guid);
+
+  /// Where the two ends report different rates, the slower counts.
+  void cable(Port a, Port b, const CableRate& rate, bool assumed = false);
+
+  [[nodiscard]] bool is_cabled(Port port) const { return ends_.contains(port); }
+  /// How many cables were reported from one end only. A whole InfiniBand dump has none.
+  [[nodiscard]] std::size_t half_reported_cables() const;
+
+  /// Throws InputError if there is no cable.
+  Fabric build(const std::string& source, const Naming& naming) &&;
+
+ private:
+  struct End {
+    Port peer;
+    CableRate rate;
+    bool assumed = false;
+    bool reported = false;
+  };
+  struct Address {
+    int lid = 0;
+    Guid guid = 0;
+  };
+
+  [[nodiscard]] std::string name(Port port) const;
+  void apply_name_map(const NodeNameMap& names);
+  std::vector<NodeId> add_nodes(Fabric& fabric) const;
+  void add_links(Fabric& fabric, const std::vector<NodeId>& renumbered) const;
+  void add_endpoints(Fabric& fabric, const std::vector<NodeId>& renumbered) const;
+  static void add_hosts(Fabric& fabric, const Naming& naming);
+
+  std::vector<Node> nodes_;
+  std::unordered_map<Guid, NodeId> by_guid_;
+  std::map<Port, End> ends_;
+  std::map<Port, Address> addresses_;
+  Origin origin_ = Origin::read;
+};
+
+/// Sets `Node::level`.
+void assign_levels(std::vector<Node>& nodes, const std::vector<Link>& links);
+
+/// The switches with endpoints in node order, except that each subtree is kept together.
+std::vector<NodeId> leaves_in_tree_order(const std::vector<Node>& nodes, const std::vector<Link>& links);
+
+}  // namespace fabricprobe

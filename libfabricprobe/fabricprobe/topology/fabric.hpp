@@ -1,0 +1,139 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "coll/index.hpp"
+#include "fabricprobe/base/known.hpp"
+#include "fabricprobe/topology/rate.hpp"
+
+namespace fabricprobe {
+
+using coll::ids;
+
+using Guid = std::uint64_t;
+using NodeId = coll::Index<struct NodeTag>;
+using LinkId = coll::Index<struct LinkTag>;
+using EndpointId = coll::Index<struct EndpointTag>;
+using HostId = coll::Index<struct HostTag>;
+
+enum class NodeKind : std::uint8_t {
+  switch_chip,  ///< A switch, or one chip of a director.
+  adapter,
+  service,  ///< A router or a SHARP aggregation node: cabled, but no place to run a rank.
+};
+
+struct Node {
+  Guid guid = 0;
+  NodeKind kind = NodeKind::adapter;
+  std::string description;
+  bool assumed = false;  ///< A switch that the source implies but does not list.
+
+  std::string name;  ///< Unique: the description, with the GUID added where several nodes share one.
+  int level = 0;     ///< 0 for adapters, 1 for edge switches, and one more for each cable further up.
+  std::vector<LinkId> links;          ///< Those that leave it, by port.
+  std::vector<EndpointId> endpoints;  ///< Those cabled to it, by port.
+
+  [[nodiscard]] bool is_switch() const { return kind == NodeKind::switch_chip; }
+};
+
+/// One direction of a cable.
+struct Link {
+  NodeId from;
+  NodeId to;
+  int port = 0;  ///< Its place on the node that it leaves. `Fabric::port` says whether that is real.
+  CableRate rate;
+  bool assumed = false;  ///< Added so that a fabric whose source gives no cable counts does not block.
+};
+
+/// The other direction of the same cable.
+constexpr LinkId reverse(LinkId link) {
+  return LinkId(static_cast<std::uint32_t>(link) ^ 1U);
+}
+
+/// A cabled port of an adapter.
+struct Endpoint {
+  HostId host;  ///< Invalid if the adapter still has its factory name.
+  std::string adapter;
+  LinkId uplink;
+  NodeId leaf;
+  int position = 0;  ///< Among its leaf's endpoints.
+  int lid = 0;       ///< Zero if unknown.
+  Guid port_guid = 0;
+};
+
+struct Host {
+  std::string name;
+  std::vector<EndpointId> endpoints;  ///< Those that pass the adapter filter, by adapter and port.
+};
+
+/// The cabling of a cluster. It does not change once FabricBuilder has made it, and its numbering does not
+/// depend on the format that it was read from.
+class Fabric {
+ public:
+  [[nodiscard]] const std::string& source() const { return source_; }
+  /// Whether it was read from the hardware. Otherwise its GUIDs are made up.
+  [[nodiscard]] bool has_guids() const { return origin_ == Origin::read; }
+
+  [[nodiscard]] const std::vector<Node>& nodes() const { return nodes_; }
+  [[nodiscard]] const std::vector<Link>& links() const { return links_; }
+  [[nodiscard]] const std::vector<Endpoint>& endpoints() const { return endpoints_; }
+  /// By name.
+  [[nodiscard]] const std::vector<Host>& hosts() const { return hosts_; }
+  /// The switches with endpoints, by name, except that those of one subtree stay together.
+  [[nodiscard]] const std::vector<NodeId>& leaves() const { return leaves_; }
+
+  const Node& operator[](NodeId id) const { return nodes_[id]; }
+  const Link& operator[](LinkId id) const { return links_[id]; }
+  const Endpoint& operator[](EndpointId id) const { return endpoints_[id]; }
+  const Host& operator[](HostId id) const { return hosts_[id]; }
+
+  /// By the GUID of a node, or of an adapter's port.
+  [[nodiscard]] std::optional<NodeId> find_node(Guid guid) const;
+  [[nodiscard]] std::optional<LinkId> find_link(NodeId from, int port) const;
+  /// Short and fully qualified names match each other, in any letter case.
+  [[nodiscard]] std::optional<HostId> find_host(std::string_view name) const;
+  /// The hosts of these names. Throws InputError, which names those that are missing or have no endpoint.
+  [[nodiscard]] std::vector<HostId> resolve(const std::vector<std::string>& names) const;
+
+  /// The port that a link leaves. Slurm's formats have none, so theirs are assumed.
+  [[nodiscard]] Known<int> port(LinkId link) const { return known(links_[link].port); }
+  /// How many usable adapter ports a host has. Slurm's formats do not say, so one is assumed.
+  [[nodiscard]] Known<int> adapters(HostId host) const {
+    return known(static_cast<int>(hosts_[host].endpoints.size()));
+  }
+  /// The port that a link leaves: `e05:23`.
+  [[nodiscard]] std::string name(LinkId link) const;
+  [[nodiscard]] bool joins_switches(LinkId link) const;
+  /// Whether a link joins a switch to one on a higher level.
+  [[nodiscard]] bool is_uplink(LinkId link) const;
+
+ private:
+  friend class FabricBuilder;
+
+  [[nodiscard]] Known<int> known(int value) const {
+    return origin_ == Origin::assumed ? Known<int>{value} : Known<int>{value, origin_, "from the topology"};
+  }
+
+  std::string source_;
+  Origin origin_ = Origin::read;  ///< Of its ports.
+  std::vector<Node> nodes_;
+  std::vector<Link> links_;
+  std::vector<Endpoint> endpoints_;
+  std::vector<Host> hosts_;
+  std::vector<NodeId> leaves_;
+  std::unordered_map<Guid, NodeId> by_guid_;
+  std::unordered_multimap<std::string, HostId> by_host_key_;
+};
+
+/// A topology.conf for Slurm's tree plugin. Each host is under the leaf of its first adapter.
+std::string to_topology_conf(const Fabric& fabric);
+
+/// A graph of the switches for Graphviz, with each leaf's hosts in its label and parallel cables as one edge.
+std::string to_graphviz(const Fabric& fabric);
+
+}  // namespace fabricprobe

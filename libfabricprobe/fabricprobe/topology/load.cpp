@@ -1,0 +1,75 @@
+#include "fabricprobe/topology/load.hpp"
+
+#include "fabricprobe/base/process.hpp"
+#include "fabricprobe/base/scanner.hpp"
+#include "fabricprobe/base/strings.hpp"
+#include "fabricprobe/topology/readers.hpp"
+#include "fabricprobe/topology/table_routing.hpp"
+
+namespace fabricprobe {
+namespace {
+
+struct TopologyInput {
+  FabricBuilder builder;
+  std::string name;
+  std::optional<ForwardingTables> tables;
+};
+
+/// The controller knows every host and their order on each switch, so it is asked first.
+Source ask_slurm(const std::string& addresses) {
+  const auto answer = run_process({"scontrol", "show", "topology"});
+  if (answer && answer->succeeded && contains(answer->output, "Name="))
+    return {"scontrol show topology", answer->output};
+  if (!addresses.empty()) return {"SLURM_TOPOLOGY_ADDR", addresses};
+  if (!answer)
+    throw InputError("--topology slurm needs scontrol, which is not on PATH; give it topology.conf instead");
+  if (answer->succeeded)
+    throw InputError("Slurm has no topology here: `scontrol show topology` lists no switch or block");
+  throw InputError("`scontrol show topology` failed: {}", excerpt(trim(answer->output)));
+}
+
+TopologyInput read_cabling(const NetworkSource& source, const Notify& notify) {
+  if (source.topology.empty()) throw missing_topology();
+  if (Scanner scanner(source.topology); scanner.accept("fattree:"))
+    return {read_fattree(scanner.rest()), source.topology};
+  if (source.topology == "live") {
+    LiveSubnet live = discover_subnet(notify);
+    if (live.tables.switches.empty()) return {std::move(live.cabling), live.tables.source};
+    return {std::move(live.cabling), live.tables.source, std::move(live.tables)};
+  }
+  const Source text =
+      source.topology == "slurm" ? ask_slurm(source.slurm_addresses) : read_source(source.topology);
+  return {read_topology(text, notify), text.name};
+}
+
+}  // namespace
+
+InputError missing_topology() {
+  return InputError(
+      "no topology: give --topology a file from ibnetdiscover, iblinkinfo or Slurm, or live, slurm or "
+      "fattree:...");
+}
+
+Network load_network(const NetworkSource& source, const Notify& notify) {
+  const bool assume = source.routing && source.routing != RoutingModel::tables;
+  if (assume && !source.routes.empty()) throw InputError("--routes and --routing exclude each other");
+
+  Naming naming{.adapters = source.adapters};
+  if (!source.node_name_map.empty())
+    naming.descriptions = read_node_name_map(read_source(source.node_name_map));
+  TopologyInput cabling = read_cabling(source, notify);
+  auto fabric = std::make_unique<const Fabric>(std::move(cabling.builder).build(cabling.name, naming));
+  if (!source.routes.empty()) cabling.tables = read_forwarding_tables(read_source(source.routes));
+
+  std::unique_ptr<const Routing> routing;
+  if (cabling.tables && !assume) {
+    routing = std::make_unique<TableRouting>(*fabric, std::move(*cabling.tables), notify);
+  } else if (source.routing == RoutingModel::tables) {
+    throw InputError("--routing tables needs --routes, or --topology live");
+  } else {
+    routing = std::make_unique<AssumedRouting>(*fabric, source.routing.value_or(RoutingModel::modulo));
+  }
+  return {std::move(fabric), std::move(routing), source.rates};
+}
+
+}  // namespace fabricprobe

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "fabricprobe/base/error.hpp"
+#include "fabricprobe/topology/network.hpp"
+
+namespace fabricprobe {
+
+/// Where a network's description comes from, in the words of the command line.
+struct NetworkSource {
+  std::string topology;  ///< A file, "-", "live", "slurm", or "fattree:" and its parameters.
+  std::string routes;    ///< A file of forwarding tables, if any.
+  std::optional<RoutingModel> routing;
+  std::string node_name_map;  ///< A file, if any.
+  std::vector<std::string> adapters;
+  Rates rates;
+  /// The SLURM_TOPOLOGY_ADDR lines of a job's tasks. "slurm" uses them where scontrol cannot be asked.
+  std::string slurm_addresses;
+};
+
+/// For whatever needs a topology and was given none.
+InputError missing_topology();
+
+/// Throws InputError.
+Network load_network(const NetworkSource& source, const Notify& notify);
+
+}  // namespace fabricprobe

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "fabricprobe/base/source.hpp"
+#include "fabricprobe/topology/fabric.hpp"
+
+namespace fabricprobe {
+
+/// Descriptions to use instead of the nodes' own, by node or port GUID.
+using NodeNameMap = std::unordered_map<Guid, std::string>;
+
+/// Reads the node-name map of infiniband-diags: lines of `0xGUID "name"`.
+NodeNameMap read_node_name_map(const Source& source);
+
+/// How adapters become hosts.
+struct Naming {
+  NodeNameMap descriptions;
+  /// Shell patterns such as `mlx5_[0-3]` or `HCA-1:2`. Hosts use only matching adapters; empty allows all.
+  std::vector<std::string> adapters;
+
+  [[nodiscard]] bool allows(const std::string& adapter, int port) const;
+};
+
+/// By convention an adapter describes itself as "host adapter".
+struct AdapterName {
+  std::string host;  ///< Empty if the description is a factory or boot-time default.
+  std::string adapter;
+};
+
+AdapterName parse_adapter_description(std::string_view description);
+
+bool is_aggregation_node(std::string_view description);
+
+}  // namespace fabricprobe

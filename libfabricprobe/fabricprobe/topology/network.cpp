@@ -1,0 +1,91 @@
+#include "fabricprobe/topology/network.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "fabricprobe/base/quantities.hpp"
+#include "fabricprobe/base/statistics.hpp"
+
+namespace fabricprobe {
+namespace {
+
+/// The commonest known data rate of the cables between switches, or of those to usable adapters. Zero if
+/// none.
+double usual_cable_gbs(const Fabric& fabric, bool between_switches) {
+  Tally<double> rates;
+  if (between_switches) {
+    for (const LinkId link : ids<LinkId>(fabric.links())) {
+      if (fabric.joins_switches(link) && fabric[link].rate.known()) rates.add(fabric[link].rate.gbs);
+    }
+  } else {
+    for (const Host& host : fabric.hosts()) {
+      for (const EndpointId endpoint : host.endpoints) {
+        const CableRate& rate = fabric[fabric[endpoint].uplink].rate;
+        if (rate.known()) rates.add(rate.gbs);
+      }
+    }
+  }
+  return rates.commonest();
+}
+
+}  // namespace
+
+Network::Network(std::unique_ptr<const Fabric> fabric, std::unique_ptr<const Routing> routing,
+                 const Rates& rates)
+    : fabric_(std::move(fabric)), routing_(std::move(routing)), stated_(rates) {
+  assign_capacities();
+}
+
+void Network::calibrate(const Rates& measured) {
+  measured_ = measured;
+  assign_capacities();
+}
+
+void Network::assign_capacities() {
+  const double host_cable = usual_cable_gbs(*fabric_, /*between_switches=*/false);
+  const double link_cable = usual_cable_gbs(*fabric_, /*between_switches=*/true);
+
+  const auto stated = [](double value) { return Known<double>{value, Origin::stated, "stated"}; };
+  const auto calibrated = [](double value) { return Known<double>{value, Origin::measured, "calibrated"}; };
+  const auto of_cables = [&](double gbs) {
+    return Known<double>{gbs, fabric_->has_guids() ? Origin::read : Origin::stated, "the cables' data rate"};
+  };
+  if (stated_.host_gbs) {
+    host_ = stated(*stated_.host_gbs);
+  } else if (measured_.host_gbs && (host_cable == 0 || *measured_.host_gbs < host_cable)) {
+    host_ = calibrated(*measured_.host_gbs);
+  } else if (host_cable > 0) {
+    host_ = of_cables(host_cable);
+    if (measured_.host_gbs) host_.source = "calibrated, and capped at the cables' data rate";
+  } else {
+    host_ = {stated_.link_gbs.value_or(fallback_gbs)};
+  }
+  link_ = link_cable > 0 ? of_cables(link_cable) : Known<double>{host_.value};
+  if (stated_.link_gbs) link_ = stated(*stated_.link_gbs);
+  if (measured_.latency_us) latency_ = calibrated(*measured_.latency_us);
+  if (stated_.latency_us) latency_ = stated(*stated_.latency_us);
+
+  capacities_.clear();
+  for (const LinkId link : ids<LinkId>(fabric_->links())) {
+    const bool between_switches = fabric_->joins_switches(link);
+    const double usual = between_switches ? link_.value : host_.value;
+    const double usual_cable = between_switches ? link_cable : host_cable;
+    const double own = (*fabric_)[link].rate.gbs;
+    double gbs = usual;
+    if (own > 0 && own < usual_cable) gbs = std::min(usual, own);
+    if (own > usual_cable && usual_cable > 0) gbs = usual * own / usual_cable;
+    capacities_.push_back(gbs * 1e9);
+  }
+}
+
+std::string Network::describe_rates() const {
+  const std::string latency =
+      latency_.value > 0 ? fmt::format("latency {} us ({})", format_figure(latency_.value), latency_.source)
+                         : "no latency";
+  return fmt::format("host {} GB/s ({}), switch link {} GB/s ({}), {}", format_figure(host_.value),
+                     host_.source, format_figure(link_.value), link_.source, latency);
+}
+
+}  // namespace fabricprobe

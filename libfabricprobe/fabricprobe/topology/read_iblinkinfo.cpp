@@ -1,0 +1,155 @@
+// By default, ports stand under a heading and name their peer only by LID:
+//
+//   Switch: 0x0002c90200417400 e04:
+//        4    1[  ] ==( 4X  10.0 Gbps Active/  LinkUp)==>   14    1[  ] "c013 HCA-1" ( )
+//   CA: c013 HCA-1:
+//     0x0002c90300a3ecdd   14    1[  ] ==( 4X  10.0 Gbps Active/  LinkUp)==>    4    1[  ] "e04" ( )
+//
+// With -l each line has both GUIDs, but nothing says which nodes are switches:
+//
+//   0x0002c90200417400 "   e04"  4  1[  ] ==( 4X  10.0 Gbps Active/  LinkUp)==>  0x0002c90300a3ecdd  14  1[
+//   ] ...
+#include <map>
+#include <optional>
+#include <set>
+
+#include "fabricprobe/base/scanner.hpp"
+#include "fabricprobe/base/strings.hpp"
+#include "fabricprobe/topology/readers.hpp"
+
+namespace fabricprobe {
+namespace {
+
+struct CableEnd {
+  Guid guid = 0;  ///< Zero if the line does not give it.
+  std::string_view description;
+  int lid = 0;
+  int port = 0;
+};
+
+struct PortLine {
+  int number = 0;
+  CableEnd near;
+  std::optional<CableEnd> far;
+  CableRate rate;
+};
+
+void read_lid_and_port(Scanner& scanner, CableEnd& end) {
+  end.lid = scanner.number("a LID");
+  end.port = scanner.number("a port number");
+  scanner.expect("[");
+  scanner.until("]");
+}
+
+/// ` 4X  10.0 Gbps (FDR10) Active/  LinkUp`
+CableRate read_rate(std::string_view state) {
+  Scanner scanner(state);
+  const int lanes = scanner.maybe_number().value_or(0);
+  scanner.accept("X");
+  if (Scanner(state).skip_past("FDR10")) return infiniband_rate(lanes, "FDR10");
+  return infiniband_rate(lanes, to_number<double>(scanner.word()).value_or(0));
+}
+
+class LinkinfoReader {
+ public:
+  void read_line(std::string_view line, int number) {
+    Scanner scanner(line);
+    const bool has_guid = Scanner(line).accept("0x");
+    if (scanner.accept("Switch:") || scanner.accept("Switch ")) {
+      heading_ = {.guid = scanner.hex("a GUID"), .description = scanner.until_last(":")};
+      switches_.insert(heading_.guid);
+    } else if (scanner.accept("CA:") || scanner.accept("Router:")) {
+      heading_ = {.description = scanner.until_last(":")};
+    } else if (has_guid || (is_digit(line[0]) && contains(line, "["))) {
+      lines_.push_back(read_port(scanner, has_guid));
+      lines_.back().number = number;
+    }
+  }
+
+  FabricBuilder finish(const Source& source) {
+    find_switches();
+    for (const PortLine& line : lines_) {
+      if (!line.far) continue;
+      // An adapter's own line is the better witness: its LID may not be assigned yet.
+      const Guid peer = line.far->guid != 0 ? line.far->guid : switch_guid(*line.far);
+      if (!described_.contains(peer)) continue;
+      builder_.cable(add(line.near, line.near.guid), add(*line.far, peer), line.rate);
+    }
+    const bool switches_only = described_ == switches_;
+    for (const PortLine& line : lines_) {
+      if (!line.far || builder_.is_cabled(add(line.near, line.near.guid))) continue;
+      if (!switches_only) {
+        throw InputError("{} is truncated: line {} has a cable to '{}', which it never describes",
+                         source.name, line.number, line.far->description);
+      }
+      const Guid peer = line.far->guid != 0 ? line.far->guid : line.number;
+      builder_.cable(add(line.near, line.near.guid), add(*line.far, peer), line.rate);
+    }
+    return std::move(builder_);
+  }
+
+ private:
+  PortLine read_port(Scanner& scanner, bool has_guid) const {
+    PortLine line{.near = heading_};
+    if (has_guid) line.near.guid = scanner.hex("a GUID");
+    if (line.near.guid == 0)
+      throw InputError("this port belongs to no switch: the start of the dump is missing");
+    if (scanner.accept("\"")) line.near.description = scanner.until("\" ");
+    read_lid_and_port(scanner, line.near);
+    scanner.expect("==(");
+    const std::string_view state = scanner.until(")==>");
+    if (scanner.accept("[")) return line;  // Nothing is plugged in.
+
+    line.rate = read_rate(state);
+    CableEnd& far = line.far.emplace();
+    if (scanner.accept("0x")) far.guid = scanner.hex("the peer's GUID");
+    read_lid_and_port(scanner, far);
+    scanner.expect("\"");
+    far.description = scanner.until_last("\"");
+    return line;
+  }
+
+  /// Each port of an adapter has a GUID of its own, so a GUID with several ports is a switch's.
+  void find_switches() {
+    std::map<Guid, int> first_port;
+    for (const PortLine& line : lines_) {
+      described_.insert(line.near.guid);
+      if (first_port.try_emplace(line.near.guid, line.near.port).first->second != line.near.port) {
+        switches_.insert(line.near.guid);
+      }
+    }
+    for (const PortLine& line : lines_) {
+      if (switches_.contains(line.near.guid))
+        by_lid_[{line.near.lid, line.near.description}] = line.near.guid;
+    }
+  }
+
+  [[nodiscard]] Guid switch_guid(const CableEnd& end) const {
+    const auto found = by_lid_.find({end.lid, end.description});
+    return found == by_lid_.end() ? 0 : found->second;
+  }
+
+  FabricBuilder::Port add(const CableEnd& end, Guid guid) {
+    const NodeKind kind = switches_.contains(guid) ? NodeKind::switch_chip : NodeKind::adapter;
+    const FabricBuilder::Port port{builder_.node(guid, kind, end.description), end.port};
+    builder_.address(port, end.lid, end.guid);
+    return port;
+  }
+
+  CableEnd heading_;
+  std::vector<PortLine> lines_;
+  std::set<Guid> described_;
+  std::set<Guid> switches_;
+  std::map<std::pair<int, std::string_view>, Guid> by_lid_;
+  FabricBuilder builder_;
+};
+
+}  // namespace
+
+FabricBuilder read_iblinkinfo(const Source& source, const Notify& /*notify*/) {
+  LinkinfoReader reader;
+  for_each_line(source, [&](std::string_view line, int number) { reader.read_line(line, number); });
+  return reader.finish(source);
+}
+
+}  // namespace fabricprobe

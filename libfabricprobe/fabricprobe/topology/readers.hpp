@@ -1,0 +1,42 @@
+#pragma once
+
+#include <string_view>
+
+#include "fabricprobe/base/error.hpp"
+#include "fabricprobe/base/source.hpp"
+#include "fabricprobe/topology/builder.hpp"
+#include "fabricprobe/topology/forwarding_tables.hpp"
+
+// One reader for each format of topology. Each throws InputError, with the line where there is one.
+namespace fabricprobe {
+
+/// `leaves=4,hosts=4,uplinks=4,rate=12.5`, and optionally `pods=2` for a third level.
+FabricBuilder read_fattree(std::string_view parameters);
+
+/// Plain `ibnetdiscover`, with or without `-f` or `-g`, and the variant that ibdiagnet writes.
+FabricBuilder read_ibnetdiscover(const Source& source, const Notify& notify);
+/// `ibnetdiscover -p`.
+FabricBuilder read_ibnetdiscover_ports(const Source& source, const Notify& notify);
+/// `iblinkinfo`, with or without `-l`.
+FabricBuilder read_iblinkinfo(const Source& source, const Notify& notify);
+
+/// Slurm's topology.conf, and the output of `scontrol show topology`.
+FabricBuilder read_topology_conf(const Source& source, const Notify& notify);
+/// Slurm's topology.yaml.
+FabricBuilder read_topology_yaml(const Source& source, const Notify& notify);
+/// Lines that hold `SLURM_TOPOLOGY_ADDR=`, as `srun env` prints them.
+FabricBuilder read_topology_addresses(const Source& source, const Notify& notify);
+
+/// Any of the files above, recognised by its content.
+FabricBuilder read_topology(const Source& source, const Notify& notify);
+
+struct LiveSubnet {
+  FabricBuilder cabling;
+  ForwardingTables tables;
+};
+
+/// Walks the InfiniBand subnet of this host's first active port, with queries that change nothing. It needs
+/// access to /dev/infiniband/umad*, which usually means root. Throws InputError.
+LiveSubnet discover_subnet(const Notify& notify);
+
+}  // namespace fabricprobe

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "fabricprobe/topology/fabric.hpp"
+
+namespace fabricprobe {
+
+/// A link of a route, and the part of the traffic that takes it.
+struct Hop {
+  LinkId link;
+  float share = 1;
+};
+
+/// From the source's own link to the destination's.
+using Route = std::vector<Hop>;
+
+enum class RoutingModel : std::uint8_t {
+  tables,
+  /// Assumed: each destination has one path, picked by its position on its leaf, as OpenSM's ftree does.
+  modulo,
+  /// Assumed: traffic spreads evenly over all shortest paths, as adaptive routing and ECMP do at best.
+  even_split,
+};
+
+constexpr auto names_of(RoutingModel /*unused*/) {
+  return std::to_array<std::string_view>({"tables", "modulo", "even-split"});
+}
+
+/// Which links carry the traffic between two endpoints. It refers to its Fabric, and threads may share it.
+class Routing {
+ public:
+  virtual ~Routing() = default;
+
+  [[nodiscard]] virtual RoutingModel model() const = 0;
+  /// Where the routes come from, for the heading of any output. It holds the word "assumed" if any are.
+  [[nodiscard]] virtual std::string label() const = 0;
+
+  /// Replaces `route`, and says whether all of it was read or some is assumed. Throws FaultError if the
+  /// traffic would not arrive.
+  virtual Origin trace(EndpointId from, EndpointId to, Route& route) const = 0;
+};
+
+}  // namespace fabricprobe

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "fabricprobe/base/error.hpp"
+#include "fabricprobe/topology/builder.hpp"
+
+namespace fabricprobe {
+
+/// What Slurm knows of a fabric: which hosts and switches hang under which switch, with no ports, cable
+/// counts or rates. A block is a group of hosts with nothing said of its switches.
+class SwitchTree {
+ public:
+  struct Entry {
+    std::string name;
+    std::vector<std::string> hosts;
+    std::vector<std::string> children;
+    bool is_block = false;
+  };
+
+  /// Throws InputError if the entries together may not list so many hosts and switches.
+  static void check_name_count(std::size_t names);
+
+  /// Throws InputError if the name is taken.
+  void add(Entry entry);
+
+  /// Cables the tree so that it does not block, which is the only neutral guess. Hosts take ports in the
+  /// order listed, and a host under several switches gets an adapter for each.
+  [[nodiscard]] FabricBuilder cable(const std::string& source, const Notify& notify) const;
+
+ private:
+  using Neighbours = std::vector<std::vector<std::size_t>>;
+
+  [[nodiscard]] Neighbours children(const std::string& source) const;
+  void report_cycle(const Neighbours& children, const std::string& source, const Notify& notify) const;
+
+  std::vector<Entry> entries_;
+  std::unordered_map<std::string, std::size_t> by_name_;
+  std::size_t names_ = 0;
+};
+
+}  // namespace fabricprobe
