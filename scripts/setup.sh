@@ -6,6 +6,8 @@ build_packages=(g++ gcc cmake ninja-build pkg-config libfmt-dev nlohmann-json3-d
   libibverbs-dev ibverbs-providers libhwloc-dev gnuplot-nox fonts-dejavu-core iproute2 util-linux procps)
 # shellcheck disable=SC2034  # The scripts that source this file use it.
 test_packages=(make libgtest-dev libgmock-dev graphviz ibsim-utils opensm infiniband-diags)
+# shellcheck disable=SC2034
+clang_packages=(clang-19 libclang-rt-19-dev llvm-19)
 
 is_installed() { # PACKAGE
   [ "$(dpkg-query --show --showformat='${db:Status-Status}' "$1" 2>/dev/null)" = installed ] ||

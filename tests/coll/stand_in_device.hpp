@@ -8,6 +8,13 @@
 #include "coll/cuda/work.hpp"
 #include "coll/memory/device.hpp"
 
+template <typename Work>
+Work launch(Work work) {
+  constexpr std::size_t threads = 7;
+  for (std::size_t thread = 0; thread < threads; ++thread) coll::cuda::share_out({thread, threads}, work);
+  return work;
+}
+
 /// A GPU made of host memory. Touching one of its addresses crashes, its copies happen only some polls after
 /// they were started, and its kernels are the real ones, run for one thread after another.
 class StandInDevice final : public coll::Device {
@@ -93,13 +100,6 @@ class StandInDevice final : public coll::Device {
     const std::byte* source;
     int polls_left;
   };
-
-  template <typename Work>
-  static Work launch(Work work) {
-    constexpr std::size_t threads = 7;
-    for (std::size_t thread = 0; thread < threads; ++thread) coll::cuda::share_out({thread, threads}, work);
-    return work;
-  }
 
   std::vector<std::optional<Copy>> copies_;
 };
