@@ -64,12 +64,16 @@ void Options::flag(const std::string& names, const std::string& help, bool& targ
   app_->add_flag(names, target, help)->group(heading_);
 }
 
-void Options::argument(const std::string& name, const std::string& help, Setter set, bool several) const {
+void Options::argument(const std::string& name, const std::string& help, Setter set) const {
   const bool optional = name.starts_with('[');
   const std::string bare = optional ? name.substr(1, name.size() - 2) : name;
-  CLI::Option* option =
-      app_->add_option(bare, for_each_value(bare, std::move(set)), help)->required(!optional);
-  if (several) option->expected(1, -1)->allow_extra_args();
+  app_->add_option(bare, for_each_value(bare, std::move(set)), help)->required(!optional);
+}
+
+void Options::arguments(const std::string& name, const std::string& help,
+                        std::vector<std::string>& target) const {
+  argument(name, help, [&target](const std::string& text) { target.push_back(text); });
+  app_->get_options().back()->expected(1, -1)->allow_extra_args();
 }
 
 Options Options::subcommand(const std::string& name, const std::string& summary, const std::string& example,

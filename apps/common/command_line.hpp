@@ -5,6 +5,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 namespace CLI {  // NOLINT(readability-identifier-naming)
 class App;
@@ -30,8 +31,10 @@ class Options {
   void value(const std::string& names, const std::string& placeholder, const std::string& help,
              Setter set) const;
   void flag(const std::string& names, const std::string& help, bool& target) const;
-  /// A positional argument, or with `several` one or more. It is required unless its name is in brackets.
-  void argument(const std::string& name, const std::string& help, Setter set, bool several = false) const;
+  /// A positional argument. It is required unless its name is in brackets.
+  void argument(const std::string& name, const std::string& help, Setter set) const;
+  /// Likewise, one or more.
+  void arguments(const std::string& name, const std::string& help, std::vector<std::string>& target) const;
   /// `chosen` is called after parsing, if the subcommand was given.
   [[nodiscard]] Options subcommand(const std::string& name, const std::string& summary,
                                    const std::string& example, std::function<void()> chosen = {}) const;

@@ -62,16 +62,14 @@ void add_topology_options(const Options& options, NetworkSource& source) {
 }
 
 void add_rate_options(const Options& options, Rates& rates) {
-  constexpr double least = 1e-9;
-  constexpr double most = 1e6;
   const Options fabric = options.under("Fabric");
   fabric.value("--host-rate", "GB/S",
                "What an adapter carries each way (default: calibrated, else its cable's data rate)",
-               set_number(rates.host_gbs, least, most));
+               set_rate(rates.host_gbs));
   fabric.value("--link-rate", "GB/S", "What a link between switches carries (default: its cable's data rate)",
-               set_number(rates.link_gbs, least, most));
+               set_rate(rates.link_gbs));
   fabric.value("--latency", "US", "The time before a transfer's first byte (default: calibrated, else 0)",
-               set_number(rates.latency_us, 0.0, most));
+               set_number(rates.latency_us, 0.0, 1e6));
 }
 
 void add_pool_options(const Options& options, PoolSource& pool) {

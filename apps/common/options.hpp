@@ -51,6 +51,10 @@ Options::Setter set_number(Target& target, Number least, Number most = std::nume
   };
 }
 
+inline Options::Setter set_rate(std::optional<double>& gbs) {
+  return set_number(gbs, 1e-9, 1e6);
+}
+
 template <typename Enum, typename Target>
 Options::Setter set_choice(Target& target) {
   return [&target](const std::string& text) { target = coll::parse<Enum>(trim(text)); };

@@ -53,8 +53,6 @@ ExitStatus explain_results(const ExplainArguments& request, Console& console) {
 }
 
 void add_machine_options(const Options& options, ExplainArguments& request) {
-  constexpr double least = 1e-9;
-  constexpr double most = 1e6;
   MachineRequest& machine = request.machine;
   const Options model = options.under("A machine, in place of a log");
   model.value("--nodes", "LIST", "Node counts, such as 2 or 1,2,16", [&machine](const std::string& text) {
@@ -62,10 +60,9 @@ void add_machine_options(const Options& options, ExplainArguments& request) {
   });
   model.value("--gpus", "N", "GPUs of one node (default: 8)",
               set_number(request.gpus, 1, Machine::most_gpus));
-  model.value("--gpu-rate", "GB/S", "What one GPU sends inside its node",
-              set_number(machine.gpu_gbs, least, most));
+  model.value("--gpu-rate", "GB/S", "What one GPU sends inside its node", set_rate(machine.gpu_gbs));
   model.value("--one-node-algbw", "GB/S", "Or work that out from the algbw measured on one node",
-              set_number(machine.one_node_algbw, least, most));
+              set_rate(machine.one_node_algbw));
   model.value("--algo", "A", "ring or tree (default: both)", set_choice<GpuAlgorithm>(machine.algorithm));
 }
 
@@ -73,9 +70,8 @@ void add_machine_options(const Options& options, ExplainArguments& request) {
 
 Action explain_command(const Options& options) {
   auto request = std::make_shared<ExplainArguments>();
-  options.argument(
-      "[LOG]", "Logs of nccl-tests or rccl-tests, folders of them, or results folders",
-      [request](const std::string& path) { request->paths.push_back(path); }, /*several=*/true);
+  options.arguments("[LOG]", "Logs of nccl-tests or rccl-tests, folders of them, or results folders",
+                    request->paths);
   add_log_options(options, request->import);
   request->cluster.declare(options);
   add_machine_options(options, *request);

@@ -46,9 +46,9 @@ ExitStatus run(const ImportArguments& request, Console& console) {
 
 Action import_command(const Options& options) {
   auto request = std::make_shared<ImportArguments>();
-  options.argument(
-      "LOG", "Output or JSON of nccl-tests or rccl-tests, folders of them, or - for standard input",
-      [request](const std::string& log) { request->logs.push_back(log); }, /*several=*/true);
+  options.arguments("LOG",
+                    "Output or JSON of nccl-tests or rccl-tests, folders of them, or - for standard input",
+                    request->logs);
   add_log_options(options, request->options);
   options.under("Output").value("--out", "DIR", "A new folder for the journal, gnuplot tables and plots",
                                 set_text(request->out));

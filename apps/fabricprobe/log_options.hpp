@@ -27,17 +27,15 @@ struct LogCluster {
   std::optional<int> adapters;
 
   void declare(const Options& options) {
-    constexpr double least = 1e-9;
-    constexpr double most = 1e6;
     add_topology_options(options, network);
     options.value("--adapters", "N",
                   "Adapters of one node (default: as logged, or one for each GPU of a model)",
                   set_number(adapters, 1, Machine::most_adapters));
     options.value("--adapter-rate,--host-rate", "GB/S", "The line rate of one adapter: 50 for 400 Gbit/s",
-                  set_number(network.rates.host_gbs, least, most));
+                  set_rate(network.rates.host_gbs));
     options.under("Fabric").value("--link-rate", "GB/S",
                                   "What a link between switches carries (default: its cable's data rate)",
-                                  set_number(network.rates.link_gbs, least, most));
+                                  set_rate(network.rates.link_gbs));
   }
 
   /// Throws InputError.

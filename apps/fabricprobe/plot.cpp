@@ -32,9 +32,7 @@ ExitStatus run(const PlotArguments& request, Console& console) {
 
 Action plot_command(const Options& options) {
   auto request = std::make_shared<PlotArguments>();
-  options.argument(
-      "DIR", "Results folders or journal files",
-      [request](const std::string& folder) { request->folders.push_back(folder); }, /*several=*/true);
+  options.arguments("DIR", "Results folders or journal files", request->folders);
   options.under("Output").value("--out", "DIR",
                                 "A new folder for the merged journal (default: redraw the one given)",
                                 set_text(request->out));

@@ -31,9 +31,7 @@ ExitStatus run(const ReportArguments& request, Console& console) {
 
 Action report_command(const Options& options) {
   auto request = std::make_shared<ReportArguments>();
-  options.argument(
-      "DIR", "Results folders, journals, or logs of nccl-tests",
-      [request](const std::string& folder) { request->sources.push_back(folder); }, /*several=*/true);
+  options.arguments("DIR", "Results folders, journals, or logs of nccl-tests", request->sources);
   add_log_options(options, request->import);
   request->cluster.declare(options);
   options.under("Output").value("-o,--out", "FILE",

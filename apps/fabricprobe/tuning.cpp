@@ -101,9 +101,7 @@ Action tuning_show_command(const Options& options) {
 
 Action tuning_write_command(const Options& options) {
   auto folders = std::make_shared<std::vector<std::string>>();
-  options.argument(
-      "DIR", "Results folders or journal files",
-      [folders](const std::string& folder) { folders->push_back(folder); }, /*several=*/true);
+  options.arguments("DIR", "Results folders or journal files", *folders);
   return [folders](Console& console) {
     const std::string text = write_ucc_conf(read_journals(*folders), console.notifier());
     console.show({{"kind", "tuning"}, {"text", text}}, text);

@@ -28,6 +28,7 @@ if (x_is_size) {
 }
 if (y_is_logarithmic) {
   set logscale y
+  set format y '%.10g'
 } else {
   set yrange [0:1.1 * (most_y > line_rate ? most_y : line_rate > 0 ? line_rate : 1)]
 }

@@ -1,9 +1,11 @@
 # Opens `picture`, as PNG or SVG by its name.
 
 set encoding utf8
+# A long legend gets room of its own.
+height = 520 + (exists('traces') && traces > 8 ? 20 * (traces - 8) : 0)
 if (picture[strlen(picture) - 2:*] eq 'svg') {
-  set terminal svg size 760, 520 font 'Helvetica,14' noenhanced background 'white'
+  set terminal svg size 760, height font 'Helvetica,14' noenhanced background 'white'
 } else {
-  set terminal pngcairo size 1520, 1040 font 'Helvetica,11' fontscale 2 linewidth 2 pointscale 2 noenhanced
+  set terminal pngcairo size 1520, 2 * height font 'Helvetica,11' fontscale 2 linewidth 2 pointscale 2 noenhanced
 }
 set output picture

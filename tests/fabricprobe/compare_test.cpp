@@ -141,7 +141,7 @@ TEST(Compare, AHostThatSlowsItsPairsIsFoundThoughMostPairsAreAsBefore) {
 TEST(Compare, LongSetsOfHostsThatBeginAlikeAreKeptApart) {
   const auto log = [](const char* last, double algbw) {
     std::vector<std::string> hosts{last};
-    for (const char letter : std::string("abcdefgh")) hosts.push_back(std::string(12, letter));
+    for (const char letter : std::string("abcdefgh")) hosts.emplace_back(12, letter);
     return smooth_log(hosts, algbw);
   };
   const Comparison result =

@@ -10,6 +10,7 @@
 #include "fabricprobe/base/hostlist.hpp"
 #include "fabricprobe/base/quantities.hpp"
 #include "fabricprobe/base/strings.hpp"
+#include "fabricprobe/import/import.hpp"
 #include "fabricprobe/inventory/review.hpp"
 #include "fabricprobe/journal/journal.hpp"
 #include "fabricprobe/render/figure.hpp"

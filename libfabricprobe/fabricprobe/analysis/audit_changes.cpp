@@ -1,4 +1,4 @@
-#include "fabricprobe/analysis/audit_changes.hpp"
+#include "fabricprobe/analysis/audit.hpp"
 
 #include <map>
 #include <optional>

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "fabricprobe/base/strings.hpp"
 #include "fabricprobe/predict/placement.hpp"
 
 namespace fabricprobe {

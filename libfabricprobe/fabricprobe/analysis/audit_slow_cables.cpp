@@ -2,6 +2,7 @@
 
 #include "fabricprobe/analysis/audit_checks.hpp"
 #include "fabricprobe/base/statistics.hpp"
+#include "fabricprobe/base/strings.hpp"
 
 namespace fabricprobe {
 namespace {

@@ -1,4 +1,4 @@
-#include "fabricprobe/analysis/compare_setups.hpp"
+#include "fabricprobe/analysis/compare.hpp"
 
 #include <algorithm>
 #include <map>

@@ -1,9 +1,10 @@
-#include "fabricprobe/analysis/compare_timings.hpp"
+#include "fabricprobe/analysis/compare.hpp"
 
 #include <algorithm>
 #include <map>
 #include <set>
 
+#include "fabricprobe/base/hostlist.hpp"
 #include "fabricprobe/base/statistics.hpp"
 #include "fabricprobe/base/strings.hpp"
 

@@ -1,7 +1,5 @@
 #include "fabricprobe/analysis/curve.hpp"
 
-#include <fmt/ranges.h>
-
 #include <algorithm>
 #include <map>
 #include <tuple>

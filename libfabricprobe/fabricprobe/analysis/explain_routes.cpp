@@ -4,6 +4,7 @@
 #include "coll/algorithms/double_tree.hpp"
 #include "fabricprobe/analysis/channel_load.hpp"
 #include "fabricprobe/analysis/explainers.hpp"
+#include "fabricprobe/base/error.hpp"
 #include "fabricprobe/base/hostlist.hpp"
 #include "fabricprobe/base/quantities.hpp"
 #include "fabricprobe/base/strings.hpp"

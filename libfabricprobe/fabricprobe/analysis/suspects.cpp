@@ -1,7 +1,5 @@
 #include "fabricprobe/analysis/conclusions.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <set>
 

@@ -1,7 +1,5 @@
 #include "fabricprobe/base/hostlist.hpp"
 
-#include <fmt/ranges.h>
-
 #include <algorithm>
 #include <cstdint>
 

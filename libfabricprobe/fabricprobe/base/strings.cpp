@@ -1,8 +1,5 @@
 #include "fabricprobe/base/strings.hpp"
 
-#include <fmt/format.h>
-#include <fmt/ranges.h>
-
 #include <algorithm>
 #include <cctype>
 #include <span>

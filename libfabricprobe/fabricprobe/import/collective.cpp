@@ -1,7 +1,5 @@
 #include "fabricprobe/import/collective.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <array>
 #include <cmath>

@@ -1,6 +1,4 @@
-#include "fabricprobe/import/info.hpp"
-
-#include <fmt/format.h>
+#include "fabricprobe/import/lines.hpp"
 
 #include <algorithm>
 

@@ -10,9 +10,8 @@
 #include "fabricprobe/base/source.hpp"
 #include "fabricprobe/base/strings.hpp"
 #include "fabricprobe/import/collective.hpp"
-#include "fabricprobe/import/info.hpp"
+#include "fabricprobe/import/lines.hpp"
 #include "fabricprobe/import/open_runs.hpp"
-#include "fabricprobe/import/rows.hpp"
 
 namespace fabricprobe::nccl {
 namespace {

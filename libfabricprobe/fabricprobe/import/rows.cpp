@@ -1,4 +1,4 @@
-#include "fabricprobe/import/rows.hpp"
+#include "fabricprobe/import/lines.hpp"
 
 #include <algorithm>
 #include <cmath>

@@ -1,7 +1,5 @@
 #include "fabricprobe/inventory/properties.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
 #include "fabricprobe/base/hostlist.hpp"

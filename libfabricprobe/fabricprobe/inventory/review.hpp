@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "fabricprobe/base/error.hpp"
 #include "fabricprobe/inventory/counters.hpp"
 #include "fabricprobe/inventory/inventory.hpp"
 #include "fabricprobe/journal/finding.hpp"

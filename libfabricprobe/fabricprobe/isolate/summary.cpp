@@ -35,6 +35,22 @@ std::string describe(const RailSearch& search) {
                      format_figure(seen.usual_latency_us));
 }
 
+/// Each part's best share of `usual_gbs`, in the probes that no other part held back.
+std::map<Part, std::optional<double>> best_shares(const Isolation& isolation, double usual_gbs) {
+  std::map<Part, std::optional<double>> shares;
+  std::set<Part> faulty;
+  for (const Suspect& fault : isolation.faults) faulty.insert(fault.parts.begin(), fault.parts.end());
+  for (const Reading& seen : isolation.observations) {
+    const bool held_back =
+        std::ranges::any_of(seen.path.parts, [&](Part part) { return faulty.contains(part); });
+    const double share = std::round(1000 * seen.gbs / usual_gbs) / 1000;
+    for (const Part part : seen.path.parts) {
+      if (!held_back || faulty.contains(part)) shares[part] = std::max(shares[part].value_or(0), share);
+    }
+  }
+  return shares;
+}
+
 }  // namespace
 
 Matrix matrix_of(const std::vector<RailSearch>& searches) {
@@ -109,26 +125,6 @@ std::string describe_summary(const IsolationSummary& summary, const std::vector<
              "\nTo run without the others:\n  --exclude={}\nTo drain them (this has not been run):\n  {}\n",
              shell_quote(summary.exclude), fmt::join(summary.drain, "\n  "));
 }
-
-namespace {
-
-/// Each part's best share of `usual_gbs`, in the probes that no other part held back.
-std::map<Part, std::optional<double>> best_shares(const Isolation& isolation, double usual_gbs) {
-  std::map<Part, std::optional<double>> shares;
-  std::set<Part> faulty;
-  for (const Suspect& fault : isolation.faults) faulty.insert(fault.parts.begin(), fault.parts.end());
-  for (const Reading& seen : isolation.observations) {
-    const bool held_back =
-        std::ranges::any_of(seen.path.parts, [&](Part part) { return faulty.contains(part); });
-    const double share = std::round(1000 * seen.gbs / usual_gbs) / 1000;
-    for (const Part part : seen.path.parts) {
-      if (!held_back || faulty.contains(part)) shares[part] = std::max(shares[part].value_or(0), share);
-    }
-  }
-  return shares;
-}
-
-}  // namespace
 
 Probed probed_by(const std::vector<RailSearch>& searches, const Allocation& allocation) {
   const double usual_gbs = fastest(searches).isolation.usual_gbs;

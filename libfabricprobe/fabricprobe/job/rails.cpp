@@ -1,7 +1,5 @@
 #include "fabricprobe/job/rails.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
 #include "fabricprobe/base/error.hpp"

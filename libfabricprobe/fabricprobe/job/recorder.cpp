@@ -19,6 +19,21 @@ void check_same_config(const Record& before, const Record& now, const std::strin
   }
 }
 
+/// Only rank 0 has read the topology, and it may be the silent one. A pipe or a query could block, and a hang
+/// is no time to find out.
+std::optional<Network> reload_network(const NetworkSource& source) {
+  const auto rereadable = [](const std::string& path) {
+    return path.empty() || std::filesystem::is_regular_file(path);
+  };
+  try {
+    const bool safe = rereadable(source.topology) || source.topology.starts_with("fattree:");
+    if (!safe || !rereadable(source.routes) || !rereadable(source.node_name_map)) return std::nullopt;
+    return load_network(source, [](const std::string& /*already said*/) {});
+  } catch (const std::runtime_error&) {
+    return std::nullopt;
+  }
+}
+
 }  // namespace
 
 Recorder::Recorder(Console& console, const JobRequest& request, const Allocation& allocation,
@@ -81,25 +96,6 @@ ExitStatus Recorder::finish() {
   if (journal_ && !write_tables(runs_, folder_).empty()) draw_plots(folder_, console_->notifier());
   return assess({run()}).status();
 }
-
-namespace {
-
-/// Only rank 0 has read the topology, and it may be the silent one. A pipe or a query could block, and a hang
-/// is no time to find out.
-std::optional<Network> reload_network(const NetworkSource& source) {
-  const auto rereadable = [](const std::string& path) {
-    return path.empty() || std::filesystem::is_regular_file(path);
-  };
-  try {
-    const bool safe = rereadable(source.topology) || source.topology.starts_with("fattree:");
-    if (!safe || !rereadable(source.routes) || !rereadable(source.node_name_map)) return std::nullopt;
-    return load_network(source, [](const std::string& /*already said*/) {});
-  } catch (const std::runtime_error&) {
-    return std::nullopt;
-  }
-}
-
-}  // namespace
 
 void report_hang(const HangState& state, const JobRequest& request, Console console) noexcept {
   try {

@@ -18,8 +18,7 @@ class Value {
   Value() = default;
   /// From a number, text, an optional, a Record, a map by names, or a range or tuple of any of these.
   template <typename T>
-  Value(const T& value)
-      : json_(spell(value)) {}  // NOLINT(google-explicit-constructor): records are written as literals.
+  Value(const T& value) : json_(spell(value)) {}  // NOLINT(google-explicit-constructor): for literals.
 
   /// `json` must be valid.
   static Value spelt(std::string json);

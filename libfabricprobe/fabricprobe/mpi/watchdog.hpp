@@ -7,6 +7,7 @@
 #include <map>
 #include <optional>
 
+#include "coll/transport/waiter.hpp"
 #include "fabricprobe/analysis/hang.hpp"
 #include "fabricprobe/mpi/stall_timer.hpp"
 

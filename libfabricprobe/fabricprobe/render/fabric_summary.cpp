@@ -1,7 +1,5 @@
 #include "fabricprobe/render/text.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <map>
 #include <set>

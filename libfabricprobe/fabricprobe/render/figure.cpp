@@ -1,7 +1,5 @@
 #include "fabricprobe/render/figure.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <cmath>
 #include <ranges>
@@ -74,8 +72,10 @@ class FigureChoice {
       counts[point->size].insert(point->nodes);
       sizes[point->nodes].insert(point->size);
     }
-    // Logs of different node counts may end at different sizes.
-    const auto by_counts = [](const auto& entry) { return std::pair(entry.second.size(), entry.first); };
+    // Logs of different node counts may end at different sizes, and a sweep may have stopped part way.
+    const auto by_counts = [&](const auto& entry) {
+      return std::pair(std::min(entry.second.size(), sizes.size() / 2 + 1), entry.first);
+    };
     const auto by_nodes = [](const auto& entry) { return std::pair(entry.second.size() > 1, entry.first); };
     const std::size_t size = std::ranges::max_element(counts, {}, by_counts)->first;
     const std::size_t least = counts.begin()->first;
@@ -124,11 +124,11 @@ class FigureChoice {
 
   [[nodiscard]] Figure figure(const char* kind, const Slice& slice, const Quantity& quantity) const {
     const bool per_node = quantity.measured == &Point::node_gbs;
+    const bool lockstep = std::ranges::count(points_, "lockstep", &Point::pacing) == std::ssize(points_);
     Figure made{
         .collective = points_.front()->collective,
         .kind = kind,
-        .title = fmt::format("{}, {}{}", subject_, slice.condition,
-                             points_.front()->pacing == "lockstep" ? ", in lockstep" : ""),
+        .title = fmt::format("{}, {}{}", subject_, slice.condition, lockstep ? ", in lockstep" : ""),
         .x_name = slice.size ? "Nodes" : "Buffer of one rank",
         .y_name = fmt::format("{} ({})", quantity.name, quantity.unit),
         .prediction_name = series_.front()->assumed_routes ? "predicted (assumed routes)" : "predicted",

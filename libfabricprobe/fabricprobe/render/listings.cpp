@@ -3,11 +3,13 @@
 
 #include "coll/names.hpp"
 #include "fabricprobe/analysis/curve.hpp"
+#include "fabricprobe/base/hostlist.hpp"
 #include "fabricprobe/base/quantities.hpp"
 #include "fabricprobe/base/strings.hpp"
 #include "fabricprobe/inventory/counters.hpp"
 #include "fabricprobe/inventory/properties.hpp"
 #include "fabricprobe/render/report.hpp"
+#include "fabricprobe/render/series.hpp"
 
 namespace fabricprobe {
 namespace {
@@ -38,6 +40,19 @@ Html how_to_repeat(const Run& run) {
       "<pre>{}</pre>\n<p class=note>Made up from the hosts and sizes of {}, which does not hold its "
       "command.</p>\n",
       explain::rerun(run, explain::size_options(samples.front().bytes, samples.back().bytes)), run.name());
+}
+
+Html labelled_entry(const char* label, const std::string& text) {
+  return text.empty() ? Html{} : html("<dt>{}</dt><dd>{}</dd>", label, text);
+}
+
+Html describe(const Finding& seen) {
+  Html entries = labelled_entry("Observed", seen.evidence);
+  entries += labelled_entry("Inferred", seen.inferred);
+  entries += labelled_entry("Next", seen.advice);
+  if (!seen.command.empty()) entries += html("<dt></dt><dd><pre>{}</pre></dd>", printable(seen.command));
+  return html("<div class='seen {}'><b>{}</b><dl>{}</dl></div>\n", coll::name(seen.level),
+              in_words(seen.cause), entries);
 }
 
 }  // namespace
@@ -137,23 +152,6 @@ Html run_listing(const Runs& runs) {
   }
   return open += folded(counted(runs.size() - std::min(most_open, runs.size()), "more run"), rest);
 }
-
-namespace {
-
-Html labelled_entry(const char* label, const std::string& text) {
-  return text.empty() ? Html{} : html("<dt>{}</dt><dd>{}</dd>", label, text);
-}
-
-Html describe(const Finding& seen) {
-  Html entries = labelled_entry("Observed", seen.evidence);
-  entries += labelled_entry("Inferred", seen.inferred);
-  entries += labelled_entry("Next", seen.advice);
-  if (!seen.command.empty()) entries += html("<dt></dt><dd><pre>{}</pre></dd>", printable(seen.command));
-  return html("<div class='seen {}'><b>{}</b><dl>{}</dl></div>\n", coll::name(seen.level),
-              in_words(seen.cause), entries);
-}
-
-}  // namespace
 
 Html observation_listing(const Assessment& assessment) {
   constexpr std::size_t most_open = 3;

@@ -139,16 +139,16 @@ bool MarkedParts::host(const std::string& name, const std::string& adapter) cons
   return hosts_.contains({host_key(name), ""}) || hosts_.contains({host_key(name), adapter});
 }
 
-std::string render_report(const std::string& name, const Runs& runs, const Assessment& verdict) {
-  const MarkedParts marked(verdict);
+std::string render_report(const std::string& name, const Runs& runs, const Assessment& assessment) {
+  const MarkedParts marked(assessment);
   Html figures = plots(runs);
   figures += point_listing(runs);
-  Html body = verdict_box(runs, verdict);
+  Html body = verdict_box(runs, assessment);
   body += section("Plots", figures);
   body += section("Collisions", collision_listing(runs));
   body += section("Leaves and uplinks", fabric_pictures(runs, marked));
   body += section("Pairs", pair_figures(runs, marked));
-  body += section("Observations", observation_listing(verdict));
+  body += section("Observations", observation_listing(assessment));
   body += section("Inventory", inventory_listing(runs));
   body += section("Port counters", counter_listing(runs));
   body += section("To reproduce", run_listing(runs));
@@ -159,7 +159,7 @@ std::string render_report(const std::string& name, const Runs& runs, const Asses
              "<meta name=viewport content='width=device-width, initial-scale=1'>\n"
              "<title>{} – fabricprobe</title>\n<style>{}</style>\n</head>\n<body>\n"
              "<p class=note>fabricprobe {} · report on {} · {}{}</p>\n{}</body>\n</html>\n",
-             verdict.headline, Html{style}, version, name, runs.front().opening.started,
+             assessment.headline, Html{style}, version, name, runs.front().opening.started,
              runs.size() > 1 ? " · " + counted(runs.size(), "run") : "", body)
       .markup;
 }

@@ -1,7 +1,5 @@
 #include "fabricprobe/render/series.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <array>
 #include <cctype>

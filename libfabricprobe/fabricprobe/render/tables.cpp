@@ -109,8 +109,8 @@ Point read_row(Point point, std::string_view line) {
   const std::vector<std::string_view> cells = split(line);
   const auto column = [&](std::size_t number) {
     const auto value = number <= cells.size() ? to_number<double>(cells[number - 1]) : std::nullopt;
-    if (!value || (number <= 4 && !(*value >= 0 && *value < (number == 1 ? 1e9 : 1e18))))
-      throw InputError("column {} does not hold its number", number);
+    const bool in_range = value >= 0 && value < (number == 1 ? 1e9 : 1e18);
+    if (!value || (number <= 4 && !in_range)) throw InputError("column {} does not hold its number", number);
     return std::isnan(*value) ? std::nullopt : value;
   };
   point.nodes = static_cast<int>(*column(1));

@@ -1,7 +1,5 @@
 #include "fabricprobe/topology/fabric.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <cctype>
 #include <map>

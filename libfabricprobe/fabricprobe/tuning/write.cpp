@@ -1,7 +1,5 @@
 #include "fabricprobe/tuning/ucc_conf.hpp"
 
-#include <fmt/ranges.h>
-
 #include <map>
 
 #include "fabricprobe/base/cpu.hpp"

@@ -1,11 +1,31 @@
 #pragma once
 
+#include <string_view>
+
 #include "fabricprobe/import/test.hpp"
 #include "fabricprobe/import/words.hpp"
 
+namespace fabricprobe::nccl {
+
+// Readers of the two kinds of line in a log: NCCL's messages, and the table.
+
+/// The process that printed one of NCCL's messages.
+struct Speaker {
+  std::string_view host;
+  int pid = 0;
+};
+
+/// For the message whose "NCCL INFO" or "NCCL WARN" is the current word. The host is empty if there is none.
+Speaker speaker_of(const Words& words);
+
+/// Takes what it knows from the message whose "NCCL INFO" is the current word.
+void read_info(const Words& words, Test& run, Graph& graph);
+
+/// Likewise the algorithm and protocol, which NCCL_DEBUG_SUBSYS=TUNING logs for each call.
+void read_choice(const Words& words, Row& row);
+
 // nccl-tests prints a row in three pieces: what it will run, then each half as that ends. Whatever the ranks
 // print meanwhile lands between the pieces, often with no blank before it.
-namespace fabricprobe::nccl {
 
 /// Whether the current words are a size, a count and a type.
 bool starts_row(const Words& words);
