@@ -1,23 +1,25 @@
 #include <gtest/gtest.h>
 
 #include <cstdlib>
+#include <new>
 
 #include "coll/algorithms/catalog.hpp"
 #include "coll/executor/plan.hpp"
 #include "coll/names.hpp"
 #include "coll/threads.hpp"
 
-// The sanitizers bring their own operator new, and check that it pairs with their delete.
-#ifndef __SANITIZE_ADDRESS__
-
 namespace {
 thread_local std::size_t allocations = 0;  // NOLINT(*-non-const-global-variables)
 }
 
 // NOLINTBEGIN(*-no-malloc, *-parameter-name)
-void* operator new(std::size_t bytes) {
+// Both forms are replaced, since the address sanitizer checks that each pairs with the delete below.
+void* operator new(std::size_t bytes, const std::nothrow_t& /*unused*/) noexcept {
   ++allocations;
-  if (void* memory = std::malloc(bytes)) return memory;
+  return std::malloc(bytes);
+}
+void* operator new(std::size_t bytes) {
+  if (void* memory = operator new(bytes, std::nothrow)) return memory;
   throw std::bad_alloc();
 }
 void operator delete(void* memory) noexcept {
@@ -54,5 +56,3 @@ TEST(Executor, RunningAllocatesNothing) {
 
 }  // namespace
 }  // namespace coll
-
-#endif

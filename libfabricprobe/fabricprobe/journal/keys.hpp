@@ -18,6 +18,8 @@ template <typename T>
 bool is_unset(const T& value) {
   if constexpr (requires { value.empty(); }) {
     return value.empty();
+  } else if constexpr (std::floating_point<T>) {
+    return value == 0;
   } else {
     return !value;
   }
