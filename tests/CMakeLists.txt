@@ -13,6 +13,7 @@ if(FABRICPROBE_SANITIZE)
 endif()
 
 add_subdirectory(coll)
+add_subdirectory(simulation)
 add_subdirectory(fabricprobe)
 add_subdirectory(apps)
 add_subdirectory(bench)

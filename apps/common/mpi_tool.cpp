@@ -1,6 +1,7 @@
 #include "common/mpi_tool.hpp"
 
 #include "common/options.hpp"
+#include "fabricprobe/isolate/hang.hpp"
 #include "fabricprobe/job/recorder.hpp"
 #include "fabricprobe/mpi/launch.hpp"
 
@@ -21,8 +22,17 @@ ExitStatus parse_and_launch(const MpiTool& tool, std::span<char*> arguments) {
       .under("Measuring")
       .value("--timeout", "S", "End the launch after this long with no progress (default: 60)",
              set_number(timeout, 0.1, 1e6));
+  const Options verdict = command_line.options().under("Verdict");
+  verdict.flag("--strict", "Exit with 1 unless the result is pass, so also if something was not checked",
+               tool.request->strict);
+  verdict.value(
+      "--threshold", "PERCENT",
+      "The least share of an adapter's rate that the usual pair must get (default: 80 passes, and under 50 "
+      "fails, or under 80 of --host-rate)",
+      set_number(tool.request->threshold, 0.0, 100.0));
 
-  // Every rank parses, because the watchdog needs its options before MPI is up. Only rank 0 speaks.
+  // Every rank parses, because any may have to direct, and the timeout counts before MPI is up. Only one
+  // speaks.
   std::optional<std::string> help;
   std::optional<std::string> refusal;
   try {
@@ -40,11 +50,21 @@ ExitStatus parse_and_launch(const MpiTool& tool, std::span<char*> arguments) {
 
   launch.timeout = coll::Seconds(timeout);
   launch.notify = console.notifier();
-  launch.on_hang = [&](const HangState& state) {
-    report_hang(state, *tool.request, Console(tool.name, json));
+  launch.on_hang = [&](const std::string& activity) {
+    Console own(tool.name, json);
+    record_hang(blind_hang(activity), *tool.request, own);
   };
-  return run_launch(
-      launch, [&](Cluster& cluster) { return help || refusal ? answer() : tool.run(cluster, console); });
+  return run_launch(launch, [&](Cluster& cluster) {
+    if (help || refusal) return answer();
+    try {
+      return tool.run(cluster, console);
+    } catch (const RunError& error) {
+      console.notify(error.what());
+      const Summary summary{.result = Result::incomplete, .unchecked = {unfinished_gap}};
+      console.show_entry(summary, describe_result(summary));
+      return ExitStatus::failed;
+    }
+  });
 }
 
 }  // namespace

@@ -17,7 +17,7 @@ struct MpiTool {
   std::string example;
   JobRequest* request = nullptr;
   std::function<void(const Options&)> add_options;
-  std::function<ExitStatus(Cluster&, Console&)> run;  ///< On rank 0.
+  std::function<ExitStatus(Cluster&, Console&)> run;  ///< On the rank that directs.
 };
 
 /// The body of `main`, on every rank.

@@ -55,6 +55,9 @@ void add_topology_options(const Options& options, NetworkSource& source) {
   fabric.value("--routing", "MODEL",
                "Without tables, assume modulo (the default), or even-split for adaptive routing and ECMP",
                set_choice<RoutingModel>(source.routing));
+  fabric.value("--uplinks", "N",
+               "Those of each leaf, for Slurm's topologies (default: measured, else enough not to block)",
+               set_number(source.uplinks, 1, 1 << 16));
   fabric.value("--adapter", "A,B", "Use only these adapters, such as mlx5_0 or 'mlx5_[0-3]'",
                set_words(source.adapters));
   fabric.value("--node-name-map", "FILE", "Names for nodes, by GUID, as infiniband-diags takes them",
@@ -119,7 +122,14 @@ void add_grid_options(const Options& options, SweepRequest& request) {
   grid.value("--schedule", "FILE", "Run this MSCCL XML, as the algorithm msccl", set_text(request.schedule));
   grid.value("--tuning", "FILE", "Run what UCC would choose with this ucc.conf, as the algorithm tuned",
              set_text(request.tuning));
-  add_pacing_option(grid, request.pacing);
+  grid.value(
+      "--pacing", "P",
+      "free, or lockstep: all ranks end each round together (default: lockstep where a sweep with a topology "
+      "runs over sockets, else free)",
+      [&](const std::string& text) {
+        request.pacing = coll::parse<coll::Pacing>(trim(text));
+        request.pacing_stated = true;
+      });
   grid.value("-b,--minbytes", "SIZE", "The smallest buffer of one rank; K, M and G are binary",
              set_size(request.sizes.min_bytes));
   grid.value("-e,--maxbytes", "SIZE", "The largest", set_size(request.sizes.max_bytes));
@@ -136,8 +146,13 @@ void add_grid_options(const Options& options, SweepRequest& request) {
 
 void add_hardware_options(const Options& options, HardwareRequest& request) {
   const Options hardware = options.under("Hardware");
-  hardware.value("--transport", "T", "mpi (the default), or verbs for RDMA on InfiniBand or RoCE",
-                 set_choice<TransportKind>(request.transport));
+  hardware.value("--transport", "T",
+                 fmt::format("mpi, or verbs for RDMA on InfiniBand or RoCE (default: {})",
+                             request.prefer_rails ? "verbs if hosts have several adapters, else mpi" : "mpi"),
+                 [&](const std::string& text) {
+                   request.transport = coll::parse<TransportKind>(trim(text));
+                   request.prefer_rails = false;
+                 });
   hardware.value("--device", "A,B",
                  "The adapters that verbs may use, such as mlx5_0 or mlx5_0:2 (default: the nearest)",
                  set_words(request.devices));

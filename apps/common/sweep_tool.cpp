@@ -16,6 +16,7 @@ void add_sweep_options(const Options& options, SweepRequest& request) {
   measuring.value("-w,--warmup_iters", "N", "Untimed runs before them (default: 1)",
                   set_number(request.warmups, 0, most_runs));
   measuring.value("-c,--check", "N", "0 skips validation (default: 1)", set_number(request.check, 0));
+  measuring.flag("--skip-links", "Do not start by probing each host and link", request.skip_links);
   measuring.flag("--in-place", "Use one buffer for input and output", request.in_place);
   measuring.value("--segment", "SIZE", "The largest message (default: 512K where it is reduced, else 16M)",
                   [&](const std::string& text) { request.pipelining.segment_bytes = parse_size(text); });

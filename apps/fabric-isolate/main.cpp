@@ -5,6 +5,7 @@
 int main(int argc, char** argv) {
   using namespace fabricprobe;
   IsolateRequest request;
+  request.hardware.prefer_rails = true;
   const auto add_options = [&](const app::Options& options) {
     const app::Options output = options.under("Output");
     output.flag("--matrix", "Also time every pair, and with --out draw them as a heat map", request.matrix);
@@ -15,7 +16,8 @@ int main(int argc, char** argv) {
   };
   return app::run_mpi_tool(
       {.name = "fabric-isolate",
-       .summary = "Finds slow hosts and links, in one MPI launch. Exits with 1 if there are any.",
+       .summary = "Finds slow, lossy and dead hosts, links and switches, in one MPI launch. Exits with 1 if "
+                  "there are any.",
        .example = "mpirun --map-by node -np 64 fabric-isolate --topology ibnetdiscover.txt --routes "
                   "dump_fts.txt --healthy hosts",
        .request = &request,

@@ -28,7 +28,7 @@ class ServerCluster final : public Cluster {
 
   [[nodiscard]] const std::vector<RankInfo>& ranks() const override { return ranks_; }
   TrialResult run(const Trial& /*trial*/) override { throw std::logic_error("no traffic is expected"); }
-  std::vector<double> run(const Probe& /*probe*/) override {
+  std::vector<PairResult> run(const Probe& /*probe*/) override {
     throw std::logic_error("no traffic is expected");
   }
 

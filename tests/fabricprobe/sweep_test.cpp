@@ -34,8 +34,9 @@ class ScriptedCluster final : public Cluster {
     return {.seconds = std::vector(trial.samples, seconds)};
   }
 
-  std::vector<double> run(const Probe& probe) override {
-    return std::vector(probe.pairs.size(), probe.bytes == 0 ? 1e-6 : static_cast<double>(probe.bytes) / 5e9);
+  std::vector<PairResult> run(const Probe& probe) override {
+    return {probe.pairs.size(),
+            {PairResult::Outcome::timed, probe.bytes == 0 ? 1e-6 : static_cast<double>(probe.bytes) / 5e9}};
   }
 
   std::vector<Trial> trials;

@@ -10,8 +10,6 @@
 namespace coll {
 namespace {
 
-constexpr int tag = 0;
-
 [[noreturn]] void throw_mpi_error(int status) {
   std::array<char, MPI_MAX_ERROR_STRING> text{};
   int length = 0;
@@ -42,7 +40,7 @@ Communicator Communicator::subset(MPI_Comm parent, std::span<const WorldRank> me
   MPI_Comm comm = MPI_COMM_NULL;
   check_mpi(MPI_Comm_group(parent, &everyone));
   check_mpi(MPI_Group_incl(everyone, static_cast<int>(ranks.size()), ranks.data(), &chosen));
-  const int status = MPI_Comm_create_group(parent, chosen, tag, &comm);
+  const int status = MPI_Comm_create_group(parent, chosen, /*tag=*/0, &comm);
   MPI_Group_free(&chosen);
   MPI_Group_free(&everyone);
   check_mpi(status);
@@ -51,7 +49,7 @@ Communicator Communicator::subset(MPI_Comm parent, std::span<const WorldRank> me
 
 Communicator::~Communicator() {
   // Freeing is collective, and during a failure the peers may never join in.
-  if (std::uncaught_exceptions() == 0) MPI_Comm_free(&comm_);
+  if (std::uncaught_exceptions() == 0 && comm_ != MPI_COMM_WORLD) MPI_Comm_free(&comm_);
 }
 
 int Communicator::rank() const {
@@ -80,12 +78,12 @@ MPI_Request* MpiTransport::next_request(Slot slot) {
 }
 
 void MpiTransport::post_send(Slot slot, WorldRank to, std::span<const std::byte> data) {
-  check_mpi(MPI_Isend(data.data(), static_cast<int>(data.size()), MPI_BYTE, to, tag, comm_.get(),
+  check_mpi(MPI_Isend(data.data(), static_cast<int>(data.size()), MPI_BYTE, to, tag_, comm_.get(),
                       next_request(slot)));
 }
 
 void MpiTransport::post_receive(Slot slot, WorldRank from, std::span<std::byte> data) {
-  check_mpi(MPI_Irecv(data.data(), static_cast<int>(data.size()), MPI_BYTE, from, tag, comm_.get(),
+  check_mpi(MPI_Irecv(data.data(), static_cast<int>(data.size()), MPI_BYTE, from, tag_, comm_.get(),
                       next_request(slot)));
 }
 

@@ -11,7 +11,7 @@ namespace coll {
 /// Throws TransportError, with MPI's own words, unless `status` is MPI_SUCCESS.
 void check_mpi(int status);
 
-/// Owns a communicator, and makes its errors return instead of ending the job.
+/// Owns a communicator, unless that is MPI_COMM_WORLD, and makes its errors return instead of ending the job.
 class Communicator {
  public:
   explicit Communicator(MPI_Comm owned);
@@ -37,6 +37,11 @@ class MpiTransport final : public Transport {
  public:
   /// Collective over `comm`.
   explicit MpiTransport(MPI_Comm comm) : comm_(Communicator::duplicate(comm)) {}
+  /// On MPI_COMM_WORLD itself, which waits for no other rank. Nothing else may use its tag there.
+  MpiTransport() : comm_(MPI_COMM_WORLD) {}
+
+  /// Messages meet only those of the same tag, so a new one makes an abandoned transport usable again.
+  void set_tag(int tag) { tag_ = tag; }
 
   [[nodiscard]] WorldRank self() const override { return WorldRank(comm_.rank()); }
   [[nodiscard]] int size() const override { return comm_.size(); }
@@ -51,6 +56,7 @@ class MpiTransport final : public Transport {
   MPI_Request* next_request(Slot slot);
 
   Communicator comm_;
+  int tag_ = 0;
   // The first `active_` entries are in flight. Keeping them dense makes a poll cost what is in flight.
   std::vector<MPI_Request> requests_;
   std::vector<Slot> slots_;

@@ -10,7 +10,7 @@ namespace fabricprobe {
 namespace {
 
 /// Each cause with all its culprits, so that the headline names them even where the findings are many.
-std::string headline_of(const std::vector<Finding>& faults) {
+std::vector<std::string> titles_of(const std::vector<Finding>& faults) {
   std::vector<Finding> merged;
   for (const Finding& fault : faults) {
     const auto same = std::ranges::find(merged, fault.cause, &Finding::cause);
@@ -20,13 +20,14 @@ std::string headline_of(const std::vector<Finding>& faults) {
     }
     same->adapter.clear();
     std::ranges::copy(fault.hosts, std::back_inserter(same->hosts));
+    std::ranges::copy(fault.switches, std::back_inserter(same->switches));
     for (const std::string& link : fault.links) {
       if (std::ranges::count(same->links, link) == 0) same->links.push_back(link);
     }
   }
-  std::string headline;
-  for (const Finding& cause : merged) headline += (headline.empty() ? "" : ". ") + title_of(cause);
-  return headline;
+  std::vector<std::string> titles;
+  std::ranges::transform(merged, std::back_inserter(titles), title_of);
+  return titles;
 }
 
 /// Builds an assessment from the gravest findings down. The first to lead sets the standing and the headline.
@@ -52,11 +53,13 @@ class Assessor {
       Finding& finding = findings.emplace_back(in_one_line(conclusion.finding));
       finding.evidence = (finding.title.empty() ? "" : finding.title + " - ") + finding.evidence + ".";
       finding.subject = all_runs;
+      std::ranges::copy(conclusion.open, std::back_inserter(result_.open));
     }
     findings.insert(findings.end(), observations_.begin(), observations_.end());
 
     for (const Finding& fault : result_.at(Level::fault)) result_.summary.push_back(in_one_line(fault));
-    if (!result_.summary.empty()) lead(Standing::fault, headline_of(result_.summary));
+    result_.failed = titles_of(result_.summary);
+    if (!result_.failed.empty()) lead(Standing::fault, fmt::format("{}", fmt::join(result_.failed, ". ")));
     for (const Finding& warning : own_warnings) {
       if (warning.cause == "hang") add({warning, "The run hung, and finished when it was resumed"});
     }
@@ -88,7 +91,7 @@ class Assessor {
     const auto has = [&](Cause cause) {
       return std::ranges::count(result_.summary, cause, &Finding::cause) > 0;
     };
-    const bool judged = has("slow-points") || has("collisions");
+    const bool judged = has("slow-points") || has("fast-points") || has("collisions");
     std::vector<std::string> topics;
     for (Finding seen : observations_) {
       if (seen.level != Level::warning || has(seen.cause) ||

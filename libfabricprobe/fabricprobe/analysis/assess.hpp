@@ -29,7 +29,13 @@ struct Assessment {
   /// What a reader should know first, the gravest first: every fault, each kind of warning, and the main
   /// figures.
   std::vector<Finding> summary;
+  std::vector<std::string> failed;  ///< Each cause of a fault, with its culprits.
+  std::vector<std::string> open;    ///< What was not checked, or not explained.
 
+  [[nodiscard]] Result result() const {
+    if (standing == Standing::fault) return Result::fail;
+    return open.empty() ? Result::pass : Result::incomplete;
+  }
   [[nodiscard]] ExitStatus status() const {
     return standing == Standing::fault ? ExitStatus::fault : ExitStatus::fine;
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "fabricprobe/analysis/conclusions.hpp"
 #include "fabricprobe/analysis/coverage.hpp"
 #include "fabricprobe/base/hostlist.hpp"
 #include "fabricprobe/base/quantities.hpp"
@@ -19,6 +20,7 @@ std::set<std::string> subjects_of(const Finding& finding) {
   std::set<std::string> subjects;
   for (const std::string& host : finding.hosts) subjects.insert(aspect + host_key(host));
   for (const std::string& link : finding.links) subjects.insert(aspect + link);
+  for (const std::string& name : finding.switches) subjects.insert(aspect + name);
   if (subjects.empty()) subjects.insert(aspect);
   return subjects;
 }
@@ -80,8 +82,8 @@ void compare_warnings(const AssessedRuns& before, const AssessedRuns& after, Com
   }
   if (const auto hangs = count(after, "hang"); hangs > 0)
     result.remarks.push_back(fmt::format("{} got past {}", after.name, counted(hangs, "hang")));
-  if (count(after, "unchecked") > 0)
-    result.remarks.push_back(after.name + " did not check the links between switches");
+  for (const std::string& gap : gaps_of(after.runs))
+    result.remarks.push_back(after.name + " did not check " + gap);
   if (count(before, "unfinished") > 0) result.remarks.push_back(before.name + " did not finish");
   if (count(after, "unfinished") == 0) return;
   if (result.points.only_before.empty() || result.faults() > 0)
@@ -113,13 +115,13 @@ void compare_wrong_data(const Runs& before, const Runs& after, Comparison& resul
 
 double usual(const Runs& runs, double IsolationSummary::* figure) {
   std::vector<double> values;
-  for (const IsolationSummary& summary : all<IsolationSummary>(runs)) values.push_back(summary.*figure);
+  for (const IsolationSummary& summary : isolations_of(runs)) values.push_back(summary.*figure);
   return median(values);
 }
 
 std::map<std::string, double> usual_by_rail(const Runs& runs) {
   std::map<std::string, std::vector<double>> values;
-  for (const IsolationSummary& summary : all<IsolationSummary>(runs)) {
+  for (const IsolationSummary& summary : isolations_of(runs)) {
     for (const auto& [rail, gbs] : summary.rails) values[rail].push_back(gbs);
   }
   std::map<std::string, double> rails;
@@ -137,6 +139,9 @@ void compare_isolations(const Runs& before, const Runs& after, const Tolerance& 
          .evidence = evidence,
          .advice = "Look at what all hosts share: firmware, drivers, MPI and its settings."});
   };
+  // A run in which no pair answered has no rate, and its findings say so.
+  if (usual(before, &IsolationSummary::usual_gbs) <= 0 || usual(after, &IsolationSummary::usual_gbs) <= 0)
+    return;
   const auto per_gigabyte = [](const Runs& runs, double gbs) {
     const double noise = usual(runs, &IsolationSummary::noise);
     return Timing{1e6 / gbs, 1e6 / gbs * (1 - noise), 1e6 / gbs * (1 + noise)};
@@ -171,7 +176,7 @@ void compare_isolations(const Runs& before, const Runs& after, const Tolerance& 
 }
 
 bool isolates(const Runs& runs) {
-  return !all<IsolationSummary>(runs).empty();
+  return !isolations_of(runs).empty();
 }
 
 std::string contents(const Runs& runs) {

@@ -26,20 +26,23 @@ void add_unreported_wrong_data(const Runs& runs, const Points& points, Conclusio
                                             counted(wrong.size(), "point"), wrong[0]->label())}});
 }
 
-void add_slow_points(const Points& points, Conclusions& found) {
-  const Points slow = where(points, [](const Point& p) {
-    return p.verdict == Verdict::slower_than_predicted && p.time_us > 0 && p.predicted_us > 0;
-  });
-  if (slow.empty()) return;
+void add_misfits(const Points& points, Verdict verdict, Conclusions& found) {
+  const Points odd = where(
+      points, [&](const Point& p) { return p.verdict == verdict && p.time_us > 0 && p.predicted_us > 0; });
+  if (odd.empty()) return;
+  const bool slow = verdict == Verdict::slower_than_predicted;
+  const auto ratio = [](const Point* p) { return *p->time_us / *p->predicted_us; };
   // The model knows nothing of the software's cost per message, so the largest size is the best witness.
-  const Point& worst = *std::ranges::max(
-      slow, {}, [](const Point* p) { return std::pair(p->size, *p->time_us / *p->predicted_us); });
-  found.push_back(
-      {{.cause = "slow-points",
-        .evidence = fmt::format("{} took {} times as long as its routes and cables explain", worst.label(),
-                                format_figure(*worst.time_us / *worst.predicted_us)),
-        .title = counted(slow.size(), "point") + " slower than predicted"},
-       fmt::format("Slower than predicted in {} of {}", slow.size(), counted(points.size(), "point"))});
+  const Point* worst = std::ranges::max(
+      odd, {}, [&](const Point* p) { return std::pair(p->size, slow ? ratio(p) : -ratio(p)); });
+  const std::string title = counted(odd.size(), "point") + (slow ? " slower" : " faster") + " than predicted";
+  found.push_back({{.cause = slow ? Cause("slow-points") : Cause("fast-points"),
+                    .evidence = fmt::format("{} took {} times as long as its routes and cables explain",
+                                            worst->label(), format_figure(ratio(worst))),
+                    .title = title},
+                   fmt::format("{} than predicted in {} of {}", slow ? "Slower" : "Faster", odd.size(),
+                               counted(points.size(), "point")),
+                   {"the cause of " + title}});
 }
 
 void add_unfinished(const Run& run, Conclusions& found) {
@@ -49,7 +52,7 @@ void add_unfinished(const Run& run, Conclusions& found) {
                   .evidence = fmt::format("The journal of {} has no end, so {} missing.", run.name(),
                                           run.config().sweep ? "points are" : "results are")};
   if (!run.config().sweep) finding.advice = "Run it again.";
-  found.push_back({finding, "The run did not finish"});
+  found.push_back({finding, "The run did not finish", {unfinished_gap}});
 }
 
 void add_collisions(const Runs& runs, const Points& points, Conclusions& found) {
@@ -81,26 +84,28 @@ void add_collisions(const Runs& runs, const Points& points, Conclusions& found) 
        (measured ? "No fault found, but busy links slow " : "Predicted: busy links slow ") + which});
 }
 
-void add_isolation(const Run& run, Conclusions& found) {
-  const auto* summary = run.last<IsolationSummary>();
-  if (summary == nullptr) return;
-  const std::string healthy = counted(summary->healthy.size(), "host is", "hosts are") + " healthy";
-  if (const auto* probed = run.last<Probed>(); probed != nullptr && !probed->up) {
-    found.push_back(
-        {{.cause = "unchecked",
-          .evidence =
-              "the links between switches, since with no single route for each pair only hosts are judged",
-          .title = "Not checked"},
-         "No fault found, but the links were not checked: " + healthy});
+void add_gaps(const Runs& runs, Conclusions& found) {
+  std::vector<std::string> gaps = gaps_of(runs);
+  for (const Conclusion& said : found) {
+    for (const std::string& open : said.open) std::erase(gaps, open);
   }
+  if (gaps.empty()) return;
+  found.push_back(
+      {{.cause = "unchecked", .evidence = fmt::format("{}", fmt::join(gaps, "; ")), .title = "Not checked"},
+       "No fault found, but not everything was checked",
+       gaps});
+}
+
+void add_isolation(const IsolationSummary& summary, Conclusions& found) {
+  const std::string healthy = counted(summary.healthy.size(), "host is", "hosts are") + " healthy";
   std::vector<std::string> rails;
-  for (const auto& [rail, gbs] : summary->rails)
+  for (const auto& [rail, gbs] : summary.rails)
     rails.push_back(fmt::format("{} {}", rail, format_figure(gbs)));
   found.push_back(
       {{.cause = "healthy",
         .evidence = fmt::format(
             "the usual pair gets {} GB/s, with a spread of {:.0f}%, and a latency of {} us{}",
-            format_figure(summary->usual_gbs), 100 * summary->noise, format_figure(summary->usual_latency_us),
+            format_figure(summary.usual_gbs), 100 * summary.noise, format_figure(summary.usual_latency_us),
             rails.size() > 1 ? "; by rail it gets " + listed(rails, rails.size()) : ""),
         .title = healthy},
        "No fault found: " + healthy});
@@ -108,19 +113,42 @@ void add_isolation(const Run& run, Conclusions& found) {
 
 }  // namespace
 
+std::vector<std::string> gaps_of(const Runs& runs) {
+  std::vector<std::string> gaps;
+  const auto add = [&](const std::string& gap) {
+    if (std::ranges::count(gaps, gap) == 0) gaps.push_back(gap);
+  };
+  for (const Run& run : runs) {
+    const auto* summary = run.last<Summary>();
+    if (summary == nullptr) continue;
+    std::ranges::for_each(summary->unchecked, add);
+    const auto* probed = run.last<Probed>();
+    if (!summary->result && probed != nullptr && !probed->up)
+      add("the links between switches, since there was no single route for each pair");
+  }
+  return gaps;
+}
+
 std::vector<Conclusion> conclude(const Runs& runs) {
   const Points points = points_of(runs);
   Conclusions found;
   add_unreported_wrong_data(runs, points, found);
-  if (const auto suspect = find_suspect(runs)) {
+  // The probes that a sweep starts with are better evidence than an inference from its points.
+  const bool probed =
+      std::ranges::any_of(all<Finding>(runs), [](const Finding& f) { return f.proven.has_value(); });
+  if (const auto suspect = probed ? std::nullopt : find_suspect(runs)) {
     const std::string named = suspect->title.substr(suspect->title.find(' '));
-    found.push_back({*suspect, "Slower than it should be: suspect" + named +
-                                   (suspect->links.empty() ? ", or a link on the way" : "")});
+    found.push_back({*suspect,
+                     "Slower than it should be: suspect" + named +
+                         (suspect->links.empty() ? ", or a link on the way" : ""),
+                     {"the cause of the slow flows, for which the suspect is" + named}});
   }
-  add_slow_points(points, found);
+  add_misfits(points, Verdict::slower_than_predicted, found);
+  add_misfits(points, Verdict::faster_than_predicted, found);
   for (const Run& run : runs) add_unfinished(run, found);
   add_collisions(runs, points, found);
-  for (const Run& run : runs) add_isolation(run, found);
+  add_gaps(runs, found);
+  for (const IsolationSummary& summary : isolations_of(runs)) add_isolation(summary, found);
   return found;
 }
 

@@ -11,8 +11,12 @@ namespace fabricprobe {
 /// Something that holds for runs as a whole.
 struct Conclusion {
   Finding finding;
-  std::string headline;  ///< For when nothing is graver.
+  std::string headline;           ///< For when nothing is graver.
+  std::vector<std::string> open;  ///< What it leaves without a verdict.
 };
+
+/// What the runs say that they did not check, each with the reason.
+std::vector<std::string> gaps_of(const Runs& runs);
 
 /// From the points' verdicts, the retimed flows, the probes and the way that the runs ended. The most telling
 /// come first.

@@ -52,6 +52,8 @@ void explain_orders(const std::vector<Curve>& curves, Findings& found) {
     made.links = {slow.busiest_link};
     made.inferred = fmt::format("The routes predict that: in {} order flows collide, worst on {}.",
                                 worst->order, slow.busiest_link);
+  } else if (slow.verdict == Verdict::faster_than_predicted) {
+    made.inferred = "In the slower order flows probably share links, though the model does not fit its rate.";
   } else if (slow.predicted_gbs) {
     made.inferred = "The routes do not predict that: the slower order may use a faulty link or host.";
     made.advice = "Run fabric-isolate on the same hosts.";
@@ -64,12 +66,15 @@ void explain_orders(const std::vector<Curve>& curves, Findings& found) {
 void explain_prediction(const std::vector<Curve>& curves, Findings& found) {
   std::vector<const Curve*> predicted;
   std::size_t slow = 0;
+  const Curve* fast = nullptr;
   std::set<std::string> crowded;
   for (const Curve& series : curves) {
     const Sample& last = largest(&series);
     if (!(last.predicted_gbs > 0) || last.node_gbs <= 0) continue;
     predicted.push_back(&series);
     slow += last.verdict == Verdict::slower_than_predicted ? 1 : 0;
+    // By the figures, since release 1.0 had no verdict for it.
+    if (last.node_gbs > most_above_prediction * *last.predicted_gbs) fast = &series;
     if (last.verdict == Verdict::collision && !last.busiest_link.empty()) crowded.insert(last.busiest_link);
   }
   if (predicted.empty()) return;
@@ -91,6 +96,12 @@ void explain_prediction(const std::vector<Curve>& curves, Findings& found) {
         "The prediction allows for collisions, so the rest is a fault, other traffic, or routes that differ "
         "from those given.";
     made.advice = "Run fabric-isolate on the same hosts.";
+  } else if (fast != nullptr) {
+    made.level = Level::warning;
+    made.evidence += fmt::format(" But {} order on {} nodes gets {:.0f}% of its prediction.", fast->order,
+                                 fast->nodes, 100 * share(fast));
+    made.inferred = "The model does not fit this run, so it does not account for what was measured.";
+    made.advice = "Try --pacing lockstep and a larger size, and check the rates and routes that were given.";
   } else if (!crowded.empty()) {
     made.links.assign(crowded.begin(), crowded.end());
     made.inferred += fmt::format(" That includes collisions on {}.", listed(made.links, 4));

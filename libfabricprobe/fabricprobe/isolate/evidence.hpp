@@ -1,55 +1,83 @@
 #pragma once
 
-#include <deque>
+#include <array>
 #include <map>
+#include <set>
 #include <vector>
 
-#include "fabricprobe/analysis/blame.hpp"
-#include "fabricprobe/isolate/probe_map.hpp"
+#include "fabricprobe/isolate/path_record.hpp"
+#include "fabricprobe/isolate/rounds.hpp"
 
 namespace fabricprobe {
 
-struct Reading {
-  Path path;
-  double gbs = 0;
-  bool alone = false;  ///< A retest, with nothing else on its adapters and cables.
+/// Bad paths, and what could be behind them.
+struct Fault {
+  /// Whole parts that the paths cannot tell apart. None if all that the paths are known to cross is cleared.
+  std::vector<Part> parts;
+  std::vector<const PathRecord*> paths;
+  /// It has one part, and a path on which nothing else is in doubt. For an adapter that path crosses no link.
+  bool certain = false;
+
+  [[nodiscard]] bool hidden() const;
+  [[nodiscard]] bool unsteady() const;
+  [[nodiscard]] bool silent() const;
 };
 
-/// The probes so far, weighed against what is normal among them.
+/// The probes of one kind so far, what follows from them, and which would tell more.
+///
+/// A path runs at the pace of its slowest part. So two good readings clear a part of being always slow, and
+/// a path that is good for a whole watch clears its parts of being slow at times. What is left of a bad path
+/// is suspect.
 class Evidence {
  public:
-  /// The screening sets what is normal.
-  Evidence(const ProbeMap& map, std::deque<Reading> screening);
+  /// The paths that could be timed across a part.
+  using Finder = std::function<std::vector<Path>(Part)>;
 
-  void add(Reading retest);
+  Evidence(const ProbeMap& map, double noise);
 
-  [[nodiscard]] std::vector<Suspect> suspects() const { return blame_.suspects(); }
-  /// Parts that have been crossed only together with suspects, and so are not cleared.
-  [[nodiscard]] std::vector<Part> hidden_by(const std::vector<Part>& suspects) const;
-  [[nodiscard]] std::vector<const Path*> slow_or_retested() const;
+  void add(const Path& path, const Reading& reading);
+  /// Null if the path has not been timed.
+  [[nodiscard]] const PathRecord* find(const Path& path) const;
 
-  [[nodiscard]] const std::deque<Reading>& observations() const { return observations_; }
-  /// What a healthy path between neighbours carries.
-  [[nodiscard]] double usual_gbs() const { return usual_.begin()->second; }
-  [[nodiscard]] double expected_gbs(const Path& path) const;
-  /// That of the last path across the part.
-  [[nodiscard]] double expected_gbs(Part part) const {
-    return expected_gbs(observations_[blame_.paths_across(part).back()].path);
+  [[nodiscard]] std::vector<Fault> faults() const;
+  /// The paths that have been slow, and that neither retests nor the faults account for.
+  [[nodiscard]] std::vector<const PathRecord*> open_paths(const std::vector<Fault>& faults) const;
+  /// Those and others that would clear or convict a part, the most telling first.
+  [[nodiscard]] std::vector<const PathRecord*> next_paths(const Finder& finder);
+
+  [[nodiscard]] bool is_cleared(Part part) const { return ceiling(part) >= tolerance_.slow(); }
+  [[nodiscard]] bool is_cleared(const Path& path) const;
+  /// The levels of the readings across a part.
+  [[nodiscard]] std::vector<double> levels_across(Part part) const;
+  [[nodiscard]] const std::vector<const PathRecord*>& paths_across(Part part) const {
+    return parts_[part].paths;
   }
-  /// The relative spread among healthy paths.
-  [[nodiscard]] double noise() const { return noise_; }
+  [[nodiscard]] const Tolerance& tolerance() const { return tolerance_; }
+  [[nodiscard]] const std::map<std::pair<NicId, NicId>, PathRecord>& records() const { return records_; }
 
  private:
-  /// Returns the noise.
-  double learn_what_is_normal();
-  void weigh(const Reading& seen);
+  struct PartRecord {
+    std::array<double, 2> best{Reading::silent * 2, Reading::silent * 2};
+    bool watched = false;  ///< A path across it was good for a whole watch.
+    int witnesses = 0;
+    std::vector<const PathRecord*> paths;
+  };
+
+  [[nodiscard]] double ceiling(Part part) const { return parts_[part].best[1]; }
+  PathRecord& record_of(const Path& path);
+  /// Its parts that have never done much better.
+  [[nodiscard]] std::vector<Part> always_slow(const PathRecord& record) const;
+  [[nodiscard]] std::vector<Part> in_doubt(const PathRecord& record) const;
+  [[nodiscard]] bool is_confirmed(const PathRecord& record) const;
+  void call_witness(Part part, const std::set<Part>& shunned, std::size_t most_shunned, int retests,
+                    const Finder& finder);
+  void call_witnesses(const Fault& fault, const std::set<Part>& suspects, const Finder& finder);
 
   const ProbeMap* map_;
-  std::deque<Reading> observations_;
-
-  std::map<std::size_t, double> usual_;  ///< By the number of parts in a path.
-  double noise_;
-  Blame blame_;
+  Tolerance tolerance_;
+  std::map<std::pair<NicId, NicId>, PathRecord> records_;
+  std::map<std::pair<NicId, NicId>, const PathRecord*> unsettled_;  ///< Bad, in doubt, or a witness.
+  std::vector<PartRecord> parts_;
 };
 
 }  // namespace fabricprobe

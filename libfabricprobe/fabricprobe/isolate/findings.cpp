@@ -1,119 +1,305 @@
-#include "fabricprobe/isolate/results.hpp"
-
 #include <algorithm>
-#include <map>
+#include <cmath>
 #include <set>
 
 #include "fabricprobe/base/hostlist.hpp"
 #include "fabricprobe/base/quantities.hpp"
+#include "fabricprobe/base/statistics.hpp"
 #include "fabricprobe/base/strings.hpp"
+#include "fabricprobe/isolate/results.hpp"
+#include "fabricprobe/isolate/retests.hpp"
 
 namespace fabricprobe {
 namespace {
 
-std::string activity_of(Part part, const ProbeMap& map) {
-  if (map.is_link(part)) return map.network()->fabric().name(map.link(part)) + " carries";
-  const NicId nic = ProbeMap::nic(part);
-  return map.nics()[nic].name() + (part == ProbeMap::sender(nic) ? " sends" : " receives");
-}
+/// Puts one fault into words.
+class FaultReport {
+ public:
+  FaultReport(const Fault& fault, const Evidence& evidence, const RailSearch& search)
+      : fault_(fault),
+        evidence_(evidence),
+        map_(search.map),
+        seen_(search.isolation),
+        echo_(&evidence == &*search.isolation.echoes),
+        finding_{.metric = fault.silent() ? "reach"
+                           : echo_        ? "loss"
+                                          : "bandwidth",
+                 .proven = false} {}
 
-void add_once(std::vector<std::string>& names, const std::string& name) {
-  if (std::ranges::find(names, name) == names.end()) names.push_back(name);
-}
+  Finding write_for_fabric() && {
+    finding_.cause = fault_.silent() ? Cause("dead-fabric") : Cause("slow-fabric");
+    finding_.evidence = "on nearly every host, " + symptom();
+    finding_.advice =
+        fault_.silent()
+            ? finding_.cause->advice
+            : "Look for what they share: other traffic or load, and the settings of MTU and flow control.";
+    return std::move(finding_);
+  }
 
-void name_culprits(Finding& finding, const std::vector<SlowPart>& suspects, const ProbeMap& map) {
-  std::set<bool> sides;
-  Record peers;
-  for (const SlowPart& suspect : suspects) {
-    for (const Part part : suspect.parts) {
-      if (map.is_link(part)) {
-        const Fabric& fabric = map.network()->fabric();
-        add_once(finding.links, fabric.name(map.link(part)));
-        peers.set(fabric.name(map.link(part)), fabric.name(reverse(map.link(part))));
-        finding.details.update({{"peers", peers}, {"routing", map.network()->routing().label()}});
-        continue;
+  Finding write() && {
+    for (const Part part : fault_.parts) name_suspect(part);
+    choose_cause();
+    finding_.evidence = fault_.parts.empty() ? "" : suspects() + ": ";
+    finding_.evidence += symptom();
+    for (const PathRecord* record : fault_.paths) {
+      const auto said = seen_.errors.find(record->path.to);
+      if (said == seen_.errors.end() || !fault_.silent()) continue;
+      finding_.evidence += "; " + said->second;
+      break;
+    }
+    advise();
+    std::vector<NamePair> pairs;
+    for (const PathRecord* record : fault_.paths)
+      pairs.emplace_back(map_.nics()[record->path.from].name(), map_.nics()[record->path.to].name());
+    finding_.details.update(
+        {{"ambiguous", !fault_.certain}, {"unsteady", fault_.unsteady()}, {"pairs", pairs}});
+    return std::move(finding_);
+  }
+
+ private:
+  /// The directions of a whole part that are bad. A round trip does not tell.
+  [[nodiscard]] std::vector<Part> bad_ways(Part whole) const {
+    std::vector<Part> ways{whole, ProbeMap::opposite(whole)};
+    std::erase_if(ways, [&](Part way) {
+      const auto crosses = [&](const PathRecord* record) {
+        return std::ranges::count(record->path.parts, way) > 0;
+      };
+      if (echo_ || std::ranges::any_of(fault_.paths, crosses)) return false;
+      const std::vector<double> levels = evidence_.levels_across(way);
+      return levels.empty() ||
+             (evidence_.is_cleared(way) && !(fault_.unsteady() && quantile(levels, 0.25) < strike()));
+    });
+    return ways;
+  }
+
+  [[nodiscard]] double strike() const { return evidence_.tolerance().clearly_slow(); }
+
+  void name_host(NicId nic) {
+    finding_.hosts.push_back(map_.nics()[nic].host);
+    finding_.adapter = map_.nics()[nic].adapter;
+  }
+
+  void name_suspect(Part part) {
+    if (map_.is_switch(part)) return finding_.switches.push_back(map_.name(part));
+    const std::vector<Part> ways = bad_ways(part);
+    if (map_.is_nic(part)) {
+      name_host(ProbeMap::nic(part));
+      finding_.side = ways.size() > 1 ? "both" : ways.front() == part ? "send" : "receive";
+      return;
+    }
+    for (const Part way : ways)
+      peers_.set(finding_.links.emplace_back(map_.name(way)), map_.name(ProbeMap::opposite(way)));
+    finding_.details.update({{"peers", peers_}, {"routing", map_.network()->routing().label()}});
+  }
+
+  void choose_cause() {
+    const bool dead = fault_.silent();
+    const bool hosts = !finding_.hosts.empty();
+    // Where a host has no neighbour to compare with, the cables to its leaf are as likely as its own.
+    const bool alone = fault_.hidden() && map_.knowledge() != Knowledge::nothing;
+    if (hosts && finding_.links.empty() && !alone) {
+      finding_.cause = dead ? Cause("dead-host") : Cause("slow-host");
+      finding_.proven = fault_.certain;
+    } else if (!hosts && !finding_.links.empty()) {
+      finding_.cause = dead ? Cause("dead-link") : Cause("slow-link");
+      finding_.proven = fault_.certain && map_.routes() != Origin::assumed && is_corroborated();
+    } else if (!hosts && !finding_.switches.empty()) {
+      finding_.cause = dead ? Cause("dead-switch") : Cause("slow-switch");
+      for (const NicId nic : ids<NicId>(map_.nics())) {
+        const bool attached =
+            std::ranges::count(fault_.parts, map_.leaf(nic), [&](Part p) { return map_.node(p); }) > 0;
+        if (attached && !evidence_.is_cleared(ProbeMap::sender(nic))) name_host(nic);
       }
-      const ProbeMap::Nic& nic = map.nics()[ProbeMap::nic(part)];
-      add_once(finding.hosts, nic.host);
-      sides.insert(part == ProbeMap::sender(ProbeMap::nic(part)));
-      if (!nic.adapter.empty()) finding.adapter = nic.adapter;
     }
   }
-  if (!sides.empty())
-    finding.details.set("side", std::string(sides.size() > 1 ? "both" : *sides.begin() ? "send" : "receive"));
+
+  /// A table may be out of date for one destination, but hardly so that pairs with no host in common agree.
+  [[nodiscard]] bool is_corroborated() const {
+    constexpr std::size_t pairs = 3;
+    std::set<NicId> ends;
+    for (const Part way : {fault_.parts.front(), ProbeMap::opposite(fault_.parts.front())}) {
+      for (const PathRecord* record : evidence_.paths_across(way)) {
+        const Path& path = record->path;
+        if (record->condition != Condition::good && !ends.contains(path.from) && !ends.contains(path.to))
+          ends.insert({path.from, path.to});
+      }
+    }
+    return ends.size() >= 2 * pairs;
+  }
+
+  [[nodiscard]] std::string suspects() const {
+    std::vector<std::string> names;
+    for (const Part part : fault_.parts) {
+      const std::vector<Part> ways = map_.is_switch(part) ? std::vector{part} : bad_ways(part);
+      if (map_.is_switch(part)) {
+        names.push_back("the switch " + map_.name(part));
+      } else if (map_.is_nic(part)) {
+        names.push_back(map_.name(part) + (ways.size() > 1   ? ""
+                                           : ways[0] == part ? ", sending"
+                                                             : ", receiving"));
+      } else {
+        names.push_back(fmt::format("the cable {} {} {}", map_.name(ways[0]), ways.size() > 1 ? "<->" : "->",
+                                    map_.name(ProbeMap::opposite(ways[0]))));
+      }
+    }
+    if (finding_.cause == "slow-switch" || finding_.cause == "dead-switch")
+      names.push_back(finding_.hosts.empty() ? "all of its cables"
+                                             : "all of " + brief_hostlist(finding_.hosts));
+    if (fault_.hidden()) names.emplace_back("a cable on the way");
+    return fmt::format("{}", fmt::join(names, " or "));
+  }
+
+  std::string symptom() {
+    std::vector<std::string> names;
+    std::vector<double> bad_gbs;
+    std::size_t probes = 0;
+    for (const PathRecord* record : fault_.paths) {
+      names.push_back(name_of(record->path, map_));
+      probes += record->readings.size();
+      const double bad = record->condition == Condition::slow ? 0 : strike();
+      for (const Reading& reading : record->readings) {
+        if (reading.level < bad) bad_gbs.push_back(seen_.gbs(reading));
+      }
+    }
+    const std::string pairs = listed(names, 3);
+    if (fault_.silent()) return "nothing gets through between " + pairs;
+    const std::string often = fmt::format("in {} of {}", bad_gbs.size(), counted(probes, "probe"));
+    if (echo_) return fmt::format("round trips stall as when packets are lost, {} of {}", often, pairs);
+    finding_.measured_gbs = median(bad_gbs);
+    finding_.expected_gbs = seen_.usual_gbs * std::exp(fault_.paths.front()->readings.front().allowance);
+    return fmt::format("{}{} GB/s ({:.0f}%) where {} is expected, {} of {}, with retests alone",
+                       fault_.unsteady() ? "at times " : "", format_figure(*finding_.measured_gbs),
+                       100 * *finding_.measured_gbs / *finding_.expected_gbs,
+                       format_figure(*finding_.expected_gbs), often, pairs);
+  }
+
+  /// The leaves at which all the paths start or end.
+  [[nodiscard]] std::vector<std::string> common_leaves() const {
+    std::vector<PathOutcome> paths;
+    for (const PathRecord* record : fault_.paths) {
+      PathOutcome& ends = paths.emplace_back(PathOutcome{.bad = true});
+      for (const Part part : record->path.parts) {
+        if (map_.is_switch(part)) ends.parts.push_back(map_.name(part));
+      }
+    }
+    return sole_causes(paths);
+  }
+
+  void advise() {
+    const char* with_routes = "run again with --topology from ibnetdiscover and --routes from dump_fts";
+    std::string& advice = finding_.advice = finding_.cause->advice;
+    if (fault_.parts.empty()) {
+      const std::vector<std::string> leaves = common_leaves();
+      finding_.evidence += "; their hosts do well with other partners";
+      advice =
+          !fault_.hidden()
+              ? "Check that the topology is current, and look for other traffic."
+              : fmt::format(
+                    "A cable between switches would do that{}. To name it, {}.",
+                    leaves.empty() ? "" : fmt::format(", such as an uplink of {}", fmt::join(leaves, " or ")),
+                    with_routes);
+    } else if (*finding_.proven || finding_.cause == "slow-switch" || finding_.cause == "dead-switch") {
+      return;
+    } else if (map_.knowledge() == Knowledge::nothing) {
+      advice = "A cable that serves only this host would look the same. To tell, run again with --topology.";
+    } else if (!fault_.certain) {
+      advice =
+          "The probes cannot tell which, nor rule out the cables on the way: read the error counters of "
+          "each, or "
+          "run again with more hosts on their leaves.";
+    } else {
+      advice = map_.routes() == Origin::assumed ? "The routes are assumed, so before you touch the cable, "
+                                                  "confirm it with --routes or its ports' counters."
+                                                : "That rests on few routes, so before you touch the cable, "
+                                                  "confirm it with ibtracert or its ports' counters.";
+    }
+  }
+
+  const Fault& fault_;
+  const Evidence& evidence_;
+  const ProbeMap& map_;
+  const Isolation& seen_;
+  bool echo_;
+  Finding finding_;
+  Record peers_;
+};
+
+/// Where nearly every adapter or its leaf is suspect, one cause that they share is likelier than one each.
+/// But any two hosts that reach each other show that the silence of others is their own.
+bool ail_together(const std::vector<Fault>& faults, const Evidence& evidence, const ProbeMap& map) {
+  std::set<Part> suspects;
+  for (const Fault& fault : faults) suspects.insert(fault.parts.begin(), fault.parts.end());
+  const auto ailing = std::ranges::count_if(ids<NicId>(map.nics()), [&](NicId nic) {
+    return std::ranges::any_of(map.path(nic, nic).parts, [&](Part part) { return suspects.contains(part); });
+  });
+  const auto answers = [](const auto& entry) { return entry.second.level > Reading::silent; };
+  return faults.size() > 1 && 4 * ailing > 3 * map.size() &&
+         (std::ranges::none_of(faults, &Fault::silent) || std::ranges::none_of(evidence.records(), answers));
 }
 
-Finding describe(const std::vector<SlowPart>& suspects, const ProbeMap& map) {
-  const SlowPart& worst = *std::ranges::min_element(suspects, {}, &SlowPart::share);
-  const bool ambiguous = worst.parts.size() > 1;
-  const bool only_links = std::ranges::all_of(suspects, [&](const SlowPart& suspect) {
-    return std::ranges::all_of(suspect.parts, [&](Part part) { return map.is_link(part); });
-  });
-  Finding finding{.cause = only_links ? Cause("slow-link") : Cause("slow-host"),
-                  .metric = "bandwidth",
-                  .measured_gbs = worst.share * worst.expected_gbs,
-                  .expected_gbs = worst.expected_gbs,
-                  .details = {{"ambiguous", ambiguous}}};
-  name_culprits(finding, suspects, map);
-  std::size_t slow_paths = 0;
-  for (const SlowPart& suspect : suspects) {
-    std::vector<std::string> candidates;
-    for (const Part part : suspect.parts) candidates.push_back(activity_of(part, map));
-    finding.evidence +=
-        fmt::format("{}{} {} GB/s ({:.0f}%)", slow_paths > 0 ? " and " : "", fmt::join(candidates, " or "),
-                    format_figure(suspect.share * suspect.expected_gbs), 100 * suspect.share);
-    slow_paths += suspect.bad_paths.size();
+void add_faults(const Evidence& evidence, const RailSearch& search, std::vector<Finding>& findings) {
+  const std::vector<Fault> faults = evidence.faults();
+  if (ail_together(faults, evidence, search.map)) {
+    Fault all;
+    for (const Fault& fault : faults) std::ranges::copy(fault.paths, std::back_inserter(all.paths));
+    return findings.push_back(FaultReport(all, evidence, search).write_for_fabric());
   }
-  finding.evidence += fmt::format(" where {} is expected, in {} including retests alone",
-                                  format_figure(worst.expected_gbs), counted(slow_paths, "probe"));
+  for (const Fault& fault : faults) findings.push_back(FaultReport(fault, evidence, search).write());
 
-  if (ambiguous)
-    finding.advice =
-        "The probes cannot tell these apart: check each, or run again with more hosts on their leaves.";
-  if (!map.has_routes())
-    finding.advice += " With no routes, a switch link that serves only this host would look the same.";
-  if (!finding.links.empty() && map.routes() == Origin::assumed)
-    finding.advice += map.network()->fabric().port(LinkId(0)).assumed()
-                          ? " The ports and routes are assumed: a dump from ibnetdiscover has the real ones."
-                          : " The routes are assumed: --routes confirms the port.";
-  return finding;
+  std::vector<std::string> open;
+  for (const PathRecord* record : evidence.open_paths(faults)) {
+    const bool alike = record->path.hidden && !faults.empty() && faults.back().parts.empty();
+    if (record->condition == Condition::doubtful && !alike) open.push_back(name_of(record->path, search.map));
+  }
+  if (open.empty()) return;
+  findings.push_back(
+      {.cause = "inconclusive",
+       .evidence = fmt::format("the rounds ran out with {} slow at least once: {}",
+                               counted(open.size(), "pair"), listed(open, 3)),
+       .advice = "Run again without the hosts that other findings name, when the fabric is quiet.",
+       .proven = false});
+}
+
+Finding describe(const HighLatency& high, const RailSearch& search) {
+  const ProbeMap& map = search.map;
+  const ProbeMap::Nic& nic = map.nics()[high.nic];
+  const double usual_us = search.isolation.usual_latency_us;
+  // Distance is no excuse for a host whose neighbour is quick.
+  const bool proven = std::ranges::any_of(map.groups()[nic.group], [&](NicId other) {
+    return map.near(high.nic, other) && is_cleared(search, other) &&
+           std::ranges::count(search.isolation.high_latencies, other, &HighLatency::nic) == 0;
+  });
+  return {.cause = "slow-host",
+          .hosts = {nic.host},
+          .evidence = fmt::format("{} has a latency of {} us with its best partner, where {} is expected",
+                                  nic.name(), format_figure(high.latency_us), format_figure(usual_us)),
+          .advice =
+              fmt::format("{}ook for other load on it, and check its power settings and its rank's binding.",
+                          proven ? "L" : "It may only be further away. If not, l"),
+          .adapter = nic.adapter,
+          .metric = "latency",
+          .proven = proven,
+          .details = {{"measured_us", high.latency_us}, {"expected_us", usual_us}}};
 }
 
 }  // namespace
 
-std::vector<Finding> findings_of(const Isolation& isolation, const ProbeMap& map) {
-  std::map<std::set<Part>, std::vector<SlowPart>> by_hardware;
-  for (const SlowPart& fault : isolation.faults) {
-    std::set<Part> hardware;
-    for (const Part part : fault.parts) hardware.insert(std::min(part, ProbeMap::opposite(part)));
-    std::vector<SlowPart>& directions = by_hardware[hardware];
-    directions.insert(std::ranges::upper_bound(directions, fault.parts, {}, &SlowPart::parts), fault);
+std::vector<Finding> findings_of(const RailSearch& search) {
+  const Isolation& seen = search.isolation;
+  if (!seen.echoes) {
+    return {{.cause = "dead-fabric",
+             .evidence = fmt::format("no two adapters{} reach each other{}",
+                                     search.name.empty() ? "" : " of " + search.name,
+                                     seen.errors.empty() ? "" : "; " + seen.errors.begin()->second),
+             .advice = "Check the switches of this rail, and on Ethernet its addresses and --gid-index.",
+             .metric = "reach",
+             .proven = false}};
   }
   std::vector<Finding> findings;
-  for (const auto& [hardware, suspects] : by_hardware) findings.push_back(describe(suspects, map));
-
-  for (const auto& [nic, latency_us] : isolation.high_latencies) {
-    const ProbeMap::Nic& info = map.nics()[nic];
-    findings.push_back(
-        {.cause = "slow-host",
-         .hosts = {info.host},
-         .evidence =
-             fmt::format("{} has a latency of {} us with its best partner, where {} is expected", info.name(),
-                         format_figure(latency_us), format_figure(isolation.usual_latency_us)),
-         .advice = "Look for other load on it, and check its power settings and its rank's binding.",
-         .adapter = info.adapter,
-         .metric = "latency",
-         .details = {{"measured_us", latency_us}, {"expected_us", isolation.usual_latency_us}}});
-  }
+  add_faults(*seen.echoes, search, findings);
+  if (seen.streams) add_faults(*seen.streams, search, findings);
+  for (const HighLatency& high : seen.high_latencies) findings.push_back(describe(high, search));
   return findings;
-}
-
-std::optional<std::string> slurm_node_name(const std::string& host) {
-  const std::string key = host_key(host);
-  // --exclude reads a name with a slash as a file of names.
-  if (key.empty() || key == "all" || printable(key).find_first_of(" ,[]/") != std::string::npos)
-    return std::nullopt;
-  return host.substr(0, key.size());
 }
 
 }  // namespace fabricprobe

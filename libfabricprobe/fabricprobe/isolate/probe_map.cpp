@@ -1,80 +1,67 @@
 #include "fabricprobe/isolate/probe_map.hpp"
 
 #include <algorithm>
+#include <cmath>
 
+#include "fabricprobe/base/error.hpp"
 #include "fabricprobe/base/strings.hpp"
 
 namespace fabricprobe {
-
 namespace {
 
-/// Invalid if the topology does not show which of the host's endpoints this is.
-EndpointId find_endpoint(const Fabric& fabric, const Attachment& attachment) {
-  const std::vector<EndpointId>& own = fabric[fabric.resolve({attachment.host}).front()].endpoints;
-  const auto only = [&](const auto& matches) {
-    return std::ranges::count_if(own, matches) == 1 ? *std::ranges::find_if(own, matches) : EndpointId();
-  };
-  if (fabric.has_guids() && attachment.port.guid != 0) {
-    const EndpointId same = only([&](EndpointId id) { return fabric[id].port_guid == attachment.port.guid; });
-    if (same.valid()) return same;
+/// The leaf and its first parent at each level, which all switches of one pod have in common.
+std::vector<int> ancestry_of(const Fabric& fabric, NodeId leaf) {
+  std::vector<int> line;
+  for (NodeId here = leaf; here.valid();) {
+    line.push_back(here);
+    NodeId parent;
+    for (const LinkId link : fabric[here].links) {
+      if (fabric.is_uplink(link) && (!parent.valid() || fabric[link].to < parent)) parent = fabric[link].to;
+    }
+    here = parent;
   }
-  // Slurm's formats give each host one endpoint, which stands for each of its rails.
-  if (!fabric.has_guids() && own.size() == 1) return own.front();
-  return only([&](EndpointId id) { return fabric[id].adapter == attachment.adapter; });
+  return line;
 }
 
 }  // namespace
 
-ProbeMap::ProbeMap(const Allocation& allocation, coll::Random& random)
-    : has_leaves_(allocation.network() != nullptr) {
-  if (has_leaves_) {
-    const Fabric& fabric = allocation.network()->fabric();
-    const Placement placement{fabric.resolve(allocation.pool()), allocation.per_node()};
-    const std::vector<WorldRank> ranks =
-        allocation.rank_map().members(allocation.pool(), allocation.per_node());
-    for (coll::Rank rank(0); rank < placement.ranks(); ++rank) {
-      const EndpointId endpoint = placement.endpoint(fabric, rank);
-      if (!nics_.empty() && nics_.back().endpoint == endpoint) continue;
-      const bool several = fabric[placement.host(rank)].endpoints.size() > 1;
-      nics_.push_back({allocation.pool()[rank / allocation.per_node()],
-                       several ? fabric[endpoint].adapter : "", ranks[rank], endpoint});
-    }
-  } else {
-    for (const std::string& host : allocation.pool())
-      nics_.push_back({.host = host, .rank = allocation.rank_map().ranks_on(host).front()});
-  }
-  arrange(allocation, random);
-}
-
-ProbeMap::ProbeMap(const Allocation& allocation, const std::vector<Attachment>& rail, coll::Random& random)
-    : has_leaves_(allocation.network() != nullptr) {
-  for (const Attachment& attachment : rail) {
-    const int port = attachment.port.port;
-    const EndpointId endpoint =
-        has_leaves_ ? find_endpoint(allocation.network()->fabric(), attachment) : EndpointId();
-    nics_.push_back({attachment.host, attachment.adapter + (port == 1 ? "" : fmt::format(":{}", port)),
-                     attachment.rank, endpoint});
-    has_leaves_ = endpoint.valid();
-  }
-  arrange(allocation, random);
-}
-
-void ProbeMap::arrange(const Allocation& allocation, coll::Random& random) {
-  if (has_leaves_) {
-    const Fabric& fabric = allocation.network()->fabric();
-    std::ranges::sort(nics_, {}, &Nic::endpoint);  // Endpoints are numbered by leaf and port.
-    for (std::size_t i = 1; i < nics_.size(); ++i) {
-      const bool next_leaf = fabric[nics_[i].endpoint].leaf != fabric[nics_[i - 1].endpoint].leaf;
-      nics_[i].group = nics_[i - 1].group + (next_leaf ? 1 : 0);
-    }
-  } else {
+ProbeMap::ProbeMap(const Network* network, std::vector<Nic> nics, coll::Random& random)
+    : network_(network), nics_(std::move(nics)), first_switch_(2 * size()) {
+  const auto on_a_switch = [&](NicId nic) {
+    return nics_[nic].endpoint.valid() && network->fabric()[leaf(nic)].is_switch();
+  };
+  if (network == nullptr || !std::ranges::all_of(ids<NicId>(nics_), on_a_switch)) {
     std::ranges::sort(nics_, natural_less, &Nic::host);
+    find_groups();
+    return;
   }
-  groups_.resize(nics_.back().group + 1);
-  for (const NicId nic : ids<NicId>(nics_)) groups_[nics_[nic].group].push_back(nic);
-  if (has_leaves_ && allocation.network()->routing().model() != RoutingModel::even_split) {
-    network_ = allocation.network();
+
+  const Fabric& fabric = network->fabric();
+  // A block of Slurm's is no switch.
+  if (!fabric[leaf(NicId(0))].assumed) knowledge_ = Knowledge::leaves;
+  first_switch_ += static_cast<int>(fabric.links().size());
+  switches_ = static_cast<int>(std::ranges::count_if(fabric.nodes(), &Node::is_switch));
+  std::ranges::sort(nics_, {}, &Nic::endpoint);  // Endpoints are numbered by leaf and port.
+  find_groups();
+  if (fabric.port(LinkId(0)).assumed() || network->routing().model() == RoutingModel::even_split) return;
+  knowledge_ = Knowledge::routes;
+  try {
     find_crossings(random);
+  } catch (const FaultError& broken_route) {
+    distrust(broken_route.what());
+  }
+}
+
+void ProbeMap::find_groups() {
+  const int run = static_cast<int>(std::ceil(std::sqrt(size())));
+  for (const NicId nic : ids<NicId>(nics_)) {
+    const bool by_leaf = switches_ > 0;
+    if (nic == 0 || (by_leaf ? leaf(nic) != leaf(NicId(nic - 1)) : nic % run == 0)) {
+      ancestry_.push_back(by_leaf ? ancestry_of(network_->fabric(), leaf(nic)) : std::vector{+nic});
+      groups_.emplace_back();
+    }
+    nics_[nic].group = static_cast<int>(groups_.size()) - 1;
+    groups_.back().push_back(nic);
   }
 }
 
@@ -85,11 +72,9 @@ void ProbeMap::find_crossings(coll::Random& random) {
   Route route;
   for (int group = 0; group < std::ssize(groups_); ++group) {
     for (const NicId to : ids<NicId>(nics_)) {
-      const auto from =
-          std::ranges::find_if(groups_[group], [&](NicId s) { return nics_[s].host != nics_[to].host; });
-      if (from == groups_[group].end() || nics_[to].group == group) continue;
-      routes_ =
-          std::min(routes_, network_->routing().trace(nics_[*from].endpoint, nics_[to].endpoint, route));
+      if (nics_[to].group == group) continue;
+      const EndpointId from = nics_[groups_[group].front()].endpoint;
+      routes_ = std::min(routes_, network_->routing().trace(from, nics_[to].endpoint, route));
       for (const Hop& hop : route) {
         if (!network_->fabric().joins_switches(hop.link)) continue;
         std::vector<Crossing>& sample = crossings_[hop.link];
@@ -104,42 +89,84 @@ void ProbeMap::find_crossings(coll::Random& random) {
   }
 }
 
+void ProbeMap::distrust(const std::string& contradiction) {
+  distrusted_ =
+      has_routes() ? fmt::format("the routes ({}) do not fit: {}", network_->routing().label(), contradiction)
+                   : fmt::format("{} does not fit: {}", network_->fabric().source(), contradiction);
+  knowledge_ = has_routes() ? Knowledge::leaves : Knowledge::nothing;
+}
+
+bool ProbeMap::needs_check(Part part) const {
+  return is_nic(part) || (has_routes() && is_link(part) && !crossings_[link(part)].empty());
+}
+
+std::string ProbeMap::name(Part part) const {
+  if (is_nic(part)) return nics_[nic(part)].name();
+  return is_link(part) ? network_->fabric().name(link(part)) : network_->fabric()[node(part)].name;
+}
+
 Path ProbeMap::path(NicId from, NicId to) const {
   Path path{from, to, {sender(from), receiver(to)}};
-  if (network_ == nullptr) return path;
+  const std::vector<int>& up = ancestry_[nics_[from].group];
+  const std::vector<int>& down = ancestry_[nics_[to].group];
+  const bool near = this->near(from, to);
+  for (std::size_t level = 0; !near && level < std::min(up.size(), down.size()); ++level) {
+    if (level == 0 || up[level] != down[level])
+      path.trunks.insert(path.trunks.end(), {2 * up[level], (2 * down[level]) + 1});
+  }
+  path.hidden = !near && !has_routes();
+  if (knowledge_ == Knowledge::nothing) return path;
+
+  path.parts.push_back(part_of(leaf(from)));
+  if (path.hidden) path.parts.push_back(part_of(leaf(to)));
+  if (path.hidden || near) return path;
+  const Fabric& fabric = network_->fabric();
   Route route;
   network_->routing().trace(nics_[from].endpoint, nics_[to].endpoint, route);
   for (const Hop& hop : route) {
-    if (network_->fabric().joins_switches(hop.link)) path.parts.emplace_back((2 * size()) + hop.link);
+    if (fabric.joins_switches(hop.link))
+      path.parts.insert(path.parts.end(), {Part((2 * size()) + hop.link), part_of(fabric[hop.link].to)});
   }
   return path;
 }
 
-bool ProbeMap::are_near(NicId a, NicId b) const {
-  return has_leaves_ ? nics_[a].group == nics_[b].group : std::abs(a - b) == 1;
+Path ProbeMap::round_trip(NicId a, NicId b) const {
+  Path both = path(std::min(a, b), std::max(a, b));
+  std::ranges::copy(path(both.to, both.from).parts, std::back_inserter(both.parts));
+  std::ranges::transform(both.parts, both.parts.begin(), whole);
+  std::ranges::sort(both.parts);
+  both.parts.erase(std::ranges::unique(both.parts).begin(), both.parts.end());
+  both.trunks.clear();  // Small messages do not slow each other.
+  return both;
 }
 
 std::vector<Path> ProbeMap::paths_across(Part part, coll::Random& random) const {
-  constexpr int tries = 16;
-  std::vector<Path> paths;
-  const auto add = [&](NicId from, NicId to) {
-    if (nics_[from].host != nics_[to].host) paths.push_back(path(from, to));
-  };
-  const auto any_of = [&](int group) { return groups_[group][random.below(groups_[group].size())]; };
-  const NicId own = nic(part);
-  const auto add_partner = [&](NicId other) { part == sender(own) ? add(own, other) : add(other, own); };
-  for (int i = 0; i < tries; ++i) {
-    if (is_link(part)) {
-      const std::vector<Crossing>& sample = crossings_[link(part)];
-      const Crossing& crossing = sample[random.below(sample.size())];
-      add(any_of(crossing.group), crossing.to);
-    } else if (i < 2) {
-      add_partner(NicId(coll::wrap(own + (i == 0 ? 1 : -1), size())));
-    } else {
-      add_partner(i % 2 == 0 ? any_of(nics_[own].group) : NicId(random.below(nics_.size())));
+  constexpr int tries = 24;
+  const auto any_of = [&](const auto& items) { return items[random.below(items.size())]; };
+  std::vector<Part> ways{part};
+  if (is_switch(part)) {
+    ways.clear();
+    for (const std::vector<NicId>& group : groups_) {
+      if (leaf(group.front()) == node(part)) std::ranges::transform(group, std::back_inserter(ways), sender);
     }
+    for (const LinkId link : network_->fabric()[node(part)].links) ways.emplace_back((2 * size()) + link);
   }
-  random.shuffle(paths);
+  std::erase_if(ways, [&](Part way) { return !needs_check(way); });
+
+  std::vector<Path> paths;
+  for (int i = 0; i < tries && !ways.empty(); ++i) {
+    const Part way = any_of(ways);
+    NicId from = nic(way);
+    NicId to;
+    if (is_link(way)) {
+      const Crossing crossing = any_of(crossings_[link(way)]);
+      std::tie(from, to) = std::pair(any_of(groups_[crossing.group]), crossing.to);
+    } else {
+      to = i % 3 == 0 ? any_of(groups_[nics_[from].group]) : NicId(random.below(nics_.size()));
+      if (way == receiver(from)) std::swap(from, to);
+    }
+    if (from != to) paths.push_back(path(from, to));
+  }
   return paths;
 }
 

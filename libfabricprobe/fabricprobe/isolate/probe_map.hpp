@@ -5,65 +5,94 @@
 
 #include "coll/random.hpp"
 #include "fabricprobe/analysis/blame.hpp"
-#include "fabricprobe/job/allocation.hpp"
-#include "fabricprobe/job/rails.hpp"
+#include "fabricprobe/topology/network.hpp"
 
 namespace fabricprobe {
 
 /// One adapter of a host, with the rank that probes through it.
 using NicId = coll::Index<struct NicTag>;
 
-/// A transfer from one adapter to another. Its parts are the one's sending side, the other's receiving side,
-/// and the links between switches.
+/// How much of a path is known, from the least.
+enum class Knowledge : std::uint8_t {
+  nothing,
+  leaves,  ///< Which hosts share a switch, but not the cables between switches.
+  routes,
+};
+
+/// A transfer from one adapter to another.
 struct Path {
   NicId from;
   NicId to;
+  /// What it is known to cross: the one's sending side, the other's receiving side, switches and links.
   std::vector<Part> parts;
+  bool hidden = false;  ///< It may cross cables besides.
+  /// The bundles of cables that it takes out of its leaf or pod and into the other's. Paths that share none
+  /// cannot collide, whatever the routes.
+  std::vector<int> trunks;
 };
 
-/// What there is to probe, and which probes cross what.
+/// What there is to probe, and which probes cross what. Nothing that is merely assumed to exist is a part.
 class ProbeMap {
  public:
   struct Nic {
     std::string host;
-    std::string adapter;  ///< Empty unless it is known, or the host is probed through several.
-    WorldRank rank;
-    EndpointId endpoint;
-    int group = 0;  ///< Its leaf, if that is known.
+    std::string adapter;  ///< Empty unless it is known.
+    coll::WorldRank rank;
+    EndpointId endpoint;  ///< Invalid unless the topology shows which it is.
+    int group = 0;
 
     [[nodiscard]] std::string name() const { return adapter.empty() ? host : host + "/" + adapter; }
   };
 
-  /// The adapters that the topology gives the ranks. There must be two hosts or more.
-  ProbeMap(const Allocation& allocation, coll::Random& random);
-  /// The ports of one rail. It has leaves and routes only if the topology shows which is which.
-  ProbeMap(const Allocation& allocation, const std::vector<Attachment>& rail, coll::Random& random);
+  /// `network` may be null. There must be two hosts or more.
+  ProbeMap(const Network* network, std::vector<Nic> nics, coll::Random& random);
 
-  /// By leaf and port, or with no topology by name, since neighbours by name tend to share a switch.
-  [[nodiscard]] const std::vector<Nic>& nics() const { return nics_; }
-  [[nodiscard]] int size() const { return static_cast<int>(nics_.size()); }
-  /// Whether each pair has one route that is known or assumed. Otherwise paths hold no links.
-  [[nodiscard]] bool has_routes() const { return network_ != nullptr; }
+  [[nodiscard]] Knowledge knowledge() const { return knowledge_; }
+  [[nodiscard]] bool has_routes() const { return knowledge_ == Knowledge::routes; }
   /// Assumed if any part of any route is.
   [[nodiscard]] Origin routes() const { return routes_; }
+  /// Gives up the routes, or else the leaves, since the fabric has contradicted them.
+  void distrust(const std::string& contradiction);
+  /// What has been given up, and why. Empty if nothing.
+  [[nodiscard]] const std::string& distrusted() const { return distrusted_; }
   [[nodiscard]] const Network* network() const { return network_; }
 
-  /// Every part that some path crosses is below this.
-  [[nodiscard]] int part_count() const { return (2 * size()) + static_cast<int>(crossings_.size()); }
+  /// By leaf and port, or with no topology by name.
+  [[nodiscard]] const std::vector<Nic>& nics() const { return nics_; }
+  [[nodiscard]] int size() const { return static_cast<int>(nics_.size()); }
+  /// By leaf. With no topology these are runs of names, which tend to share a switch: that spares probes some
+  /// collisions, and is no evidence.
+  [[nodiscard]] const std::vector<std::vector<NicId>>& groups() const { return groups_; }
+
+  // Parts come in pairs: the two sides of an adapter, or directions of a cable. A switch has only the first.
+  [[nodiscard]] int part_count() const { return first_switch_ + (2 * switches_); }
   [[nodiscard]] static Part sender(NicId nic) { return Part(2 * nic); }
   [[nodiscard]] static Part receiver(NicId nic) { return Part((2 * nic) + 1); }
-  /// The other side of an adapter, or the other direction of a cable.
   [[nodiscard]] static Part opposite(Part part) { return Part(static_cast<unsigned>(part) ^ 1U); }
-  [[nodiscard]] bool is_link(Part part) const { return part >= 2 * size(); }
+  /// The first of its pair, which stands for the whole adapter or cable.
+  [[nodiscard]] static Part whole(Part part) { return std::min(part, opposite(part)); }
+  [[nodiscard]] bool is_nic(Part part) const { return part < 2 * size(); }
+  [[nodiscard]] bool is_switch(Part part) const { return part >= first_switch_; }
+  [[nodiscard]] bool is_link(Part part) const { return !is_nic(part) && !is_switch(part); }
   [[nodiscard]] static NicId nic(Part part) { return NicId(part / 2); }
   [[nodiscard]] LinkId link(Part part) const { return LinkId(part - (2 * size())); }
-  [[nodiscard]] bool is_used(Part part) const { return !is_link(part) || !crossings_[link(part)].empty(); }
+  [[nodiscard]] NodeId node(Part part) const { return NodeId((part - first_switch_) / 2); }
+  [[nodiscard]] NodeId leaf(NicId nic) const { return network_->fabric()[nics_[nic].endpoint].leaf; }
+  /// Whether it is a side of an adapter, or a link that some pair's route is known to cross.
+  [[nodiscard]] bool needs_check(Part part) const;
+
+  /// Whether the two are known to be on one switch.
+  [[nodiscard]] bool near(NicId a, NicId b) const {
+    return knowledge_ != Knowledge::nothing && nics_[a].group == nics_[b].group;
+  }
+  /// An adapter, a link or a switch, as a user knows it.
+  [[nodiscard]] std::string name(Part part) const;
 
   [[nodiscard]] Path path(NicId from, NicId to) const;
+  /// There and back, as whole parts. Its two adapters are in order.
+  [[nodiscard]] Path round_trip(NicId a, NicId b) const;
   /// Some paths that cross a part, in random order. For an adapter they include near and far partners.
   [[nodiscard]] std::vector<Path> paths_across(Part part, coll::Random& random) const;
-  /// Whether two adapters are on one leaf, or with no topology, next to each other.
-  [[nodiscard]] bool are_near(NicId a, NicId b) const;
 
  private:
   /// Any adapter of a group reaches `to` across the link.
@@ -72,14 +101,19 @@ class ProbeMap {
     NicId to;
   };
 
-  void arrange(const Allocation& allocation, coll::Random& random);
+  void find_groups();
   void find_crossings(coll::Random& random);
+  [[nodiscard]] Part part_of(NodeId node) const { return Part(first_switch_ + (2 * node)); }
 
-  const Network* network_ = nullptr;
+  const Network* network_;
+  Knowledge knowledge_ = Knowledge::nothing;
   Origin routes_ = Origin::read;
-  bool has_leaves_ = false;
+  std::string distrusted_;
   std::vector<Nic> nics_;
+  int first_switch_ = 0;
+  int switches_ = 0;
   std::vector<std::vector<NicId>> groups_;
+  std::vector<std::vector<int>> ancestry_;        ///< By group: a number for it, for its pod, and so on.
   std::vector<std::vector<Crossing>> crossings_;  ///< By link: a random few.
 };
 

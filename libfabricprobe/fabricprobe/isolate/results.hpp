@@ -1,29 +1,32 @@
 #pragma once
 
-#include "fabricprobe/isolate/rails.hpp"
-#include "fabricprobe/isolate/search.hpp"
-#include "fabricprobe/journal/finding.hpp"
+#include "fabricprobe/isolate/check.hpp"
 
-// What a search comes to, for the journal and for a terminal.
+// What searches come to, for the journal and for a terminal.
 namespace fabricprobe {
 
-/// Each pair's best rate.
-Matrix matrix_of(const std::vector<RailSearch>& searches);
+/// One for each bad adapter, cable or switch, for each set of them that the probes could not tell apart, and
+/// for the bad paths that no part explains. A finding's hosts are suspected, not merely affected.
+std::vector<Finding> findings_of(const RailSearch& search);
+
+/// What the searches did not cover, each with the reason.
+std::vector<std::string> gaps_of(const std::deque<RailSearch>& searches);
+
+/// Whether an adapter was shown to work both ways, at its full rate if the search had streams.
+bool is_cleared(const RailSearch& search, NicId nic);
+
+/// Each pair's best rate. The check must have a usual rate.
+Matrix matrix_of(const FabricCheck& check);
 std::string describe_matrix(const Matrix& matrix);
 
-/// What was measured, which hosts are `healthy`, and how to do without the others.
-IsolationSummary summary_of(const std::vector<std::string>& pool, const std::vector<RailSearch>& searches,
-                            const std::vector<Finding>& findings);
-std::string describe_summary(const IsolationSummary& summary, const std::vector<RailSearch>& searches,
-                             std::size_t hosts);
-
 /// What each adapter and cable was shown to carry: the fastest probe that crossed it, as a share of the usual
-/// rate. A probe that crossed a slow part says nothing of its other parts.
-Probed probed_by(const std::vector<RailSearch>& searches, const Allocation& allocation);
+/// rate. A probe that crossed a bad part says nothing of its other parts. The check must have a usual rate.
+Probed probed_by(const FabricCheck& check, const Allocation& allocation);
 
-/// One finding for each slow adapter or cable, whichever of its directions are slow, and for each set of
-/// parts that the probes could not tell apart. A finding's hosts are accused, not merely affected.
-std::vector<Finding> findings_of(const Isolation& isolation, const ProbeMap& map);
+/// What was measured, which hosts are `healthy`, and how to do without the others.
+IsolationSummary summary_of(const std::vector<std::string>& pool, const FabricCheck& check);
+std::string describe_summary(const IsolationSummary& summary, const FabricCheck& check,
+                             const std::vector<std::string>& pool);
 
 /// A host's short name, by which Slurm knows it. Empty if Slurm would take that for other nodes, as it does
 /// `n[1-9]`, `a,b` and `ALL`, so that no command may be offered.

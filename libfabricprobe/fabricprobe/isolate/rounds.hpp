@@ -1,30 +1,34 @@
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "fabricprobe/isolate/probe_map.hpp"
 
-// Sets of paths that can be timed at once, because they share no part.
 namespace fabricprobe {
 
+// Sets of paths that can be timed at once.
+
 using ProbeRound = std::vector<Path>;
+using PathFilter = std::function<bool(const Path&)>;
 
-/// Rounds that together cross every part a few times, in different company. With routes, their number follows
-/// the oversubscription and not the size of the fabric. With none it is the logarithm of the number of
-/// adapters.
-std::vector<ProbeRound> screening_rounds(const ProbeMap& map, coll::Random& random);
+/// Each adapter sends to a neighbour, in rounds that follow each other so that no moment is missed. That
+/// crosses no link, which is what tells a slow host from the link that leads only to it.
+std::vector<ProbeRound> neighbour_rounds(const ProbeMap& map, int count, const PathFilter& usable);
 
-/// Rounds with every ordered pair.
-std::vector<ProbeRound> matrix_rounds(const ProbeMap& map);
+/// Rounds that cross every link `crossings` times, in different company, and that reach each adapter from
+/// several leaves, which covers the links even if the routes are wrong. With no routes, each leaf sends and
+/// receives one flow at a time.
+std::vector<ProbeRound> crossing_rounds(const ProbeMap& map, int crossings, const PathFilter& usable,
+                                        coll::Random& random);
 
-/// A path across each of `doubtful`, or as many as fit. They share no adapter or cable in either direction,
-/// avoid other doubtful parts where they can, and repeat the company that the part has had in `history` as
-/// little as they can.
-ProbeRound retest_round(const ProbeMap& map, const std::vector<Part>& doubtful,
-                        const std::vector<Part>& avoided, const std::vector<const Path*>& history,
-                        coll::Random& random);
+/// The pairs of those rounds as round trips, each once.
+std::vector<ProbeRound> echo_rounds(const ProbeMap& map, const std::vector<ProbeRound>& rounds);
 
-/// Pairs in which no adapter is twice, near each other where `turn` is 0 or 1.
-ProbeRound echo_round(const ProbeMap& map, int turn);
+/// Rounds with every ordered pair. Throws InputError.
+std::vector<ProbeRound> matrix_rounds(const ProbeMap& map, const PathFilter& usable);
+
+/// Takes from `paths`, in order, those that share no adapter, cable or trunk in either direction.
+ProbeRound take_disjoint(const ProbeMap& map, std::vector<Path>& paths);
 
 }  // namespace fabricprobe

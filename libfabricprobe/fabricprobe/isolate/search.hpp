@@ -1,35 +1,44 @@
 #pragma once
 
+#include <optional>
+
 #include "fabricprobe/isolate/evidence.hpp"
+#include "fabricprobe/job/calibrate.hpp"
 
 namespace fabricprobe {
 
-inline constexpr std::size_t largest_probe_bytes = 16U << 20U;
+/// How much a search screens. Whatever looks wrong is retested alike.
+struct Effort {
+  int turns = 0;      ///< Streams between neighbours. With none, there are only round trips.
+  int crossings = 2;  ///< Streams across each link.
+  bool matrix = false;
+};
 
 struct HighLatency {
   NicId nic;
   double latency_us = 0;
 };
 
-struct SlowPart : Suspect {
-  double expected_gbs = 0;
-};
-
+/// What a search has seen.
 struct Isolation {
-  std::vector<SlowPart> faults;
-  int unresolved = 0;  ///< Suspects that the rounds ran out on.
+  std::optional<Evidence> echoes;   ///< Empty if no two adapters reached each other.
+  std::optional<Evidence> streams;  ///< Empty if none were wanted, or no path was fit for them.
+  bool streams_wanted = false;
   std::vector<HighLatency> high_latencies;
-  std::deque<Reading> observations;
   double usual_gbs = 0;
   double usual_latency_us = 0;
-  double noise = 0;
-  std::size_t bytes = 0;  ///< Of one probe.
+  double best_gbs = 0;  ///< Of the fastest neighbours.
+  Stream stream;
   int rounds = 0;
+  bool mpi_failed = false;  ///< Some pairs could not be connected, since MPI is broken between them.
+  std::map<NicId, std::string> errors;  ///< What adapters said when they gave up.
+
+  [[nodiscard]] double gbs(const Reading& reading) const;
 };
 
-/// Screens everything, and retests the suspects until each is cleared or confirmed. With `matrix` the
-/// screening also has every pair.
-Isolation search_for_faults(Cluster& cluster, const ProbeMap& map, bool matrix, coll::Random& random,
+/// Round trips find what is dead or loses packets. Streams on the other paths then find what is slow. If the
+/// fabric contradicts the map's routes or leaves, the search gives them up and begins again.
+Isolation search_for_faults(Cluster& cluster, ProbeMap& map, const Effort& effort, coll::Random& random,
                             const Notify& progress);
 
 }  // namespace fabricprobe

@@ -1,73 +1,88 @@
-#include "fabricprobe/isolate/results.hpp"
-
 #include <algorithm>
-#include <cmath>
 #include <map>
 #include <set>
 
 #include "fabricprobe/base/hostlist.hpp"
 #include "fabricprobe/base/quantities.hpp"
 #include "fabricprobe/base/strings.hpp"
-#include "fabricprobe/job/fabric_view.hpp"
+#include "fabricprobe/isolate/results.hpp"
 
 namespace fabricprobe {
 namespace {
 
-/// By host.
-std::map<std::string, std::string> reasons_to_drain(const std::vector<Finding>& findings) {
+/// One command for each host of the findings that are `chosen`.
+std::vector<std::string> drain_commands(const std::vector<std::string>& hosts,
+                                        const std::vector<Finding>& findings,
+                                        const std::function<bool(const Finding&)>& chosen) {
   std::map<std::string, std::string> reasons;
-  for (const Finding& finding : findings) {
-    if (!finding.cause->drains) continue;
-    std::string reason(finding.metric == "latency" ? "high latency" : finding.cause->name);
+  for (const Finding& finding : findings | std::views::filter(chosen)) {
+    std::string reason(finding.cause->name);
+    if (finding.metric == "latency") reason = "high latency";
+    if (finding.metric == "loss") reason = "packet loss";
     if (finding.measured_gbs && finding.expected_gbs)
       reason =
           fmt::format("{:.0f}% of the usual bandwidth", 100 * *finding.measured_gbs / *finding.expected_gbs);
     for (const std::string& host : finding.hosts) reasons.emplace(host, reason);
   }
-  return reasons;
+  std::vector<std::string> commands;
+  for (const std::string& host : hosts) {
+    const std::optional<std::string> node = slurm_node_name(host);
+    if (!node || !reasons.contains(host)) continue;
+    commands.push_back(fmt::format("scontrol update NodeName={} State=DRAIN Reason={}", shell_quote(*node),
+                                   shell_quote("fabric-isolate: " + reasons.at(host))));
+  }
+  return commands;
+}
+
+bool drains(const Finding& finding) {
+  return finding.cause->drains && finding.proven.value_or(true);
+}
+
+/// Those that a probe or the inventory suspects, or that were not shown to work.
+std::set<std::string> unfit_hosts(const FabricCheck& check) {
+  std::set<std::string> unfit(check.lost.begin(), check.lost.end());
+  for (const Finding& finding : check.findings) {
+    if (finding.cause->drains || finding.proven) unfit.insert(finding.hosts.begin(), finding.hosts.end());
+  }
+  for (const RailSearch& search : check.searches) {
+    for (const NicId nic : ids<NicId>(search.map.nics())) {
+      if (!is_cleared(search, nic)) unfit.insert(search.map.nics()[nic].host);
+    }
+  }
+  return unfit;
+}
+
+int count_broken_pairs(const RailSearch& search, const std::set<std::string>& unfit) {
+  int pairs = 0;
+  for (const std::optional<Evidence>* evidence : {&search.isolation.echoes, &search.isolation.streams}) {
+    if (!*evidence) continue;
+    for (const auto& [ends, record] : (*evidence)->records()) {
+      const bool fit = !unfit.contains(search.map.nics()[ends.first].host) &&
+                       !unfit.contains(search.map.nics()[ends.second].host);
+      pairs += fit && record.level <= Reading::silent ? 1 : 0;
+    }
+  }
+  return pairs;
 }
 
 std::string describe(const RailSearch& search) {
   const Isolation& seen = search.isolation;
+  if (!seen.streams) return "";
   return fmt::format("# {}{} with probes of {}: the usual pair gets {} GB/s (spread {:.0f}%) and {} us\n",
-                     search.rail.empty() ? "" : search.rail + ": ", counted(seen.rounds, "round"),
-                     format_size(seen.bytes), format_figure(seen.usual_gbs), 100 * seen.noise,
+                     search.name.empty() ? "" : search.name + ": ", counted(seen.rounds, "round"),
+                     format_size(static_cast<std::size_t>(seen.stream.total())),
+                     format_figure(seen.usual_gbs), 100 * seen.streams->tolerance().noise,
                      format_figure(seen.usual_latency_us));
-}
-
-/// Each part's best share of `usual_gbs`, in the probes that no other part held back.
-std::map<Part, std::optional<double>> best_shares(const Isolation& isolation, double usual_gbs) {
-  std::map<Part, std::optional<double>> shares;
-  std::set<Part> faulty;
-  for (const Suspect& fault : isolation.faults) faulty.insert(fault.parts.begin(), fault.parts.end());
-  for (const Reading& seen : isolation.observations) {
-    const bool held_back =
-        std::ranges::any_of(seen.path.parts, [&](Part part) { return faulty.contains(part); });
-    const double share = std::round(1000 * seen.gbs / usual_gbs) / 1000;
-    for (const Part part : seen.path.parts) {
-      if (!held_back || faulty.contains(part)) shares[part] = std::max(shares[part].value_or(0), share);
-    }
-  }
-  return shares;
 }
 
 }  // namespace
 
-Matrix matrix_of(const std::vector<RailSearch>& searches) {
-  std::vector<std::string> names;
-  for (const RailSearch& search : searches) {
-    for (const auto& nic : search.map.nics()) names.push_back(nic.name());
-  }
-  std::vector rows(names.size(), std::vector<std::optional<double>>(names.size()));
-  for (int first = 0; const RailSearch& search : searches) {
-    for (const Reading& seen : search.isolation.observations) {
-      std::optional<double>& cell = rows[first + seen.path.from][first + seen.path.to];
-      cell = std::max(cell.value_or(0), seen.gbs);
-    }
-    first += search.map.size();
-  }
-
-  return {names, fastest(searches).isolation.usual_gbs, rows};
+std::optional<std::string> slurm_node_name(const std::string& host) {
+  const std::string key = host_key(host);
+  // --exclude reads a name with a slash as a file of names.
+  if (key.empty() || key == "all" || printable(key).find_first_of(" ,[]/") != std::string::npos)
+    return std::nullopt;
+  return host.substr(0, key.size());
 }
 
 std::string describe_matrix(const Matrix& matrix) {
@@ -81,72 +96,65 @@ std::string describe_matrix(const Matrix& matrix) {
   return text;
 }
 
-IsolationSummary summary_of(const std::vector<std::string>& pool, const std::vector<RailSearch>& searches,
-                            const std::vector<Finding>& findings) {
-  const Isolation& best = fastest(searches).isolation;
-  IsolationSummary summary{.findings = findings.size(),
-                           .bytes = best.bytes,
-                           .usual_gbs = best.usual_gbs,
-                           .usual_latency_us = best.usual_latency_us,
-                           .noise = best.noise};
-  for (const RailSearch& search : searches) {
-    summary.rounds += search.isolation.rounds;
-    summary.unresolved += search.isolation.unresolved;
-    if (!search.rail.empty()) summary.rails.push_back({search.rail, search.isolation.usual_gbs});
+IsolationSummary summary_of(const std::vector<std::string>& pool, const FabricCheck& check) {
+  IsolationSummary summary{.drain = drain_commands(pool, check.findings, drains)};
+  if (const RailSearch* best = check.fastest(); best != nullptr && best->isolation.streams) {
+    summary.bytes = static_cast<std::size_t>(best->isolation.stream.total());
+    summary.usual_gbs = best->isolation.usual_gbs;
+    summary.usual_latency_us = best->isolation.usual_latency_us;
+    summary.noise = best->isolation.streams->tolerance().noise;
+  }
+  const std::set<std::string> unfit = unfit_hosts(check);
+  for (const RailSearch& search : check.searches) {
+    const Isolation& seen = search.isolation;
+    summary.rounds += seen.rounds;
+    summary.broken_pairs += count_broken_pairs(search, unfit);
+    if (!seen.streams) continue;
+    summary.unresolved += static_cast<int>(seen.streams->open_paths(seen.streams->faults()).size());
+    if (!search.name.empty()) summary.rails.push_back({search.name, seen.usual_gbs});
   }
 
-  const std::map<std::string, std::string> reasons = reasons_to_drain(findings);
-  std::vector<std::string> accused;
+  // Hosts that are all slow are no better for being alike.
+  const bool vouches =
+      summary.usual_gbs > 0 && std::ranges::count(check.findings, Cause("slow-fabric"), &Finding::cause) == 0;
+  std::vector<std::string> excluded;
   for (const std::string& host : pool) {
-    if (!reasons.contains(host)) {
-      summary.healthy.push_back(host);
+    if (!unfit.contains(host)) {
+      if (vouches) summary.healthy.push_back(host);
     } else if (const std::optional<std::string> node = slurm_node_name(host)) {
-      accused.push_back(*node);
-      summary.drain.push_back(fmt::format("scontrol update NodeName={} State=DRAIN Reason={}",
-                                          shell_quote(*node),
-                                          shell_quote("fabric-isolate: " + reasons.at(host))));
+      excluded.push_back(*node);
     }
   }
-  std::ranges::sort(accused, natural_less);
-  summary.exclude = fold_hostlist(accused);
+  std::ranges::sort(excluded, natural_less);
+  summary.exclude = fold_hostlist(excluded);
   return summary;
 }
 
-std::string describe_summary(const IsolationSummary& summary, const std::vector<RailSearch>& searches,
-                             std::size_t hosts) {
+std::string describe_summary(const IsolationSummary& summary, const FabricCheck& check,
+                             const std::vector<std::string>& pool) {
   std::string text;
-  for (const RailSearch& search : searches) text += describe(search);
-  text += fmt::format("{}: {} of {} healthy.\n",
-                      summary.findings == 0 ? "Nothing found" : counted(summary.findings, "finding"),
-                      summary.healthy.size(), counted(hosts, "host"));
-  if (summary.drain.empty()) return text;
-  return text +
-         fmt::format(
-             "\nTo run without the others:\n  --exclude={}\nTo drain them (this has not been run):\n  {}\n",
-             shell_quote(summary.exclude), fmt::join(summary.drain, "\n  "));
-}
+  for (const RailSearch& search : check.searches) text += describe(search);
+  text += fmt::format("{}: {} of {} healthy{}.\n",
+                      check.findings.empty() ? "Nothing found" : counted(check.findings.size(), "finding"),
+                      summary.healthy.size(), counted(pool.size(), "host"),
+                      check.unchecked.empty() ? "" : ", as far as they were checked");
+  if (!summary.exclude.empty())
+    text += fmt::format("\nTo run without the others:\n  --exclude={}\n", shell_quote(summary.exclude));
+  if (!summary.drain.empty())
+    text += fmt::format("To drain those that are proven bad (this has not been run):\n  {}\n",
+                        fmt::join(summary.drain, "\n  "));
 
-Probed probed_by(const std::vector<RailSearch>& searches, const Allocation& allocation) {
-  const double usual_gbs = fastest(searches).isolation.usual_gbs;
-  Probed probed{usual_gbs};
-  std::map<LinkId, std::optional<double>> links;
-  for (const RailSearch& search : searches) {
-    const ProbeMap& map = search.map;
-    auto shares = best_shares(search.isolation, usual_gbs);
-    for (const auto& [part, share] : shares) {
-      if (map.is_link(part)) links[map.link(part)] = std::max(links[map.link(part)], share);
-    }
-    for (const NicId nic : ids<NicId>(map.nics())) {
-      const ProbeMap::Nic& info = map.nics()[nic];
-      probed.hosts.push_back(
-          {info.host, info.adapter, shares[ProbeMap::sender(nic)], shares[ProbeMap::receiver(nic)]});
-    }
-  }
-
-  if (std::ranges::any_of(searches, &ProbeMap::has_routes, &RailSearch::map))
-    std::tie(probed.up, probed.down) =
-        FabricView(allocation).by_cable([&](LinkId link) { return links[link]; });
-  return probed;
+  // With no topology nothing is proven, but the reader knows what the probes do not.
+  const bool blind = std::ranges::any_of(
+      check.searches, [](const RailSearch& s) { return s.map.knowledge() == Knowledge::nothing; });
+  const std::vector<std::string> likely = drain_commands(pool, check.findings, [&](const Finding& finding) {
+    return blind && finding.cause->drains && !drains(finding) && finding.side == "both" &&
+           finding.hosts.size() == 1;
+  });
+  if (!likely.empty())
+    text += fmt::format("Only if you know that it shares its switch with a healthy host:\n  {}\n",
+                        fmt::join(likely, "\n  "));
+  return text;
 }
 
 }  // namespace fabricprobe

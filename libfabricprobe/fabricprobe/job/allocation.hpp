@@ -4,8 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "fabricprobe/job/calibrate.hpp"
+#include "fabricprobe/job/rank_map.hpp"
 #include "fabricprobe/job/request.hpp"
+#include "fabricprobe/journal/entry.hpp"
 #include "fabricprobe/predict/placement.hpp"
 
 namespace fabricprobe {
@@ -18,6 +19,12 @@ class Allocation {
   Allocation(const JobRequest& request, const Cluster* cluster, const Notify& notify);
 
   [[nodiscard]] const std::vector<std::string>& pool() const { return pool_; }
+  /// Those of the pool on which no rank is lost, as of now. Only with a cluster.
+  [[nodiscard]] std::vector<std::string> live_hosts() const;
+  /// Whether traffic among the pool's ranks leaves one machine. Only with a cluster.
+  [[nodiscard]] bool spans_cables() const;
+  /// Whether this launch's first director was lost after it had begun.
+  [[nodiscard]] bool taken_over() const { return taken_over_; }
   /// Whether the pool is all of the topology only because nothing narrower was said.
   [[nodiscard]] bool pool_is_whole_fabric() const { return whole_fabric_; }
   [[nodiscard]] int per_node() const { return per_node_; }
@@ -34,8 +41,10 @@ class Allocation {
   /// Empty if the topology lacks any of the hosts.
   [[nodiscard]] std::optional<Placement> place(const std::vector<std::string>& hosts) const;
 
-  /// Up to three pairs, each on one leaf where that is possible.
-  [[nodiscard]] std::vector<HostPair> calibration_pairs() const;
+  /// The pool by leaf and port, or as one leaf if the topology does not place it.
+  [[nodiscard]] std::vector<std::vector<std::string>> by_leaf() const;
+  /// Whether there is a topology that does not say how many uplinks a leaf has, and neither has the user.
+  [[nodiscard]] bool uplinks_unknown() const { return network_ && network_->uplinks().assumed(); }
   void apply(const Calibration& calibration);
   /// What a node's adapters carry between them. Zero if unknown.
   [[nodiscard]] double node_gbs() const;
@@ -50,6 +59,7 @@ class Allocation {
   std::optional<Network> network_;
   std::vector<std::string> pool_;
   bool whole_fabric_ = false;
+  bool taken_over_ = false;
   int per_node_ = 1;
   double calibrated_gbs_ = 0;
 };

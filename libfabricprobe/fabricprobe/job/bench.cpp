@@ -3,13 +3,11 @@
 #include <algorithm>
 #include <chrono>
 #include <memory>
-#include <set>
 
 #include "coll/algorithms/catalog.hpp"
 #include "coll/executor/barrier.hpp"
-#include "coll/executor/plan.hpp"
 #include "coll/memory/pattern.hpp"
-#include "fabricprobe/base/statistics.hpp"
+#include "fabricprobe/job/pair_timer.hpp"
 
 namespace fabricprobe {
 namespace {
@@ -59,15 +57,14 @@ TrialResult Bench::run(const Trial& trial) {
   const auto input = trial.in_place ? output : at_least(input_, trial.operation.input_bytes(group.size()));
   coll::Barrier barrier(group, patience_);
   barrier.wait();  // Binding may block, so first find out with a deadline that everyone is there.
-  std::optional<coll::Plan> plan;
   Runner runner = foreign_ ? foreign_(trial, input, output) : Runner();
   if (!runner) {
     const auto schedule =
         trial.schedule ? trial.schedule
                        : coll::make_schedule(trial.operation.collective, trial.algorithm, trial.locality);
-    plan.emplace(*schedule, trial.operation, group, input, output,
-                 coll::PlanOptions{trial.pipelining, trial.pacing, patience_, trial.time_flows}, memory);
-    runner = [&plan] { plan->run(); };
+    plan_.emplace(*schedule, trial.operation, group, input, output,
+                  coll::PlanOptions{trial.pipelining, trial.pacing, patience_, trial.time_flows}, memory);
+    runner = [this] { plan_->run(); };
   }
 
   const coll::Pattern pattern{trial.operation, group.size(), group.self(), trial.seed};
@@ -93,67 +90,38 @@ TrialResult Bench::run(const Trial& trial) {
   // In place, each run has fed on the result of the one before.
   if (!trial.in_place) check();
 
-  if (plan && trial.time_flows) result.receive_seconds = {plan->receive_seconds()};
+  if (plan_ && trial.time_flows) result.receive_seconds = {plan_->receive_seconds()};
+  plan_.reset();
   if (wrong > 0) result.wrong.emplace_back(transport_->self(), wrong);
   return result;
 }
 
-/// Returns how long the receive took.
-double Bench::transfer(std::optional<WorldRank> to, std::optional<WorldRank> from, std::size_t bytes) {
-  constexpr coll::Slot receiving(0);
-  constexpr coll::Slot sending(1);
-  const auto start = Clock::now();
-  if (from) transport_->post_receive(receiving, *from, output_.buffer.bytes().first(bytes));
-  if (to) transport_->post_send(sending, *to, input_.buffer.bytes().first(bytes));
-  double seconds = 0;
-  for (coll::Waiter waiter(patience_); from || to;) {
-    const auto completed = transport_->poll();
-    for (const coll::Slot slot : completed) {
-      if (slot == receiving) seconds = seconds_since(start);
-      (slot == receiving ? from : to).reset();
-    }
-    if (completed.empty() && !waiter.idle(from ? *from : *to)) {
-      transport_->abandon();
-      waiter.give_up({from ? *from : *to});
-    }
-  }
-  return seconds;
-}
-
-std::optional<double> Bench::run(const Probe& probe) {
-  std::set<WorldRank> members;
-  std::optional<WorldRank> to;
-  std::optional<WorldRank> from;
+ProbeReply Bench::run(const Probe& probe) {
+  const Probe::Pair* out = nullptr;
+  const Probe::Pair* in = nullptr;
   std::vector<WorldRank> partners;
   for (const Probe::Pair& pair : probe.pairs) {
-    members.insert({pair.from, pair.to});
-    if (pair.from == transport_->self()) to = partners.emplace_back(pair.to);
-    if (pair.to == transport_->self()) from = partners.emplace_back(pair.from);
+    if (pair.from == transport_->self()) partners.push_back((out = &pair)->to);
+    if (pair.to == transport_->self()) partners.push_back((in = &pair)->from);
   }
-  if (partners.empty()) return std::nullopt;
+  if (partners.empty()) return {};
 
-  constexpr std::size_t small = 8;
-  at_least(input_, std::max(small, probe.bytes));
-  at_least(output_, std::max(small, probe.bytes));
-  coll::Barrier barrier(coll::Group(*transport_, {members.begin(), members.end()}), patience_);
-  transport_->connect(partners, patience_);
-  transfer(to, from, small);  // MPI opens its connections at the first message.
-  barrier.wait();
-
-  std::vector<double> seconds;
-  for (int i = 0; i < probe.repeats; ++i) {
-    if (probe.bytes > 0) {
-      barrier.wait();
-      seconds.push_back(transfer(to, from, probe.bytes));
-    } else if (from) {
-      seconds.push_back(transfer(from, from, small) / 2);
-    } else {
-      transfer(std::nullopt, to, small);
-      transfer(to, std::nullopt, small);
-    }
+  coll::Patience patience = patience_;
+  if (probe.deadline > 0) patience.timeout = std::min(patience.timeout, coll::Seconds(probe.deadline));
+  const std::size_t bytes = std::max(PairTimer::small_bytes, probe.bytes);
+  PairTimer timer(*transport_, patience, at_least(input_, bytes), at_least(output_, bytes));
+  bool connected = false;
+  try {
+    transport_->connect(partners, patience);
+    connected = true;
+    probe.bytes > 0 ? timer.stream(out, in) : timer.echo(out, in);
+    return {timer.result()};
+  } catch (const coll::TransportError& error) {
+    transport_->abandon();
+    PairResult result = connected ? timer.result() : PairResult{PairResult::Outcome::untried};
+    if (dynamic_cast<const coll::Timeout*>(&error) == nullptr) result.error = error.what();
+    return {result, /*gave_up=*/true};
   }
-  barrier.wait();  // Reports would disturb those who are still being timed.
-  return from ? std::optional(median(seconds)) : std::nullopt;
 }
 
 }  // namespace fabricprobe

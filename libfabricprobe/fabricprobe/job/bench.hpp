@@ -4,12 +4,19 @@
 #include <optional>
 #include <span>
 
+#include "coll/executor/plan.hpp"
 #include "fabricprobe/job/cluster.hpp"
 
 namespace fabricprobe {
 
 /// One run of a collective that is bound to its buffers.
 using Runner = std::function<void()>;
+
+/// One rank's part of a probe.
+struct ProbeReply {
+  PairResult received;
+  bool gave_up = false;  ///< On either of its transfers, which leaves its transport unusable.
+};
 
 /// One rank's side of trials and probes: its buffers, its timer and its checks.
 class Bench {
@@ -27,8 +34,11 @@ class Bench {
   /// This rank must be a member. The times are the whole group's, and the wrong elements its own.
   TrialResult run(const Trial& trial);
 
-  /// The time of the transfer that this rank receives, if any. A rank that is in no pair returns at once.
-  std::optional<double> run(const Probe& probe);
+  /// It waits only for this rank's partners, so one broken pair holds up no other.
+  ProbeReply run(const Probe& probe);
+
+  /// Gives up on whatever an exception has left in flight.
+  void abandon() noexcept { transport_->abandon(); }
 
  private:
   /// Only growing it registers memory anew.
@@ -37,7 +47,6 @@ class Bench {
     coll::Registration registration;
   };
 
-  double transfer(std::optional<WorldRank> to, std::optional<WorldRank> from, std::size_t bytes);
   std::span<std::byte> at_least(Store& store, std::size_t bytes) const;
 
   coll::Transport* transport_;
@@ -46,6 +55,8 @@ class Bench {
   Binder foreign_;
   Store input_;
   Store output_;
+  /// An abandoned transfer may still write to its workspace, so a plan that has failed stays.
+  std::optional<coll::Plan> plan_;
 };
 
 }  // namespace fabricprobe

@@ -1,47 +1,134 @@
 #include "fabricprobe/job/calibrate.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
+#include <numeric>
 
 namespace fabricprobe {
+namespace {
 
-void fit_probe_size(Cluster& cluster, Probe& probe, double seconds, std::size_t most_bytes) {
+constexpr double calibration_seconds = 0.4;
+
+using HostPair = std::pair<std::string, std::string>;
+
+/// On one leaf where that is possible.
+std::vector<HostPair> neighbours_among(const std::vector<std::vector<std::string>>& leaves) {
+  constexpr std::size_t most = 3;
+  std::vector<HostPair> pairs;
+  for (const std::vector<std::string>& hosts : leaves) {
+    for (std::size_t i = 1; i < hosts.size() && pairs.size() < most; i += 2)
+      pairs.emplace_back(hosts[i - 1], hosts[i]);
+  }
+  if (pairs.empty()) pairs.emplace_back(leaves[0][0], leaves[1][0]);
+  return pairs;
+}
+
+class Calibrator {
+ public:
+  Calibrator(Cluster& cluster, const Allocation& allocation) : cluster_(cluster), allocation_(allocation) {}
+
+  /// What each sending host gets, in GB/s.
+  [[nodiscard]] std::vector<double> rates(const std::vector<HostPair>& flows, const Stream& stream) const {
+    const int per_node = allocation_.per_node();
+    Probe probe{.bytes = stream.bytes};
+    for (const auto& [from, to] : flows) {
+      for (int i = 0; i < per_node; ++i) probe.pairs.push_back({rank(from, i), rank(to, i), stream.messages});
+    }
+    const std::vector<PairResult> results = run(probe);
+    std::vector<double> rates(flows.size(), std::numeric_limits<double>::infinity());
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      const double gbs = static_cast<double>(stream.bytes) * per_node / results[i].seconds / 1e9;
+      rates[i / per_node] = std::min(rates[i / per_node], gbs);
+    }
+    return rates;
+  }
+
+  [[nodiscard]] double latency_us(const HostPair& pair) const {
+    constexpr int round_trips = 31;
+    return run({.pairs = {{rank(pair.first, 0), rank(pair.second, 0), round_trips}}}).front().seconds * 1e6;
+  }
+
+  /// All hosts of one leaf send to those of another. If together they get less than so many hosts can send,
+  /// that is what its uplinks carry. A collision or a fault can only take away, so the best of a few leaves
+  /// counts.
+  [[nodiscard]] std::optional<int> uplinks(std::vector<std::vector<std::string>> leaves, const Stream& stream,
+                                           double node_gbs) const {
+    constexpr std::size_t most_leaves = 3;
+    std::ranges::stable_sort(leaves, std::greater(), &std::vector<std::string>::size);
+    leaves.resize(std::min(leaves.size(), most_leaves));
+    int most = 1;
+    for (std::size_t leaf = 0; leaf < leaves.size(); ++leaf) {
+      const std::vector<std::string>& others = leaves[(leaf + 1) % leaves.size()];
+      std::vector<HostPair> flows;
+      for (std::size_t i = 0; i < std::min(leaves[leaf].size(), others.size()); ++i)
+        flows.emplace_back(leaves[leaf][i], others[i]);
+      const std::vector<double> each = rates(flows, stream);
+      // The flows of one link finish apart, and the last has had it to itself for a while, so the sum reads
+      // high.
+      const auto count =
+          static_cast<int>(std::floor((std::reduce(each.begin(), each.end()) / node_gbs) + 0.25));
+      most = std::max(most, count);
+    }
+    return most < std::ssize(leaves[1]) ? std::optional(most) : std::nullopt;
+  }
+
+ private:
+  [[nodiscard]] WorldRank rank(const std::string& host, int place) const {
+    return allocation_.rank_map().ranks_on(host)[place];
+  }
+
+  [[nodiscard]] std::vector<PairResult> run(Probe probe) const {
+    probe.label = "calibration";
+    std::vector<PairResult> results = cluster_.run(probe);
+    for (const PairResult& result : results) {
+      if (!result.timed()) throw Stall(probe.label, result.error);
+    }
+    return results;
+  }
+
+  Cluster& cluster_;
+  const Allocation& allocation_;
+};
+
+}  // namespace
+
+Stream stream_for(double gbs, double seconds, std::size_t most_bytes) {
+  constexpr double least_messages = 8;
+  const double total = gbs * 1e9 * seconds;
+  const double bytes = std::clamp(total / least_messages, 64.0, static_cast<double>(most_bytes));
+  return {static_cast<std::size_t>(bytes), static_cast<int>(std::max(least_messages, total / bytes))};
+}
+
+double find_pace(double seconds, std::size_t most_bytes, const std::function<double(const Stream&)>& time) {
   // A short transfer can flatter a link, through a shaper's burst or a buffer, so the size grows in bounded
   // steps.
   constexpr double largest_step = 8;
-  Probe once = probe;
-  once.repeats = 1;
-  once.bytes = std::min<std::size_t>(32U << 10U, most_bytes);
-  for (double growth = largest_step; growth > 2 && once.bytes < most_bytes;) {
-    growth = std::min(largest_step, seconds / std::ranges::min(cluster.run(once)));
-    once.bytes = std::min(most_bytes,
-                          static_cast<std::size_t>(static_cast<double>(once.bytes) * std::max(growth, 1.0)));
+  constexpr double first_bytes = 32768;
+  for (double gbs = first_bytes / 1e9 / seconds;; gbs *= largest_step) {
+    const double seen = time(stream_for(gbs, seconds, most_bytes));
+    if (seen <= gbs * (gbs * 1e9 * seconds > 2 * first_bytes ? largest_step : 1)) return seen;
   }
-  probe.bytes = once.bytes;
 }
 
-Calibration calibrate(Cluster& cluster, const RankMap& rank_map, const std::vector<HostPair>& pairs,
-                      int per_node) {
-  constexpr double transfer_seconds = 0.4;
-  constexpr int round_trips = 31;
+Calibration calibrate(Cluster& cluster, const Allocation& allocation) {
+  const Calibrator calibrator(cluster, allocation);
+  const std::vector<std::vector<std::string>> leaves = allocation.by_leaf();
+  const std::size_t most_bytes = largest_calibration_bytes / allocation.per_node();
   Calibration best{.latency_us = std::numeric_limits<double>::infinity()};
-  Probe exchange{.label = "calibration"};
-  for (const auto& [a, b] : pairs) {
-    exchange.pairs.clear();
-    for (int i = 0; i < per_node; ++i) {
-      const WorldRank here = rank_map.ranks_on(a)[i];
-      const WorldRank there = rank_map.ranks_on(b)[i];
-      exchange.pairs.insert(exchange.pairs.end(), {{here, there}, {there, here}});
-    }
-    if (exchange.bytes == 0) {
-      fit_probe_size(cluster, exchange, transfer_seconds, largest_calibration_bytes / per_node);
-      exchange.repeats = exchange.bytes < largest_calibration_bytes / per_node ? 1 : 5;
-    }
-    const double bytes = static_cast<double>(exchange.bytes) * per_node;
-    best.node_gbs = std::max(best.node_gbs, bytes / std::ranges::max(cluster.run(exchange)) / 1e9);
-    const Probe echo{.label = exchange.label, .pairs = {exchange.pairs.front()}, .repeats = round_trips};
-    best.latency_us = std::min(best.latency_us, cluster.run(echo).front() * 1e6);
+  Stream stream;
+  for (const auto& [a, b] : neighbours_among(leaves)) {
+    const auto exchange = [&, flows = std::vector<HostPair>{{a, b}, {b, a}}](const Stream& tried) {
+      return std::ranges::min(calibrator.rates(flows, tried)) / allocation.per_node();
+    };
+    if (stream.bytes == 0)
+      stream =
+          stream_for(find_pace(calibration_seconds, most_bytes, exchange), calibration_seconds, most_bytes);
+    best.node_gbs = std::max(best.node_gbs, exchange(stream) * allocation.per_node());
+    best.latency_us = std::min(best.latency_us, calibrator.latency_us({a, b}));
   }
+  if (leaves.size() > 1 && allocation.uplinks_unknown() && allocation.spans_cables())
+    best.uplinks = calibrator.uplinks(leaves, stream, best.node_gbs);
   return best;
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "fabricprobe/job/rank_map.hpp"
+#include "fabricprobe/job/allocation.hpp"
 #include "fabricprobe/journal/entry.hpp"
 
 namespace fabricprobe {
@@ -8,14 +8,23 @@ namespace fabricprobe {
 /// What all the ranks of a node send at once, at most.
 inline constexpr std::size_t largest_calibration_bytes = 32U << 20U;
 
-/// Two hosts that exchange data.
-using HostPair = std::pair<std::string, std::string>;
+/// Measures up to three pairs of hosts, each alone, and keeps the best figures so that one bad host cannot
+/// set the standard. Where the topology does not say how many uplinks a leaf has, it measures that too. The
+/// pool must have two hosts. Throws Stall.
+Calibration calibrate(Cluster& cluster, const Allocation& allocation);
 
-/// Measures each pair alone, and keeps the best figures so that one bad host cannot set the standard.
-Calibration calibrate(Cluster& cluster, const RankMap& rank_map, const std::vector<HostPair>& pairs,
-                      int per_node);
+/// The messages that one pair sends in a probe.
+struct Stream {
+  std::size_t bytes = 0;
+  int messages = 1;
 
-/// Grows `probe.bytes` until the fastest pair takes about `seconds`, or the size reaches `most_bytes`.
-void fit_probe_size(Cluster& cluster, Probe& probe, double seconds, std::size_t most_bytes);
+  [[nodiscard]] double total() const { return static_cast<double>(bytes) * messages; }
+};
+
+/// The stream that takes about `seconds` at `gbs`, in messages of at most `most_bytes`.
+Stream stream_for(double gbs, double seconds, std::size_t most_bytes);
+
+/// Finds the rate to size streams by. `time` runs one, and returns the GB/s of the fastest pair.
+double find_pace(double seconds, std::size_t most_bytes, const std::function<double(const Stream&)>& time);
 
 }  // namespace fabricprobe

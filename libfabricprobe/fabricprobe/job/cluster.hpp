@@ -2,6 +2,8 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
+#include <stdexcept>
 #include <string>
 #include <utility>
 #include <vector>
@@ -25,7 +27,12 @@ struct RankInfo {
   std::size_t process_memory = 0;
   std::string slurm_address;  ///< Its SLURM_TOPOLOGY_ADDR lines, if they name a switch.
   Cpu cpu;
-  int socket = -1;  ///< Unless it is bound to one.
+  int socket = -1;      ///< Unless it is bound to one.
+  std::string network;  ///< The same for ranks whose messages to each other need no cable.
+
+  bool lost =
+      false;  ///< The director cannot reach it, even through other ranks. Only `host` may be known then.
+  WorldRank island;  ///< The same for lost ranks that hear each other. Invalid if that is not known.
 };
 
 /// The MPI library's own collective.
@@ -80,13 +87,48 @@ struct Probe {
   struct Pair {
     WorldRank from;
     WorldRank to;
+    int messages = 1;
   };
 
   std::string label;
   std::vector<Pair> pairs;
-  /// Zero measures latency, as half a small message's round trip. Then no rank may be in two pairs.
+  /// Of one message. Zero makes round trips of a small one, and then no rank may be in two pairs.
   std::size_t bytes = 0;
-  int repeats = 1;
+  double deadline = 0;  ///< Seconds with no progress after which a pair is given up, if less than --timeout.
+};
+
+struct PairResult {
+  enum class Outcome : std::uint8_t {
+    timed,
+    silent,
+    untried,  ///< The two could not tell each other their adapters' addresses, which they do through MPI.
+  };
+
+  Outcome outcome = Outcome::silent;
+  double seconds = 0;  ///< The mean for one message, or half the median round trip.
+  double longest = 0;  ///< Of the round trips.
+  std::string error;   ///< What the adapter said, if it gave up.
+
+  [[nodiscard]] bool timed() const { return outcome == Outcome::timed; }
+};
+
+/// The activity before the first command.
+inline constexpr const char* start_up = "start-up";
+
+/// Ranks stopped making progress. Those that can still be reached are ready for the next command.
+class Stall : public std::runtime_error {
+ public:
+  /// `complaint` is that of a rank which noticed, if any did.
+  explicit Stall(const std::string& activity, std::string complaint = "", bool blocking = false)
+      : std::runtime_error(activity), complaint_(std::move(complaint)), blocking_(blocking) {}
+
+  [[nodiscard]] const std::string& complaint() const { return complaint_; }
+  /// Whether it was inside another library, where a rank that only waits cannot answer either.
+  [[nodiscard]] bool blocking() const { return blocking_; }
+
+ private:
+  std::string complaint_;
+  bool blocking_;
 };
 
 /// The ranks of a launch, as seen by the one that directs them. Those that a request leaves out sleep.
@@ -94,14 +136,23 @@ class Cluster {
  public:
   virtual ~Cluster() = default;
 
-  /// By world rank.
+  /// The first rank that is not lost.
+  [[nodiscard]] WorldRank director() const {
+    return WorldRank(std::ranges::find(ranks(), false, &RankInfo::lost) - ranks().begin());
+  }
+  /// What cost the launch an earlier director, if anything did.
+  [[nodiscard]] virtual std::optional<Stall> takeover() const { return std::nullopt; }
+
+  /// By world rank. Any request may find more of them lost.
   [[nodiscard]] virtual const std::vector<RankInfo>& ranks() const = 0;
 
+  /// Throws Stall.
   virtual TrialResult run(const Trial& trial) = 0;
-  /// For each pair, its median time in seconds.
-  virtual std::vector<double> run(const Probe& probe) = 0;
+  /// By pair.
+  virtual std::vector<PairResult> run(const Probe& probe) = 0;
 
-  /// The answers of the survey's ranks, in their order. A cluster with no hardware to show has none.
+  /// The answers of the survey's ranks in their order, empty for a lost one. A cluster with no hardware to
+  /// show has none.
   virtual std::vector<SurveyAnswer> survey(const Survey& /*survey*/) { return {}; }
   /// By world rank.
   virtual std::vector<DeviceStatus> open_devices(const DevicePlan& /*device_plan*/) {

@@ -38,6 +38,7 @@ struct ConnectionSettings {
 /// In the words of the command line.
 struct HardwareRequest {
   TransportKind transport = TransportKind::mpi;
+  bool prefer_rails = false;         ///< Take verbs instead if hosts have several adapters, and it can run.
   std::vector<std::string> devices;  ///< Each `NAME` or `NAME:PORT`. Empty allows all.
   ConnectionSettings connections;
   MemoryKind memory = MemoryKind::host;

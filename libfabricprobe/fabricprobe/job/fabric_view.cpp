@@ -31,7 +31,7 @@ void FabricView::add(NodeId node) {
 
 Cabling FabricView::cabling() const {
   const Fabric& fabric = *fabric_;
-  Cabling cabling{.assumed = std::ranges::any_of(cables_, [&](LinkId id) { return fabric[id].assumed; })};
+  Cabling cabling{.assumed = !cables_.empty() && fabric.port(cables_.front()).assumed()};
   for (const NodeId id : switches_) {
     std::vector<Cabling::Adapter> hosts;
     for (const EndpointId endpoint : fabric[id].endpoints) {

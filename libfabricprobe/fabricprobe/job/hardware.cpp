@@ -8,6 +8,7 @@
 #include "coll/verbs/verbs.hpp"
 #include "fabricprobe/base/hostlist.hpp"
 #include "fabricprobe/base/quantities.hpp"
+#include "fabricprobe/base/statistics.hpp"
 #include "fabricprobe/base/strings.hpp"
 #include "fabricprobe/inventory/devices.hpp"
 
@@ -51,25 +52,46 @@ Hardware::Hardware(HardwareRequest request, bool nccl, const Allocation& allocat
     : request_(std::move(request)),
       allocation_(&allocation),
       cluster_(&cluster),
+      names_(allocation.live_hosts()),
       device_plan_{std::vector<DevicePlan::Choice>(cluster.ranks().size()), request_.connections, nccl} {
   check_consistent(request_, nccl);
   for (const SurveyAnswer& answer : cluster.survey({Survey::Topic::inventory, first_ranks()})) {
     HostInventory& host = hosts_.emplace_back(answer.inventory);
-    host.host = allocation.pool()[hosts_.size() - 1];
+    host.host = names_[hosts_.size() - 1];
     for (const WorldRank rank : allocation.rank_map().members({host.host}, allocation.per_node()))
       host.ranks.push_back(bind_rank(host, rank, cluster.ranks()[rank].cpus));
   }
 
-  const std::vector<WorldRank> members =
-      allocation.rank_map().members(allocation.pool(), allocation.per_node());
+  const std::vector<WorldRank> members = allocation.rank_map().members(names_, allocation.per_node());
   if (request_.memory == MemoryKind::cuda) assign_gpus(members);
-  if (request_.transport == TransportKind::verbs) assign_adapters();
-  open_devices();
+  request_.transport == TransportKind::verbs ? assign_adapters() : open_devices();
+  if (request_.prefer_rails && usual_ports() > 1) try_verbs();
   if (request_.memory == MemoryKind::cuda) choose_gpu_path(members);
 }
 
 std::vector<WorldRank> Hardware::first_ranks() const {
-  return allocation_->rank_map().members(allocation_->pool(), 1);
+  return allocation_->rank_map().members(names_, 1);
+}
+
+std::size_t Hardware::usual_ports() const {
+  Tally<std::size_t> counts;
+  for (const HostInventory& host : hosts_) counts.add(best_rails(host).size());
+  return counts.commonest();
+}
+
+void Hardware::try_verbs() {
+  const std::vector<HostInventory> unbound = hosts_;
+  try {
+    request_.transport = TransportKind::verbs;
+    assign_adapters();
+    check_room(2.0 * largest_probe_bytes, "the largest probe");
+  } catch (const InputError& error) {
+    verbs_refusal_ = error.what();
+    request_.transport = TransportKind::mpi;
+    hosts_ = unbound;
+    rails_.clear();
+    switch_to_mpi();
+  }
 }
 
 void Hardware::assign_gpus(const std::vector<WorldRank>& members) {
@@ -107,12 +129,9 @@ void Hardware::assign_adapters() {
   for (HostInventory& host : hosts_) {
     choose_adapters(usable.emplace_back(with_usable_ports(host, request_.devices)));
     host.ranks = usable.back().ranks;
-    for (const RankBinding& rank : host.ranks) {
-      device_plan_.choices[rank.rank].adapter = rank.adapter;
-      device_plan_.choices[rank.rank].port = rank.port;
-    }
   }
   rails_ = find_rails(usable, /*only_best=*/request_.devices.empty());
+  switch_back();
 }
 
 void Hardware::open_devices() {
@@ -146,6 +165,24 @@ void Hardware::switch_to(const std::vector<Attachment>& rail) {
   for (const Attachment& attachment : rail) {
     device_plan_.choices[attachment.rank].adapter = attachment.adapter;
     device_plan_.choices[attachment.rank].port = attachment.port.port;
+  }
+  open_devices();
+}
+
+void Hardware::switch_to_mpi() {
+  for (DevicePlan::Choice& choice : device_plan_.choices) choice.adapter.clear();
+  const bool direct = std::exchange(device_plan_.direct, device_plan_.mpi_direct);
+  open_devices();
+  device_plan_.direct = direct;
+}
+
+void Hardware::switch_back() {
+  if (rails_.empty()) return;
+  for (const HostInventory& host : hosts_) {
+    for (const RankBinding& rank : host.ranks) {
+      device_plan_.choices[rank.rank].adapter = rank.adapter;
+      device_plan_.choices[rank.rank].port = rank.port;
+    }
   }
   open_devices();
 }

@@ -7,13 +7,16 @@
 
 namespace fabricprobe {
 
+/// The largest message of a probe for faults.
+inline constexpr std::size_t largest_probe_bytes = 16U << 20U;
+
 /// The director's side of the ranks' devices: it learns what each host has, and gives each rank its own.
 class Hardware {
  public:
   /// Throws InputError if a host lacks what is asked for.
   Hardware(HardwareRequest request, bool nccl, const Allocation& allocation, Cluster& cluster);
 
-  /// Those of the pool, with their ranks' bindings.
+  /// Those of the pool that were not lost, with their ranks' bindings.
   [[nodiscard]] const std::vector<HostInventory>& hosts() const { return hosts_; }
   /// Of each host that has any.
   [[nodiscard]] std::vector<CounterSnapshot> read_counters() const;
@@ -24,22 +27,34 @@ class Hardware {
   /// Throws InputError unless each rank can lock `bytes`, and has them on its GPU. `what` names the need.
   void check_room(double bytes, const std::string& what) const;
 
+  /// Why verbs, though preferred, is not used. Empty otherwise.
+  [[nodiscard]] const std::string& verbs_refusal() const { return verbs_refusal_; }
+  /// Whether verbs is used only because it was preferred.
+  [[nodiscard]] bool chose_verbs() const { return request_.prefer_rails && !rails_.empty(); }
+  /// How many ports of its best kind the usual host has.
+  [[nodiscard]] std::size_t usual_ports() const;
   /// Empty unless the transport is verbs.
   [[nodiscard]] const std::vector<std::vector<Attachment>>& rails() const { return rails_; }
   /// Moves the rail's ranks to its ports. Throws InputError.
   void switch_to(const std::vector<Attachment>& rail);
+  void switch_to_mpi();
+  /// After either, gives each rank the adapter that it had at first.
+  void switch_back();
 
  private:
   [[nodiscard]] std::vector<WorldRank> first_ranks() const;
   void assign_gpus(const std::vector<WorldRank>& members);
   void assign_adapters();
+  void try_verbs();
   void open_devices();
   void choose_gpu_path(const std::vector<WorldRank>& members);
 
   HardwareRequest request_;
   const Allocation* allocation_;
   Cluster* cluster_;
+  std::vector<std::string> names_;  ///< Of the hosts.
   std::vector<HostInventory> hosts_;
+  std::string verbs_refusal_;
   std::vector<std::vector<Attachment>> rails_;
   DevicePlan device_plan_;
   std::vector<DeviceStatus> statuses_;  ///< By world rank.

@@ -50,6 +50,17 @@ const std::vector<WorldRank>& RankMap::ranks_on(const std::string& host) const {
   return *ranks;
 }
 
+WorldRank RankMap::lost_rank_on(const std::string& host) const {
+  const std::vector<WorldRank>& own = ranks_on(host);
+  const auto lost = std::ranges::find_if(own, [&](WorldRank rank) { return (*ranks_)[rank].lost; });
+  return lost == own.end() ? WorldRank() : *lost;
+}
+
+bool RankMap::share_a_network(const std::vector<WorldRank>& members) const {
+  return std::ranges::all_of(
+      members, [&](WorldRank rank) { return (*ranks_)[rank].network == (*ranks_)[members.front()].network; });
+}
+
 std::vector<WorldRank> RankMap::members(const std::vector<std::string>& hosts, int per_node) const {
   std::vector<WorldRank> members;
   for (const std::string& host : hosts)
@@ -117,6 +128,7 @@ std::optional<std::string> find_crowding(const std::vector<RankInfo>& ranks) {
   };
   std::map<std::string, Machine> machines;
   for (const RankInfo& rank : ranks) {
+    if (rank.lost) continue;
     Machine& machine = machines.try_emplace(rank.kernel, Machine{rank.host}).first->second;
     ++machine.ranks;
     machine.cpus.insert(rank.cpus.begin(), rank.cpus.end());

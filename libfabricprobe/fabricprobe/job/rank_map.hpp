@@ -22,6 +22,9 @@ class RankMap {
   void require(const std::vector<std::string>& hosts) const;
   /// Short and fully qualified names match.
   [[nodiscard]] const std::vector<WorldRank>& ranks_on(const std::string& host) const;
+  /// Invalid if there is none.
+  [[nodiscard]] WorldRank lost_rank_on(const std::string& host) const;
+  [[nodiscard]] bool share_a_network(const std::vector<WorldRank>& members) const;
   /// The first `per_node` ranks of each host in turn.
   [[nodiscard]] std::vector<WorldRank> members(const std::vector<std::string>& hosts, int per_node) const;
 

@@ -19,30 +19,29 @@ void check_same_config(const Record& before, const Record& now, const std::strin
   }
 }
 
-/// Only rank 0 has read the topology, and it may be the silent one. A pipe or a query could block, and a hang
-/// is no time to find out.
-std::optional<Network> reload_network(const NetworkSource& source) {
-  const auto rereadable = [](const std::string& path) {
-    return path.empty() || std::filesystem::is_regular_file(path);
-  };
-  try {
-    const bool safe = rereadable(source.topology) || source.topology.starts_with("fattree:");
-    if (!safe || !rereadable(source.routes) || !rereadable(source.node_name_map)) return std::nullopt;
-    return load_network(source, [](const std::string& /*already said*/) {});
-  } catch (const std::runtime_error&) {
-    return std::nullopt;
-  }
+/// `run` has all its other entries.
+Summary assessed(Run run, Summary summary) {
+  run.add(summary);
+  const Assessment assessment = assess({run});
+  summary.result = assessment.result();
+  summary.failed = assessment.failed;
+  summary.unchecked = assessment.open;
+  summary.findings = assessment.at(Level::fault).size();
+  return summary;
+}
+
+Journal::Mode mode_for(const JobRequest& request, const Allocation& allocation) {
+  if (allocation.taken_over()) return Journal::Mode::guest;
+  return request.resume ? Journal::Mode::resume : Journal::Mode::fresh;
 }
 
 }  // namespace
 
 Recorder::Recorder(Console& console, const JobRequest& request, const Allocation& allocation,
                    const Record& config, bool measured)
-    : console_(&console), folder_(request.out) {
+    : console_(&console), folder_(request.out), strict_(request.strict) {
   if (request.resume && folder_.empty()) throw InputError("--resume needs the --out of the run to continue");
-  if (!folder_.empty())
-    runs_ =
-        journal_.emplace(folder_, request.resume ? Journal::Mode::resume : Journal::Mode::fresh).earlier();
+  if (!folder_.empty()) runs_ = journal_.emplace(folder_, mode_for(request, allocation)).earlier();
 
   if (const auto& crowding = allocation.crowding()) console.notify(*crowding);
   Opening opening = opening_of(request.command, measured);
@@ -57,7 +56,7 @@ Recorder::Recorder(Console& console, const JobRequest& request, const Allocation
   }
   if (measured) {
     const Cpu cpu = allocation.rank_map().common_cpu(
-        allocation.rank_map().members(allocation.pool(), allocation.per_node()));
+        allocation.rank_map().members(allocation.live_hosts(), allocation.per_node()));
     opening.cpu_vendor = cpu.vendor;
     opening.cpu_model = cpu.model;
   }
@@ -65,13 +64,12 @@ Recorder::Recorder(Console& console, const JobRequest& request, const Allocation
   // A launch that hung at start-up has left a run record with no configuration.
   if (runs_.empty() || run().config().all.fields().empty()) {
     add(opening, heading);
-    if (journal_ && allocation.network() != nullptr) keep(FabricView(allocation).cabling());
     return;
   }
 
   if (run().opening.measured != measured)
     throw InputError("cannot resume {}: it does not hold a measured sweep", request.out);
-  check_same_config(run().config().all, config, request.out);
+  if (!allocation.taken_over()) check_same_config(run().config().all, config, request.out);
   console.show_entry(opening, heading);
   keep(Resume{opening});
 }
@@ -91,26 +89,45 @@ void Recorder::keep(const Entry& entry) {
   add_entry(runs_, entry);
 }
 
-ExitStatus Recorder::finish() {
-  keep(End{});
-  if (journal_ && !write_tables(runs_, folder_).empty()) draw_plots(folder_, console_->notifier());
-  return assess({run()}).status();
+void Recorder::keep_cabling(const Allocation& allocation) {
+  if (journal_ && allocation.network() != nullptr && run().all<Cabling>().empty())
+    keep(FabricView(allocation).cabling());
 }
 
-void report_hang(const HangState& state, const JobRequest& request, Console console) noexcept {
+ExitStatus Recorder::finish(Summary summary, const std::string& text) {
+  Run ended = run();
+  ended.add(End{});
+  summary = assessed(std::move(ended), std::move(summary));
+  const bool measured = run().opening.measured;
+  if (measured) keep(summary);
+  keep(End{});
+  const bool passed = summary.result == Result::pass || (summary.result == Result::incomplete && !strict_);
+  ExitStatus status = passed ? ExitStatus::fine : ExitStatus::fault;
   try {
-    const bool all_alive =
-        std::ranges::all_of(ids<coll::WorldRank>(state.hosts), [&](auto rank) { return state.heard(rank); });
-    const auto network = all_alive ? reload_network(request.network) : std::nullopt;
-    const Finding hang = diagnose_hang(state, network ? &*network : nullptr);
+    if (journal_ && !write_tables(runs_, folder_).empty()) draw_plots(folder_, console_->notifier());
+  } catch (const RunError& error) {
+    console_->notify(error.what());
+    status = ExitStatus::failed;
+  }
+  if (measured) console_->show_entry(summary, text + describe_result(summary));
+  return status;
+}
+
+void record_hang(const Finding& hang, const JobRequest& request, Console& console) noexcept {
+  try {
     console.notify(describe_finding(hang));
     console.show_entry(hang, "");
+    Run hung(opening_of(request.command, /*measured=*/true));
+    hung.add(hang);
+    const Summary summary = assessed(hung, {.unchecked = {unfinished_gap}});
+    console.show_entry(summary, describe_result(summary));
     if (request.out.empty()) return;
     // Before any command was given, a journal in that folder may be another run's.
-    const bool ours = state.activity != start_up || request.resume;
+    const bool ours = hang.point != start_up || request.resume;
     Journal journal(request.out, ours ? Journal::Mode::guest : Journal::Mode::fresh);
-    if (journal.earlier().empty()) journal.append(opening_of(request.command, /*measured=*/true));
+    if (journal.earlier().empty()) journal.append(hung.opening);
     journal.append(hang);
+    journal.append(summary);
   } catch (const std::exception& error) {
     console.notify(fmt::format("the hang could not be recorded: {}", error.what()));
   }

@@ -2,7 +2,6 @@
 
 #include <optional>
 
-#include "fabricprobe/analysis/hang.hpp"
 #include "fabricprobe/job/allocation.hpp"
 #include "fabricprobe/job/request.hpp"
 #include "fabricprobe/journal/finding.hpp"
@@ -28,19 +27,23 @@ class Recorder {
   void add_finding(const Finding& finding);
   /// Without showing it.
   void keep(const Entry& entry);
+  /// Unless an earlier launch has, or there is no topology.
+  void keep_cabling(const Allocation& allocation);
 
-  /// Closes the journal, and derives the tables and plots from it. Returns the status of the run's
-  /// assessment.
-  ExitStatus finish();
+  /// Ends the run with its summary, which gains the result of the run's assessment, and derives the tables
+  /// and plots from the journal. `text` is shown before the summary's line.
+  ExitStatus finish(Summary summary = {}, const std::string& text = "");
 
  private:
   Console* console_;
   std::filesystem::path folder_;
+  bool strict_;
   std::optional<Journal> journal_;
   Runs runs_;
 };
 
-/// Shows a hang and adds it to the job's journal, from whichever rank is still able to. It throws nothing.
-void report_hang(const HangState& state, const JobRequest& request, Console console) noexcept;
+/// Shows a hang with the summary that it makes, and adds both to the job's journal, from whichever rank is
+/// still able to. It throws nothing.
+void record_hang(const Finding& hang, const JobRequest& request, Console& console) noexcept;
 
 }  // namespace fabricprobe

@@ -19,6 +19,8 @@ struct JobRequest {
   std::uint64_t seed = 1;
   std::string out;
   bool resume = false;
+  bool strict = false;              ///< A result that is incomplete exits as one that has failed.
+  std::optional<double> threshold;  ///< The least share of an adapter's rate that passes, in percent.
 };
 
 }  // namespace fabricprobe

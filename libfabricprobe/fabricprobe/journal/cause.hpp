@@ -24,7 +24,7 @@ struct CauseRow {
   std::string_view name;
   Level level = Level::note;  ///< Unless the figures make a finding graver or milder.
   Check check = Check::completion;
-  bool drains = false;      ///< Whether a finding's hosts should be taken out of service.
+  bool drains = false;      ///< Whether a finding's hosts should be taken out of service, once it is proven.
   std::string_view advice;  ///< Unless the evidence suggests something more exact.
 };
 
@@ -38,10 +38,19 @@ inline constexpr auto causes = [] {
       {"slow-host", fault, probes, drain,
        "Drain it, then check its cable, its port's rate and its adapter's PCIe link."},
       {"slow-link", fault, probes, keep, "Reseat or replace the cable, and read its ports' error counters."},
+      {"slow-switch", fault, probes, keep,
+       "Read the rates and error counters of its ports, and its own log: `fabricprobe audit` does the "
+       "first."},
+      {"dead-host", fault, probes, drain,
+       "Check that the host is up, that its link is active and that its rank is not stopped."},
+      {"dead-link", fault, probes, keep,
+       "Check the state of both ports. If they are down, have the subnet manager route around them."},
+      {"dead-switch", fault, probes, keep, "Check that it is up, and the state of its ports."},
       {"slow-fabric", fault, probes, keep, "Check that MPI uses the fabric and not the management network."},
-      {"inconclusive", fault, probes, keep,
-       "Run again without the hosts that are named, and with --routes if the routes were assumed."},
-      {"unchecked", warning, probes, keep, "Run fabric-isolate with --topology and --routes."},
+      {"dead-fabric", fault, probes, keep,
+       "Check the switches and the subnet manager, and that MPI is given the right network."},
+      {"inconclusive", fault, probes, keep, "Run fabric-isolate again with --topology and current --routes."},
+      {"unchecked", warning, probes, keep, "What was not checked may be faulty."},
       {"healthy"},
       // Any launch or log.
       {"hang", fault, completion, drain,
@@ -78,6 +87,10 @@ inline constexpr auto causes = [] {
       {"suspect", warning, probes, keep, "This is an inference, which fabric-isolate can confirm."},
       {"slow-points", warning, completion, keep,
        "Run fabric-isolate on the same hosts, and fabricprobe audit on the cables."},
+      {"fast-points", warning, completion, keep,
+       "The model does not fit them, so it explains nothing there. Try --pacing lockstep and a larger size, "
+       "and "
+       "check the rates and routes that were given."},
       {"collisions", warning, completion, keep,
        "Run fabricprobe collisions to see whether another order cures it, and fabricprobe order for that "
        "hostfile."},

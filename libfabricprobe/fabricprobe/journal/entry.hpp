@@ -101,22 +101,26 @@ struct Cabling {
     double gbs = 0;
   };
 
-  bool assumed = false;  ///< Whether the topology's source gave no cable counts.
+  bool assumed = false;  ///< Whether the topology's source gave no ports or cable counts.
   std::vector<Switch> switches;
   std::vector<Cable> cables;
 
-  /// The names of a cable's two links.
+  /// The names of a cable's two links, as `Fabric::name` gives them.
   [[nodiscard]] std::string up(const Cable& cable) const {
-    return switches[cable.lower].name + ":" + std::to_string(cable.lower_port);
+    return name(cable.lower, cable.lower_port, cable.upper);
   }
   [[nodiscard]] std::string down(const Cable& cable) const {
-    return switches[cable.upper].name + ":" + std::to_string(cable.upper_port);
+    return name(cable.upper, cable.upper_port, cable.lower);
+  }
+  [[nodiscard]] std::string name(std::size_t from, int port, std::size_t to) const {
+    return switches[from].name + (assumed ? ">" + switches[to].name : ":" + std::to_string(port));
   }
 };
 
 struct Calibration {
   double node_gbs = 0;  ///< Out of one host, while as much comes in.
   double latency_us = 0;
+  std::optional<int> uplinks;  ///< Of a leaf, if the topology does not say and they are fewer than its hosts.
 };
 
 /// What predictions rest on.
@@ -219,7 +223,6 @@ struct IsolationSummary {
     double usual_gbs = 0;
   };
 
-  std::size_t findings = 0;
   int rounds = 0;
   std::size_t bytes = 0;
   double usual_gbs = 0;  ///< On the fastest rail.
@@ -230,12 +233,31 @@ struct IsolationSummary {
   std::vector<std::string> healthy;
   std::string exclude;
   std::vector<std::string> drain;
+  int broken_pairs = 0;  ///< Of healthy hosts, that could not reach each other.
+};
+
+enum class Result : std::uint8_t { pass, fail, incomplete };
+
+constexpr auto names_of(Result /*unused*/) {
+  return std::to_array<std::string_view>({"pass", "fail", "incomplete"});
+}
+
+/// What a launch that was cut short leaves unchecked.
+inline constexpr const char* unfinished_gap = "the rest of the run, which did not finish";
+
+/// How a launch ended.
+struct Summary {
+  std::optional<Result> result;  ///< Release 1.0 stated none.
+  std::vector<std::string> failed;
+  std::vector<std::string> unchecked;
+  std::size_t findings = 0;
+  std::optional<IsolationSummary> isolation;  ///< Its keys stand among the others.
 };
 
 /// In the order in which a whole run is written.
 using Entry = std::variant<Opening, Resume, DataPath, HostInventory, CounterSnapshot, Cabling, RunRates,
                            nccl::Wiring, HostOrder, Visit, Point, CableLoads, MeasuredCollision, SlowFlow,
-                           Probed, Matrix, Finding, IsolationSummary, End>;
+                           Probed, Matrix, Finding, Summary, End>;
 
 Record to_record(const Entry& entry);
 

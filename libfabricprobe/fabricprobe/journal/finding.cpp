@@ -28,7 +28,7 @@ Finding in_one_line(Finding finding) {
 
 std::string title_of(const Finding& finding) {
   if (!finding.title.empty()) return finding.title;
-  std::vector<std::string> culprits;
+  std::vector<std::string> culprits = finding.switches;
   if (!finding.hosts.empty())
     culprits.push_back(brief_hostlist(finding.hosts) +
                        (finding.adapter.empty() ? "" : "/" + finding.adapter));

@@ -17,6 +17,7 @@ struct Finding {
   Level level = cause->level;
   std::vector<std::string> hosts;
   std::vector<std::string> links;
+  std::vector<std::string> switches;
   std::string evidence;  ///< What was seen, and arithmetic on it. Empty for a model.
   std::string inferred;  ///< What that probably means. It may be wrong.
   std::string advice{cause->advice};
@@ -26,11 +27,15 @@ struct Finding {
 
   // What tells findings of one cause apart, and how bad one is.
   std::string adapter;
-  std::string metric;  ///< "bandwidth" or "latency".
+  std::string metric;  ///< "bandwidth", "latency", "loss" or "reach".
+  std::string side;    ///< Of an adapter: "send", "receive" or "both".
   std::string point;   ///< What a hung launch was doing.
   std::optional<double> measured_gbs;
   std::optional<double> expected_gbs;
   std::map<std::string, std::map<std::string, std::uint64_t>> counters;  ///< By port and name.
+
+  /// Whether nothing else fits what the probes saw. Empty for what was read, and not inferred from probes.
+  std::optional<bool> proven;
 
   Record details;               ///< Further keys, for scripts alone.
   std::vector<Record> records;  ///< Likewise the `collision` or `placement` records that go with it.

@@ -14,12 +14,16 @@ enum class Verdict : std::uint8_t {
   slower_than_predicted,
   wrong_data,
   no_prediction,
+  faster_than_predicted,  ///< The model does not fit.
 };
 
 constexpr auto names_of(Verdict /*unused*/) {
   return std::to_array<std::string_view>(
-      {"fine", "collision", "slower-than-predicted", "wrong-data", "no-prediction"});
+      {"fine", "collision", "slower-than-predicted", "wrong-data", "no-prediction", "faster-than-predicted"});
 }
+
+/// A point that is so many times as fast as predicted shows that the model does not fit.
+inline constexpr double most_above_prediction = 1.25;
 
 /// What the points of a series share. Those of one differ only in size and node count.
 struct SeriesKey {

@@ -75,6 +75,14 @@ void add_entry(Runs& runs, Entry entry) {
   (reopens ? runs.back() : runs.emplace_back()).opening = std::move(*opening);
 }
 
+std::vector<IsolationSummary> isolations_of(const Runs& runs) {
+  std::vector<IsolationSummary> found;
+  for (const Summary& summary : all<Summary>(runs)) {
+    if (summary.isolation) found.push_back(*summary.isolation);
+  }
+  return found;
+}
+
 std::vector<const Point*> points_of(const Runs& runs) {
   std::vector<const Point*> points;
   for (const Point& point : all<Point>(runs)) points.push_back(&point);

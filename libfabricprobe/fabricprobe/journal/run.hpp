@@ -64,6 +64,9 @@ std::vector<std::reference_wrapper<const Kind>> all(const Runs& runs) {
   return entries;
 }
 
+/// What each run of fabric-isolate came to.
+std::vector<IsolationSummary> isolations_of(const Runs& runs);
+
 /// All points, by size and then node count.
 std::vector<const Point*> points_of(const Runs& runs);
 

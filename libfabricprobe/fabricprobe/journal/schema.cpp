@@ -10,16 +10,20 @@
 
 namespace fabricprobe {
 
-/// A verdict that only a later release knows is as good as none.
-template <>
-struct Serializer<Verdict> {
-  static void to_json(Json& json, Verdict verdict) { json = std::string(coll::name(verdict)); }
-  static void from_json(const Json& json, Verdict& verdict) {
-    constexpr auto names = names_of(Verdict{});
+/// A name that only a later release knows is read as `unknown`.
+template <typename Enum, Enum unknown>
+struct ByName {
+  static void to_json(Json& json, Enum value) { json = std::string(coll::name(value)); }
+  static void from_json(const Json& json, Enum& value) {
+    constexpr auto names = names_of(Enum{});
     const auto* found = std::ranges::find(names, json.get<std::string>());
-    verdict = found == names.end() ? Verdict::no_prediction : Verdict(found - names.begin());
+    value = found == names.end() ? unknown : Enum(found - names.begin());
   }
 };
+template <>
+struct Serializer<Verdict> : ByName<Verdict, Verdict::no_prediction> {};
+template <>
+struct Serializer<Result> : ByName<Result, Result::incomplete> {};
 
 void keys(auto& io, Is<Point> auto& r) {
   KEYS(ALWAYS, collective, algo, order, nodes, ranks, size, bytes, type, op, in_place, pacing, ran, transport,
@@ -50,7 +54,7 @@ void keys(Io& io, Is<Finding> auto& r) {
     r = {.cause = Cause::named(cause)};
   }
   KEYS(ALWAYS, hosts, links, evidence, advice);
-  KEYS(IF_SET, adapter, metric, point, measured_gbs, expected_gbs, counters);
+  KEYS(IF_SET, switches, adapter, metric, side, point, measured_gbs, expected_gbs, counters, proven);
   if constexpr (Io::writes) {
     io.json.update(Json::parse(r.details.json()));
   } else {
@@ -62,7 +66,10 @@ void keys(auto& /*io*/, Is<End> auto& /*r*/) {}
 PLAIN_RECORD(DataPath, description, transport, memory, path, nccl)
 PLAIN_RECORD(HostOrder, order, nodes, hosts)
 PLAIN_RECORD(Visit, point, batch, seconds, wrong)
-PLAIN_RECORD(Calibration, node_gbs, latency_us)
+void keys(auto& io, Is<Calibration> auto& r) {
+  KEYS(ALWAYS, node_gbs, latency_us);
+  KEYS(IF_SET, uplinks);
+}
 void keys(auto& io, Is<RunRates> auto& r) {
   KEYS(ALWAYS, description);
   KEYS(IF_SET, calibration, host_gbs, link_gbs, latency_us, line_gbs);
@@ -96,8 +103,17 @@ void keys(auto& io, Is<Probed> auto& r) {
 }
 PLAIN_RECORD(Matrix, hosts, usual_gbs, gbs)
 PLAIN_RECORD(IsolationSummary::RailRate, name, usual_gbs)
-PLAIN_RECORD(IsolationSummary, findings, rounds, bytes, usual_gbs, usual_latency_us, noise, unresolved, rails,
-             healthy, exclude, drain)
+PLAIN_RECORD(IsolationSummary, rounds, bytes, usual_gbs, usual_latency_us, noise, unresolved, rails, healthy,
+             exclude, drain, broken_pairs)
+template <typename Io>
+void keys(Io& io, Is<Summary> auto& r) {
+  KEYS(IF_SET, result);
+  KEYS(ALWAYS, failed, unchecked, findings);
+  if constexpr (!Io::writes) {
+    if (io.json.contains("usual_gbs")) r.isolation.emplace();
+  }
+  if (r.isolation) keys(io, *r.isolation);
+}
 
 void keys(auto& io, Is<PcieLink> auto& r) {
   io.spelt("pci", r.pci, std::identity(), pci_address);
@@ -271,7 +287,7 @@ std::optional<Entry> parse_entry(std::string_view line) {
   if (kind == "run") check_format(json.value("format", Json()));
   // Other commands print records of these names too.
   if ((kind == "collision" && !json.contains("together_gbs")) ||
-      (kind == "summary" && !json.contains("usual_gbs")))
+      (kind == "summary" && !json.contains("usual_gbs") && !json.contains("result")))
     return std::nullopt;
   const Json host = json.value("host", Json());
   const auto damaged = [&](std::string_view reason) {

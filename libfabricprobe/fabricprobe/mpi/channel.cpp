@@ -1,75 +1,214 @@
 #include "fabricprobe/mpi/channel.hpp"
 
 #include <algorithm>
-#include <numeric>
 #include <thread>
 
 namespace fabricprobe {
 
-Channel::Channel(Watchdog& watchdog) : watchdog_(&watchdog) {
-  MPI_Comm_rank(MPI_COMM_WORLD, &rank_);
-  MPI_Comm_size(MPI_COMM_WORLD, &size_);
+using coll::Seconds;
+using Word = Letter::Word;
+
+Channel::Channel(Seconds timeout, StallTimer& stall_timer)
+    : patience_(std::clamp(timeout, Seconds(2), Seconds(10))),
+      longest_silence_(1.25 * std::max(timeout, Seconds(2))),
+      stall_timer_(&stall_timer) {
+  int rank = 0;
+  int size = 0;
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  MPI_Comm_size(MPI_COMM_WORLD, &size);
+  rank_ = WorldRank(rank);
+  lost_.resize(size);
 }
 
-void Channel::wait(MPI_Request& request) {
+int Channel::data_tag() const {
+  // MPI promises tags up to 32,767.
+  constexpr int epochs = 32;
+  constexpr int serials = 1000;
+  return Mailbox::first_free_tag + (claim_.epoch % epochs * serials) + (serial_ % serials);
+}
+
+void Channel::open() {
+  const auto start = Clock::now();
+  try {
+    wait([&] { return rank_ == 0 || Clock::now() - start > patience_ / 4; });
+    begin_muster();
+  } catch (const Regroup&) {
+    return;  // It has been invited.
+  }
+}
+
+void Channel::begin_muster() {
+  adopt({claim_.epoch + 1, rank_}, {});
+}
+
+void Channel::adopt(const Claim& claim, WorldRank parent) {
+  claim_ = claim;
+  parent_ = parent;
+  serial_ = 0;
+  through_.clear();
+  heard_.clear();
+  command_.reset();
+  replies_.clear();
+  if (parent.valid()) heard_[parent] = Clock::now();
+
+  std::set<WorldRank> neighbours;
+  for (int distance = 1; distance < size(); distance *= 2)
+    neighbours.insert(
+        {WorldRank(coll::wrap(rank_ + distance, size())), WorldRank(coll::wrap(rank_ - distance, size()))});
+  neighbours.erase(parent);
+  for (const WorldRank neighbour : neighbours) send(neighbour, Word::invite);
+}
+
+void Channel::send(WorldRank to, Word word, Parcels parcels) {
+  if (!lost_[to]) mailbox_.send(to, {word, claim_, serial_, std::move(parcels)});
+}
+
+Parcels Channel::call_roll(const std::function<void(const Parcels&)>& missing) {
+  const auto expected = static_cast<std::size_t>(std::ranges::count(lost_, false));
+  auto last_news = Clock::now();
+  std::size_t known = 0;
+  int steps = 0;  // Taken since the last news.
+  wait([&] {
+    if (std::exchange(known, replies_.size()) < replies_.size())
+      std::tie(last_news, steps) = std::pair(Clock::now(), 0);
+    const double quiet = (Clock::now() - last_news) / patience_;
+    if (steps == 0 && quiet > 0.2) {
+      Parcels absent;
+      for (const WorldRank rank : coll::ids<WorldRank>(lost_)) {
+        if (!lost_[rank] && !replies_.contains(rank)) absent[rank];
+      }
+      seek(absent);
+      ++steps;
+    } else if (steps == 1 && quiet > 0.6) {
+      missing(replies_);
+      ++steps;
+    }
+    return known == expected || (steps == 2 && quiet > 1);
+  });
+  return std::exchange(replies_, {});
+}
+
+void Channel::seek(const Parcels& missing) {
+  constexpr std::size_t most = 64;
+  for (const auto& [neighbour, when] : heard_) {
+    if (neighbour != parent_) send(neighbour, Word::seek, missing);
+  }
+  // Where very many are missing, each rank tries those that follow it.
+  auto next = missing.lower_bound(rank_);
+  for (std::size_t i = 0; i < std::min(most, missing.size()); ++i, ++next) {
+    if (next == missing.end()) next = missing.begin();
+    send(WorldRank(next->first), Word::invite);
+  }
+}
+
+void Channel::exclude(const std::vector<WorldRank>& lost) {
+  for (const WorldRank rank : lost) {
+    lost_[rank] = true;
+    through_.erase(rank);
+    heard_.erase(rank);
+  }
+}
+
+void Channel::command(Parcels parcels) {
+  ++serial_;
+  pass_down(std::move(parcels));
+}
+
+void Channel::pass_down(Parcels parcels) {
+  std::map<WorldRank, Parcels> by_child;
+  for (const auto& [descendant, child] : through_) {
+    Parcels& own = by_child[child];
+    own.try_emplace(everyone, parcels.at(everyone));
+    own.insert(parcels.extract(descendant));
+  }
+  for (auto& [child, own] : by_child) send(child, Word::command, std::move(own));
+  replies_.clear();
+  command_ = std::move(parcels);
+}
+
+Parcels Channel::await_command() {
+  // A large letter moves only while its sender is in MPI.
+  wait([&] {
+    return command_ &&
+           std::ranges::none_of(heard_, [&](const auto& own) { return mailbox_.is_sending_to(own.first); });
+  });
+  return *std::exchange(command_, std::nullopt);
+}
+
+void Channel::reply(Bytes bytes) {
+  replies_[rank_] = std::move(bytes);
+  pass_up();
+}
+
+/// Replies to a command go in one letter. Those to a muster go as they come, since nobody knows how many
+/// there are.
+void Channel::pass_up() {
+  if (!is_root() && !replies_.empty() && (serial_ == 0 || replies_.size() > through_.size()))
+    send(parent_, Word::reply, std::exchange(replies_, {}));
+}
+
+Parcels Channel::gather() {
+  wait([&] { return replies_.size() > through_.size(); });
+  return std::exchange(replies_, {});
+}
+
+void Channel::wait(const std::function<bool()>& done) {
   using namespace std::chrono_literals;
-  const auto since = Watchdog::Clock::now();
-  for (int done = 0; MPI_Test(&request, &done, MPI_STATUS_IGNORE), done == 0;) {
-    watchdog_->keep_watch(since);
-    std::this_thread::sleep_for(std::clamp<coll::Seconds>((Watchdog::Clock::now() - since) / 16, 50us, 2ms));
+  for (const auto since = Clock::now(); listen(), !done();)
+    std::this_thread::sleep_for(std::clamp<Seconds>((Clock::now() - since) / 16, 50us, 2ms));
+}
+
+void Channel::waiting(WorldRank /*peer*/, Clock::time_point now) {
+  using namespace std::chrono_literals;
+  if (now - last_listened_ > 20ms) listen();
+}
+
+void Channel::listen() {
+  stall_timer_->kick();
+  const auto now = Clock::now();
+  // Others are not to blame for the time in which this rank was busy, or the whole job was suspended.
+  if (now - std::exchange(last_listened_, now) > longest_silence_ / 4) {
+    for (auto& [neighbour, when] : heard_) when = now;
   }
+  while (auto received = mailbox_.receive()) hear(received->first, std::move(received->second));
+  pass_up();
+  keep_in_touch(now);
 }
 
-Bytes Channel::broadcast(Bytes message) {
-  MPI_Request request = MPI_REQUEST_NULL;
-  auto length = static_cast<int>(message.size());
-  MPI_Ibcast(&length, 1, MPI_INT, 0, MPI_COMM_WORLD, &request);
-  wait(request);
-  message.resize(length);
-  MPI_Ibcast(message.data(), length, MPI_BYTE, 0, MPI_COMM_WORLD, &request);
-  wait(request);
-  return message;
-}
-
-std::vector<std::int32_t> Channel::scatter(const std::vector<std::vector<std::int32_t>>& parts) {
-  std::vector<int> lengths;
-  std::vector<int> offsets;
-  std::vector<std::int32_t> all;
-  for (const std::vector<std::int32_t>& part : parts) {
-    lengths.push_back(static_cast<int>(part.size()));
-    offsets.push_back(static_cast<int>(all.size()));
-    all.insert(all.end(), part.begin(), part.end());
+void Channel::hear(WorldRank from, Letter letter) {
+  if (lost_[from]) return;
+  if (letter.claim.beats(claim_)) {
+    rank_ < letter.claim.root ? adopt({letter.claim.epoch, rank_}, {}) : adopt(letter.claim, from);
+    if (is_root()) send(from, Word::invite);
+    throw Regroup();
   }
-  MPI_Request request = MPI_REQUEST_NULL;
-  int length = 0;
-  MPI_Iscatter(lengths.data(), 1, MPI_INT, &length, 1, MPI_INT, 0, MPI_COMM_WORLD, &request);
-  wait(request);
-  std::vector<std::int32_t> own(length);
-  MPI_Iscatterv(all.data(), lengths.data(), offsets.data(), MPI_INT32_T, own.data(), length, MPI_INT32_T, 0,
-                MPI_COMM_WORLD, &request);
-  wait(request);
-  return own;
+  if (claim_.beats(letter.claim)) {
+    if (letter.word == Word::invite) send(from, Word::invite);
+    return;
+  }
+
+  if (letter.word == Word::reply && letter.serial == serial_) {
+    for (const auto& [descendant, bytes] : letter.parcels) through_[WorldRank(descendant)] = from;
+    heard_.try_emplace(from);
+    replies_.merge(letter.parcels);
+  } else if (letter.word == Word::command) {
+    serial_ = letter.serial;
+    pass_down(std::move(letter.parcels));
+  } else if (letter.word == Word::seek) {
+    seek(letter.parcels);
+  }
+  if (heard_.contains(from)) heard_[from] = Clock::now();
 }
 
-std::vector<Bytes> Channel::gather(const Bytes& message) {
-  MPI_Request request = MPI_REQUEST_NULL;
-  const auto length = static_cast<int>(message.size());
-  std::vector<int> lengths(is_root() ? size_ : 0);
-  MPI_Igather(&length, 1, MPI_INT, lengths.data(), 1, MPI_INT, 0, MPI_COMM_WORLD, &request);
-  wait(request);
-
-  std::vector<int> offsets(lengths.size() + 1);
-  std::partial_sum(lengths.begin(), lengths.end(), offsets.begin() + 1);
-  Bytes all(offsets.back());
-  MPI_Igatherv(message.data(), length, MPI_BYTE, all.data(), lengths.data(), offsets.data(), MPI_BYTE, 0,
-               MPI_COMM_WORLD, &request);
-  wait(request);
-
-  std::vector<Bytes> messages;
-  messages.reserve(lengths.size());
-  for (std::size_t i = 0; i < lengths.size(); ++i)
-    messages.emplace_back(all.begin() + offsets[i], all.begin() + offsets[i + 1]);
-  return messages;
+void Channel::keep_in_touch(Clock::time_point now) {
+  if (now - last_beat_ > longest_silence_ / 5) {
+    last_beat_ = now;
+    for (const auto& [neighbour, when] : heard_) send(neighbour, Word::beat);
+  }
+  const Seconds limit = longest_silence_ + (blocking_ ? StallTimer::longest_grace : Seconds());
+  if (std::ranges::none_of(heard_, [&](const auto& own) { return now - own.second > limit; })) return;
+  begin_muster();
+  throw Regroup();
 }
 
 }  // namespace fabricprobe

@@ -1,33 +1,91 @@
 #pragma once
 
-#include "fabricprobe/mpi/watchdog.hpp"
-#include "fabricprobe/mpi/wire.hpp"
+#include <functional>
+#include <map>
+#include <set>
+
+#include "coll/transport/waiter.hpp"
+#include "fabricprobe/mpi/mailbox.hpp"
+#include "fabricprobe/mpi/stall_timer.hpp"
 
 namespace fabricprobe {
 
-/// Collective messages between rank 0 and all ranks. A rank sleeps while it waits for one, and keeps watch.
-class Channel {
+/// Is thrown out of any wait when the ranks begin to muster again, which cancels the command in hand.
+struct Regroup : std::exception {};
+
+/// A tree of the ranks that can reach each other, down which commands go and up which replies come.
+///
+/// A muster builds it from whatever paths work. The lowest rank claims the root and invites those a power of
+/// two away, each of which invites others in turn; any that are then missing are invited by all. Parents and
+/// children keep hearing from each other, and one that does not begins the next muster. No single rank has to
+/// be alive.
+class Channel final : public coll::WaitObserver {
  public:
-  explicit Channel(Watchdog& watchdog);
+  using Clock = std::chrono::steady_clock;
 
-  [[nodiscard]] bool is_root() const { return rank_ == 0; }
-  [[nodiscard]] int rank() const { return rank_; }
-  [[nodiscard]] int size() const { return size_; }
+  Channel(coll::Seconds timeout, StallTimer& stall_timer);
 
-  /// Returns rank 0's message.
-  Bytes broadcast(Bytes message);
-  /// Returns every rank's message to rank 0, and nothing to the others.
-  std::vector<Bytes> gather(const Bytes& message);
+  [[nodiscard]] WorldRank rank() const { return rank_; }
+  [[nodiscard]] int size() const { return static_cast<int>(lost_.size()); }
+  [[nodiscard]] bool is_root() const { return claim_.root == rank_; }
+  /// How long a muster waits for more ranks, and how long a neighbour may be silent.
+  [[nodiscard]] coll::Seconds patience() const { return patience_; }
+  [[nodiscard]] coll::Seconds longest_silence() const { return longest_silence_; }
+  /// One that no recent command has had, so that its data cannot meet what an earlier one abandoned.
+  [[nodiscard]] int data_tag() const;
 
-  /// Returns this rank's part. Only rank 0's `parts` count, and they are by rank.
-  std::vector<std::int32_t> scatter(const std::vector<std::vector<std::int32_t>>& parts);
+  /// Waits a little to be invited, and otherwise begins the first muster.
+  void open();
+  void begin_muster();
+  /// For the root, once it has replied to a muster: the replies of all who come. `missing` is called with
+  /// those so far if it takes long.
+  Parcels call_roll(const std::function<void(const Parcels&)>& missing);
+  /// These ranks are never listened to again.
+  void exclude(const std::vector<WorldRank>& lost);
+
+  /// For the root: each rank gets the parcel for `everyone`, and its own if it has one.
+  void command(Parcels parcels);
+  /// For all ranks, the root too.
+  Parcels await_command();
+  /// To the muster or to the last command.
+  void reply(Bytes bytes);
+  /// For the root: every rank's reply to the last command.
+  Parcels gather();
+
+  /// Says whether ranks will be inside another library, where they are silent until their stall timers end
+  /// them.
+  void set_blocking(bool blocking) { blocking_ = blocking; }
+  /// Sleeps and keeps watch until `done`.
+  void wait(const std::function<bool()>& done);
+  void waiting(WorldRank peer, Clock::time_point now) override;
 
  private:
-  void wait(MPI_Request& request);
+  void listen();
+  void hear(WorldRank from, Letter letter);
+  void adopt(const Claim& claim, WorldRank parent);
+  void send(WorldRank to, Letter::Word word, Parcels parcels = {});
+  void pass_down(Parcels parcels);
+  void pass_up();
+  void seek(const Parcels& missing);
+  void keep_in_touch(Clock::time_point now);
 
-  Watchdog* watchdog_;
-  int rank_ = 0;
-  int size_ = 0;
+  WorldRank rank_;
+  coll::Seconds patience_;
+  coll::Seconds longest_silence_;
+  StallTimer* stall_timer_;
+  Mailbox mailbox_;
+  std::vector<bool> lost_;
+  bool blocking_ = false;
+
+  Claim claim_;
+  int serial_ = 0;  ///< Of the last command. Zero is the muster.
+  WorldRank parent_;
+  std::map<WorldRank, WorldRank> through_;        ///< The child that leads to each descendant.
+  std::map<WorldRank, Clock::time_point> heard_;  ///< From the parent and each child.
+  std::optional<Parcels> command_;
+  Parcels replies_;
+  Clock::time_point last_listened_ = Clock::now();
+  Clock::time_point last_beat_;
 };
 
 }  // namespace fabricprobe

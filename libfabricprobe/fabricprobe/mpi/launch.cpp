@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <thread>
 
 #include "coll/stored_schedule.hpp"
 #include "fabricprobe/job/rank_map.hpp"
 #include "fabricprobe/mpi/channel.hpp"
 #include "fabricprobe/mpi/mpi_cluster.hpp"
+#include "fabricprobe/mpi/noticeboard.hpp"
 #include "fabricprobe/mpi/rank_devices.hpp"
 
 namespace fabricprobe {
@@ -31,119 +33,202 @@ class Activity {
   std::string text_ = start_up;
 };
 
+[[noreturn]] void abort_launch(ExitStatus status) {
+  MPI_Abort(MPI_COMM_WORLD, static_cast<int>(status));
+  std::_Exit(static_cast<int>(status));
+}
+
 /// One rank between MPI_Init and MPI_Finalize.
 class RankLoop {
  public:
-  RankLoop(const LaunchOptions& options, StallTimer& stall_timer, Activity& activity)
+  RankLoop(const LaunchOptions& options, const Director& direct, StallTimer& stall_timer, Activity& activity)
       : options_(options),
+        direct_(direct),
+        stall_timer_(stall_timer),
         activity_(activity),
-        watchdog_(options.timeout, stall_timer, options.on_hang),
-        channel_(watchdog_) {}
+        channel_(options.timeout, stall_timer),
+        arrival_{describe_this_rank()},
+        welcome_{std::vector<std::string>(channel_.size())} {}
 
-  ExitStatus run(const Director& direct) {
-    const bool crowded = introduce();
-    RankDevices devices(host_, {.timeout = options_.timeout, .sleep = crowded, .observer = &watchdog_});
-    std::jthread director;
-    if (cluster_) director = std::jthread([&] { cluster_->finish(direct_safely(direct)); });
-
+  ExitStatus run() {
+    channel_.open();
     for (;;) {
-      std::optional<MpiCluster::Task> task = next_task();
-      auto command = decode<Command>(channel_.broadcast(task ? encode(task->command) : Bytes()));
-      if (const auto* status = std::get_if<ExitStatus>(&command)) return *status;
-      if (auto* trial = std::get_if<Trial>(&command))
-        receive_schedule(*trial, task ? task->parts : MpiCluster::Parts());
-      std::vector<Bytes> replies = channel_.gather(obey(command, devices));
-      if (task) task->replies.set_value(std::move(replies));
+      try {
+        channel_.reply(encode(arrival_));
+        if (channel_.is_root()) close_muster();
+        return serve();
+      } catch (const Regroup&) {
+        troubled_ |= devices_.has_value();
+      } catch (const std::exception& error) {
+        complain(error);
+      }
+      if (devices_) devices_->start_afresh();
     }
   }
 
  private:
-  /// Returns whether ranks outnumber cores anywhere.
-  bool introduce() {
-    const RankInfo self = describe_this_rank();
-    host_ = self.host;
-    std::vector<std::string> only_mine(channel_.size());
-    only_mine[channel_.rank()] = host_;
-    watchdog_.set_hosts(only_mine);
-
-    Welcome welcome;
-    std::vector<RankInfo> ranks;
-    for (const Bytes& message : channel_.gather(encode(self))) {
-      welcome.hosts.push_back(ranks.emplace_back(decode<RankInfo>(message)).host);
-    }
-    welcome.crowded = find_crowding(ranks).has_value();
-    if (channel_.is_root()) cluster_.emplace(std::move(ranks));
-    welcome = decode<Welcome>(channel_.broadcast(encode(welcome)));
-    watchdog_.set_hosts(std::move(welcome.hosts));
-    return welcome.crowded;
+  void complain(const std::exception& error) {
+    arrival_.fatal = dynamic_cast<const coll::TransportError*>(&error) == nullptr;
+    arrival_.complaint = fmt::format("{} (rank {}){}: {}", arrival_.info.host, +channel_.rank(),
+                                     arrival_.fatal ? " failed in " + activity_.get() : "", error.what());
+    troubled_ = true;
+    channel_.begin_muster();
   }
 
-  ExitStatus direct_safely(const Director& direct) {
+  /// Of two halves, that with the last director counts as more.
+  [[nodiscard]] bool is_majority(const Parcels& present) const {
+    const auto ranks = channel_.size() - welcome_.lost.size();
+    const bool senior = std::ranges::count_if(welcome_.lost, [&](WorldRank lost) {
+                          return lost < channel_.rank();
+                        }) == channel_.rank();
+    return (2 * present.size()) + (senior ? 1 : 0) > ranks;
+  }
+
+  /// Fewer than most may direct only if nobody else does. A larger island asks sooner.
+  bool may_direct(const Parcels& present) {
+    if (is_majority(present)) return true;
+    const double absent = 1 - (static_cast<double>(present.size()) / channel_.size());
+    const auto turn = Channel::Clock::now() + (absent * channel_.patience()) +
+                      (devices_ ? channel_.longest_silence() / 2 : coll::Seconds());
+    channel_.wait([&] { return Channel::Clock::now() > turn; });
+    return claim_launch(channel_.rank());
+  }
+
+  void close_muster() {
+    const Parcels present = channel_.call_roll([&](const Parcels& so_far) {
+      if (is_majority(so_far)) return static_cast<void>(claim_launch(channel_.rank()));
+      for (const auto& [rank, bytes] : so_far)
+        post_whereabouts(WorldRank(rank), decode<Arrival>(bytes).info.host, channel_.rank());
+    });
+    const bool directs = may_direct(present);
+    Roll roll;
+    for (const WorldRank rank : coll::ids<WorldRank>(welcome_.hosts)) {
+      const Arrival arrival = directs && present.contains(rank)
+                                  ? decode<Arrival>(present.at(rank))
+                                  : Arrival{{.host = welcome_.hosts[rank], .lost = true}};
+      roll.ranks.push_back(arrival.info);
+      if (roll.complaint.empty() || (arrival.fatal && !roll.fatal))
+        std::tie(roll.complaint, roll.fatal) = std::pair(arrival.complaint, arrival.fatal);
+    }
+    if (directs) identify_lost(roll.ranks);
+
+    Welcome welcome{.crowded = find_crowding(roll.ranks).has_value()};
+    for (const WorldRank rank : coll::ids<WorldRank>(roll.ranks)) {
+      welcome.hosts.push_back(roll.ranks[rank].host);
+      if (roll.ranks[rank].lost) welcome.lost.push_back(rank);
+    }
+    channel_.command({{everyone, encode<Command>(welcome)}});
+    if (directs) hand_over(std::move(roll));
+  }
+
+  /// To the director's thread, which it starts if there is none.
+  void hand_over(Roll roll) {
+    if (cluster_) {
+      news_ = std::move(roll);
+      return;
+    }
+    const bool begun = activity_.get() != start_up;
+    cluster_.emplace(std::move(roll.ranks),
+                     begun ? std::optional(Stall(activity_.get(), roll.complaint, blocking_)) : std::nullopt);
+    director_ = std::jthread([this] { cluster_->finish(direct_safely()); });
+  }
+
+  ExitStatus direct_safely() {
     try {
-      return direct(cluster_.value());
+      return direct_(cluster_.value());
     } catch (const std::exception& error) {
       options_.notify(error.what());
       return exit_status_of(error);
     }
   }
 
-  std::optional<MpiCluster::Task> next_task() {
-    std::optional<MpiCluster::Task> task;
-    for (const auto since = Watchdog::Clock::now(); cluster_ && !task;
-         task = cluster_->take(coll::Seconds(0.005))) {
-      watchdog_.keep_watch(since);
+  ExitStatus serve() {
+    for (;;) {
+      const Parcels parcels = channel_.await_command();
+      auto command = decode<Command>(parcels.at(everyone));
+      if (const auto* farewell = std::get_if<Farewell>(&command)) return leave(*farewell);
+      if (auto* trial = std::get_if<Trial>(&command); trial != nullptr && parcels.contains(channel_.rank())) {
+        const coll::Rank rank(std::ranges::find(trial->members, channel_.rank()) - trial->members.begin());
+        trial->schedule =
+            coll::unpack_part(decode<std::vector<std::int32_t>>(parcels.at(channel_.rank())), rank);
+      }
+      channel_.reply(carry_out(command));
+      if (channel_.is_root()) issue_next(std::holds_alternative<Welcome>(command));
     }
-    return task;
   }
 
-  void receive_schedule(Trial& trial, const MpiCluster::Parts& parts) {
-    const std::vector<std::int32_t> part = channel_.scatter(parts);
-    const coll::Rank rank(std::ranges::find(trial.members, channel_.rank()) - trial.members.begin());
-    if (!part.empty()) trial.schedule = coll::unpack_part(part, rank);
+  void issue_next(bool welcomed) {
+    Parcels replies = channel_.gather();
+    if (!welcomed) std::exchange(task_, std::nullopt)->outcome.set_value(std::move(replies));
+    channel_.wait([&] {
+      if (!task_) task_ = cluster_->take(coll::Seconds(0.005));
+      if (task_ && news_)
+        std::exchange(task_, std::nullopt)->outcome.set_value(*std::exchange(news_, std::nullopt));
+      return task_.has_value();
+    });
+    channel_.command(std::move(task_->parcels));
   }
 
-  Bytes carry_out(const Command& command, RankDevices& devices) {
-    if (const auto* trial = std::get_if<Trial>(&command)) {
-      begin(trial->label, /*blocking=*/is_control(trial->algorithm));
-      return encode(devices.run(*trial));
+  Bytes carry_out(const Command& command) {
+    const auto* trial = std::get_if<Trial>(&command);
+    channel_.set_blocking(blocking_ = trial != nullptr && is_control(trial->algorithm));
+    if (trial != nullptr) {
+      activity_.set(trial->label);
+      return encode(devices_->run(*trial, channel_.data_tag()));
     }
     if (const auto* probe = std::get_if<Probe>(&command)) {
-      begin(probe->label);
-      return encode(devices.run(*probe));
+      activity_.set(probe->label);
+      return encode(devices_->run(*probe, channel_.data_tag()));
     }
-    // A driver may take seconds to answer, and the watchdog's calls wait meanwhile.
     if (const auto* device_plan = std::get_if<DevicePlan>(&command))
-      return encode(devices.open_devices(*device_plan));
-    const auto& survey = std::get<Survey>(command);
-    const bool asked = std::ranges::count(survey.ranks, channel_.rank()) > 0;
-    return asked ? encode(devices.answer(survey.topic)) : Bytes();
+      return encode(devices_->open_devices(*device_plan));
+    if (const auto* survey = std::get_if<Survey>(&command))
+      return std::ranges::count(survey->ranks, channel_.rank()) > 0 ? encode(devices_->answer(survey->topic))
+                                                                    : Bytes();
+
+    welcome_ = std::get<Welcome>(command);
+    if (std::ranges::count(welcome_.lost, channel_.rank()) > 0) stand_aside();
+    channel_.exclude(welcome_.lost);
+    arrival_ = {arrival_.info};
+    if (!devices_)
+      devices_.emplace(arrival_.info.host, coll::Patience{options_.timeout, welcome_.crowded, &channel_});
+    return {};
   }
 
-  void begin(const std::string& label, bool blocking = false) {
-    activity_.set(label);
-    watchdog_.set_activity(label, blocking);
+  ExitStatus leave(const Farewell& farewell) {
+    if (task_) task_->outcome.set_value({});
+    if (!farewell.abort && !troubled_ && welcome_.lost.empty()) return farewell.status;
+    // A rank of Open MPI 5 that polls while its peers die aborts with a status of its own, which may win.
+    std::this_thread::sleep_for(coll::Seconds(channel_.is_root() ? 0.2 : 3));
+    abort_launch(farewell.status);
   }
 
-  Bytes obey(const Command& command, RankDevices& devices) {
-    try {
-      return carry_out(command, devices);
-    } catch (const coll::PeerError& error) {
-      watchdog_.report_break(error.peer(), error.what());
-    } catch (const coll::Timeout& timeout) {
-      watchdog_.raise_alarm(timeout.peers().empty() ? WorldRank() : WorldRank(timeout.peers().front()));
-    } catch (const std::exception& error) {
-      options_.notify(fmt::format("{} (rank {}) failed in {}: {}", host_, channel_.rank(), activity_.get(),
-                                  error.what()));
-      watchdog_.abort_launch();
-    }
+  /// Those who go on will end this rank with the launch. MPI_Finalize returns only if nobody does.
+  [[noreturn]] void stand_aside() {
+    constexpr int times_the_timeout = 20;
+    stall_timer_.stretch(times_the_timeout);
+    MPI_Finalize();
+    if (channel_.rank() == 0) options_.on_hang(activity_.get());
+    std::this_thread::sleep_for(coll::Seconds(channel_.rank() == 0 ? 0 : 1));
+    std::_Exit(static_cast<int>(ExitStatus::failed));
   }
 
   const LaunchOptions& options_;
+  const Director& direct_;
+  StallTimer& stall_timer_;
   Activity& activity_;
-  Watchdog watchdog_;
   Channel channel_;
+  Arrival arrival_;
+  Welcome welcome_;  ///< The last.
+  std::optional<RankDevices> devices_;
+  bool blocking_ = false;
+  bool troubled_ = false;  ///< A command has been cancelled.
+
+  // Only on the root.
   std::optional<MpiCluster> cluster_;
-  std::string host_;
+  std::optional<MpiCluster::Task> task_;
+  std::optional<Roll> news_;  ///< What the director has yet to hear.
+  std::jthread director_;
 };
 
 /// A launcher that this MPI library cannot talk to starts many jobs of one rank each.
@@ -169,16 +254,17 @@ ExitStatus run_launch(const LaunchOptions& options, const Director& direct) {
   // Later than a timeout that can be explained, and on rank 0 first, so that it is usually said once.
   const coll::Seconds grace(launcher.rank == 0 ? 4 : 6 + std::min(launcher.rank - 1, 1));
   StallTimer stall_timer(options.timeout + grace, [&] {
-    options.on_hang({.activity = activity.get(), .timeout = options.timeout});
+    options.on_hang(activity.get());
     std::_Exit(static_cast<int>(ExitStatus::failed));
   });
 
   int provided = 0;
   MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
+  for (MPI_Comm comm : {MPI_COMM_WORLD, MPI_COMM_SELF}) MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
   stall_timer.kick();
   const ExitStatus status = is_stray_singleton(launcher, options.notify)
                                 ? ExitStatus::bad_input
-                                : RankLoop(options, stall_timer, activity).run(direct);
+                                : RankLoop(options, direct, stall_timer, activity).run();
   activity.set("shut-down");
   stall_timer.kick();
   MPI_Finalize();

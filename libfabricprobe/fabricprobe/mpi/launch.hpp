@@ -3,7 +3,6 @@
 #include <functional>
 #include <optional>
 
-#include "fabricprobe/analysis/hang.hpp"
 #include "fabricprobe/base/error.hpp"
 #include "fabricprobe/job/cluster.hpp"
 
@@ -12,12 +11,13 @@ namespace fabricprobe {
 struct LaunchOptions {
   coll::Seconds timeout{60};  ///< The longest time with no progress.
   Notify notify;
-  /// Called on one rank, which need not be rank 0, just before a hung launch is ended.
-  std::function<void(const HangState&)> on_hang;
+  /// Called just before a launch is ended that has hung where no rank can look for the cause.
+  std::function<void(const std::string& activity)> on_hang;
 };
 
-/// The whole life of an MPI process. Rank 0 calls `direct`, and all ranks carry out what it asks of the
-/// cluster. An error that it throws is shown once, and every rank returns the same status.
+/// The whole life of an MPI process. The first rank that most others can reach calls `direct`, and they all
+/// carry out what it asks of the cluster. If it is lost, the next calls `direct` anew. An error that it
+/// throws is shown once, and every rank returns the same status.
 ExitStatus run_launch(const LaunchOptions& options, const std::function<ExitStatus(Cluster&)>& direct);
 
 /// Describes this process. FABRICPROBE_HOST overrides the host name, for containers that hide the real one.

@@ -6,10 +6,16 @@
 
 namespace fabricprobe {
 
-std::future<std::vector<Bytes>> MpiCluster::post(Command command, Parts parts) {
+MpiCluster::MpiCluster(std::vector<RankInfo> ranks, std::optional<Stall> takeover)
+    : ranks_(std::move(ranks)),
+      takeover_(std::move(takeover)),
+      device_plan_{std::vector<DevicePlan::Choice>(ranks_.size())} {}
+
+std::future<std::variant<Parcels, Roll>> MpiCluster::post(const Command& command, Parcels parts) {
+  parts[everyone] = encode(command);
   const std::scoped_lock lock(mutex_);
   posted_.notify_one();
-  return task_.emplace(Task{std::move(command), std::move(parts)}).replies.get_future();
+  return task_.emplace(Task{std::move(parts)}).outcome.get_future();
 }
 
 std::optional<MpiCluster::Task> MpiCluster::take(coll::Seconds patience) {
@@ -18,37 +24,81 @@ std::optional<MpiCluster::Task> MpiCluster::take(coll::Seconds patience) {
   return std::exchange(task_, std::nullopt);
 }
 
-TrialResult MpiCluster::run(const Trial& trial) {
-  Parts parts(ranks_.size());
-  for (const coll::Rank rank : coll::ids<coll::Rank>(trial.members)) {
-    if (trial.schedule) parts[trial.members[rank]] = coll::pack_part(*trial.schedule, rank);
+std::optional<Parcels> MpiCluster::attempt(const Command& command, Parcels parts) {
+  constexpr int most_musters = 8;
+  auto outcome = post(command, std::move(parts)).get();
+  if (auto* replies = std::get_if<Parcels>(&outcome)) return std::move(*replies);
+
+  const Roll& roll = std::get<Roll>(outcome);
+  for (const WorldRank rank : coll::ids<WorldRank>(ranks_)) {
+    ranks_[rank].lost = roll.ranks[rank].lost;
+    ranks_[rank].island = roll.ranks[rank].island;
   }
-  const std::vector<Bytes> replies = post(trial, std::move(parts)).get();
+  complaint_ = roll.complaint;
+  if (roll.fatal) throw RunError("{}", roll.complaint);
+  if (++musters_ > most_musters)
+    throw RunError("the ranks have lost touch {} times, so nothing can be measured", musters_);
+  return std::nullopt;
+}
+
+Parcels MpiCluster::insist(const Command& command) {
+  std::optional<Parcels> replies;
+  while (!replies) replies = attempt(command);
+  return *replies;
+}
+
+TrialResult MpiCluster::run(const Trial& trial) {
+  Parcels parts;
+  for (const coll::Rank rank : coll::ids<coll::Rank>(trial.members)) {
+    if (ranks_[trial.members[rank]].lost) throw Stall(trial.label);
+    if (trial.schedule) parts[trial.members[rank]] = encode(coll::pack_part(*trial.schedule, rank));
+  }
+  const std::optional<Parcels> replies = attempt(trial, std::move(parts));
+  if (!replies) throw Stall(trial.label, complaint_, is_control(trial.algorithm));
   TrialResult result;
-  for (const WorldRank member : trial.members) result.merge(decode<TrialResult>(replies[member]));
+  for (const WorldRank member : trial.members) result.merge(decode<TrialResult>(replies->at(member)));
   return result;
 }
 
-std::vector<double> MpiCluster::run(const Probe& probe) {
-  const std::vector<Bytes> replies = post(probe).get();
-  std::vector<double> seconds;
-  seconds.reserve(probe.pairs.size());
-  for (const Probe::Pair& pair : probe.pairs)
-    seconds.push_back(decode<std::optional<double>>(replies[pair.to]).value());
-  return seconds;
+std::vector<PairResult> MpiCluster::run(const Probe& probe) {
+  const auto has_lost_end = [&](const Probe::Pair& pair) {
+    return ranks_[pair.from].lost || ranks_[pair.to].lost;
+  };
+  std::optional<Parcels> replies;
+  for (Probe possible = probe; !replies; replies = attempt(possible))
+    std::erase_if(possible.pairs, has_lost_end);
+
+  std::vector<PairResult> results;
+  bool gave_up = false;
+  for (const Probe::Pair& pair : probe.pairs) {
+    const bool tried = !has_lost_end(pair);
+    const ProbeReply receiver = tried ? decode<ProbeReply>(replies->at(pair.to)) : ProbeReply();
+    gave_up |= receiver.gave_up || (tried && decode<ProbeReply>(replies->at(pair.from)).gave_up);
+    results.push_back(receiver.received);
+  }
+  // A rank that gives up drops all its connections, so its peers must drop theirs.
+  if (gave_up) insist(device_plan_);
+  abandoned_ |= gave_up;
+  return results;
 }
 
 std::vector<SurveyAnswer> MpiCluster::survey(const Survey& survey) {
-  const std::vector<Bytes> replies = post(survey).get();
+  const Parcels replies = insist(survey);
   std::vector<SurveyAnswer> answers;
-  for (const WorldRank rank : survey.ranks) answers.push_back(decode<SurveyAnswer>(replies[rank]));
+  for (const WorldRank rank : survey.ranks)
+    answers.push_back(replies.contains(rank) ? decode<SurveyAnswer>(replies.at(rank)) : SurveyAnswer());
   return answers;
 }
 
 std::vector<DeviceStatus> MpiCluster::open_devices(const DevicePlan& device_plan) {
-  std::vector<DeviceStatus> statuses;
-  for (const Bytes& reply : post(device_plan).get()) statuses.push_back(decode<DeviceStatus>(reply));
+  device_plan_ = device_plan;
+  std::vector<DeviceStatus> statuses(ranks_.size());
+  for (const auto& [rank, reply] : insist(device_plan)) statuses[rank] = decode<DeviceStatus>(reply);
   return statuses;
+}
+
+void MpiCluster::finish(ExitStatus status) {
+  while (std::holds_alternative<Roll>(post(Farewell{status, abandoned_}).get())) continue;
 }
 
 }  // namespace fabricprobe

@@ -9,34 +9,50 @@
 
 namespace fabricprobe {
 
-/// The Cluster that rank 0's director thread sees. It hands each command to the thread that speaks MPI, which
-/// thus stays free to answer the watchdog while the director searches or predicts.
+/// What a muster found.
+struct Roll {
+  std::vector<RankInfo> ranks;
+  std::string complaint;  ///< The first, with its rank.
+  bool fatal = false;
+};
+
+/// The Cluster that the director's thread sees. It hands each command to the thread that speaks MPI, which
+/// thus stays in touch with the other ranks while the director searches or predicts.
 class MpiCluster final : public Cluster {
  public:
-  using Parts = std::vector<std::vector<std::int32_t>>;
   struct Task {
-    Command command;
-    Parts parts;                               ///< Of a trial's schedule, by world rank.
-    std::promise<std::vector<Bytes>> replies;  ///< By world rank.
+    Parcels parcels;
+    /// Every live rank's reply, or the muster that cancelled the command.
+    std::promise<std::variant<Parcels, Roll>> outcome;
   };
 
-  explicit MpiCluster(std::vector<RankInfo> ranks) : ranks_(std::move(ranks)) {}
+  MpiCluster(std::vector<RankInfo> ranks, std::optional<Stall> takeover);
 
   // For the director.
   [[nodiscard]] const std::vector<RankInfo>& ranks() const override { return ranks_; }
+  [[nodiscard]] std::optional<Stall> takeover() const override { return takeover_; }
   TrialResult run(const Trial& trial) override;
-  std::vector<double> run(const Probe& probe) override;
+  std::vector<PairResult> run(const Probe& probe) override;
   std::vector<SurveyAnswer> survey(const Survey& survey) override;
   std::vector<DeviceStatus> open_devices(const DevicePlan& device_plan) override;
-  void finish(ExitStatus status) { post(status); }
+  void finish(ExitStatus status);
 
   /// For the MPI thread. Empty if none came within `patience`.
   std::optional<Task> take(coll::Seconds patience);
 
  private:
-  std::future<std::vector<Bytes>> post(Command command, Parts parts = {});
+  std::future<std::variant<Parcels, Roll>> post(const Command& command, Parcels parts = {});
+  /// Empty if a muster cancelled it. Throws RunError.
+  std::optional<Parcels> attempt(const Command& command, Parcels parts = {});
+  Parcels insist(const Command& command);
 
   std::vector<RankInfo> ranks_;
+  std::optional<Stall> takeover_;
+  DevicePlan device_plan_;
+  std::string complaint_;
+  int musters_ = 0;
+  bool abandoned_ = false;
+
   std::mutex mutex_;
   std::condition_variable posted_;
   std::optional<Task> task_;

@@ -82,7 +82,7 @@ struct RankDevices::Assembly {
 };
 
 RankDevices::RankDevices(std::string host, const coll::Patience& patience)
-    : host_(std::move(host)), patience_(patience), mpi_(MPI_COMM_WORLD) {
+    : host_(std::move(host)), patience_(patience) {
   open_devices({.choices = std::vector<DevicePlan::Choice>(mpi_.size())});
 }
 
@@ -103,7 +103,8 @@ SurveyAnswer RankDevices::answer(Survey::Topic topic) {
 }
 
 DeviceStatus RankDevices::open_devices(const DevicePlan& device_plan) {
-  assembly_.reset();
+  // Spoilt buffers are never freed, since that would let others have their memory.
+  std::exchange(spoilt_, false) ? static_cast<void>(assembly_.release()) : assembly_.reset();
   DeviceStatus status;
   try {
     assembly_ = std::make_unique<Assembly>(device_plan, mpi_, patience_);
@@ -121,14 +122,34 @@ DeviceStatus RankDevices::open_devices(const DevicePlan& device_plan) {
   return status;
 }
 
-std::optional<TrialResult> RankDevices::run(const Trial& trial) {
-  assembly_->binder->announce(trial);
-  if (std::ranges::find(trial.members, mpi_.self()) == trial.members.end()) return std::nullopt;
-  return assembly_->bench->run(trial);
+RankDevices::Assembly& RankDevices::assembly() const {
+  if (!assembly_) throw RunError("its devices could not be opened again");
+  return *assembly_;
 }
 
-std::optional<double> RankDevices::run(const Probe& probe) {
-  return assembly_->bench->run(probe);
+TrialResult RankDevices::run(const Trial& trial, int tag) {
+  mpi_.set_tag(tag);
+  assembly().binder->announce(trial);
+  if (std::ranges::find(trial.members, mpi_.self()) == trial.members.end()) return {};
+  spoilt_ = true;
+  TrialResult result = assembly().bench->run(trial);
+  spoilt_ = false;
+  return result;
+}
+
+ProbeReply RankDevices::run(const Probe& probe, int tag) {
+  mpi_.set_tag(tag);
+  spoilt_ = probe.bytes > 0 && !assembly().verbs;
+  ProbeReply reply = assembly().bench->run(probe);
+  spoilt_ &= reply.gave_up;
+  return reply;
+}
+
+void RankDevices::start_afresh() {
+  mpi_.abandon();
+  if (!assembly_) return;
+  assembly_->bench->abandon();
+  open_devices(DevicePlan(assembly_->device_plan));
 }
 
 }  // namespace fabricprobe

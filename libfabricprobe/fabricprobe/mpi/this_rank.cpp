@@ -3,6 +3,7 @@
 #include <sched.h>
 #include <sys/utsname.h>
 
+#include <filesystem>
 #include <fstream>
 #include <set>
 
@@ -17,6 +18,8 @@ RankInfo describe_this_rank() {
   RankInfo info{.host = environment("FABRICPROBE_HOST")};
   if (utsname system{}; info.host.empty() && uname(&system) == 0) info.host = system.nodename;
   if (!(std::ifstream("/proc/sys/kernel/random/boot_id") >> info.kernel)) info.kernel = info.host;
+  std::error_code unknown;
+  info.network = info.kernel + std::filesystem::read_symlink("/proc/self/ns/net", unknown).string();
 
   cpu_set_t allowed{};
   const bool known = sched_getaffinity(0, sizeof allowed, &allowed) == 0;

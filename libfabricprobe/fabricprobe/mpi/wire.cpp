@@ -17,6 +17,12 @@ struct nlohmann::adl_serializer<fabricprobe::Command> {
   static void from_json(const json& wire, fabricprobe::Command& command);
 };
 
+template <>
+struct nlohmann::adl_serializer<fabricprobe::Bytes> {
+  static void to_json(json& wire, const fabricprobe::Bytes& bytes) { wire = json::binary(bytes); }
+  static void from_json(const json& wire, fabricprobe::Bytes& bytes) { bytes = wire.get_binary(); }
+};
+
 /// As its record, or empty where it was not asked for.
 template <>
 struct nlohmann::adl_serializer<fabricprobe::HostInventory> {
@@ -41,13 +47,19 @@ namespace fabricprobe {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Cpu, vendor, model)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RankInfo, host, kernel, cpus, machine_memory, process_memory,
-                                   slurm_address, cpu, socket)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Welcome, hosts, crowded)
+                                   slurm_address, cpu, socket, network)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Claim, epoch, root)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Letter, word, claim, serial, parcels)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Arrival, info, complaint, fatal)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Welcome, hosts, lost, crowded)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Farewell, status, abort)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Trial, label, members, operation, algorithm, locality, pipelining, pacing,
                                    in_place, check, seed, warmups, samples, batch, time_flows)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TrialResult, seconds, batch, wrong, receive_seconds)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Probe::Pair, from, to)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Probe, label, pairs, bytes, repeats)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Probe::Pair, from, to, messages)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Probe, label, pairs, bytes, deadline)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PairResult, outcome, seconds, longest, error)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ProbeReply, received, gave_up)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Survey, topic, ranks)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CounterSnapshot, host, ports)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SurveyAnswer, inventory, counters, gpus, refusal)
@@ -67,20 +79,18 @@ T decode(const Bytes& bytes) {
   return nlohmann::json::from_cbor(bytes).get<T>();
 }
 
-template Bytes encode(const RankInfo&);
-template Bytes encode(const Welcome&);
-template Bytes encode(const Command&);
-template Bytes encode(const std::optional<TrialResult>&);
-template Bytes encode(const DeviceStatus&);
-template Bytes encode(const SurveyAnswer&);
-template Bytes encode(const std::optional<double>&);
-template RankInfo decode(const Bytes&);
-template Welcome decode(const Bytes&);
-template Command decode(const Bytes&);
-template TrialResult decode(const Bytes&);
-template DeviceStatus decode(const Bytes&);
-template SurveyAnswer decode(const Bytes&);
-template std::optional<double> decode(const Bytes&);
+#define FABRICPROBE_ON_THE_WIRE(Type) \
+  template Bytes encode(const Type&); \
+  template Type decode(const Bytes&);
+
+FABRICPROBE_ON_THE_WIRE(Letter)
+FABRICPROBE_ON_THE_WIRE(Arrival)
+FABRICPROBE_ON_THE_WIRE(Command)
+FABRICPROBE_ON_THE_WIRE(std::vector<std::int32_t>)
+FABRICPROBE_ON_THE_WIRE(TrialResult)
+FABRICPROBE_ON_THE_WIRE(ProbeReply)
+FABRICPROBE_ON_THE_WIRE(SurveyAnswer)
+FABRICPROBE_ON_THE_WIRE(DeviceStatus)
 
 }  // namespace fabricprobe
 
@@ -92,8 +102,8 @@ void nlohmann::adl_serializer<fabricprobe::Command>::to_json(json& wire,
 void nlohmann::adl_serializer<fabricprobe::Command>::from_json(const json& wire,
                                                                fabricprobe::Command& command) {
   using namespace fabricprobe;
-  const std::array<Command, std::variant_size_v<Command>> kinds{Trial{}, Probe{}, ExitStatus{}, Survey{},
-                                                                DevicePlan{}};
+  const std::array<Command, std::variant_size_v<Command>> kinds{Welcome{}, Trial{},      Probe{},
+                                                                Survey{},  DevicePlan{}, Farewell{}};
   command = kinds.at(wire.at(0));
   std::visit([&](auto& body) { wire.at(1).get_to(body); }, command);
 }

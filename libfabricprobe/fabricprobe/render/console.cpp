@@ -7,6 +7,7 @@
 #include <system_error>
 #include <utility>
 
+#include "coll/names.hpp"
 #include "fabricprobe/base/hostlist.hpp"
 #include "fabricprobe/base/strings.hpp"
 
@@ -67,6 +68,14 @@ void Console::show_finding(const Finding& finding, const std::string& prefix) {
 std::string describe_finding(const Finding& finding) {
   const std::string affected = finding.hosts.empty() ? "" : " Hosts: " + brief_hostlist(finding.hosts) + ".";
   return fmt::format("{}: {}.{} {}", finding.cause->name, finding.evidence, affected, finding.advice);
+}
+
+std::string describe_result(const Summary& summary) {
+  std::string line = fmt::format("# result: {}.", coll::name(summary.result.value_or(Result::incomplete)));
+  for (const std::string& failure : summary.failed) line += " " + failure + ".";
+  if (!summary.unchecked.empty())
+    line += fmt::format(" Not checked: {}.", fmt::join(summary.unchecked, "; "));
+  return printable(line) + "\n";
 }
 
 }  // namespace fabricprobe

@@ -47,4 +47,7 @@ class Console {
 /// "slow-cable: what was seen", the hosts affected and the advice.
 std::string describe_finding(const Finding& finding);
 
+/// The line that ends a launch. It is a comment, since scripts read a sweep's other lines as rows.
+std::string describe_result(const Summary& summary);
+
 }  // namespace fabricprobe

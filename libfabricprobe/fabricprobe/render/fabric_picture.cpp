@@ -77,7 +77,7 @@ class Picture {
       auto found = shading.hosts.find({adapter.host, adapter.name});
       if (found == shading.hosts.end()) found = shading.hosts.find({adapter.host, ""});
       const Shade shade = found == shading.hosts.end() ? Shade{} : found->second;
-      const std::string port = fmt::format("{}:{}", leaf.name, adapter.port);
+      const std::string port = cabling_.assumed ? leaf.name : fmt::format("{}:{}", leaf.name, adapter.port);
       const bool named = marked.host(adapter.host, adapter.name) || marked.link(port);
       const Square& square = boxes_[place].hosts.emplace_back(
           Square{shade.heat, fmt::format("{} {} on {} {}", adapter.host, adapter.name, port, shade.note),

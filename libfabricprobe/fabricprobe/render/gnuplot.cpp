@@ -1,3 +1,4 @@
+#include <fstream>
 
 #include "fabricprobe/base/process.hpp"
 #include "fabricprobe/base/source.hpp"
@@ -49,6 +50,15 @@ std::string variables_of(const Figure& figure) {
   return text;
 }
 
+/// gnuplot does not notice that a write has failed. A PNG ends with its IEND chunk.
+bool is_whole_picture(const std::string& file) {
+  std::string end(16, ' ');
+  std::ifstream(file, std::ios::binary)
+      .seekg(-std::ssize(end), std::ios::end)
+      .read(end.data(), std::ssize(end));
+  return contains(end, "IEND") || contains(end, "</svg>");
+}
+
 }  // namespace
 
 std::vector<std::string> draw_tables(const std::filesystem::path& scripts, const std::string& subject) {
@@ -61,7 +71,11 @@ std::vector<std::string> draw_tables(const std::filesystem::path& scripts, const
       const auto drawn = run_process({"gnuplot", "-d", input, scripts / "terminal.gp", scripts / script});
       std::filesystem::remove(input);
       if (!drawn) throw InputError("gnuplot is not installed");
-      if (!drawn->succeeded) throw RunError("gnuplot could not draw {}: {}", picture, trim(drawn->output));
+      if (drawn->succeeded && is_whole_picture(picture)) continue;
+      std::filesystem::remove(picture);
+      throw RunError(
+          "gnuplot could not draw {}: {}", picture,
+          drawn->succeeded ? "the file was cut short, as when the disk is full" : trim(drawn->output));
     }
   };
   if (std::filesystem::exists("matrix.dat")) draw("matrix", "", "matrix.gp");

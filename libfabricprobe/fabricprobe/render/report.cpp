@@ -84,7 +84,7 @@ Html verdict_box(const Runs& runs, const Assessment& verdict) {
   if (!rest.empty()) open += folded(fmt::format("{} more", verdict.summary.size() - most_open), rest);
 
   std::string drain;
-  for (const IsolationSummary& summary : all<IsolationSummary>(runs)) {
+  for (const IsolationSummary& summary : isolations_of(runs)) {
     for (const std::string& command : summary.drain) drain += printable(command) + "\n";
   }
   if (!drain.empty())

@@ -187,8 +187,8 @@ void draw_plots(const fs::path& folder, const Notify& notify) {
   const fs::path program = fs::read_symlink("/proc/self/exe").parent_path() / "fabricprobe-plot";
   const auto drawn = run_process({program, folder});
   if (drawn && drawn->succeeded) return notify(fmt::format("the journal, tables and plots are in {}", where));
-  notify(fmt::format("tables are in {}, but {} failed: {}", where, program.string(),
-                     drawn ? trim(drawn->output) : "it is missing"));
+  throw RunError("tables are in {}, but {} failed: {}", where, program.string(),
+                 drawn ? trim(drawn->output) : "it is missing");
 }
 
 }  // namespace fabricprobe

@@ -1,5 +1,8 @@
 #include "fabricprobe/sweep/grid.hpp"
 
+#include <bit>
+#include <map>
+
 #include "coll/names.hpp"
 #include "coll/random.hpp"
 #include "fabricprobe/base/hostlist.hpp"
@@ -23,6 +26,40 @@ std::string fingerprint(const Network& network) {
   return fmt::format("{:016x}", hash);
 }
 
+std::string rates_fingerprint(const Fabric& fabric) {
+  std::uint64_t hash = 0;
+  for (const Link& link : fabric.links()) hash = coll::mix(hash, std::bit_cast<std::uint64_t>(link.rate.gbs));
+  return fmt::format("{:016x}", hash);
+}
+
+/// Of the routes from each of the pool's leaves to each of its adapters. Assumed ones follow from the
+/// cabling.
+std::string routes_fingerprint(const Allocation& allocation) {
+  const Network& network = *allocation.network();
+  if (network.routing().model() != RoutingModel::tables) return "assumed";
+  std::vector<EndpointId> endpoints;
+  std::map<NodeId, EndpointId> leaves;
+  for (const std::string& name : allocation.pool()) {
+    for (const HostId host : allocation.place({name}).value_or(Placement{}).hosts) {
+      for (const EndpointId own : network.fabric()[host].endpoints)
+        leaves.try_emplace(network.fabric()[own].leaf, endpoints.emplace_back(own));
+    }
+  }
+  std::uint64_t hash = 0;
+  Route route;
+  for (const auto& [leaf, from] : leaves) {
+    for (const EndpointId to : endpoints) {
+      try {
+        network.routing().trace(from, to, route);
+      } catch (const FaultError&) {
+        route.clear();  // Rails need not reach each other.
+      }
+      for (const Hop& hop : route) hash = coll::mix(hash, hop.link);
+    }
+  }
+  return fmt::format("{:016x}", hash);
+}
+
 }  // namespace
 
 Record sweep_config(const SweepRequest& request, const Allocation& allocation, const Grid& grid) {
@@ -30,6 +67,9 @@ Record sweep_config(const SweepRequest& request, const Allocation& allocation, c
           {"hosts", fold_hostlist(allocation.pool())},
           {"ppn", allocation.per_node()},
           {"topology", allocation.network() != nullptr ? fingerprint(*allocation.network()) : "none"},
+          {"routes", allocation.network() != nullptr ? routes_fingerprint(allocation) : "none"},
+          {"cable_rates",
+           allocation.network() != nullptr ? rates_fingerprint(allocation.network()->fabric()) : "none"},
           {"host_rate", request.network.rates.host_gbs},
           {"link_rate", request.network.rates.link_gbs},
           {"latency", request.network.rates.latency_us},

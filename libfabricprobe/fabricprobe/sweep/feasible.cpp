@@ -5,6 +5,7 @@
 
 #include "coll/executor/plan.hpp"
 #include "fabricprobe/base/quantities.hpp"
+#include "fabricprobe/job/calibrate.hpp"
 
 namespace fabricprobe {
 namespace {

@@ -124,6 +124,11 @@ std::vector<std::size_t> Grid::sizes_at(int nodes, double node_gbs) const {
     const auto affordable =
         static_cast<std::size_t>(node_gbs * 1e9 * seconds_per_run / allocation_->per_node());
     large = std::clamp(std::bit_floor(affordable), least, default_size);
+    // A shorter flow ends inside the switches' buffers, and runs faster than any model of the links says.
+    constexpr std::size_t least_flow = 64U << 10U;
+    const auto ranks = static_cast<std::size_t>(node_counts_.back()) * allocation_->per_node();
+    if (allocation_->network() != nullptr)
+      large = std::clamp(std::bit_floor(least_flow * ranks), large, default_size);
   }
   std::vector<std::size_t> sizes{8};
   while (nodes == node_counts_.back() && sizes.back() * 8 < large) sizes.push_back(sizes.back() * 8);

@@ -45,6 +45,8 @@ Verdict verdict_on(double measured_seconds, const Prediction& prediction) {
   const double allowed =
       (prediction.seconds * (1 + wire_allowance)) + (latency_allowance * prediction.latency_seconds);
   if (measured_seconds > allowed) return Verdict::slower_than_predicted;
+  const double on_the_wire = prediction.seconds - prediction.latency_seconds;
+  if (measured_seconds * most_above_prediction < on_the_wire) return Verdict::faster_than_predicted;
   const bool hindered =
       std::min(prediction.seconds, measured_seconds) > noticeable * prediction.unhindered_seconds;
   return hindered ? Verdict::collision : Verdict::fine;

@@ -33,12 +33,14 @@ struct SweepRequest : JobRequest {
   std::vector<coll::Datatype> types{coll::Datatype::float32};
   std::vector<coll::ReduceOp> ops{coll::ReduceOp::sum};
   coll::Pacing pacing = coll::Pacing::free;
+  bool pacing_stated = false;
 
   bool in_place = false;
   coll::Pipelining pipelining;
   std::optional<int> iterations;
   int warmups = 1;
   bool check = true;
+  bool skip_links = false;  ///< Leave out the probes that the sweep starts with.
 };
 
 }  // namespace fabricprobe

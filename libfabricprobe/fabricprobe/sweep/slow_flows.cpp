@@ -111,8 +111,10 @@ void examine_slow_flows(const TimedFlows& timed, const Allocation& allocation, c
   for (TimedFlow& flow : slow) {
     const std::size_t bytes = std::min(flow.bytes, coll::Transport::max_message_bytes);
     const Probe probe{
-        timed.trial->label, {{timed.trial->members[flow.from], timed.trial->members[flow.to]}}, bytes, 2};
-    flow.alone_gbs = gbs(static_cast<double>(bytes), cluster.run(probe).front()).value_or(0);
+        timed.trial->label, {{timed.trial->members[flow.from], timed.trial->members[flow.to], 2}}, bytes};
+    const PairResult alone = cluster.run(probe).front();
+    if (!alone.timed()) throw Stall(probe.label, alone.error);
+    flow.alone_gbs = gbs(static_cast<double>(bytes), alone.seconds).value_or(0);
     if (flow.alone_gbs < slow_share * usual_gbs) {
       SlowFlow slow_alone{retimed({flow}, timed, worst_round, per_node)};
       std::vector<NamePair> cables;

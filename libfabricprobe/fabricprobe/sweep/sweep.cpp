@@ -4,6 +4,8 @@
 #include <map>
 
 #include "coll/names.hpp"
+#include "fabricprobe/isolate/hang.hpp"
+#include "fabricprobe/isolate/results.hpp"
 #include "fabricprobe/job/host_checks.hpp"
 #include "fabricprobe/render/point_table.hpp"
 #include "fabricprobe/sweep/grid.hpp"
@@ -52,7 +54,7 @@ class Sweep {
  public:
   /// A prediction has neither cluster nor hardware.
   Sweep(const SweepRequest& request, Allocation& allocation, const Grid& grid, Cluster* cluster,
-        const Hardware* hardware, Console& console)
+        Hardware* hardware, Console& console)
       : request_(request),
         allocation_(allocation),
         grid_(grid),
@@ -73,6 +75,8 @@ class Sweep {
         recorder_.add_finding(fault);
     }
     const double measured_gbs = establish_rates();
+    recorder_.keep_cabling(allocation_);
+    if (calibration_) check_links();
     const std::vector<Cell> cells = grid_.cells(measured_gbs);
     if (allocation_.network() != nullptr && !request_.out.empty())
       loads_.emplace(allocation_, cells, recorder_);
@@ -88,7 +92,7 @@ class Sweep {
     std::vector<Finding> errors;
     if (checks) checks->add_errors(errors);
     for (const Finding& finding : errors) recorder_.add_finding(finding);
-    return recorder_.finish();
+    return recorder_.finish({.unchecked = unchecked_});
   }
 
  private:
@@ -97,15 +101,51 @@ class Sweep {
     if (const auto* earlier = recorder_.run().last<RunRates>()) calibration_ = earlier->calibration;
     const bool known = calibration_.has_value();
     if (!calibration_ && cluster_ != nullptr && allocation_.pool().size() > 1) {
-      calibration_ = calibrate(*cluster_, allocation_.rank_map(), allocation_.calibration_pairs(),
-                               allocation_.per_node());
+      calibration_ = calibrate(*cluster_, allocation_);
     }
-    if (calibration_) allocation_.apply(*calibration_);
+    Checked rate;
+    if (calibration_) {
+      check_rate(calibration_->node_gbs, expected_rate(request_, allocation_, *hardware_), "", request_,
+                 rate);
+      allocation_.apply(*calibration_);
+    }
     const RunRates rates = rates_of(allocation_, calibration_);
     if (!known) recorder_.keep(rates);
     recorder_.console().show_entry(rates, fmt::format("# rates: {}\n# bandwidths are in GB/s; {} pacing\n",
                                                       rates.description, coll::name(request_.pacing)));
+    take(rate);
     return calibration_ ? calibration_->node_gbs : 0;
+  }
+
+  /// A slow link makes a point slow, but the point cannot say which link. A brief search can.
+  void check_links() {
+    if (!allocation_.place(allocation_.pool()) || request_.skip_links) {
+      return unchecked_.push_back(
+          fmt::format("each host and link by itself, since {}",
+                      request_.skip_links ? "that was skipped" : "no --topology has them all"));
+    }
+    if (!allocation_.spans_cables()) {
+      if (allocation_.by_leaf().size() > 1)
+        unchecked_.emplace_back("the links, since all ranks share one machine");
+      return;
+    }
+    const FabricCheck check = check_fabric(
+        allocation_, *cluster_, *hardware_, {.turns = 2, .crossings = 2}, request_.seed,
+        [&](const std::string& status) { recorder_.console().progress("checking the links: " + status); });
+    if (check.fastest() != nullptr && check.fastest()->isolation.streams)
+      recorder_.keep(probed_by(check, allocation_));
+    take(check);
+  }
+
+  /// What an earlier launch has found is only shown again.
+  void take(const Checked& checked) {
+    for (const Finding& finding : checked.findings) {
+      const bool known = std::ranges::any_of(recorder_.run().all<Finding>(), [&](const Finding& earlier) {
+        return title_of(earlier) == title_of(finding) && earlier.metric == finding.metric;
+      });
+      known ? recorder_.console().show_finding(finding, "# ") : recorder_.add_finding(finding);
+    }
+    std::ranges::copy(checked.unchecked, std::back_inserter(unchecked_));
   }
 
   void place(int nodes) {
@@ -236,11 +276,12 @@ class Sweep {
   Allocation& allocation_;
   const Grid& grid_;
   Cluster* cluster_;
-  const Hardware* hardware_;
+  Hardware* hardware_;
   Recorder recorder_;
   std::map<std::string, History> history_;
   PointTable table_;
   std::optional<Calibration> calibration_;
+  std::vector<std::string> unchecked_;
   std::optional<LoadLog> loads_;
   int placed_nodes_ = 0;
   std::map<Order, std::vector<std::string>> placements_;
@@ -248,17 +289,46 @@ class Sweep {
   bool sampled_ = false;
 };
 
+/// Over sockets a send ends when the kernel has the data, so under free pacing ranks run rounds ahead of the
+/// wire, which the model does not know. A sweep that is resumed keeps its pacing.
+coll::Pacing default_pacing(const SweepRequest& request, const Allocation& allocation,
+                            const Hardware& hardware) {
+  if (request.resume && !journals_in(request.out).empty()) {
+    const Journal journal(request.out, Journal::Mode::resume);
+    for (const Run& run : journal.earlier()) {
+      for (const auto& [name, value] : settings_of(run)) {
+        if (name == "pacing") return coll::parse<coll::Pacing>(value);
+      }
+    }
+  }
+  const bool sockets = hardware.usual_ports() == 0 && allocation.spans_cables();
+  return sockets && allocation.network() != nullptr ? coll::Pacing::lockstep : coll::Pacing::free;
+}
+
+ExitStatus measure(SweepRequest request, Allocation& allocation, Cluster& cluster, Console& console) {
+  if (const std::optional<Stall> stall = cluster.takeover()) throw Stall(*stall);
+  if (allocation.live_hosts() != allocation.pool()) throw Stall(start_up);
+  const Grid grid(request, allocation, /*measuring=*/true, console.notifier());
+  const bool nccl = std::ranges::count(grid.algorithms().names(), nccl_algorithm) > 0;
+  Hardware hardware(request.hardware, nccl, allocation, cluster);
+  if (!request.pacing_stated) request.pacing = default_pacing(request, allocation, hardware);
+  check_feasible(request, allocation, grid, hardware);
+  return Sweep(request, allocation, grid, &cluster, &hardware, console).run();
+}
+
 }  // namespace
 
 ExitStatus run_sweep(const SweepRequest& request, Cluster* cluster, Console& console) {
   Allocation allocation(request, cluster, console.notifier());
-  const Grid grid(request, allocation, cluster != nullptr, console.notifier());
-  if (cluster == nullptr) return Sweep(request, allocation, grid, nullptr, nullptr, console).run();
-
-  const bool nccl = std::ranges::count(grid.algorithms().names(), nccl_algorithm) > 0;
-  const Hardware hardware(request.hardware, nccl, allocation, *cluster);
-  check_feasible(request, allocation, grid, hardware);
-  return Sweep(request, allocation, grid, cluster, &hardware, console).run();
+  if (cluster == nullptr) {
+    const Grid grid(request, allocation, /*measuring=*/false, console.notifier());
+    return Sweep(request, allocation, grid, nullptr, nullptr, console).run();
+  }
+  try {
+    return measure(request, allocation, *cluster, console);
+  } catch (const Stall& stall) {
+    return report_stall(stall, request, allocation, *cluster, console);
+  }
 }
 
 }  // namespace fabricprobe

@@ -67,7 +67,9 @@ std::vector<HostId> Fabric::resolve(const std::vector<std::string>& names) const
 }
 
 std::string Fabric::name(LinkId link) const {
-  return fmt::format("{}:{}", nodes_[links_[link].from].name, links_[link].port);
+  const Link& own = links_[link];
+  return port(link).assumed() ? fmt::format("{}>{}", nodes_[own.from].name, nodes_[own.to].name)
+                              : fmt::format("{}:{}", nodes_[own.from].name, own.port);
 }
 
 bool Fabric::joins_switches(LinkId link) const {

@@ -106,7 +106,7 @@ class Fabric {
   [[nodiscard]] Known<int> adapters(HostId host) const {
     return known(static_cast<int>(hosts_[host].endpoints.size()));
   }
-  /// The port that a link leaves: `e05:23`.
+  /// The port that a link leaves, `e05:23`, or where ports are assumed its two ends: `e05>s01`.
   [[nodiscard]] std::string name(LinkId link) const;
   [[nodiscard]] bool joins_switches(LinkId link) const;
   /// Whether a link joins a switch to one on a higher level.

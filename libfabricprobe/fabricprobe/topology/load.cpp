@@ -69,7 +69,9 @@ Network load_network(const NetworkSource& source, const Notify& notify) {
   } else {
     routing = std::make_unique<AssumedRouting>(*fabric, source.routing.value_or(RoutingModel::modulo));
   }
-  return {std::move(fabric), std::move(routing), source.rates};
+  Network network(std::move(fabric), std::move(routing), source.rates);
+  if (source.uplinks) network.set_uplinks({*source.uplinks, Origin::stated, "stated"});
+  return network;
 }
 
 }  // namespace fabricprobe

@@ -17,6 +17,7 @@ struct NetworkSource {
   std::string node_name_map;  ///< A file, if any.
   std::vector<std::string> adapters;
   Rates rates;
+  std::optional<int> uplinks;  ///< Of a leaf, for Slurm's formats.
   /// The SLURM_TOPOLOGY_ADDR lines of a job's tasks. "slurm" uses them where scontrol cannot be asked.
   std::string slurm_addresses;
 };

@@ -7,6 +7,8 @@
 #include "fabricprobe/base/quantities.hpp"
 #include "fabricprobe/base/statistics.hpp"
 #include "fabricprobe/base/strings.hpp"
+#include "fabricprobe/topology/assumed_routing.hpp"
+#include "fabricprobe/topology/switch_tree.hpp"
 #include "fabricprobe/topology/table_routing.hpp"
 
 namespace fabricprobe {
@@ -36,6 +38,20 @@ double usual_cable_gbs(const Fabric& fabric, bool between_switches) {
 Network::Network(std::unique_ptr<const Fabric> fabric, std::unique_ptr<const Routing> routing,
                  const Rates& rates)
     : fabric_(std::move(fabric)), routing_(std::move(routing)), stated_(rates) {
+  const auto hides_uplinks = [&](LinkId link) {
+    return fabric_->is_uplink(link) && fabric_->port(link).assumed();
+  };
+  if (std::ranges::none_of(ids<LinkId>(fabric_->links()), hides_uplinks)) uplinks_.origin = Origin::read;
+  assign_capacities();
+}
+
+void Network::set_uplinks(const Known<int>& uplinks) {
+  if (!uplinks_.assumed())
+    throw InputError("--uplinks is for Slurm's topologies, and {} has its cables", fabric_->source());
+  uplinks_ = uplinks;
+  auto fabric = std::make_unique<const Fabric>(with_uplinks(*fabric_, uplinks.value));
+  routing_ = std::make_unique<AssumedRouting>(*fabric, routing_->model());
+  fabric_ = std::move(fabric);
   assign_capacities();
 }
 
@@ -85,8 +101,12 @@ std::string Network::describe_rates() const {
   const std::string latency =
       latency_.value > 0 ? fmt::format("latency {} us ({})", format_figure(latency_.value), latency_.source)
                          : "no latency";
-  return fmt::format("host {} GB/s ({}), switch link {} GB/s ({}), {}", format_figure(host_.value),
-                     host_.source, format_figure(link_.value), link_.source, latency);
+  std::string uplinks =
+      uplinks_.assumed() ? ", uplinks enough not to block (assumed; --uplinks states them)" : "";
+  if (uplinks_.value > 0)
+    uplinks = fmt::format(", {} from a leaf ({})", counted(uplinks_.value, "uplink"), uplinks_.source);
+  return fmt::format("host {} GB/s ({}), switch link {} GB/s ({}), {}{}", format_figure(host_.value),
+                     host_.source, format_figure(link_.value), link_.source, latency, uplinks);
 }
 
 EndpointId find_endpoint(const Fabric& fabric, const std::string& name) {

@@ -37,6 +37,11 @@ class Network {
   [[nodiscard]] const Known<double>& latency_us() const { return latency_; }
   [[nodiscard]] double latency_seconds() const { return latency_.value * 1e-6; }
 
+  /// How many a leaf has, where the source does not say. If that is assumed, they are enough not to block.
+  [[nodiscard]] const Known<int>& uplinks() const { return uplinks_; }
+  /// For a source that does not say. It invalidates all references into the network.
+  void set_uplinks(const Known<int>& uplinks);
+
   /// Takes measured figures for whatever the user did not state.
   void calibrate(const Rates& measured);
 
@@ -53,6 +58,7 @@ class Network {
   Known<double> host_;
   Known<double> link_;
   Known<double> latency_;
+  Known<int> uplinks_;
   std::vector<double> capacities_;
 };
 

@@ -170,4 +170,27 @@ FabricBuilder SwitchTree::cable(const std::string& source, const Notify& notify)
   return std::move(wiring).finish();
 }
 
+Fabric with_uplinks(const Fabric& tree, int uplinks) {
+  FabricBuilder builder(Origin::assumed);
+  for (const Node& node : tree.nodes()) builder.invent(node.kind, node.description, node.assumed);
+  for (const Node& node : tree.nodes()) {
+    std::map<NodeId, std::vector<LinkId>> by_parent;
+    for (const LinkId link : node.links) {
+      const Node& other = tree[tree[link].to];
+      if (node.level < other.level || (node.level == other.level && link < reverse(link)))
+        by_parent[tree[link].to].push_back(link);
+    }
+    for (int place = 0; auto& [parent, links] : by_parent) {
+      const auto parents = static_cast<int>(by_parent.size());
+      const int share = (uplinks / parents) + (place++ < uplinks % parents ? 1 : 0);
+      if (node.level == 1) links.resize(std::clamp<std::size_t>(share, 1, links.size()));
+      for (const LinkId link : links) {
+        builder.cable({tree[link].from, tree[link].port}, {parent, tree[reverse(link)].port}, {},
+                      tree[link].assumed);
+      }
+    }
+  }
+  return std::move(builder).build(tree.source(), {});
+}
+
 }  // namespace fabricprobe

@@ -41,4 +41,8 @@ class SwitchTree {
   std::size_t names_ = 0;
 };
 
+/// A tree that was cabled so, with only so many uplinks from each leaf. The one that the source lists to each
+/// of a leaf's parents stays.
+Fabric with_uplinks(const Fabric& tree, int uplinks);
+
 }  // namespace fabricprobe

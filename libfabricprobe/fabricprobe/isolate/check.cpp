@@ -1,0 +1,143 @@
+#include "fabricprobe/isolate/check.hpp"
+
+#include <algorithm>
+
+#include "fabricprobe/base/hostlist.hpp"
+#include "fabricprobe/base/strings.hpp"
+#include "fabricprobe/isolate/results.hpp"
+
+namespace fabricprobe {
+namespace {
+
+class Checker {
+ public:
+  Checker(const Allocation& allocation, Cluster& cluster, Hardware& hardware, std::uint64_t seed,
+          const Notify& progress)
+      : allocation_(allocation), cluster_(cluster), hardware_(hardware), progress_(progress), random_(seed) {}
+
+  FabricCheck run(const Effort& effort) && {
+    for (const std::vector<Attachment>& rail : hardware_.rails()) search_rail(rail, effort);
+    std::deque<RailSearch>& searches = check_.searches;
+    const auto answered = [](const RailSearch& search) { return search.isolation.echoes.has_value(); };
+    std::string no_rails = hardware_.verbs_refusal();
+    if (hardware_.chose_verbs() && std::ranges::none_of(searches, answered)) {
+      searches.clear();
+      no_rails = "no two of them reached each other through verbs";
+    }
+    // The ranks themselves are reached through MPI, which may use any adapter or another network.
+    const bool only_mpi = searches.empty();
+    if (only_mpi || allocation_.live_hosts() != allocation_.pool() ||
+        std::ranges::any_of(searches, [](const RailSearch& search) { return search.isolation.mpi_failed; }))
+      search_mpi(only_mpi ? effort : Effort());
+    hardware_.switch_back();
+
+    if (const std::size_t ports = std::max(hardware_.usual_ports(), cabled_ports()); only_mpi && ports > 1) {
+      check_.unchecked.push_back(
+          fmt::format("each of the {} adapters of a host, since MPI does not say which it uses ({})", ports,
+                      no_rails.empty() ? "--transport verbs tests all" : no_rails));
+    }
+    for (const RailSearch& search : searches)
+      std::ranges::move(findings_of(search), std::back_inserter(check_.findings));
+    std::ranges::move(gaps_of(searches), std::back_inserter(check_.unchecked));
+    std::ranges::copy_if(allocation_.pool(), std::back_inserter(check_.lost), [&](const std::string& host) {
+      return allocation_.rank_map().lost_rank_on(host).valid();
+    });
+    return std::move(check_);
+  }
+
+ private:
+  [[nodiscard]] std::vector<EndpointId> endpoints_of(const std::string& host) const {
+    const std::optional<Placement> placed = allocation_.place({host});
+    return placed ? allocation_.network()->fabric()[placed->hosts[0]].endpoints : std::vector<EndpointId>();
+  }
+
+  [[nodiscard]] std::size_t cabled_ports() const {
+    std::size_t most = 0;
+    for (const std::string& host : allocation_.pool()) most = std::max(most, endpoints_of(host).size());
+    return most;
+  }
+
+  /// Invalid if the topology does not show which of the host's endpoints this is.
+  [[nodiscard]] EndpointId endpoint_of(const Attachment& attachment) const {
+    const std::vector<EndpointId> own = endpoints_of(attachment.host);
+    if (own.empty()) return {};
+    const Fabric& fabric = allocation_.network()->fabric();
+    const auto only = [&](const auto& matches) {
+      return std::ranges::count_if(own, matches) == 1 ? *std::ranges::find_if(own, matches) : EndpointId();
+    };
+    if (fabric.has_guids() && attachment.port.guid != 0) {
+      const EndpointId same =
+          only([&](EndpointId id) { return fabric[id].port_guid == attachment.port.guid; });
+      if (same.valid()) return same;
+    }
+    // Slurm's formats give each host one endpoint, which stands for each of its rails.
+    if (!fabric.has_guids() && own.size() == 1) return own.front();
+    return only([&](EndpointId id) { return fabric[id].adapter == attachment.adapter; });
+  }
+
+  void search(const std::string& name, const std::vector<Attachment>& rail, std::vector<ProbeMap::Nic> nics,
+              const Effort& effort) {
+    RailSearch& made = check_.searches.emplace_back(
+        RailSearch{name, rail, ProbeMap(allocation_.network(), std::move(nics), random_)});
+    made.isolation = search_for_faults(cluster_, made.map, effort, random_, [&](const std::string& status) {
+      progress_(name.empty() ? status : name + ": " + status);
+    });
+  }
+
+  void search_rail(std::vector<Attachment> rail, const Effort& effort) {
+    const std::string name = fmt::format("{}:{}", rail.front().adapter, rail.front().port.port);
+    std::erase_if(
+        rail, [&](const Attachment& own) { return allocation_.rank_map().lost_rank_on(own.host).valid(); });
+    if (rail.size() < 2) return check_.unchecked.push_back(name + ", which no two hosts have");
+    std::vector<ProbeMap::Nic> nics;
+    for (const Attachment& own : rail) {
+      const std::string adapter = own.adapter + (own.port.port == 1 ? "" : fmt::format(":{}", own.port.port));
+      nics.push_back({own.host, adapter, own.rank, endpoint_of(own)});
+    }
+    hardware_.switch_to(rail);
+    search(name, rail, std::move(nics), effort);
+  }
+
+  void search_mpi(const Effort& effort) {
+    if (!hardware_.rails().empty()) hardware_.switch_to_mpi();
+    std::vector<ProbeMap::Nic> nics;
+    for (const std::string& host : allocation_.pool()) {
+      const WorldRank lost = allocation_.rank_map().lost_rank_on(host);
+      const std::vector<EndpointId> own = endpoints_of(host);
+      if (lost.valid() && own.empty() && allocation_.network() != nullptr) {
+        check_.findings.push_back({.cause = "dead-host",
+                                   .hosts = {host},
+                                   .evidence = host + " does not answer, and is not in the topology",
+                                   .metric = "reach",
+                                   .proven = false});
+      } else {
+        nics.push_back({.host = host,
+                        .rank = lost.valid() ? lost : allocation_.rank_map().ranks_on(host).front(),
+                        .endpoint = own.size() == 1 ? own.front() : EndpointId()});
+      }
+    }
+    if (nics.size() > 1) search("", {}, std::move(nics), effort);
+  }
+
+  const Allocation& allocation_;
+  Cluster& cluster_;
+  Hardware& hardware_;
+  const Notify& progress_;
+  coll::Random random_;
+  FabricCheck check_;
+};
+
+}  // namespace
+
+const RailSearch* FabricCheck::fastest() const {
+  const auto best = std::ranges::max_element(
+      searches, {}, [](const RailSearch& search) { return search.isolation.usual_gbs; });
+  return best == searches.end() ? nullptr : &*best;
+}
+
+FabricCheck check_fabric(const Allocation& allocation, Cluster& cluster, Hardware& hardware,
+                         const Effort& effort, std::uint64_t seed, const Notify& progress) {
+  return Checker(allocation, cluster, hardware, seed, progress).run(effort);
+}
+
+}  // namespace fabricprobe

@@ -1,0 +1,98 @@
+#include "fabricprobe/isolate/hang.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "fabricprobe/base/strings.hpp"
+#include "fabricprobe/isolate/check.hpp"
+#include "fabricprobe/job/recorder.hpp"
+
+namespace fabricprobe {
+namespace {
+
+void add_new(std::vector<std::string>& items, const std::vector<std::string>& more) {
+  for (const std::string& item : more) {
+    if (std::ranges::count(items, item) == 0) items.push_back(item);
+  }
+}
+
+std::vector<Finding> find_breaks(const JobRequest& request, const Allocation& allocation, Cluster& cluster,
+                                 Console& console) {
+  std::vector<Finding> found;
+  if (allocation.pool().size() > 1 && !allocation.live_hosts().empty()) {
+    try {
+      HardwareRequest wire = request.hardware;
+      wire.memory = MemoryKind::host;
+      wire.gpu_path = GpuPath::automatic;
+      Hardware hardware(wire, /*nccl=*/false, allocation, cluster);
+      found = check_fabric(allocation, cluster, hardware, {}, request.seed, [&](const std::string& status) {
+                console.progress("looking for the cause of a hang: " + status);
+              }).findings;
+    } catch (const InputError& error) {
+      console.notify(fmt::format("the paths could not be probed: {}", error.what()));
+    }
+  }
+  std::erase_if(found, [](const Finding& finding) { return finding.metric == "latency"; });
+  return found;
+}
+
+Finding diagnose(const Stall& stall, const JobRequest& request, const Allocation& allocation,
+                 Cluster& cluster, Console& console) {
+  std::vector<int> lost_ranks;
+  std::vector<std::string> lost_hosts;
+  for (const WorldRank rank : ids<WorldRank>(cluster.ranks())) {
+    if (!cluster.ranks()[rank].lost) continue;
+    lost_ranks.push_back(rank);
+    add_new(lost_hosts, {cluster.ranks()[rank].host});
+  }
+  if (stall.blocking() && lost_hosts.size() > 1) return blind_hang(stall.what());
+
+  Finding hang{.cause = "hang", .point = stall.what(), .proven = true, .details = {{"ranks", lost_ranks}}};
+  std::vector<std::string> seen;
+  std::vector<std::string> advice;
+  for (const Finding& found : find_breaks(request, allocation, cluster, console)) {
+    add_new(hang.hosts, found.hosts);
+    add_new(hang.links, found.links);
+    add_new(hang.switches, found.switches);
+    if (!found.adapter.empty()) hang.adapter = found.adapter;
+    hang.proven = *hang.proven && found.proven.value_or(false);
+    seen.push_back(found.evidence);
+    add_new(advice, {found.advice});
+  }
+  if (seen.empty()) {
+    hang.proven = false;
+    hang.hosts = lost_hosts;
+    seen.push_back(lost_hosts.empty() ? "every rank answers, and so does every path that was probed"
+                                      : "no answer from " + listed(lost_hosts));
+    if (lost_hosts.empty())
+      advice = {"If one transfer can take that long, raise --timeout or lower --segment."};
+  }
+  if (!stall.complaint().empty()) seen.push_back("the first to notice was " + stall.complaint());
+  hang.evidence = fmt::format("no progress in {}: {}", stall.what(), fmt::join(seen, "; "));
+  if (!advice.empty()) hang.advice = fmt::format("{}", fmt::join(advice, " "));
+  return hang;
+}
+
+}  // namespace
+
+Finding blind_hang(const std::string& activity) {
+  return {
+      .cause = "hang",
+      .evidence =
+          fmt::format("no progress in {}: a call into the MPI library, NCCL or a driver has not returned, or "
+                      "most ranks cannot reach each other",
+                      activity),
+      .advice =
+          "If it was --algo mpi or nccl, one of our own algorithms will name the host. Otherwise check that "
+          "every rank has started, and the switches between them.",
+      .point = activity,
+      .details = {{"ranks", std::vector<int>()}}};
+}
+
+ExitStatus report_stall(const Stall& stall, const JobRequest& request, const Allocation& allocation,
+                        Cluster& cluster, Console& console) {
+  record_hang(diagnose(stall, request, allocation, cluster, console), request, console);
+  return ExitStatus::failed;
+}
+
+}  // namespace fabricprobe

@@ -1,0 +1,218 @@
+#include "simulation/cluster.hpp"
+
+#include <fmt/format.h>
+#include <gtest/gtest.h>
+
+#include <cmath>
+#include <map>
+#include <numbers>
+#include <numeric>
+
+#include "fabricprobe/base/strings.hpp"
+
+namespace simulation {
+
+using fabricprobe::PairResult;
+using fabricprobe::Probe;
+
+namespace {
+
+constexpr double port_gbs = 50;
+constexpr double payload_rate = 0.96 * port_gbs * 1e9;
+constexpr double retransmission_seconds = 0.2;
+
+}  // namespace
+
+Cluster::Cluster(const Wiring& wiring, std::uint64_t seed, std::vector<int> hosts)
+    : health(wiring.links.size()),
+      wiring_(wiring),
+      random_(seed),
+      phase_(2 * uniform()),
+      hosts_(std::move(hosts)) {
+  if (hosts_.empty()) {
+    hosts_.resize(wiring.hosts());
+    std::iota(hosts_.begin(), hosts_.end(), 0);
+  }
+  random_.shuffle(hosts_);
+  rails_.resize(hosts_.size());
+  for (const int host : hosts_) {
+    const std::string name = Wiring::host_name(host);
+    ranks_.push_back({.host = name, .kernel = name, .cpus = {0}, .network = name});
+  }
+}
+
+double Cluster::uniform() {
+  return (static_cast<double>(random_.next() >> 11U) + 1) * 0x1p-53;
+}
+
+/// A factor on a time.
+double Cluster::jitter() {
+  const double radius = std::sqrt(-2 * std::log(uniform()));
+  const double factor = 1 / (1 + (noise * radius * std::cos(2 * std::numbers::pi * uniform())));
+  return uniform() < spoilt ? factor * (1 + (2 * uniform())) : factor;
+}
+
+std::vector<int> Cluster::path(int from_rank, int to_rank) const {
+  return wiring_.path(wiring_.adapter(hosts_[from_rank], rails_[from_rank]),
+                      wiring_.adapter(hosts_[to_rank], rails_[to_rank]));
+}
+
+bool Cluster::connects(int a, int b) const {
+  const auto works = [&](int link) { return health[link].share > 0; };
+  return std::ranges::all_of(path(a, b), works) && std::ranges::all_of(path(b, a), works);
+}
+
+/// MPI finds a way on any rail that has one. The largest island goes on.
+void Cluster::find_lost() {
+  std::vector<int> island(ranks_.size());
+  std::iota(island.begin(), island.end(), 0);
+  for (int rail = wiring_.shape.rails - 1; rail >= 0; --rail) {
+    std::ranges::fill(rails_, rail);
+    for (int a = 0; a < std::ssize(ranks_); ++a) {
+      for (int b = 0; b < a; ++b) {
+        const auto [first, second] = std::minmax({island[a], island[b]});
+        if (first != second && connects(a, b)) std::ranges::replace(island, second, first);
+      }
+    }
+  }
+  const int largest = std::ranges::max(island, {}, [&](int own) { return std::ranges::count(island, own); });
+  for (std::size_t rank = 0; rank < ranks_.size(); ++rank) {
+    ranks_[rank].lost = island[rank] != largest;
+    if (ranks_[rank].lost && name_service) ranks_[rank].island = coll::WorldRank(island[rank]);
+  }
+}
+
+double Cluster::capacity(int link) const {
+  const auto& [share, loss, flap] = health[link];
+  const bool resting = flap > 0 && static_cast<int>((seconds + phase_) / flap) % 2 == 0;
+  return resting ? payload_rate : payload_rate * share;
+}
+
+std::vector<double> Cluster::fair_rates(const std::vector<Flow>& flows) const {
+  std::vector<double> rates(flows.size());
+  std::vector<double> used(health.size());
+  std::vector<int> users(health.size());
+  std::vector<std::size_t> open;
+  for (std::size_t i = 0; i < flows.size(); ++i) {
+    if (flows[i].left <= 0) continue;
+    open.push_back(i);
+    for (const int link : flows[i].links) ++users[link];
+  }
+  while (!open.empty()) {
+    for (const std::size_t i : open) {
+      rates[i] = payload_rate;
+      for (const int link : flows[i].links)
+        rates[i] = std::min(rates[i], (capacity(link) - used[link]) / users[link]);
+    }
+    const double least = rates[std::ranges::min(open, {}, [&](std::size_t i) { return rates[i]; })];
+    std::erase_if(open, [&](std::size_t i) {
+      if (rates[i] > least) return false;
+      for (const int link : flows[i].links) {
+        used[link] += least;
+        --users[link];
+      }
+      return true;
+    });
+  }
+  return rates;
+}
+
+void Cluster::carry(std::vector<Flow>& flows) {
+  const bool flapping = std::ranges::any_of(health, [](const Health& own) { return own.flap > 0; });
+  const double start = seconds;
+  while (std::ranges::any_of(flows, [](const Flow& flow) { return flow.left > 0; })) {
+    const std::vector<double> rates = fair_rates(flows);
+    double step = flapping ? 0.05 : 1e9;
+    for (std::size_t i = 0; i < flows.size(); ++i) {
+      if (flows[i].left > 0) step = std::min(step, 1.000001 * flows[i].left / rates[i]);
+    }
+    seconds += step;
+    for (std::size_t i = 0; i < flows.size(); ++i) {
+      if (flows[i].left > 0) flows[i].took = seconds - start;
+      flows[i].left -= step * rates[i];
+    }
+  }
+}
+
+PairResult Cluster::echo(const Probe::Pair& pair) {
+  double survives = 1;
+  const std::vector<int> there = path(pair.from, pair.to);
+  for (const std::vector<int>& way : {there, path(pair.to, pair.from)}) {
+    for (const int link : way) survives *= 1 - health[link].loss;
+  }
+  const bool lags = hosts_[pair.from] == laggard || hosts_[pair.to] == laggard;
+  const double one_way = (1e-6 + (0.15e-6 * static_cast<double>(there.size()))) * (lags ? 9 : 1) * jitter();
+  const bool stalls = uniform() > std::pow(survives, pair.messages) || uniform() < spoilt / 2;
+  return {PairResult::Outcome::timed, one_way, stalls ? retransmission_seconds : 1e-3 * uniform()};
+}
+
+std::vector<PairResult> Cluster::run(const Probe& probe) {
+  std::vector<PairResult> results(probe.pairs.size());
+  std::vector<Flow> flows(probe.pairs.size());
+  std::vector<bool> busy(health.size());
+  double wait = 0.03;
+  for (std::size_t i = 0; const Probe::Pair& pair : probe.pairs) {
+    if (!connects(pair.from, pair.to)) {
+      wait = probe.deadline;
+    } else if (probe.bytes == 0) {
+      wait = std::max(wait, (results[i] = echo(pair)).longest);
+    } else {
+      flows[i] = {path(pair.from, pair.to), static_cast<double>(probe.bytes) * pair.messages};
+      for (const int link : flows[i].links) {
+        collisions += busy[link] ? 1 : 0;
+        busy[link] = true;
+        flows[i].left *= 1 + (40 * health[link].loss * uniform());  // What is sent again.
+      }
+    }
+    ++i;
+  }
+  carry(flows);
+  seconds += wait;
+  for (std::size_t i = 0; i < flows.size(); ++i) {
+    if (flows[i].took > 0)
+      results[i] = {PairResult::Outcome::timed, (flows[i].took + 5e-6) * jitter() / probe.pairs[i].messages};
+  }
+  return results;
+}
+
+fabricprobe::TrialResult Cluster::run(const fabricprobe::Trial& /*trial*/) {
+  throw std::logic_error("only probes are simulated");
+}
+
+std::vector<fabricprobe::SurveyAnswer> Cluster::survey(const fabricprobe::Survey& survey) {
+  fabricprobe::SurveyAnswer answer;
+  for (int rail = 0; rail < wiring_.shape.rails; ++rail) {
+    fabricprobe::HostAdapter& adapter = answer.inventory.adapters.emplace_back();
+    adapter.name = fmt::format("mlx5_{}", rail);
+    adapter.pcie.pci = fmt::format("0000:{:02x}:00.0", rail + 1);
+    adapter.ports = {{.state = "active", .link_layer = "InfiniBand", .rate_gbs = port_gbs}};
+  }
+  return {survey.ranks.size(), answer};
+}
+
+std::vector<fabricprobe::DeviceStatus> Cluster::open_devices(const fabricprobe::DevicePlan& plan) {
+  for (std::size_t rank = 0; const auto& choice : plan.choices)
+    rails_[rank++] = choice.adapter.empty() ? 0 : choice.adapter.back() - '0';
+  return std::vector<fabricprobe::DeviceStatus>(ranks_.size());
+}
+
+Printed Cluster::isolate(const fabricprobe::NetworkSource& knowledge, bool matrix) {
+  find_lost();
+  fabricprobe::IsolateRequest request;
+  request.network = knowledge;
+  request.hardware.prefer_rails = true;
+  request.matrix = matrix;
+  fabricprobe::Console console("fabric-isolate", /*json=*/true);
+  testing::internal::CaptureStdout();
+  run_isolation(request, *this, console);
+  const std::string output = testing::internal::GetCapturedStdout();
+
+  Printed printed;
+  for (const std::string_view line : fabricprobe::split(output, "\n")) {
+    if (line.starts_with(R"({"kind":"finding")")) printed.findings.push_back(Json::parse(line));
+    if (line.starts_with(R"({"kind":"summary")")) printed.summary = Json::parse(line);
+  }
+  return printed;
+}
+
+}  // namespace simulation

@@ -1,0 +1,102 @@
+// fabric-isolate on simulated clusters, one case at a time.
+#include <fmt/ranges.h>
+#include <gmock/gmock.h>
+
+#include "fabricprobe/isolate/results.hpp"
+#include "simulation/cluster.hpp"
+#include "support/scratch_dir.hpp"
+
+namespace simulation {
+namespace {
+
+using testing::Contains;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+
+/// "slow-host n002 send", with a question mark unless it is proven.
+std::vector<std::string> accused(const Printed& printed) {
+  std::vector<std::string> lines;
+  for (const Json& finding : printed.findings) {
+    std::vector<std::string> words{finding["cause"]};
+    for (const char* key : {"switches", "hosts", "links"})
+      std::ranges::copy(finding.value(key, std::vector<std::string>()), std::back_inserter(words));
+    for (const char* key : {"adapter", "side"}) {
+      if (!finding.value(key, "").empty()) words.push_back(finding[key]);
+    }
+    lines.push_back(fmt::format("{}{}", fmt::join(words, " "), finding.value("proven", true) ? "" : "?"));
+  }
+  return lines;
+}
+
+class Isolate : public testing::Test {
+ protected:
+  fabricprobe::NetworkSource dumps(const Wiring& wiring) {
+    return {dir.write("cabling", wiring.ibnetdiscover()), dir.write("tables", wiring.dump_fts())};
+  }
+
+  ScratchDir dir;
+};
+
+TEST_F(Isolate, TellsSidesLinksAndLatencyApartWithoutACollision) {
+  const Wiring wiring({});
+  Cluster cluster(wiring, 1);
+  cluster["n002"].share = 0.5;
+  cluster["leaf2:2"].share = 0.8;
+  cluster["spine1:2"].share = 0.5;
+  cluster.laggard = 14;
+  EXPECT_THAT(
+      accused(cluster.isolate(dumps(wiring))),
+      ElementsAre("slow-host n002 send", "slow-host n009 receive", "slow-link spine1:2?", "slow-host n014"));
+  EXPECT_EQ(cluster.collisions, 0);
+}
+
+TEST_F(Isolate, LinksThatAlwaysGoTogetherAreASet) {
+  const Wiring wiring({.leaves = 2});
+  Cluster cluster(wiring, 1);
+  cluster["leaf0:6"].share = 0.5;
+  const Printed printed = cluster.isolate(dumps(wiring));
+  ASSERT_THAT(accused(printed), ElementsAre("slow-link leaf0:6 spine1:2?"));
+  EXPECT_EQ(printed.findings[0]["ambiguous"], true);
+}
+
+TEST_F(Isolate, WithNoTopologyItStillFindsHostsAndBlamesNoneForALink) {
+  const Wiring wiring({.leaves = 8, .hosts = 8, .uplinks = 4});
+  for (int seed = 0; seed < 20; ++seed) {
+    Cluster cluster(wiring, seed);
+    cluster.noise = 0.03;
+    for (const char* link : {"n021", "leaf2:6", "leaf5:10", "spine1:6"}) cluster[link].share = 0.6;
+    EXPECT_THAT(accused(cluster.isolate({})), ElementsAre("slow-host n021 both?", "inconclusive?")) << seed;
+  }
+}
+
+TEST_F(Isolate, EveryRailIsTestedAndTheAdapterIsNamed) {
+  const Wiring wiring({.rails = 8});
+  Cluster cluster(wiring, 1);
+  cluster.health[wiring.nodes[wiring.adapter(7, 3)].out[0]].share = 0.5;
+  const Printed printed = cluster.isolate(dumps(wiring));
+  EXPECT_THAT(accused(printed), ElementsAre("slow-host n007 mlx5_3 send"));
+  EXPECT_EQ(printed.summary["rails"].size(), 8);
+}
+
+TEST_F(Isolate, AHealthyFabricPassesOnlyIfItsLinksAreKnown) {
+  const Wiring wiring({.uplinks = 2});
+  EXPECT_EQ(Cluster(wiring, 1).isolate(dumps(wiring)).summary["result"], "pass");
+  const Printed blind = Cluster(wiring, 1).isolate({});
+  EXPECT_THAT(blind.findings, IsEmpty());
+  EXPECT_EQ(blind.summary["result"], "incomplete");
+  EXPECT_THAT(blind.summary["unchecked"].get<std::vector<std::string>>(), Contains(HasSubstr("each link")));
+}
+
+TEST_F(Isolate, NoNameInADrainCommandStandsForOtherNodes) {
+  const std::vector<std::string> hosts{
+      "Node7.example.org", "ALL", "n[1-9]", "a,b", "a b", "a\tb", "a/b", ".x"};
+  fabricprobe::FabricCheck check;
+  check.findings = {{.cause = "dead-host", .hosts = hosts}};
+  const fabricprobe::IsolationSummary summary = summary_of(hosts, check);
+  EXPECT_EQ(summary.exclude, "Node7");
+  EXPECT_EQ(summary.drain.size(), 1);
+}
+
+}  // namespace
+}  // namespace simulation
