@@ -21,6 +21,10 @@ if [ "$(wc -l <"$out/healthy.hosts")" -lt "$needed" ]; then
   echo "Fewer than $needed hosts are healthy, so the job is not started." >&2
   exit 1
 fi
+if grep -q '"broken_pairs":[1-9]' "$out/journal.jsonl"; then
+  echo "Some healthy hosts cannot reach each other, so the job is not started." >&2
+  exit 1
+fi
 
 fabricprobe order "${fabric[@]}" --hostfile "$out/healthy.hosts" --nodes "$needed" --ppn "$ppn" --format slurm >"$out/job.hosts" || exit
 SLURM_HOSTFILE=$out/job.hosts exec srun --mpi=pmix --nodes="$needed" --ntasks=$((needed * ppn)) --distribution=arbitrary "$@"

@@ -43,13 +43,13 @@ TEST_F(LabHang, ACutUplinkIsNamedAndNoHost) {
   EXPECT_EQ(finding["links"].dump(), R"(["leaf1:3","spine0:2"])");
 }
 
-TEST_F(LabHang, AHostThatIsCutFromTheStartNamesItself) {
-  for (const char* host : {"n001", "n000"}) {
-    const Outcome outcome = run(
-        fmt::format("lab --leaves 2 --cut {} timeout 100 mpirun fabric-isolate --timeout 3 --json", host));
-    EXPECT_EQ(outcome.status, 3) << outcome;
-    EXPECT_EQ(outcome.records("finding").at(0)["hosts"][0], host);
-  }
+TEST_F(LabHang, ASweepNamesEveryHostThatIsCutFromTheStart) {
+  const Outcome outcome =
+      run("lab --leaves 2 --cut n000 --cut n005 timeout 100 mpirun alltoall-sweep --timeout 3 --json");
+  EXPECT_EQ(outcome.status, 3) << outcome;
+  EXPECT_EQ(outcome.records("summary").at(0)["result"], "fail");
+  EXPECT_THAT(outcome.records("finding").at(0)["hosts"].get<std::set<std::string>>(),
+              testing::ElementsAre("n000", "n005"));
 }
 
 class Interrupted : public ShellTest {
@@ -96,6 +96,32 @@ TEST_F(Interrupted, AFullDiskIsAnErrorAndLosesNothing) {
   EXPECT_EQ(full.status, 3) << full;
   EXPECT_EQ(occurrences(full.err, "No space left"), 1);
   expect_complete_without_duplicates();
+}
+
+TEST_F(Interrupted, ADiskThatFillsUpAtThePlotsIsAnErrorAndLeavesNoEmptyOne) {
+  const std::string brief = "mpirun-hosts 2 1 alltoall-sweep --order given -b 1K -e 2K -i 1K -n 1 --out";
+  const Outcome full = run(fmt::format(
+      R"sh(mkdir small; unshare --map-root-user --mount mount -t tmpfs none small || exit 77
+    {0} roomy >/dev/null; rm roomy/*.png roomy/*.svg
+    unshare --map-root-user --mount sh -c 'mount -t tmpfs -o size=$(($(du -sk roomy | cut -f1) + 8))k none small
+      {0} small/out --json; status=$?; cp -r small/out .; exit $status')sh",
+      brief));
+  if (full.status == 77) GTEST_SKIP() << full.err;
+  EXPECT_EQ(full.status, 3) << full;
+  EXPECT_THAT(full.err, HasSubstr("disk is full"));
+  EXPECT_EQ(run("find out -empty").out, "");
+}
+
+TEST_F(Interrupted, ResumeRefusesOtherRoutesAndOtherCableRates) {
+  const std::string resumed =
+      "mpirun-hosts 2 1 sh -c 'FABRICPROBE_HOST=c00$((1 + 4 * OMPI_COMM_WORLD_RANK)) exec alltoall-sweep "
+      "--topology cabling --routes tables --order given -b 1K -n 1 --threshold 0 --out out --resume'";
+  const std::string restore =
+      R"(cp "$DATA/small16/ibnetdiscover.txt" cabling; cp "$DATA/small16/dump_fts.txt" tables; )";
+  ASSERT_EQ(run(restore + resumed).status, 0);
+  expect_refusal("sed -i 's/ 005 : (Channel/ 006 : (Channel/' tables; " + resumed, "differs in routes");
+  expect_refusal(restore + "sed -i s/4xQDR/4xSDR/ cabling; " + resumed, "differs in cable_rates");
+  EXPECT_EQ(run(restore + "echo >>tables; " + resumed).status, 0);
 }
 
 }  // namespace

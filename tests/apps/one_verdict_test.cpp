@@ -12,14 +12,15 @@ using testing::HasSubstr;
 using testing::IsEmpty;
 using testing::Not;
 
-class OneVerdict : public ShellTest {
+class LabOneVerdict : public LabTest {
  protected:
-  /// Rates so low that no machine is slower than predicted, unless `rates` says otherwise.
-  static std::string sweep(const std::string& out,
-                           const std::string& rates = "--host-rate 1e-6 --link-rate 1e-6") {
-    return fmt::format(
-        "alltoall-sweep --topology fattree:leaves=1,hosts=2 {} --order given -b 1M -n 2 --out {}", rates,
-        out);
+  /// On a lab of two hosts, in which `shell` is run first by each rank. It returns the exit status.
+  int sweep(const std::string& out, const std::string& options = "", const std::string& shell = "true") {
+    dir.write(
+        "rank",
+        fmt::format("{}; exec alltoall-sweep --topology $LAB_TOPOLOGY --order given -b 1M -n 2 --out {} {}",
+                    shell, out, options));
+    return run("lab --leaves 1 --hosts 2 --rate 20 mpirun sh rank").status;
   }
 
   /// `cause` is what `explain` must name first at that level, and `headline` and `remark` are what `report`
@@ -45,20 +46,17 @@ class OneVerdict : public ShellTest {
   }
 };
 
-TEST_F(OneVerdict, HealthySlowWrongHungResumedAndUnfinishedRuns) {
-  EXPECT_EQ(run("mpirun-hosts 2 1 " + sweep("healthy")).status, 0);
+TEST_F(LabOneVerdict, HealthySlowWrongHungResumedAndUnfinishedRuns) {
+  EXPECT_EQ(sweep("healthy"), 0);
   expect_agreement("healthy", "fine", "", "No fault found", "No regression");
 
-  EXPECT_EQ(run("mpirun-hosts 2 1 " + sweep("slow", "--host-rate 1e6 --link-rate 1e6 --latency 0")).status,
-            0);
+  EXPECT_EQ(sweep("slow", "--host-rate 1 --threshold 0 --skip-links"), 0);
   expect_agreement("slow", "warning", "slow-points", "Slower than predicted",
                    "slow has 1 point slower than predicted");
 
-  EXPECT_EQ(
-      run(R"(mpirun-hosts 2 1 sh -c '[ $FABRICPROBE_HOST = n000 ] || export LD_PRELOAD="$BUILD/tests/apps/libcorrupt.so"; exec )" +
-          sweep("wrong") + "'")
-          .status,
-      1);
+  EXPECT_EQ(sweep("wrong", "",
+                  R"sh([ $(hostname) = n000 ] || export LD_PRELOAD="$BUILD/tests/apps/libcorrupt.so")sh"),
+            1);
   expect_agreement("wrong", "fault", "wrong-data", "Wrong data: n000", "new wrong-data");
 
   run("mkdir unfinished; head -n -1 healthy/journal.jsonl >unfinished/journal.jsonl");
@@ -69,7 +67,7 @@ TEST_F(OneVerdict, HealthySlowWrongHungResumedAndUnfinishedRuns) {
          cp -r hung resumed)");
   expect_agreement("hung", "fault", "hang", "Hang: n006", "new hang");
 
-  EXPECT_EQ(run("mpirun-hosts 2 1 " + sweep("resumed") + " --resume").status, 0);
+  EXPECT_EQ(sweep("resumed", "--resume"), 0);
   expect_agreement("resumed", "warning", "hang", "finished when it was resumed", "resumed got past 1 hang");
 
   run(R"(grep '"cause":"hang"' hung/journal.jsonl >>resumed/journal.jsonl)");

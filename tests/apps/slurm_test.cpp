@@ -55,4 +55,14 @@ TEST_F(LabSlurm, TheHealthCheckRunsTheJobWithoutTheSlowHost) {
   EXPECT_THAT(outcome.err, HasSubstr("scontrol update NodeName=n004 State=DRAIN"));
 }
 
+TEST_F(LabSlurm, TheHealthCheckUsesItsSpareNodesForDeadHostsEvenRankZeros) {
+  const Outcome outcome = in_slurm(
+      R"sh(NEEDED=4 sbatch --wait --quiet --nodes=6 --output=log "$SOURCE/scripts/slurm/health-check.sbatch" sh -c 'touch ran.$(hostname)'
+    echo ran.*; cat log >&2)sh",
+      "--cut n000 --cut n004");
+  EXPECT_EQ(outcome.out, "ran.n001 ran.n002 ran.n003 ran.n005\n") << outcome;
+  EXPECT_THAT(outcome.err,
+              testing::AllOf(HasSubstr("NodeName=n000 State=DRAIN"), HasSubstr("NodeName=n004 State=DRAIN")));
+}
+
 }  // namespace

@@ -1,9 +1,9 @@
 // fabric-isolate on simulated clusters, one case at a time.
-#include <fmt/ranges.h>
 #include <gmock/gmock.h>
 
 #include "fabricprobe/isolate/results.hpp"
 #include "simulation/cluster.hpp"
+#include "support/findings.hpp"
 #include "support/scratch_dir.hpp"
 
 namespace simulation {
@@ -13,21 +13,6 @@ using testing::Contains;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
-
-/// "slow-host n002 send", with a question mark unless it is proven.
-std::vector<std::string> accused(const Printed& printed) {
-  std::vector<std::string> lines;
-  for (const Json& finding : printed.findings) {
-    std::vector<std::string> words{finding["cause"]};
-    for (const char* key : {"switches", "hosts", "links"})
-      std::ranges::copy(finding.value(key, std::vector<std::string>()), std::back_inserter(words));
-    for (const char* key : {"adapter", "side"}) {
-      if (!finding.value(key, "").empty()) words.push_back(finding[key]);
-    }
-    lines.push_back(fmt::format("{}{}", fmt::join(words, " "), finding.value("proven", true) ? "" : "?"));
-  }
-  return lines;
-}
 
 class Isolate : public testing::Test {
  protected:
@@ -46,7 +31,7 @@ TEST_F(Isolate, TellsSidesLinksAndLatencyApartWithoutACollision) {
   cluster["spine1:2"].share = 0.5;
   cluster.laggard = 14;
   EXPECT_THAT(
-      accused(cluster.isolate(dumps(wiring))),
+      accused(cluster.isolate(dumps(wiring)).findings),
       ElementsAre("slow-host n002 send", "slow-host n009 receive", "slow-link spine1:2?", "slow-host n014"));
   EXPECT_EQ(cluster.collisions, 0);
 }
@@ -56,7 +41,7 @@ TEST_F(Isolate, LinksThatAlwaysGoTogetherAreASet) {
   Cluster cluster(wiring, 1);
   cluster["leaf0:6"].share = 0.5;
   const Printed printed = cluster.isolate(dumps(wiring));
-  ASSERT_THAT(accused(printed), ElementsAre("slow-link leaf0:6 spine1:2?"));
+  ASSERT_THAT(accused(printed.findings), ElementsAre("slow-link leaf0:6 spine1:2?"));
   EXPECT_EQ(printed.findings[0]["ambiguous"], true);
 }
 
@@ -66,7 +51,8 @@ TEST_F(Isolate, WithNoTopologyItStillFindsHostsAndBlamesNoneForALink) {
     Cluster cluster(wiring, seed);
     cluster.noise = 0.03;
     for (const char* link : {"n021", "leaf2:6", "leaf5:10", "spine1:6"}) cluster[link].share = 0.6;
-    EXPECT_THAT(accused(cluster.isolate({})), ElementsAre("slow-host n021 both?", "inconclusive?")) << seed;
+    EXPECT_THAT(accused(cluster.isolate({}).findings), ElementsAre("slow-host n021 both?", "inconclusive?"))
+        << seed;
   }
 }
 
@@ -75,7 +61,7 @@ TEST_F(Isolate, EveryRailIsTestedAndTheAdapterIsNamed) {
   Cluster cluster(wiring, 1);
   cluster.health[wiring.nodes[wiring.adapter(7, 3)].out[0]].share = 0.5;
   const Printed printed = cluster.isolate(dumps(wiring));
-  EXPECT_THAT(accused(printed), ElementsAre("slow-host n007 mlx5_3 send"));
+  EXPECT_THAT(accused(printed.findings), ElementsAre("slow-host n007 mlx5_3 send"));
   EXPECT_EQ(printed.summary["rails"].size(), 8);
 }
 

@@ -57,7 +57,7 @@ TEST(Scoreboard, NearlyEveryFaultIsFoundAmong1024NoisyHosts) {
              tally.most_seconds);
   EXPECT_GE(tally.found, 0.99 * tally.faults);
   EXPECT_LE(tally.trials_with_false_accusations, 2);
-  EXPECT_LE(tally.most_rounds, 64);
+  EXPECT_LE(tally.most_seconds, 60);
 }
 
 }  // namespace

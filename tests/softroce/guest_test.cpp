@@ -79,9 +79,20 @@ TEST_F(SoftRoce, ALinkThatFailsDuringASweepIsNamedWithTheAdaptersReason) {
   EXPECT_THAT(finding["evidence"].get<std::string>(), HasSubstr("retry counter exceeded"));
 }
 
-TEST_F(SoftRoce, FabricIsolateTestsEachRail) {
+TEST_F(SoftRoce, AHangIsTracedAlongTheRailThatFailed) {
+  const Outcome outcome =
+      run(cut("1_2") + launch(4,
+                              "alltoall-sweep --transport verbs --json --timeout 10 --nodes 4 -b 64K "
+                              "--device rxe1_0,rxe1_1,rxe1_2,rxe1_3"));
+  EXPECT_EQ(outcome.status, 3) << outcome;
+  const auto finding = outcome.records("finding").at(0);
+  EXPECT_EQ(finding["hosts"].dump(), R"(["n002"])") << outcome;
+  EXPECT_EQ(finding["adapter"], "rxe1_2");
+}
+
+TEST_F(SoftRoce, FabricIsolateTestsEachRailByDefault) {
   const long before = bytes_sent("nic1_2");
-  const Outcome outcome = run(launch(3, "fabric-isolate --transport verbs --json"));
+  const Outcome outcome = run(launch(3, "fabric-isolate --json"));
   EXPECT_LE(outcome.status, 1) << outcome;  // An emulator's speed is too unsteady to promise no finding.
   const auto rails = outcome.records("summary").at(0)["rails"];
   ASSERT_EQ(rails.size(), 2);

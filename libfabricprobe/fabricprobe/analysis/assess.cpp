@@ -13,7 +13,9 @@ namespace {
 std::vector<std::string> titles_of(const std::vector<Finding>& faults) {
   std::vector<Finding> merged;
   for (const Finding& fault : faults) {
-    const auto same = std::ranges::find(merged, fault.cause, &Finding::cause);
+    const auto same = std::ranges::find_if(merged, [&](const Finding& other) {
+      return std::tie(other.cause, other.proven) == std::tie(fault.cause, fault.proven);
+    });
     if (same == merged.end()) {
       merged.push_back(fault);
       continue;
@@ -26,7 +28,10 @@ std::vector<std::string> titles_of(const std::vector<Finding>& faults) {
     }
   }
   std::vector<std::string> titles;
-  std::ranges::transform(merged, std::back_inserter(titles), title_of);
+  for (const Finding& fault : merged) {
+    const bool names_parts = fault.hosts.size() + fault.links.size() + fault.switches.size() > 0;
+    titles.push_back(title_of(fault) + (names_parts && fault.proven == false ? " (suspected)" : ""));
+  }
   return titles;
 }
 
@@ -109,8 +114,9 @@ class Assessor {
 
   void add_figures() {
     const bool measured = std::ranges::any_of(points_, [](const Point* p) { return p->time_us.has_value(); });
-    const auto judged =
-        std::ranges::count_if(points_, [](const Point* p) { return p->time_us && p->predicted_us; });
+    const auto judged = std::ranges::count_if(points_, [](const Point* p) {
+      return p->time_us && p->predicted_us && p->verdict != Verdict::faster_than_predicted;
+    });
     if (judged > 0)
       lead(Standing::fine,
            fmt::format("No fault found: {} as predicted", counted(judged, "point is", "points are")));

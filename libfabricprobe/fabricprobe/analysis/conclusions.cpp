@@ -36,13 +36,20 @@ void add_misfits(const Points& points, Verdict verdict, Conclusions& found) {
   const Point* worst = std::ranges::max(
       odd, {}, [&](const Point* p) { return std::pair(p->size, slow ? ratio(p) : -ratio(p)); });
   const std::string title = counted(odd.size(), "point") + (slow ? " slower" : " faster") + " than predicted";
-  found.push_back({{.cause = slow ? Cause("slow-points") : Cause("fast-points"),
-                    .evidence = fmt::format("{} took {} times as long as its routes and cables explain",
-                                            worst->label(), format_figure(ratio(worst))),
-                    .title = title},
-                   fmt::format("{} than predicted in {} of {}", slow ? "Slower" : "Faster", odd.size(),
-                               counted(points.size(), "point")),
-                   {"the cause of " + title}});
+  Conclusion& said = found.emplace_back(
+      Finding{.cause = slow ? Cause("slow-points") : Cause("fast-points"),
+              .evidence = fmt::format("{} took {} times as long as its routes and cables explain",
+                                      worst->label(), format_figure(ratio(worst))),
+              .title = title});
+  // Buffers and bursts let short messages beat the wire, and no conclusion is drawn from those.
+  if (!slow && worst->size < std::ranges::max(points, {}, &Point::size)->size) {
+    said.finding.level = Level::note;
+    said.finding.advice = "The model does not fit messages so short, so go by the largest size.";
+    return;
+  }
+  said.headline = fmt::format("{} than predicted in {} of {}", slow ? "Slower" : "Faster", odd.size(),
+                              counted(points.size(), "point"));
+  said.open = {"the cause of " + title};
 }
 
 void add_unfinished(const Run& run, Conclusions& found) {

@@ -49,6 +49,7 @@ const PathRecord* Evidence::find(const Path& path) const {
 
 void Evidence::add(const Path& path, const Reading& reading) {
   PathRecord& record = record_of(path);
+  const bool was_watched = record.watched;
   record.add(reading, tolerance_);
   const bool good = record.condition == Condition::good;
   for (const Part part : path.parts) {
@@ -56,7 +57,7 @@ void Evidence::add(const Path& path, const Reading& reading) {
     const double level = reading.level + (map_->is_nic(part) ? reading.allowance : 0);
     second = std::max(second, std::min(best, level));
     best = std::max(best, level);
-    parts_[part].watched |= good && record.retests >= PathRecord::watch;
+    parts_[part].watched += static_cast<int>(record.watched) - static_cast<int>(was_watched);
   }
   unsettled_[{path.from, path.to}] = &record;
   if (good && record.retests >= record.retests_wanted) unsettled_.erase({path.from, path.to});
@@ -85,7 +86,7 @@ std::vector<Part> Evidence::in_doubt(const PathRecord& record) const {
   std::vector<Part> parts = record.condition == Condition::slow ? always_slow(record) : std::vector<Part>();
   if (parts.empty())
     std::ranges::copy_if(record.path.parts, std::back_inserter(parts),
-                         [&](Part p) { return !parts_[p].watched; });
+                         [&](Part p) { return parts_[p].watched == 0; });
   return parts;
 }
 
@@ -158,8 +159,8 @@ void Evidence::call_witness(Part part, const std::set<Part>& shunned, std::size_
     const PathRecord* known = find(path);
     return taint(path) > most_shunned || (known != nullptr && (known->bad() || known->retests >= retests));
   });
-  ++own.witnesses;
   if (paths.empty()) return;
+  ++own.witnesses;
   PathRecord& witness = record_of(std::ranges::min(paths, {}, [&](const Path& path) {
     const PathRecord* known = find(path);
     const bool was_good = known != nullptr && known->condition == Condition::good;
@@ -173,9 +174,8 @@ void Evidence::call_witnesses(const Fault& fault, const std::set<Part>& suspects
   const PathRecord& first = *fault.paths.front();
   const bool steady = first.condition == Condition::slow && !always_slow(first).empty();
   // A second path shows that a fault which comes and goes is the part's, and not one pair's.
-  if (steady ? fault.certain : fault.parts.size() == 1 && fault.paths.size() > 2) return;
-  if (fault.parts.size() == 1 && fault.paths.size() > 1 && steady && map_->knowledge() == Knowledge::nothing)
-    return;
+  const bool settled = fault.certain || (fault.parts.size() == 1 && map_->knowledge() == Knowledge::nothing);
+  if (settled && fault.paths.size() > (!steady ? 2 : fault.certain ? 0 : 1)) return;
   const std::vector<Part> doubts = in_doubt(first);
   std::set<Part> shunned = suspects;
   std::ranges::transform(doubts, std::inserter(shunned, shunned.end()), ProbeMap::whole);

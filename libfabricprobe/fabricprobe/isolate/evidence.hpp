@@ -58,7 +58,7 @@ class Evidence {
  private:
   struct PartRecord {
     std::array<double, 2> best{Reading::silent * 2, Reading::silent * 2};
-    bool watched = false;  ///< A path across it was good for a whole watch.
+    int watched = 0;  ///< Of its paths.
     int witnesses = 0;
     std::vector<const PathRecord*> paths;
   };

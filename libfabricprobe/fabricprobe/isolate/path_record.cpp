@@ -29,6 +29,7 @@ void PathRecord::add(const Reading& reading, const Tolerance& tolerance) {
     if (strike) strikes.push_back(seen.level);
     calm = strike ? 0 : calm + (seen.retest ? 1 : 0);
   }
+  watched = strikes.empty() && calm >= watch && median(levels) >= tolerance.slow();
   if (levels.empty()) {
     level = std::ranges::max(readings, {}, &Reading::level).level;
     condition = Condition::crowded;
@@ -38,7 +39,8 @@ void PathRecord::add(const Reading& reading, const Tolerance& tolerance) {
 
   level = median(levels);
   const bool lags = level < tolerance.slow();
-  const bool always = lags && quantile(levels, 0.9) < tolerance.clears(level);
+  // Packets are lost by chance, so even a path that stalls every time has a fault that comes and goes.
+  const bool always = lags && level != Reading::stalled && quantile(levels, 0.9) < tolerance.clears(level);
   if (always && retests >= (level <= Reading::silent ? retests_of_silence : retests_to_convict)) {
     condition = Condition::slow;
   } else if (!always && retests >= retests_to_convict && strikes.size() >= strikes_to_convict) {

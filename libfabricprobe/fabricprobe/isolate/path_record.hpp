@@ -56,6 +56,7 @@ struct PathRecord {
   Condition condition = Condition::good;
   double level = 0;  ///< The middle of its readings, or if it is unsteady of the slow ones.
   int retests = 0;
+  bool watched = false;     ///< It has been good for a whole watch, and never clearly slow.
   bool needs_solo = false;  ///< A collision on a hidden cable has yet to be ruled out.
 
   void add(const Reading& reading, const Tolerance& tolerance);

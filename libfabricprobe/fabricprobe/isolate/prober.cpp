@@ -28,8 +28,9 @@ PairResult Prober::between_lost(const Path& path) const {
   const RankInfo& a = rank(path.from);
   const RankInfo& b = rank(path.to);
   if (a.lost != b.lost || (a.island.valid() && b.island.valid() && a.island != b.island)) return {};
-  // Ranks of one island may hear each other only through a third, but not if they share a switch.
-  const bool hear = a.island.valid() && b.island.valid() && map_->near(path.from, path.to);
+  // Ranks of one island may hear each other only through a third, which says nothing of the links between
+  // them.
+  const bool hear = a.island.valid() && b.island.valid() && (path.hidden || map_->near(path.from, path.to));
   return {hear ? PairResult::Outcome::timed : PairResult::Outcome::untried};
 }
 

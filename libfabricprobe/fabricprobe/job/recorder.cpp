@@ -21,6 +21,7 @@ void check_same_config(const Record& before, const Record& now, const std::strin
 
 /// `run` has all its other entries.
 Summary assessed(Run run, Summary summary) {
+  summary.result = Result::incomplete;  // One with none is of release 1.0, which is read with more doubt.
   run.add(summary);
   const Assessment assessment = assess({run});
   summary.result = assessment.result();

@@ -186,9 +186,10 @@ void draw_plots(const fs::path& folder, const Notify& notify) {
   }
   const fs::path program = fs::read_symlink("/proc/self/exe").parent_path() / "fabricprobe-plot";
   const auto drawn = run_process({program, folder});
-  if (drawn && drawn->succeeded) return notify(fmt::format("the journal, tables and plots are in {}", where));
-  throw RunError("tables are in {}, but {} failed: {}", where, program.string(),
-                 drawn ? trim(drawn->output) : "it is missing");
+  if (!drawn) return notify(fmt::format("tables are in {}, but {} is missing", where, program.string()));
+  if (!drawn->succeeded)
+    throw RunError("tables are in {}, but {} failed: {}", where, program.string(), trim(drawn->output));
+  notify(fmt::format("the journal, tables and plots are in {}", where));
 }
 
 }  // namespace fabricprobe

@@ -129,6 +129,7 @@ void examine_slow_flows(const TimedFlows& timed, const Allocation& allocation, c
     }
   }
   for (const auto& [link, flows] : colliding) {
+    if (link.valid() && flows.size() == 1) continue;  // Its partners were not among those retested.
     MeasuredCollision collision{retimed(flows, timed, worst_round, per_node)};
     if (link.valid()) {
       collision.link = network->fabric().name(link);
