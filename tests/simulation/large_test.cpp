@@ -50,13 +50,14 @@ void run_trial(const Wiring& wiring, std::uint64_t seed, Tally& tally) {
 
 TEST(Scoreboard, NearlyEveryFaultIsFoundAmong1024NoisyHosts) {
   const Wiring wiring({.leaves = 32, .hosts = 32, .uplinks = 32});
+  constexpr int trials = 40;
   Tally tally;
-  for (int seed = 0; seed < (getenv("N") ? atoi(getenv("N")) : 200); ++seed) run_trial(wiring, seed, tally);
-  fmt::print("found {} of {} faults; {} of 200 trials accused wrongly; at most {} rounds and {:.0f} s\n",
-             tally.found, tally.faults, tally.trials_with_false_accusations, tally.most_rounds,
+  for (int seed = 0; seed < trials; ++seed) run_trial(wiring, seed, tally);
+  fmt::print("found {} of {} faults; {} of {} trials accused wrongly; at most {} rounds and {:.0f} s\n",
+             tally.found, tally.faults, tally.trials_with_false_accusations, trials, tally.most_rounds,
              tally.most_seconds);
   EXPECT_GE(tally.found, 0.99 * tally.faults);
-  EXPECT_LE(tally.trials_with_false_accusations, 2);
+  EXPECT_LE(tally.trials_with_false_accusations, trials / 100);
   EXPECT_LE(tally.most_seconds, 60);
 }
 

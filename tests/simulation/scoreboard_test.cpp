@@ -178,14 +178,9 @@ TEST(Scoreboard, NoHealthyPartIsAccusedAndNoFaultPasses) {
     GTEST_SKIP() << Trial(std::stoi(one)).story();
 
   std::map<Knowledge, Score> scores;
-  const char* e = getenv("FROM");
-  const char* t = getenv("TO");  // TMP
-  for (int number = e ? atoi(e) : 0; number < (t ? atoi(t) : 5000); ++number) {
+  for (int number = 0; number < 5000; ++number) {
     const Trial trial(number);
-    if (e)
-      fmt::print("T{} {}{}", number, trial.is_wrong() ? "WRONG " : "", trial.story());
-    else  // TMP
-      EXPECT_FALSE(trial.is_wrong()) << number << ": " << trial.story();
+    EXPECT_FALSE(trial.is_wrong()) << number << ": " << trial.story();
     trial.add_to(scores);
   }
   fmt::print(

@@ -36,8 +36,7 @@ class Checker {
           fmt::format("each of the {} adapters of a host, since MPI does not say which it uses ({})", ports,
                       no_rails.empty() ? "--transport verbs tests all" : no_rails));
     }
-    for (const RailSearch& search : searches)
-      std::ranges::move(findings_of(search), std::back_inserter(check_.findings));
+    std::ranges::move(findings_of(searches), std::back_inserter(check_.findings));
     std::ranges::move(gaps_of(searches), std::back_inserter(check_.unchecked));
     std::ranges::copy_if(allocation_.pool(), std::back_inserter(check_.lost), [&](const std::string& host) {
       return allocation_.rank_map().lost_rank_on(host).valid();

@@ -10,15 +10,6 @@
 namespace fabricprobe {
 namespace {
 
-std::set<Part> suspects_of(const Isolation& seen) {
-  std::set<Part> suspects;
-  for (const std::optional<Evidence>* evidence : {&seen.echoes, &seen.streams}) {
-    for (const Fault& fault : *evidence ? (*evidence)->faults() : std::vector<Fault>())
-      suspects.insert(fault.parts.begin(), fault.parts.end());
-  }
-  return suspects;
-}
-
 bool is_cleared(const Isolation& seen, Part part) {
   if (seen.streams_wanted) return seen.streams && seen.streams->is_cleared(part);
   return seen.echoes && seen.echoes->is_cleared(ProbeMap::whole(part));
@@ -39,7 +30,7 @@ std::string why_no_links(const ProbeMap& map) {
 std::map<Part, std::optional<double>> best_shares(const Isolation& seen, double usual_gbs) {
   std::map<Part, std::optional<double>> shares;
   if (!seen.streams) return shares;
-  const std::set<Part> suspects = suspects_of(seen);
+  const std::set<Part> suspects = seen.suspects();
   const auto is_suspect = [&](Part part) { return suspects.contains(ProbeMap::whole(part)); };
   for (const auto& [ends, record] : seen.streams->records()) {
     for (const Reading& reading : record.readings) {
@@ -72,7 +63,7 @@ std::vector<std::string> gaps_of(const std::deque<RailSearch>& searches) {
       if (std::ranges::count(gaps, gap) == 0) gaps.push_back(gap);
     }
     if (seen.streams) noise = std::max(noise, seen.streams->tolerance().noise);
-    const std::set<Part> suspects = suspects_of(seen);
+    const std::set<Part> suspects = seen.suspects();
     for (Part part(0); part < map.part_count(); ++part) {
       if (!map.needs_check(part) || is_cleared(seen, part) || suspects.contains(ProbeMap::whole(part)))
         continue;

@@ -143,6 +143,7 @@ std::vector<const PathRecord*> Evidence::open_paths(const std::vector<Fault>& fa
 void Evidence::call_witness(Part part, const std::set<Part>& shunned, std::size_t most_shunned, int retests,
                             const Finder& finder) {
   constexpr int most_witnesses = 3;
+  constexpr int most_searches = 8;
   PartRecord& own = parts_[part];
   const auto testifies = [](const PathRecord* r) {
     return r->retests_wanted > 0 && !r->bad() &&
@@ -150,7 +151,7 @@ void Evidence::call_witness(Part part, const std::set<Part>& shunned, std::size_
   };
   if (own.witnesses >= most_witnesses || std::ranges::any_of(own.paths, testifies)) return;
 
-  std::vector<Path> paths = finder(part);
+  std::vector<Path> paths = own.searches < most_searches ? finder(part) : std::vector<Path>();
   for (const PathRecord* record : own.paths) paths.push_back(record->path);
   const auto taint = [&](const Path& path) {
     return count_among(path.parts, shunned) - shunned.count(ProbeMap::whole(part));
@@ -159,8 +160,8 @@ void Evidence::call_witness(Part part, const std::set<Part>& shunned, std::size_
     const PathRecord* known = find(path);
     return taint(path) > most_shunned || (known != nullptr && (known->bad() || known->retests >= retests));
   });
+  ++(paths.empty() ? own.searches : own.witnesses);
   if (paths.empty()) return;
-  ++own.witnesses;
   PathRecord& witness = record_of(std::ranges::min(paths, {}, [&](const Path& path) {
     const PathRecord* known = find(path);
     const bool was_good = known != nullptr && known->condition == Condition::good;

@@ -60,6 +60,7 @@ class Evidence {
     std::array<double, 2> best{Reading::silent * 2, Reading::silent * 2};
     int watched = 0;  ///< Of its paths.
     int witnesses = 0;
+    int searches = 0;  ///< For witnesses, in vain.
     std::vector<const PathRecord*> paths;
   };
 

@@ -12,6 +12,32 @@
 namespace fabricprobe {
 namespace {
 
+/// A failing switch, or routes that are out of date, can make any of its cables look bad. So a cable must be
+/// the only suspect at both of its switches, on all rails, and no rail may have contradicted the routes.
+class CableDoubts {
+ public:
+  explicit CableDoubts(const std::deque<RailSearch>& searches) {
+    for (const auto& [name, rail, map, seen] : searches) {
+      routes_failed_ |= !map.distrusted().empty();
+      for (const Part part : seen.suspects()) {
+        if (map.is_switch(part)) suspects_at_[map.node(part)].emplace();
+        if (!map.is_link(part)) continue;
+        const Link& cable = map.network()->fabric()[map.link(part)];
+        for (const NodeId end : {cable.from, cable.to}) suspects_at_[end].insert(map.link(part));
+      }
+    }
+  }
+
+  [[nodiscard]] bool stands_alone(const Link& cable) const {
+    return !routes_failed_ && suspects_at_.at(cable.from).size() == 1 &&
+           suspects_at_.at(cable.to).size() == 1;
+  }
+
+ private:
+  bool routes_failed_ = false;
+  std::map<NodeId, std::set<LinkId>> suspects_at_;  ///< An invalid link stands for the switch itself.
+};
+
 /// Puts one fault into words.
 class FaultReport {
  public:
@@ -36,9 +62,9 @@ class FaultReport {
     return std::move(finding_);
   }
 
-  Finding write() && {
+  Finding write(const CableDoubts& doubts) && {
     for (const Part part : fault_.parts) name_suspect(part);
-    choose_cause();
+    choose_cause(doubts);
     finding_.evidence = fault_.parts.empty() ? "" : suspects() + ": ";
     finding_.evidence += symptom();
     for (const PathRecord* record : fault_.paths) {
@@ -92,7 +118,7 @@ class FaultReport {
     finding_.details.update({{"peers", peers_}, {"routing", map_.network()->routing().label()}});
   }
 
-  void choose_cause() {
+  void choose_cause(const CableDoubts& doubts) {
     const bool dead = fault_.silent();
     const bool hosts = !finding_.hosts.empty();
     // Where a host has no neighbour to compare with, the cables to its leaf are as likely as its own.
@@ -102,7 +128,8 @@ class FaultReport {
       finding_.proven = fault_.certain;
     } else if (!hosts && !finding_.links.empty()) {
       finding_.cause = dead ? Cause("dead-link") : Cause("slow-link");
-      finding_.proven = fault_.certain && map_.routes() != Origin::assumed && is_corroborated();
+      finding_.proven = fault_.certain && map_.routes() != Origin::assumed && is_corroborated() &&
+                        doubts.stands_alone(map_.network()->fabric()[map_.link(fault_.parts.front())]);
     } else if (!hosts && !finding_.switches.empty()) {
       finding_.cause = dead ? Cause("dead-switch") : Cause("slow-switch");
       for (const NicId nic : ids<NicId>(map_.nics())) {
@@ -208,10 +235,11 @@ class FaultReport {
           "each, or "
           "run again with more hosts on their leaves.";
     } else {
-      advice = map_.routes() == Origin::assumed ? "The routes are assumed, so before you touch the cable, "
-                                                  "confirm it with --routes or its ports' counters."
-                                                : "That rests on few routes, so before you touch the cable, "
-                                                  "confirm it with ibtracert or its ports' counters.";
+      advice = map_.routes() == Origin::assumed
+                   ? "The routes are assumed, so before you touch the cable, "
+                     "confirm it with --routes or its ports' counters."
+                   : "Its switch or stale routes could do the same, so before you touch the cable, "
+                     "confirm it with ibtracert or its ports' counters.";
     }
   }
 
@@ -237,14 +265,15 @@ bool ail_together(const std::vector<Fault>& faults, const Evidence& evidence, co
          (std::ranges::none_of(faults, &Fault::silent) || std::ranges::none_of(evidence.records(), answers));
 }
 
-void add_faults(const Evidence& evidence, const RailSearch& search, std::vector<Finding>& findings) {
+void add_faults(const Evidence& evidence, const RailSearch& search, const CableDoubts& doubts,
+                std::vector<Finding>& findings) {
   const std::vector<Fault> faults = evidence.faults();
   if (ail_together(faults, evidence, search.map)) {
     Fault all;
     for (const Fault& fault : faults) std::ranges::copy(fault.paths, std::back_inserter(all.paths));
     return findings.push_back(FaultReport(all, evidence, search).write_for_fabric());
   }
-  for (const Fault& fault : faults) findings.push_back(FaultReport(fault, evidence, search).write());
+  for (const Fault& fault : faults) findings.push_back(FaultReport(fault, evidence, search).write(doubts));
 
   std::vector<std::string> open;
   for (const PathRecord* record : evidence.open_paths(faults)) {
@@ -282,23 +311,29 @@ Finding describe(const HighLatency& high, const RailSearch& search) {
           .details = {{"measured_us", high.latency_us}, {"expected_us", usual_us}}};
 }
 
+Finding describe_silence(const RailSearch& search) {
+  const auto& errors = search.isolation.errors;
+  return {.cause = "dead-fabric",
+          .evidence = fmt::format("no two adapters{} reach each other{}",
+                                  search.name.empty() ? "" : " of " + search.name,
+                                  errors.empty() ? "" : "; " + errors.begin()->second),
+          .advice = "Check the switches of this rail, and on Ethernet its addresses and --gid-index.",
+          .metric = "reach",
+          .proven = false};
+}
+
 }  // namespace
 
-std::vector<Finding> findings_of(const RailSearch& search) {
-  const Isolation& seen = search.isolation;
-  if (!seen.echoes) {
-    return {{.cause = "dead-fabric",
-             .evidence = fmt::format("no two adapters{} reach each other{}",
-                                     search.name.empty() ? "" : " of " + search.name,
-                                     seen.errors.empty() ? "" : "; " + seen.errors.begin()->second),
-             .advice = "Check the switches of this rail, and on Ethernet its addresses and --gid-index.",
-             .metric = "reach",
-             .proven = false}};
-  }
+std::vector<Finding> findings_of(const std::deque<RailSearch>& searches) {
+  const CableDoubts doubts(searches);
   std::vector<Finding> findings;
-  add_faults(*seen.echoes, search, findings);
-  if (seen.streams) add_faults(*seen.streams, search, findings);
-  for (const HighLatency& high : seen.high_latencies) findings.push_back(describe(high, search));
+  for (const RailSearch& search : searches) {
+    const Isolation& seen = search.isolation;
+    seen.echoes ? add_faults(*seen.echoes, search, doubts, findings)
+                : findings.push_back(describe_silence(search));
+    if (seen.streams) add_faults(*seen.streams, search, doubts, findings);
+    for (const HighLatency& high : seen.high_latencies) findings.push_back(describe(high, search));
+  }
   return findings;
 }
 

@@ -106,7 +106,10 @@ std::string ProbeMap::name(Part part) const {
 }
 
 Path ProbeMap::path(NicId from, NicId to) const {
-  Path path{from, to, {sender(from), receiver(to)}};
+  constexpr std::size_t most_parts = 24;  // There and back, over three levels.
+  Path path{from, to};
+  path.parts.reserve(most_parts);
+  path.parts.assign({sender(from), receiver(to)});
   const std::vector<int>& up = ancestry_[nics_[from].group];
   const std::vector<int>& down = ancestry_[nics_[to].group];
   const bool near = this->near(from, to);
@@ -121,7 +124,7 @@ Path ProbeMap::path(NicId from, NicId to) const {
   if (path.hidden) path.parts.push_back(part_of(leaf(to)));
   if (path.hidden || near) return path;
   const Fabric& fabric = network_->fabric();
-  Route route;
+  thread_local Route route;
   network_->routing().trace(nics_[from].endpoint, nics_[to].endpoint, route);
   for (const Hop& hop : route) {
     if (fabric.joins_switches(hop.link))

@@ -7,7 +7,7 @@ namespace fabricprobe {
 
 /// One for each bad adapter, cable or switch, for each set of them that the probes could not tell apart, and
 /// for the bad paths that no part explains. A finding's hosts are suspected, not merely affected.
-std::vector<Finding> findings_of(const RailSearch& search);
+std::vector<Finding> findings_of(const std::deque<RailSearch>& searches);
 
 /// What the searches did not cover, each with the reason.
 std::vector<std::string> gaps_of(const std::deque<RailSearch>& searches);

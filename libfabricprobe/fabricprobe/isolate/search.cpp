@@ -12,6 +12,15 @@ double Isolation::gbs(const Reading& reading) const {
   return reading.level <= Reading::silent ? 0 : usual_gbs * std::exp(reading.level + reading.allowance);
 }
 
+std::set<Part> Isolation::suspects() const {
+  std::set<Part> parts;
+  for (const std::optional<Evidence>* evidence : {&echoes, &streams}) {
+    for (const Fault& fault : *evidence ? (*evidence)->faults() : std::vector<Fault>())
+      parts.insert(fault.parts.begin(), fault.parts.end());
+  }
+  return parts;
+}
+
 Isolation search_for_faults(Cluster& cluster, ProbeMap& map, const Effort& effort, coll::Random& random,
                             const Notify& progress) {
   Prober prober(cluster, map, progress);

@@ -34,6 +34,8 @@ struct Isolation {
   std::map<NicId, std::string> errors;  ///< What adapters said when they gave up.
 
   [[nodiscard]] double gbs(const Reading& reading) const;
+  /// The whole parts of all its faults.
+  [[nodiscard]] std::set<Part> suspects() const;
 };
 
 /// Round trips find what is dead or loses packets. Streams on the other paths then find what is slow. If the
