@@ -22,6 +22,13 @@ ExitStatus parse_and_launch(const MpiTool& tool, std::span<char*> arguments) {
       .under("Measuring")
       .value("--timeout", "S", "End the launch after this long with no progress (default: 60)",
              set_number(timeout, 0.1, 1e6));
+  std::optional<double> setup_timeout;
+  command_line.options()
+      .under("Measuring")
+      .value("--setup-timeout", "S",
+             "The same for MPI_Init, NCCL's start and making connections (default: ten times that, and at "
+             "least 60)",
+             set_number(setup_timeout, 0.1, 1e7));
   const Options verdict = command_line.options().under("Verdict");
   verdict.flag("--strict", "Exit with 1 unless the result is pass, so also if something was not checked",
                tool.request->strict);
@@ -49,6 +56,7 @@ ExitStatus parse_and_launch(const MpiTool& tool, std::span<char*> arguments) {
   if ((help || refusal) && !launcher_view()) return answer();
 
   launch.timeout = coll::Seconds(timeout);
+  launch.setup_timeout = coll::Seconds(setup_timeout.value_or(std::max(60.0, 10 * timeout)));
   launch.notify = console.notifier();
   launch.on_hang = [&](const std::string& activity) {
     Console own(tool.name, json);

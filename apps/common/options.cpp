@@ -1,5 +1,7 @@
 #include "common/options.hpp"
 
+#include <charconv>
+
 #include "coll/algorithms/catalog.hpp"
 #include "fabricprobe/base/quantities.hpp"
 
@@ -163,6 +165,23 @@ void add_hardware_options(const Options& options, HardwareRequest& request) {
                  set_number(request.connections.service_level, 0, 15));
   hardware.value("--traffic-class", "N", "Its traffic class on RoCE (default: 0)",
                  set_number(request.connections.traffic_class, 0, 255));
+  hardware.value("--pkey", "KEY",
+                 "Its partition, such as 0x8001 (default: the first of which the port is a full member)",
+                 [&](const std::string& text) {
+                   const std::string key = lower_case(trim(text));
+                   std::uint16_t number = 0;
+                   const char* end = key.data() + key.size();
+                   const auto [stop, error] =
+                       std::from_chars(key.data() + std::min<std::size_t>(2, key.size()), end, number, 16);
+                   if (!key.starts_with("0x") || error != std::errc() || stop != end)
+                     throw InputError("'{}' is not a partition key, which is written as in 0x8001",
+                                      excerpt(text));
+                   request.connections.pkey = number;
+                 });
+  hardware.value("--paths", "P",
+                 "adaptive lets switches route verbs as they do NCCL, and fixed keeps each pair to one path "
+                 "(default: adaptive for collectives, fixed for probes)",
+                 set_choice<Paths>(request.connections.paths));
   hardware.value("--memory", "M", "Where the buffers are: host (the default) or cuda",
                  set_choice<MemoryKind>(request.memory));
   hardware.value("--gpu-path", "P",

@@ -7,7 +7,6 @@
 #include "fabricprobe/job/allocation.hpp"
 #include "fabricprobe/order/advice.hpp"
 #include "fabricprobe/predict/planning.hpp"
-#include "fabricprobe/predict/volume.hpp"
 #include "order_options.hpp"
 
 namespace fabricprobe::app {
@@ -80,7 +79,8 @@ ExitStatus run(const CollisionsArguments& request, Console& console) {
                             order.per_node};
   const std::string algorithm =
       request.algorithm.empty() ? coll::default_algorithm(order.collective) : lower_case(request.algorithm);
-  const coll::Operation operation = operation_of(order.collective, default_size, placement.ranks());
+  const coll::Operation operation = large_operation(network, placement, order.collective);
+  allocation.mention_idle_adapters(order.collective, algorithm, console.notifier());
   const Planned planned = plan_on(network, placement, operation, algorithm, order.pacing);
   const Traffic traffic(network, placement, *planned.schedule, operation);
   const CollisionReport report = find_collisions(traffic, request.top.value_or(console.json() ? 10'000 : 15));

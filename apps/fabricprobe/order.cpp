@@ -31,6 +31,7 @@ void report_gain(const Allocation& allocation, const OrderRequest& request,
                   chosen.predicted_gbs / given.predicted_gbs, format_figure(given.predicted_gbs),
                   format_figure(chosen.bound_gbs), chosen.sampled ? " (from a sample of the rounds)" : "",
                   network.routing().label()));
+  if (request.per_node == 1) allocation.mention_idle_adapters(request.collective, "", console.notifier());
 }
 
 }  // namespace

@@ -1,8 +1,11 @@
-# Benchmarks print ratios and their targets. They are built with the tests, but ctest does not run them.
+# Benchmarks print ratios and their targets. They are built with the tests, but ctest runs only a simulated one.
 add_compile_options(-O2)
 
 add_executable(bench-offline offline_bench.cpp)
 target_link_libraries(bench-offline PRIVATE fabricprobe)
+
+add_executable(bench-measured measured_bench.cpp)
+target_link_libraries(bench-measured PRIVATE fabricprobe)
 
 add_executable(bench-kernels kernels_bench.cpp)
 target_link_libraries(bench-kernels PRIVATE coll_cuda)
@@ -12,4 +15,9 @@ if(MPI_FOUND)
   target_link_libraries(bench-executor PRIVATE coll_mpi)
   add_executable(bench-team team_bench.cpp)
   target_link_libraries(bench-team PRIVATE coll_mpi)
+  add_executable(bench-control control_bench.cpp)
+  target_link_libraries(bench-control PRIVATE fabricprobe_mpi)
+  # Its clock is simulated, so nothing is timed.
+  add_test(NAME Scoreboard.ControlLeavesIdleRanksAloneAndAMusterHearsAll COMMAND bench-control 2048)
+  set_tests_properties(Scoreboard.ControlLeavesIdleRanksAloneAndAMusterHearsAll PROPERTIES LABELS scoreboard TIMEOUT ${test_seconds})
 endif()

@@ -89,7 +89,7 @@ TEST(Origins, RatesPortsAdaptersAndRoutesKnowWhereTheyCameFrom) {
   EXPECT_THAT(origins(network_of("fattree:rate=10")), testing::ElementsAre(stated, stated, stated, assumed));
   Network slurm = network_of(data("slurm16/topology.conf"));
   EXPECT_THAT(origins(slurm), testing::Each(assumed));
-  slurm.calibrate({.host_gbs = 3});
+  slurm.calibrate({.gbs = 3}, {});
   EXPECT_EQ(slurm.host_gbs().origin, measured);
   EXPECT_EQ(slurm.link_gbs().origin, assumed);
 }

@@ -29,6 +29,10 @@ class ScriptedCluster final : public Cluster {
   [[nodiscard]] const std::vector<RankInfo>& ranks() const override { return ranks_; }
 
   TrialResult run(const Trial& trial) override {
+    if (trial.label == "calibration") {
+      const std::vector<double> times{1e-6 + (static_cast<double>(trial.operation.count) * 4 / 5e9)};
+      return {times, times};
+    }
     if (trials.size() == dies_after) throw RunError("killed");
     trials.push_back(trial);
     return {.seconds = std::vector(trial.samples, seconds)};

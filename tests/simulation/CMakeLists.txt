@@ -1,13 +1,13 @@
 # It does real work, so unlike the other tests it is optimised.
 add_compile_options(-O1)
 
-add_library(simulation STATIC cluster.cpp faults.cpp wiring.cpp)
+add_library(simulation STATIC cluster.cpp collectives.cpp faults.cpp wiring.cpp)
 target_link_libraries(simulation PUBLIC fabricprobe nlohmann_json::nlohmann_json GTest::gmock_main)
 
-add_executable(isolate_tests isolate_test.cpp)
+add_executable(isolate_tests isolate_test.cpp sweep_test.cpp)
 target_link_libraries(isolate_tests PRIVATE simulation)
 gtest_discover_tests(isolate_tests PROPERTIES LABELS unit TIMEOUT ${test_seconds})
 
-add_executable(scoreboard large_test.cpp scoreboard_test.cpp)
+add_executable(scoreboard large_test.cpp rails_test.cpp scoreboard_test.cpp)
 target_link_libraries(scoreboard PRIVATE simulation)
 gtest_discover_tests(scoreboard PROPERTIES LABELS scoreboard TIMEOUT 1800)

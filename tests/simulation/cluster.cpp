@@ -23,21 +23,31 @@ constexpr double retransmission_seconds = 0.2;
 
 }  // namespace
 
-Cluster::Cluster(const Wiring& wiring, std::uint64_t seed, std::vector<int> hosts)
+Cluster::Cluster(const Wiring& wiring, std::uint64_t seed, std::vector<int> hosts, int per_node)
     : health(wiring.links.size()),
       wiring_(wiring),
       random_(seed),
       phase_(2 * uniform()),
+      per_node_(per_node),
       hosts_(std::move(hosts)) {
   if (hosts_.empty()) {
     hosts_.resize(wiring.hosts());
     std::iota(hosts_.begin(), hosts_.end(), 0);
   }
   random_.shuffle(hosts_);
-  rails_.resize(hosts_.size());
-  for (const int host : hosts_) {
+  for (const int host : std::exchange(hosts_, {})) {
     const std::string name = Wiring::host_name(host);
-    ranks_.push_back({.host = name, .kernel = name, .cpus = {0}, .network = name});
+    constexpr std::size_t memory = std::size_t{1} << 40U;
+    for (int place = 0; place < per_node; ++place) {
+      hosts_.push_back(host);
+      rails_.push_back(place % wiring.shape.rails);
+      ranks_.push_back({.host = name,
+                        .kernel = name,
+                        .cpus = {place},
+                        .machine_memory = memory,
+                        .process_memory = memory,
+                        .network = name});
+    }
   }
 }
 
@@ -158,6 +168,7 @@ std::vector<PairResult> Cluster::run(const Probe& probe) {
       wait = std::max(wait, (results[i] = echo(pair)).longest);
     } else {
       flows[i] = {path(pair.from, pair.to), static_cast<double>(probe.bytes) * pair.messages};
+      bytes_sent_[wiring_.adapter(hosts_[pair.from], rails_[pair.from])] += flows[i].left;
       for (const int link : flows[i].links) {
         collisions += busy[link] ? 1 : 0;
         busy[link] = true;
@@ -175,10 +186,6 @@ std::vector<PairResult> Cluster::run(const Probe& probe) {
   return results;
 }
 
-fabricprobe::TrialResult Cluster::run(const fabricprobe::Trial& /*trial*/) {
-  throw std::logic_error("only probes are simulated");
-}
-
 std::vector<fabricprobe::SurveyAnswer> Cluster::survey(const fabricprobe::Survey& survey) {
   fabricprobe::SurveyAnswer answer;
   for (int rail = 0; rail < wiring_.shape.rails; ++rail) {
@@ -187,12 +194,25 @@ std::vector<fabricprobe::SurveyAnswer> Cluster::survey(const fabricprobe::Survey
     adapter.pcie.pci = fmt::format("0000:{:02x}:00.0", rail + 1);
     adapter.ports = {{.state = "active", .link_layer = "InfiniBand", .rate_gbs = port_gbs}};
   }
-  return {survey.ranks.size(), answer};
+  std::vector<fabricprobe::SurveyAnswer> answers(survey.ranks.size(), answer);
+  for (std::size_t i = 0; const int rank : survey.ranks) {
+    fabricprobe::SurveyAnswer& own = answers[i++];
+    for (int rail = 0; survey.topic == fabricprobe::Survey::Topic::traffic && rail < wiring_.shape.rails;
+         ++rail)
+      own.bytes_sent[fmt::format("mlx5_{}:1", rail)] = bytes_sent_[wiring_.adapter(hosts_[rank], rail)];
+    for (const std::size_t bytes : survey.sizes) {
+      own.work.copy_us.push_back(1e6 * work_seconds(rank, false, static_cast<double>(bytes)) * jitter());
+      own.work.sum_us.push_back(1e6 * work_seconds(rank, true, static_cast<double>(bytes)) * jitter());
+    }
+  }
+  return answers;
 }
 
 std::vector<fabricprobe::DeviceStatus> Cluster::open_devices(const fabricprobe::DevicePlan& plan) {
-  for (std::size_t rank = 0; const auto& choice : plan.choices)
-    rails_[rank++] = choice.adapter.empty() ? 0 : choice.adapter.back() - '0';
+  for (int rank = 0; const auto& choice : plan.choices) {
+    const int own = one_adapter ? 0 : rank % per_node_ % wiring_.shape.rails;
+    rails_[rank++] = choice.adapter.empty() ? own : choice.adapter.back() - '0';
+  }
   return std::vector<fabricprobe::DeviceStatus>(ranks_.size());
 }
 

@@ -19,12 +19,12 @@ struct Printed {
   Json summary;
 };
 
-/// One rank on each of some hosts, with adapters of 400 Gbit/s. Flows share links max-min fairly, and time
+/// Ranks on some hosts, with adapters of 400 Gbit/s. Flows share links max-min fairly, and time
 /// passes as they do. Every reading is noisy, and a few are spoilt as by a busy processor.
 class Cluster final : public fabricprobe::Cluster {
  public:
   /// All hosts in a random order, unless `hosts` says which.
-  Cluster(const Wiring& wiring, std::uint64_t seed, std::vector<int> hosts = {});
+  Cluster(const Wiring& wiring, std::uint64_t seed, std::vector<int> hosts = {}, int per_node = 1);
 
   Health& operator[](const std::string& link) { return health[wiring_.link_named(link)]; }
   /// Runs fabric-isolate, with its default options.
@@ -38,11 +38,13 @@ class Cluster final : public fabricprobe::Cluster {
 
   std::vector<Health> health;  ///< By link.
   double noise = 0.02;
-  double spoilt = 0.005;     ///< The share of readings.
-  bool name_service = true;  ///< Whether lost ranks can say who else they hear.
-  int laggard = -1;          ///< A host that is slow to answer.
-  double seconds = 0;        ///< So far.
-  int collisions = 0;        ///< Of streams, so far.
+  double spoilt = 0.005;          ///< The share of readings.
+  bool name_service = true;       ///< Whether lost ranks can say who else they hear.
+  int laggard = -1;               ///< A host that is slow to answer.
+  std::map<int, double> sum_gbs;  ///< Of a core, by host, where that is not 5.
+  bool one_adapter = false;       ///< MPI puts all of a host's ranks on the first, and not each on its own.
+  double seconds = 0;             ///< So far.
+  int collisions = 0;             ///< Of streams, so far.
 
  private:
   struct Flow {
@@ -55,6 +57,8 @@ class Cluster final : public fabricprobe::Cluster {
   [[nodiscard]] bool connects(int a, int b) const;
   [[nodiscard]] double capacity(int link) const;
   [[nodiscard]] std::vector<double> fair_rates(const std::vector<Flow>& flows) const;
+  [[nodiscard]] double work_seconds(int rank, bool sums, double bytes) const;
+  [[nodiscard]] double time_of(const fabricprobe::Trial& trial, const coll::Schedule& schedule) const;
   void find_lost();
   void carry(std::vector<Flow>& flows);
   fabricprobe::PairResult echo(const fabricprobe::Probe::Pair& pair);
@@ -64,8 +68,11 @@ class Cluster final : public fabricprobe::Cluster {
   const Wiring& wiring_;
   coll::Random random_;
   double phase_;
-  std::vector<int> hosts_;  ///< By rank.
-  std::vector<int> rails_;  ///< That each uses now.
+  int per_node_;
+  std::map<int, double> bytes_sent_;                        ///< By adapter.
+  std::map<std::string, std::pair<double, double>> timed_;  ///< Points, whole and as transfers.
+  std::vector<int> hosts_;                                  ///< By rank.
+  std::vector<int> rails_;                                  ///< That each uses now.
   std::vector<fabricprobe::RankInfo> ranks_;
 };
 

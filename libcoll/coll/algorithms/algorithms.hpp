@@ -44,4 +44,8 @@ std::unique_ptr<Schedule> hierarchical_alltoall(const std::vector<NodeRanks>& no
 /// or if planning would take more than a few seconds.
 std::unique_ptr<Schedule> routed_alltoall(const Locality& locality);
 
+/// Only what a schedule sends between nodes, with no copy and no sum. It takes what the fabric needs, and its
+/// result is of no use.
+std::unique_ptr<Schedule> transfers_of(std::shared_ptr<const Schedule> whole, const Locality& locality);
+
 }  // namespace coll

@@ -1,3 +1,4 @@
+#include <dlfcn.h>
 #include <fmt/format.h>
 
 #include <cstring>
@@ -78,6 +79,18 @@ class CudaDevice final : public Device {
                       reinterpret_cast<decltype(&wrong)>(counter_.data()));
     copy(std::as_writable_bytes(std::span(&wrong, 1)), counter_.data());
     return wrong;
+  }
+
+  /// Only the driver's library has this call, and the runtime has loaded that.
+  [[nodiscard]] int export_pages(std::span<const std::byte> pages) const override {
+    constexpr int dma_buf = 1;  // CU_MEM_RANGE_HANDLE_TYPE_DMA_BUF_FD
+    static auto* const get_handle =
+        reinterpret_cast<int (*)(int*, const void*, std::size_t, int, unsigned long long)>(
+            dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuMemGetHandleForAddressRange"));
+    int descriptor = -1;
+    return get_handle != nullptr && get_handle(&descriptor, pages.data(), pages.size(), dma_buf, 0) == 0
+               ? descriptor
+               : -1;
   }
 
   void reserve(std::size_t tickets) override {

@@ -19,11 +19,7 @@ class Barrier {
   /// Returns once every rank has arrived, with the largest value that any of them brought. Throws Timeout.
   double max(double value);
   void wait() { max(0); }
-
-  /// Gives the wait observer a turn, for a rank that is too busy ever to wait.
-  void show_life() const {
-    if (patience_.observer != nullptr) patience_.observer->waiting({}, std::chrono::steady_clock::now());
-  }
+  void show_life() const { patience_.show_life(); }
 
  private:
   struct Step {

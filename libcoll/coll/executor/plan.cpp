@@ -59,7 +59,7 @@ Plan::Plan(const Schedule& schedule, const Operation& operation, const Group& gr
   }
   std::vector<WorldRank> peers(program_.lanes.size());
   std::ranges::transform(program_.lanes, peers.begin(), &RankProgram::Lane::peer);
-  transport_->connect(peers, patience_);
+  transport_->connect(peers, patience_.for_setup());
 }
 
 std::size_t Plan::workspace_bytes(const Schedule& schedule, const Operation& operation,

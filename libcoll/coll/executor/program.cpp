@@ -7,14 +7,10 @@ namespace coll {
 namespace {
 
 constexpr std::size_t cache_line = 64;
-// A segment that will be reduced should still be in the cache when its turn comes. One that is only moved
-// gains nothing from being small, except that each completion proves the link alive.
-constexpr std::size_t reduced_segment = std::size_t{512} << 10U;
-constexpr std::size_t moved_segment = std::size_t{16} << 20U;
 
 std::size_t segment_size(const Operation& operation, const Pipelining& pipelining, bool reduces) {
   std::size_t bytes = std::min(pipelining.segment_bytes, Transport::max_message_bytes);
-  if (bytes == 0) bytes = reduces ? reduced_segment : moved_segment;
+  if (bytes == 0) bytes = reduces ? Pipelining::reduced_segment : Pipelining::moved_segment;
   const std::size_t element = size_of(operation.type);
   return std::max(element, bytes - (bytes % element));
 }

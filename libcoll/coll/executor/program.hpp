@@ -12,6 +12,11 @@ namespace coll {
 
 /// How transfers are cut up. All ranks of a group must use the same segment size.
 struct Pipelining {
+  // A segment that will be reduced should still be in the cache when its turn comes. One that is only moved
+  // gains nothing from being small, except that each completion proves the link alive.
+  static constexpr std::size_t reduced_segment = std::size_t{512} << 10U;
+  static constexpr std::size_t moved_segment = std::size_t{16} << 20U;
+
   /// The largest message. Zero picks a size that suits each round.
   std::size_t segment_bytes = 0;
   /// How many segments may be in flight to or from one peer.

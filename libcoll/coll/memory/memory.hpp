@@ -47,6 +47,9 @@ class Memory {
   /// How many elements differ from what `fill` would write.
   [[nodiscard]] virtual std::size_t count_wrong(Datatype type, std::span<const std::byte> data,
                                                 std::span<const std::byte> tile) const = 0;
+
+  /// A DMA-BUF of these whole pages, which the caller must close. -1 if this memory cannot give one.
+  [[nodiscard]] virtual int export_pages(std::span<const std::byte> /*pages*/) const { return -1; }
 };
 
 const Memory& host_memory();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <limits>
 #include <memory>
 #include <span>
 #include <string>
@@ -46,6 +47,9 @@ class Transport {
   /// Must come before the first message to or from a peer, and the peer must name this rank likewise. It may
   /// wait for those that are new. Throws Timeout.
   virtual void connect(std::span<const WorldRank> /*peers*/, const Patience& /*patience*/) {}
+
+  /// How many connections the device has room for, among all ranks that use it.
+  [[nodiscard]] virtual int most_connections() const { return std::numeric_limits<int>::max(); }
 
   /// Costs nothing where a registration covers these bytes already.
   [[nodiscard]] virtual Registration register_memory(std::span<const std::byte> /*bytes*/,

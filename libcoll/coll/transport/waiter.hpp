@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <cstdint>
 #include <vector>
@@ -17,6 +18,9 @@ class WaitObserver {
 
   /// Called every few microseconds. `peer` is one of the ranks that the wait is for.
   virtual void waiting(WorldRank peer, std::chrono::steady_clock::time_point now) = 0;
+  /// Whether this rank is in calls that may take `Patience::setup_timeout`, and that do not wait through
+  /// here.
+  virtual void setting_up(bool /*begins*/) {}
 };
 
 /// How a rank waits.
@@ -25,6 +29,14 @@ struct Patience {
   /// Sleep between polls instead of spinning. It costs latency, and pays where ranks outnumber cores.
   bool sleep = false;
   WaitObserver* observer = nullptr;
+  /// For allocating, registering and connecting, which take minutes in a large launch.
+  Seconds setup_timeout{0};
+
+  [[nodiscard]] Patience for_setup() const { return {std::max(timeout, setup_timeout), sleep, observer}; }
+  /// Gives the observer a turn, for a rank that is too busy ever to wait.
+  void show_life() const {
+    if (observer != nullptr) observer->waiting({}, std::chrono::steady_clock::now());
+  }
 };
 
 /// Paces a polling loop and keeps its deadline. A wait that ends soon never reads the clock.

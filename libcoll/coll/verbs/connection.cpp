@@ -138,7 +138,10 @@ void Connection::write_piece() {
   Offer& offer = offers_.front();
   check_size(transfer.data.size(), offer.bytes);
   const ibv_sge piece = piece_of(transfer.data.first(std::min(offer.bytes, max_write_bytes_)), transfer.key);
-  const bool last = piece.length == offer.bytes;
+  // A write with immediate data is never routed adaptively, so NCCL lets an empty one follow a plain one.
+  constexpr std::uint32_t most_on_a_fixed_path = 8192;
+  const bool last =
+      piece.length == offer.bytes && !(port_->adaptive() && piece.length > most_on_a_fixed_path);
   ibv_send_wr request{.opcode = last ? IBV_WR_RDMA_WRITE_WITH_IMM : IBV_WR_RDMA_WRITE};
   request.imm_data = htobe32(static_cast<std::uint32_t>(Kind::written));
   request.wr.rdma = {offer.address, offer.key};

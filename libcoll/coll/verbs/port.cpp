@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include <cerrno>
 #include <cmath>
@@ -47,6 +48,7 @@ Port::Port(VerbsOptions options)
   ibv_device_attr device{};
   if (const int error = ibv_query_device(context_.get(), &device)) fail("be queried", error);
   max_completions_ = device.max_cqe;
+  max_queue_pairs_ = device.max_qp;
   if (options_.port < 1 || options_.port > device.phys_port_cnt)
     throw InvalidArgument(fmt::format("{} has no port {}", options_.device, options_.port));
   if (const int error =
@@ -55,9 +57,38 @@ Port::Port(VerbsOptions options)
   if (attributes_.state != IBV_PORT_ACTIVE)
     throw InvalidArgument(
         fmt::format("{} is not active but {}", name_, ibv_port_state_str(attributes_.state)));
-  gid_ = find_gid();
   domain_.reset(ibv_alloc_pd(context_.get()));
   if (!domain_) fail("make a protection domain", errno);
+  require_reliable_connections();
+  gid_ = find_gid();
+  pkey_index_ = find_partition();
+}
+
+/// No attribute tells, so it takes a try.
+void Port::require_reliable_connections() const {
+  const CompletionQueue queue = make_completion_queue(2);
+  ibv_qp_init_attr wanted{
+      .send_cq = queue.get(), .recv_cq = queue.get(), .cap = {1, 1, 1, 1}, .qp_type = IBV_QPT_RC};
+  if (const QueuePair pair(ibv_create_qp(domain_.get(), &wanted)); !pair && errno == EOPNOTSUPP)
+    throw InvalidArgument(fmt::format("{} {}", name_, unreliable_advice));
+}
+
+std::uint16_t Port::find_partition() const {
+  constexpr unsigned full_member = 0x8000;
+  constexpr unsigned number = 0x7fff;
+  std::optional<std::uint16_t> limited;
+  for (std::uint16_t index = 0; index < attributes_.pkey_tbl_len; ++index) {
+    __be16 stored = 0;
+    ibv_query_pkey(context_.get(), static_cast<std::uint8_t>(options_.port), index, &stored);
+    const unsigned key = be16toh(stored);
+    const unsigned wanted = options_.pkey.value_or(key);
+    if ((key & number) == 0 || (key & number) != (wanted & number)) continue;
+    if ((key & full_member) != 0) return index;
+    limited = limited.value_or(index);
+  }
+  if (options_.pkey && !limited)
+    throw InvalidArgument(fmt::format("{} is no member of the partition {:#06x}", name_, *options_.pkey));
+  return limited.value_or(0);
 }
 
 Gid Port::find_gid() const {
@@ -86,10 +117,22 @@ void Port::fail(const std::string& action, int error) const {
   throw TransportError(message);
 }
 
-MemoryRegion Port::pin(std::span<const std::byte> bytes, unsigned access) const {
-  auto* data = const_cast<std::byte*>(bytes.data());
-  MemoryRegion region(
-      ibv_reg_mr_iova2(domain_.get(), data, bytes.size(), reinterpret_cast<std::uintptr_t>(data), access));
+/// A GPU's memory goes through a DMA-BUF where the drivers have those, and else through nvidia-peermem.
+MemoryRegion Port::pin(std::span<const std::byte> bytes, unsigned access, const Memory& memory) const {
+  const auto address = reinterpret_cast<std::uintptr_t>(bytes.data());
+  const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+  const std::size_t offset = address % page;
+  MemoryRegion region;
+  if (const int pages =
+          memory.export_pages({bytes.data() - offset, (offset + bytes.size() + page - 1) / page * page});
+      pages >= 0) {
+    region.reset(
+        ibv_reg_dmabuf_mr(domain_.get(), offset, bytes.size(), address, pages, static_cast<int>(access)));
+    close(pages);
+  }
+  if (!region)
+    region.reset(
+        ibv_reg_mr_iova2(domain_.get(), const_cast<std::byte*>(bytes.data()), bytes.size(), address, access));
   if (const int error = errno; !region) fail(fmt::format("register {} bytes", bytes.size()), error);
   return region;
 }
@@ -118,6 +161,7 @@ QueuePair Port::make_queue_pair(ibv_cq& completions, ibv_qp_cap& capacity) const
   modify(*pair,
          {.qp_state = IBV_QPS_INIT,
           .qp_access_flags = IBV_ACCESS_REMOTE_WRITE,
+          .pkey_index = pkey_index_,
           .port_num = static_cast<std::uint8_t>(options_.port)},
          IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS);
   return pair;

@@ -41,8 +41,11 @@ class Port {
   /// Such as "mlx5_0:1".
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] int max_completions() const { return max_completions_; }
+  [[nodiscard]] int max_queue_pairs() const { return max_queue_pairs_; }
+  [[nodiscard]] bool adaptive() const { return options_.adaptive; }
 
-  [[nodiscard]] MemoryRegion pin(std::span<const std::byte> bytes, unsigned access) const;
+  [[nodiscard]] MemoryRegion pin(std::span<const std::byte> bytes, unsigned access,
+                                 const Memory& memory = host_memory()) const;
   [[nodiscard]] CompletionQueue make_completion_queue(int entries) const;
   /// The pair takes receives at once. `capacity` is lowered or raised to the inline size that it really has.
   [[nodiscard]] QueuePair make_queue_pair(ibv_cq& completions, ibv_qp_cap& capacity) const;
@@ -56,6 +59,8 @@ class Port {
 
  private:
   [[nodiscard]] Gid find_gid() const;
+  [[nodiscard]] std::uint16_t find_partition() const;
+  void require_reliable_connections() const;
   [[nodiscard]] ibv_ah_attr path_to(const Address& peer) const;
   void modify(ibv_qp& pair, ibv_qp_attr attributes, unsigned mask) const;
 
@@ -65,7 +70,9 @@ class Port {
   std::unique_ptr<ibv_pd, Releaser<ibv_dealloc_pd>> domain_;
   ibv_port_attr attributes_{};
   Gid gid_;
+  std::uint16_t pkey_index_ = 0;
   int max_completions_ = 0;
+  int max_queue_pairs_ = 0;
 };
 
 }  // namespace coll::verbs

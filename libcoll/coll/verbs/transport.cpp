@@ -42,6 +42,7 @@ class VerbsTransport final : public Transport {
 
   [[nodiscard]] WorldRank self() const override { return introducer_->self(); }
   [[nodiscard]] int size() const override { return introducer_->size(); }
+  [[nodiscard]] int most_connections() const override { return port_.max_queue_pairs(); }
 
   void connect(std::span<const WorldRank> peers, const Patience& patience) override {
     std::vector<WorldRank> strangers;
@@ -49,22 +50,26 @@ class VerbsTransport final : public Transport {
     for (const WorldRank peer : peers) {
       if (connections_.at(peer)) continue;
       connections_[peer] = std::make_unique<Connection>(port_, queue_with_room(), peer, transfers_);
+      patience.show_life();
       strangers.push_back(peer);
       addresses.push_back(connections_[peer]->address());
     }
     if (strangers.empty()) return;
     addresses = exchange(*introducer_, strangers, addresses, patience);
-    for (std::size_t i = 0; i < strangers.size(); ++i) connections_[strangers[i]]->join(addresses[i]);
+    for (std::size_t i = 0; i < strangers.size(); ++i) {
+      connections_[strangers[i]]->join(addresses[i]);
+      patience.show_life();
+    }
     // A packet for a pair that has not joined would be dropped, and counted as an error of the fabric.
     exchange(*introducer_, strangers, std::vector<std::byte>(strangers.size()), patience);
   }
 
-  Registration register_memory(std::span<const std::byte> bytes, const Memory& /*memory*/) override {
+  Registration register_memory(std::span<const std::byte> bytes, const Memory& memory) override {
     // Strict PCIe ordering halves the bandwidth on some processors, and only the completion says that data is
     // there. Adapters that lack the flag ignore it.
     constexpr unsigned access =
         IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_RELAXED_ORDERING;
-    return regions_.add(bytes, [&] { return port_.pin(bytes, access); });
+    return regions_.add(bytes, [&] { return port_.pin(bytes, access, memory); });
   }
 
   void reserve(std::size_t slots) override {

@@ -18,14 +18,21 @@ struct VerbsOptions {
   Seconds timeout{60};
   /// Longer messages take several RDMA writes, as do those beyond the two ports' own limits.
   std::size_t max_write_bytes = Transport::max_message_bytes;
+  std::optional<int> pkey;  ///< Default: the first partition of which the port is a full member.
+  /// Lets switches route large messages adaptively, as they do NCCL's. Otherwise each pair keeps to one path.
+  bool adaptive = false;
 };
 
 /// A transport over reliable connections of InfiniBand or RoCE. Making it sends nothing. Ranks exchange their
 /// addresses through `introducer`, which must outlive it and be idle during `connect`. A small send completes
 /// once the adapter has it, so keep the transport until the peers have received.
 ///
-/// Throws InvalidArgument if the port is absent or not active.
+/// Throws InvalidArgument if the port is absent, is not active or has no reliable connections.
 std::unique_ptr<Transport> open_verbs(Transport& introducer, const VerbsOptions& options);
+
+/// For an adapter that has no reliable connections.
+inline constexpr const char* unreliable_advice =
+    "has no reliable connections, which AWS's EFA lacks. Use --transport mpi, with an MPI that has libfabric";
 
 /// How to lift RLIMIT_MEMLOCK, which bounds the memory that an adapter may reach.
 inline constexpr const char* memlock_advice =

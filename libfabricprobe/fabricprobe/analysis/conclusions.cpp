@@ -31,7 +31,11 @@ void add_misfits(const Points& points, Verdict verdict, Conclusions& found) {
       points, [&](const Point& p) { return p.verdict == verdict && p.time_us > 0 && p.predicted_us > 0; });
   if (odd.empty()) return;
   const bool slow = verdict == Verdict::slower_than_predicted;
-  const auto ratio = [](const Point* p) { return *p->time_us / *p->predicted_us; };
+  const auto ratio = [](const Point* p) {
+    return p->transfers_gbs > 0 && p->predicted_transfers_gbs
+               ? *p->predicted_transfers_gbs / *p->transfers_gbs
+               : *p->time_us / *p->predicted_us;
+  };
   // The model knows nothing of the software's cost per message, so the largest size is the best witness.
   const Point* worst = std::ranges::max(
       odd, {}, [&](const Point* p) { return std::pair(p->size, slow ? ratio(p) : -ratio(p)); });
@@ -136,6 +140,20 @@ std::vector<std::string> gaps_of(const Runs& runs) {
   return gaps;
 }
 
+std::optional<Finding> find_host_pace(const Runs& runs) {
+  const Points timed =
+      where(points_of(runs), [](const Point& p) { return p.transfers_gbs > 0 && p.node_gbs > 0; });
+  if (timed.empty()) return std::nullopt;
+  const Point& best = *std::ranges::max(
+      timed, {}, [](const Point* p) { return std::tuple(p->size, p->nodes, p->transfers_gbs); });
+  if (*best.transfers_gbs < most_host_share * *best.node_gbs) return std::nullopt;
+  return Finding{
+      .cause = "host-bound",
+      .evidence = fmt::format("{} gets {} GB/s per node, and {} with no copy and no sum", best.label(),
+                              format_figure(*best.node_gbs), format_figure(*best.transfers_gbs)),
+      .title = "The hosts set the pace"};
+}
+
 std::vector<Conclusion> conclude(const Runs& runs) {
   const Points points = points_of(runs);
   Conclusions found;
@@ -155,6 +173,8 @@ std::vector<Conclusion> conclude(const Runs& runs) {
   for (const Run& run : runs) add_unfinished(run, found);
   add_collisions(runs, points, found);
   add_gaps(runs, found);
+  if (const auto pace = find_host_pace(runs))
+    found.push_back({*pace, "No fault found, and the hosts' copies and sums set the pace"});
   for (const IsolationSummary& summary : isolations_of(runs)) add_isolation(summary, found);
   return found;
 }

@@ -22,6 +22,9 @@ std::vector<std::string> gaps_of(const Runs& runs);
 /// come first.
 std::vector<Conclusion> conclude(const Runs& runs);
 
+/// If the largest point was held back by its copies and sums.
+std::optional<Finding> find_host_pace(const Runs& runs);
+
 /// Ranks loads, from zero for no slowdown. A collision in an order that jobs use matters more than one in an
 /// order that is meant to collide.
 std::pair<int, double> concern_of(const CableLoads& load);

@@ -15,7 +15,7 @@ struct Sample {
   double time_us = 0;
   double algbw = 0;
   double busbw = 0;
-  double node_gbs = 0;
+  double node_gbs = 0;                ///< Like its prediction, of the transfers alone where those were timed.
   std::optional<double> in_place_us;  ///< A second opinion.
   std::optional<double> predicted_gbs;
   std::string ran;

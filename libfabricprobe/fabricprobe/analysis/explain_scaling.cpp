@@ -92,7 +92,9 @@ void explain_ladder(const std::vector<Rung>& ladder, bool imported, Findings& fo
                               format_size(ladder[0].sample->bytes), fmt::join(steps, ", "));
   if (first.nodes == 1 && first.ranks > 1) made.inferred = leave_one_node(ladder[0], ladder[1]);
   if (fall != nullptr) {
-    made.level = fall->sample->verdict == Verdict::fine ? Level::note : Level::warning;
+    const bool foreseen =
+        fall->sample->verdict == Verdict::fine || fall->sample->verdict == Verdict::host_bound;
+    made.level = foreseen ? Level::note : Level::warning;
     made.inferred += fmt::format("On {} nodes each sends {}{:.0f}% less than on {}. ", fall->series->nodes,
                                  before->sent_gbs < before->sample->node_gbs ? "at least " : "",
                                  100 * (1 - (fall->sent_gbs / before->sent_gbs)), before->series->nodes);
@@ -100,7 +102,7 @@ void explain_ladder(const std::vector<Rung>& ladder, bool imported, Findings& fo
       made.links = {fall->sample->busiest_link};
       made.inferred += fmt::format("The routes predict that: flows collide, worst on {}.", made.links[0]);
       made.advice = "fabricprobe collisions says whether another order cures it.";
-    } else if (fall->sample->verdict == Verdict::fine) {
+    } else if (foreseen) {
       made.inferred += "The prediction allows for that.";
       made.advice = "Nothing in the fabric needs attention for this series.";
     } else {

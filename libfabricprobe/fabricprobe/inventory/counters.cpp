@@ -15,6 +15,7 @@ struct Counter {
   std::string_view name;
   unsigned bits = 0;  ///< For those that stop at their largest value.
   bool congestion = false;
+  bool retransmission = false;
 };
 
 // Each read is a call into the firmware, so only these are read. Drivers have many more, which count traffic,
@@ -30,13 +31,18 @@ constexpr std::array port_counters{
     Counter{"link_error_recovery", 8},
     Counter{"local_link_integrity_errors", 4},
     Counter{"excessive_buffer_overrun_errors", 4},
-    // Lost packets, as mlx5 and then Soft-RoCE count them.
-    Counter{"local_ack_timeout_err"},
-    Counter{"packet_seq_err"},
-    Counter{"implied_nak_seq_err"},
     Counter{"rx_icrc_encapsulated"},
-    Counter{"rcvd_seq_err"},
     Counter{"retry_exceeded_err"},
+    Counter{"unresponsive_remote_events"},
+    // Lost packets, as mlx5, Soft-RoCE and EFA count them.
+    Counter{.name = "local_ack_timeout_err", .retransmission = true},
+    Counter{.name = "packet_seq_err", .retransmission = true},
+    Counter{.name = "implied_nak_seq_err", .retransmission = true},
+    Counter{.name = "rcvd_seq_err", .retransmission = true},
+    Counter{.name = "retrans_timeout_events", .retransmission = true},
+    Counter{.name = "impaired_remote_conn_events", .retransmission = true},
+    Counter{.name = "retrans_pkts", .congestion = true},
+    Counter{.name = "rx_drops", .congestion = true},
     Counter{.name = "port_xmit_wait", .bits = 32, .congestion = true},
     Counter{.name = "np_cnp_sent", .congestion = true},
     Counter{.name = "rp_cnp_handled", .congestion = true},
@@ -52,9 +58,17 @@ constexpr std::array pcie_counters{std::pair{"aer_dev_correctable", "TOTAL_ERR_C
                                    std::pair{"aer_dev_nonfatal", "TOTAL_ERR_NONFATAL"},
                                    std::pair{"aer_dev_fatal", "TOTAL_ERR_FATAL"}};
 
-void compare(CounterRise rise, std::uint64_t before, std::uint64_t after, CounterChanges& changes) {
+Counter counter_of(const CounterRise& rise) {
   const auto* known = std::ranges::find(port_counters, rise.counter, &Counter::name);
-  const Counter counter = known == port_counters.end() ? Counter{} : *known;
+  return known == port_counters.end() ? Counter{} : *known;
+}
+
+std::filesystem::path folder_of(const Sysfs& root, const HostAdapter& adapter, const AdapterPort& port) {
+  return root.sys / "class/infiniband" / adapter.name / "ports" / std::to_string(port.port);
+}
+
+void compare(CounterRise rise, std::uint64_t before, std::uint64_t after, CounterChanges& changes) {
+  const Counter counter = counter_of(rise);
   const bool full = counter.bits > 0 && after == (std::uint64_t{1} << counter.bits) - 1;
   rise.by = after < before ? after : after - before;
   rise.at_least = full || after < before;
@@ -99,8 +113,8 @@ CounterSnapshot read_counters(const HostInventory& host, const std::string& sysf
   std::ranges::for_each(host.gpus, read_pcie);
   for (const HostAdapter& adapter : host.adapters) {
     for (const AdapterPort& port : adapter.ports) {
-      const auto folder = root.sys / "class/infiniband" / adapter.name / "ports" / std::to_string(port.port);
-      const std::string name = fmt::format("{}:{}", adapter.name, port.port);
+      const auto folder = folder_of(root, adapter, port);
+      const std::string name = adapter.name_of(port);
       for (const Counter& counter : port_counters) {
         for (const char* group : {"counters", "hw_counters"})
           keep(name, counter.name, read_attribute(folder / group / counter.name));
@@ -108,6 +122,22 @@ CounterSnapshot read_counters(const HostInventory& host, const std::string& sysf
     }
   }
   return snapshot;
+}
+
+std::map<std::string, double> read_bytes_sent(const HostInventory& host, const std::string& sysfs) {
+  const Sysfs root(sysfs);
+  std::map<std::string, double> sent;
+  for (const HostAdapter& adapter : host.adapters) {
+    for (const AdapterPort& port : adapter.ports) {
+      // The first counts words of four bytes. EFA has only the second.
+      for (const auto& [file, unit] :
+           {std::pair{"counters/port_xmit_data", 4}, {"hw_counters/tx_bytes", 1}}) {
+        if (const auto count = to_number<double>(read_attribute(folder_of(root, adapter, port) / file)))
+          sent.emplace(adapter.name_of(port), unit * *count);
+      }
+    }
+  }
+  return sent;
 }
 
 CounterChanges compare_counters(const std::vector<CounterSnapshot>& before,
@@ -145,6 +175,15 @@ std::string describe_rises(std::vector<CounterRise> rises) {
     items.push_back(fmt::format("{} of {} {}{}", rise.port, rise.host, rise.counter, amount));
   }
   return listed(items, 4);
+}
+
+bool may_be_congestion(const CounterRise& rise, const HostInventory& host) {
+  return counter_of(rise).retransmission &&
+         std::ranges::any_of(host.adapters, [&](const HostAdapter& adapter) {
+           return std::ranges::any_of(adapter.ports, [&](const AdapterPort& port) {
+             return !port.infiniband() && adapter.name_of(port) == rise.port;
+           });
+         });
 }
 
 void attach_errors(std::vector<Finding>& findings, const std::vector<CounterRise>& errors) {

@@ -14,6 +14,9 @@ namespace fabricprobe {
 /// Reads the counters of the devices of `host`. `sysfs` is as in InventorySource.
 CounterSnapshot read_counters(const HostInventory& host, const std::string& sysfs = "");
 
+/// By port, for those that count them.
+std::map<std::string, double> read_bytes_sent(const HostInventory& host, const std::string& sysfs = "");
+
 struct CounterRise {
   std::string host;
   std::string port;
@@ -37,6 +40,9 @@ CounterChanges counter_changes_of(std::span<const Run> runs);
 
 /// "mlx5_0:1 of n001 symbol_error +12", for the largest few.
 std::string describe_rises(std::vector<CounterRise> rises);
+
+/// Whether it counts lost packets on a port that, unlike InfiniBand, may drop them when flows collide.
+bool may_be_congestion(const CounterRise& rise, const HostInventory& host);
 
 /// Adds `errors` to the findings that name their hosts, and appends `port-errors` findings for the rest.
 void attach_errors(std::vector<Finding>& findings, const std::vector<CounterRise>& errors);

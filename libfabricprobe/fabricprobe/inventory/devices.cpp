@@ -32,10 +32,13 @@ std::vector<int> nodes_of(const HostInventory& host, const CpuSet& cpus) {
   return nodes;
 }
 
+int shared_bridges(const HostDevice& a, const HostDevice& b) {
+  return static_cast<int>(std::ranges::mismatch(a.bridges, b.bridges).in1 - a.bridges.begin());
+}
+
 /// Each bridge that two devices share keeps their traffic further from the processor.
 int cost_between(const HostInventory& host, const HostDevice& gpu, const HostDevice& adapter) {
-  const auto shared = std::ranges::mismatch(gpu.bridges, adapter.bridges).in1 - gpu.bridges.begin();
-  return static_cast<int>(between(host, gpu.numa, adapter.numa)) - static_cast<int>(shared);
+  return static_cast<int>(between(host, gpu.numa, adapter.numa)) - shared_bridges(gpu, adapter);
 }
 
 /// The ranks with the fewest nearest devices come first, so that the others can even out the load.
@@ -78,19 +81,41 @@ RankBinding bind_rank(const HostInventory& host, int rank, CpuSet cpus) {
 }
 
 std::vector<Rail> best_rails(const HostInventory& host) {
-  const auto merit = [](const Rail& rail) {
-    return std::tuple(!rail.adapter->pcie.pci.empty(), rail.port->infiniband(), rail.port->rate_gbs);
-  };
   std::vector<Rail> rails;
+  double fastest = 0;
   for (const HostAdapter& adapter : host.adapters) {
     for (const AdapterPort& port : adapter.ports) {
-      const Rail rail{&adapter, &port};
-      if (!port.active() || (!rails.empty() && merit(rail) < merit(rails.front()))) continue;
-      if (!rails.empty() && merit(rail) > merit(rails.front())) rails.clear();
-      rails.push_back(rail);
+      if (!port.active() || adapter.management) continue;
+      rails.push_back({&adapter, &port});
+      fastest = std::max(fastest, port.rate_gbs);
     }
   }
+  const auto merit = [&](const Rail& rail) {
+    // The first two bridges are the root complex and its port.
+    const bool feeds_a_gpu =
+        rail.port->rate_gbs == fastest && std::ranges::any_of(host.gpus, [&](const HostDevice& gpu) {
+          return shared_bridges(gpu, *rail.adapter) > 1;
+        });
+    return std::tuple(!rail.adapter->pcie.pci.empty(), feeds_a_gpu, rail.port->infiniband(),
+                      rail.port->rate_gbs);
+  };
+  if (rails.empty()) return rails;
+  const auto best = merit(std::ranges::max(rails, {}, merit));
+  std::erase_if(rails, [&](const Rail& rail) { return merit(rail) < best; });
   return rails;
+}
+
+std::optional<int> gpu_beside(const HostInventory& host, const HostDevice& adapter,
+                              const std::vector<std::string>& visible) {
+  const auto cost = [&](const HostDevice* gpu) {
+    return gpu == nullptr ? 0 : cost_between(host, *gpu, adapter);
+  };
+  const auto nearest =
+      std::ranges::min_element(visible, {}, [&](const std::string& pci) { return cost(host.find_gpu(pci)); });
+  const bool hidden = nearest == visible.end() || std::ranges::any_of(host.gpus, [&](const HostDevice& gpu) {
+                        return cost(&gpu) < cost(host.find_gpu(*nearest));
+                      });
+  return hidden ? std::nullopt : std::optional<int>(nearest - visible.begin());
 }
 
 void choose_gpus(HostInventory& host, const std::vector<std::string>& visible) {

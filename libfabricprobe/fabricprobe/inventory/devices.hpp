@@ -26,13 +26,18 @@ struct Rail {
   const AdapterPort* port;
 };
 
-/// The active ports of the best kind that the host has: hardware before Soft-RoCE, then InfiniBand before
-/// Ethernet, then the highest rate. They point into `host`.
+/// The ports that compute traffic should take: the active ones of the best kind that the host has. Hardware
+/// comes before Soft-RoCE, then the fastest if they share a PCIe switch with a GPU, as those for storage do
+/// not, then InfiniBand before Ethernet, then the highest rate. They point into `host`.
 std::vector<Rail> best_rails(const HostInventory& host);
 
 /// Gives each of `host.ranks` one of the `visible` PCI addresses, spelt as it is there, near its CPUs if one
 /// is free. No GPU gets two ranks more than another. With none visible it changes nothing.
 void choose_gpus(HostInventory& host, const std::vector<std::string>& visible);
+
+/// Which of the `visible` GPUs is nearest an adapter. Empty if the host has a nearer one.
+std::optional<int> gpu_beside(const HostInventory& host, const HostDevice& adapter,
+                              const std::vector<std::string>& visible);
 
 /// Gives each of `host.ranks` the one of the `best_rails` that is nearest its GPU, or else its CPUs, and
 /// spreads the ranks over those that are equally near. With no active port it changes nothing.

@@ -124,6 +124,7 @@ std::string outage(const HostInventory& host, const AdapterPort& port, const Por
 void check_ports(const HostInventory& host, const std::map<PortRole, PortNorm>& norms, Symptoms& down,
                  Symptoms& slow) {
   for (const HostAdapter& adapter : host.adapters) {
+    if (adapter.management) continue;
     for (const AdapterPort& port : adapter.ports) {
       const PortNorm& peers = norms.at(role_of(adapter, port));
       const PortNorm norm = peers.active.total() > 1 ? peers : sibling_norm(host, adapter, port);

@@ -8,6 +8,7 @@
 #include <fstream>
 #include <map>
 #include <set>
+#include <sstream>
 
 #include "fabricprobe/base/error.hpp"
 #include "fabricprobe/base/strings.hpp"
@@ -129,6 +130,10 @@ HostAdapter read_adapter(const fs::path& folder) {
   HostAdapter adapter{read_device(folder / "device", /*gpu=*/false), read_attribute(folder / "fw_ver"),
                       read_attribute(folder / "board_id")};
   adapter.name = folder.filename();
+  // Only root may read the vital product data.
+  std::ostringstream product_data;
+  product_data << std::ifstream(folder / "device/vpd").rdbuf();
+  adapter.management = contains(product_data.str(), "SW_MNG");
   if (std::string type = read_attribute(folder / "hca_type"); !type.empty()) adapter.model = std::move(type);
   for (const auto& [number, files] : numbered(folder / "ports", "")) {
     AdapterPort port{.port = number,

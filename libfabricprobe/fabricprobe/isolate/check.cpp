@@ -45,33 +45,11 @@ class Checker {
   }
 
  private:
-  [[nodiscard]] std::vector<EndpointId> endpoints_of(const std::string& host) const {
-    const std::optional<Placement> placed = allocation_.place({host});
-    return placed ? allocation_.network()->fabric()[placed->hosts[0]].endpoints : std::vector<EndpointId>();
-  }
-
   [[nodiscard]] std::size_t cabled_ports() const {
     std::size_t most = 0;
-    for (const std::string& host : allocation_.pool()) most = std::max(most, endpoints_of(host).size());
+    for (const std::string& host : allocation_.pool())
+      most = std::max(most, allocation_.endpoints_of(host).size());
     return most;
-  }
-
-  /// Invalid if the topology does not show which of the host's endpoints this is.
-  [[nodiscard]] EndpointId endpoint_of(const Attachment& attachment) const {
-    const std::vector<EndpointId> own = endpoints_of(attachment.host);
-    if (own.empty()) return {};
-    const Fabric& fabric = allocation_.network()->fabric();
-    const auto only = [&](const auto& matches) {
-      return std::ranges::count_if(own, matches) == 1 ? *std::ranges::find_if(own, matches) : EndpointId();
-    };
-    if (fabric.has_guids() && attachment.port.guid != 0) {
-      const EndpointId same =
-          only([&](EndpointId id) { return fabric[id].port_guid == attachment.port.guid; });
-      if (same.valid()) return same;
-    }
-    // Slurm's formats give each host one endpoint, which stands for each of its rails.
-    if (!fabric.has_guids() && own.size() == 1) return own.front();
-    return only([&](EndpointId id) { return fabric[id].adapter == attachment.adapter; });
   }
 
   void search(const std::string& name, const std::vector<Attachment>& rail, std::vector<ProbeMap::Nic> nics,
@@ -91,9 +69,10 @@ class Checker {
     std::vector<ProbeMap::Nic> nics;
     for (const Attachment& own : rail) {
       const std::string adapter = own.adapter + (own.port.port == 1 ? "" : fmt::format(":{}", own.port.port));
-      nics.push_back({own.host, adapter, own.rank, endpoint_of(own)});
+      nics.push_back({own.host, adapter, own.rank, allocation_.endpoint_of(own.host, own.adapter, own.port)});
     }
-    hardware_.switch_to(rail);
+    if (!hardware_.switch_to(rail))
+      check_.unchecked.push_back(fmt::format("GPUDirect on {}, since no rank sees the GPU beside it", name));
     search(name, rail, std::move(nics), effort);
   }
 
@@ -102,7 +81,7 @@ class Checker {
     std::vector<ProbeMap::Nic> nics;
     for (const std::string& host : allocation_.pool()) {
       const WorldRank lost = allocation_.rank_map().lost_rank_on(host);
-      const std::vector<EndpointId> own = endpoints_of(host);
+      const std::vector<EndpointId> own = allocation_.endpoints_of(host);
       if (lost.valid() && own.empty() && allocation_.network() != nullptr) {
         check_.findings.push_back({.cause = "dead-host",
                                    .hosts = {host},

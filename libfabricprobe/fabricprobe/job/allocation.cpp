@@ -4,8 +4,10 @@
 #include <filesystem>
 #include <map>
 
+#include "coll/algorithms/catalog.hpp"
 #include "fabricprobe/base/statistics.hpp"
 #include "fabricprobe/order/orders.hpp"
+#include "fabricprobe/predict/planning.hpp"
 
 namespace fabricprobe {
 namespace {
@@ -99,27 +101,105 @@ std::vector<std::vector<std::string>> Allocation::by_leaf() const {
   return leaves;
 }
 
-Known<int> Allocation::adapters_in_use() const {
-  Tally<int> adapters;
-  for (const HostId host : place(pool_).value_or(Placement{}).hosts) {
-    adapters.add(static_cast<int>(network()->fabric()[host].endpoints.size()));
-  }
-  const int usual = std::clamp(adapters.commonest(), 1, per_node_);
-  if (adapters.counts().size() != 1 || adapters.commonest() > 1) return {usual};
-  return network()->fabric().adapters(place(pool_)->hosts.front());
+std::vector<EndpointId> Allocation::endpoints_of(const std::string& host) const {
+  const std::optional<Placement> placed = place({host});
+  return placed ? network_->fabric()[placed->hosts[0]].endpoints : std::vector<EndpointId>();
 }
 
-void Allocation::apply(const Calibration& calibration) {
+EndpointId Allocation::endpoint_of(const std::string& host, const std::string& adapter,
+                                   const AdapterPort& port) const {
+  const std::vector<EndpointId> own = endpoints_of(host);
+  if (own.empty()) return {};
+  const Fabric& fabric = network_->fabric();
+  const auto only = [&](const auto& matches) {
+    return std::ranges::count_if(own, matches) == 1 ? *std::ranges::find_if(own, matches) : EndpointId();
+  };
+  if (fabric.has_guids() && port.guid != 0) {
+    const EndpointId same = only([&](EndpointId id) { return fabric[id].port_guid == port.guid; });
+    if (same.valid()) return same;
+  }
+  // Slurm's formats give each host one endpoint, which stands for each of its rails.
+  if (!fabric.has_guids() && own.size() == 1) return own.front();
+  return only([&](EndpointId id) { return fabric[id].adapter == adapter; });
+}
+
+int Allocation::cabled_ports() const {
+  Tally<int> ports;
+  for (const std::string& host : pool_) ports.add(static_cast<int>(endpoints_of(host).size()));
+  return ports.commonest();
+}
+
+int Allocation::adapters_in_use(int per_node) const {
+  const int cabled = std::max(1, cabled_ports());
+  return std::min(cabled, adapters_seen_ > 0 ? adapters_seen_ : per_node);
+}
+
+void Allocation::mention_idle_adapters(coll::Collective collective, const std::string& algorithm,
+                                       const Notify& notify, int ports) const {
+  ports = cabled_ports() > 1 ? cabled_ports() : ports;
+  const std::string usual = coll::default_algorithm(collective);
+  const auto senders = [&](int per_node) {
+    return algorithm.empty() || algorithm == usual ? senders_per_node(collective, usual, per_node) : per_node;
+  };
+  const bool all_send = senders(per_node_) == per_node_;
+  const int used = all_send && adapters_seen_ > 0 ? adapters_seen_ : senders(per_node_);
+  if (used >= ports || pool_.size() < 2) return;
+  std::vector<std::string> remedy;
+  if (per_node_ < ports) remedy.push_back(fmt::format("--ppn {}", ports));
+  if (senders(ports) < ports) remedy.push_back(fmt::format("--algo {}:{}", usual, ports));
+  if (remedy.empty()) remedy.emplace_back("--transport verbs");
+  notify(fmt::format("a host has {} adapters, and this sends through {}; {} uses them all", ports, used,
+                     fmt::join(remedy, " ")));
+}
+
+void Allocation::assign_endpoints(const std::string& host, const Calibration& calibration,
+                                  const HostInventory* inventory) {
+  std::vector<std::vector<EndpointId>> by_rank;
+  for (std::vector<std::string> ports : calibration.adapters) {
+    if (const std::size_t place = by_rank.size();
+        inventory != nullptr && place < inventory->ranks.size() && !inventory->ranks[place].adapter.empty())
+      ports = {fmt::format("{}:{}", inventory->ranks[place].adapter, inventory->ranks[place].port)};
+    std::vector<EndpointId>& own = by_rank.emplace_back();
+    for (const std::string& name : ports) {
+      const std::string adapter = name.substr(0, name.rfind(':'));
+      AdapterPort port;
+      if (const HostAdapter* known = inventory != nullptr ? inventory->find_adapter(adapter) : nullptr) {
+        for (const AdapterPort& each : known->ports) port = known->name_of(each) == name ? each : port;
+      }
+      own.push_back(endpoint_of(host, adapter, port));
+    }
+    if (own.empty() || !std::ranges::all_of(own, &EndpointId::valid)) return;
+  }
+  if (!by_rank.empty()) network_->assign_endpoints(place({host})->hosts[0], std::move(by_rank));
+}
+
+void Allocation::apply(const Calibration& calibration, const std::vector<HostInventory>& hosts) {
   calibrated_gbs_ = calibration.node_gbs;
-  if (network_ && calibration.uplinks)
+  adapters_seen_ = calibration.adapters_used();
+  if (!network_) return;
+  if (calibration.uplinks && uplinks_unknown())
     network_->set_uplinks({*calibration.uplinks, Origin::measured, "measured"});
-  if (network_)
-    network_->calibrate(
-        {.host_gbs = calibration.node_gbs / adapters_in_use().value, .latency_us = calibration.latency_us});
+
+  const int ranks = calibration.ranks > 0 ? calibration.ranks : per_node_;
+  const int endpoints = adapters_in_use(ranks);
+  HostCosts costs = calibration.costs;
+  for (const auto& [host, factor] : std::exchange(costs.slow_hosts, {})) {
+    if (const auto placed = place({host}))
+      costs.slow_hosts[network_->fabric()[placed->hosts[0]].name] = factor;
+  }
+  network_->calibrate({calibration.node_gbs / endpoints, calibration.latency_us, 1.0 * ranks / endpoints,
+                       std::max(1, adapters_seen_ / endpoints)},
+                      costs);
+  if (ranks != per_node_) adapters_seen_ = 0;
+  if (cabled_ports() < 2) return;
+  for (const std::string& host : pool_) {
+    const auto inventory = std::ranges::find(hosts, host, &HostInventory::host);
+    assign_endpoints(host, calibration, inventory == hosts.end() ? nullptr : &*inventory);
+  }
 }
 
 double Allocation::node_gbs() const {
-  return network_ ? network_->host_gbs().value * adapters_in_use().value : calibrated_gbs_;
+  return network_ ? network_->host_gbs().value * adapters_in_use(per_node_) : calibrated_gbs_;
 }
 
 }  // namespace fabricprobe

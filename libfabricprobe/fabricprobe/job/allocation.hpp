@@ -45,15 +45,29 @@ class Allocation {
   [[nodiscard]] std::vector<std::vector<std::string>> by_leaf() const;
   /// Whether there is a topology that does not say how many uplinks a leaf has, and neither has the user.
   [[nodiscard]] bool uplinks_unknown() const { return network_ && network_->uplinks().assumed(); }
-  void apply(const Calibration& calibration);
+  /// Where `hosts` have bound their ranks to adapters, that counts for more than the calibration's one host.
+  void apply(const Calibration& calibration, const std::vector<HostInventory>& hosts = {});
   /// What a node's adapters carry between them. Zero if unknown.
   [[nodiscard]] double node_gbs() const;
 
-  /// Of the usual host. MPI does not say which it uses, so unless there can be only one, it is assumed that
-  /// each rank takes its own.
-  [[nodiscard]] Known<int> adapters_in_use() const;
+  /// None if the topology lacks the host.
+  [[nodiscard]] std::vector<EndpointId> endpoints_of(const std::string& host) const;
+  /// Invalid if the topology does not show which of the host's endpoints this is.
+  [[nodiscard]] EndpointId endpoint_of(const std::string& host, const std::string& adapter,
+                                       const AdapterPort& port) const;
+  /// How many the usual host has in the topology. Zero if there is none.
+  [[nodiscard]] int cabled_ports() const;
+  /// Says in one line how to use all of a host's adapters, if this does not. An empty algorithm is the
+  /// default. `ports` is how many the hosts themselves show.
+  void mention_idle_adapters(coll::Collective collective, const std::string& algorithm, const Notify& notify,
+                             int ports = 0) const;
 
  private:
+  /// Unless it was seen, it is assumed that each rank takes its own.
+  [[nodiscard]] int adapters_in_use(int per_node) const;
+  void assign_endpoints(const std::string& host, const Calibration& calibration,
+                        const HostInventory* inventory);
+
   std::optional<RankMap> rank_map_;
   std::optional<std::string> crowding_;
   std::optional<Network> network_;
@@ -62,6 +76,7 @@ class Allocation {
   bool taken_over_ = false;
   int per_node_ = 1;
   double calibrated_gbs_ = 0;
+  int adapters_seen_ = 0;  ///< In use on one host. Zero if nothing told.
 };
 
 }  // namespace fabricprobe

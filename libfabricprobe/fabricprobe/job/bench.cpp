@@ -2,11 +2,14 @@
 
 #include <algorithm>
 #include <chrono>
+#include <ctime>
 #include <memory>
 
+#include "coll/algorithms/algorithms.hpp"
 #include "coll/algorithms/catalog.hpp"
 #include "coll/executor/barrier.hpp"
 #include "coll/memory/pattern.hpp"
+#include "fabricprobe/base/statistics.hpp"
 #include "fabricprobe/job/pair_timer.hpp"
 
 namespace fabricprobe {
@@ -38,6 +41,37 @@ int choose_batch(const Runner& runner, double first_seconds, coll::Barrier& barr
   return batch;
 }
 
+/// The members with which this rank runs the collective.
+std::vector<WorldRank> own_group(const Trial& trial, WorldRank self) {
+  const auto size = std::ssize(trial.members) / trial.groups;
+  const auto first = trial.members.begin() +
+                     ((std::ranges::find(trial.members, self) - trial.members.begin()) / size * size);
+  return {first, first + size};
+}
+
+/// Until it is reset, the rank may take as long as set-up is allowed.
+auto begin_setup(coll::WaitObserver* observer) {
+  if (observer != nullptr) observer->setting_up(true);
+  const auto end = [](coll::WaitObserver* told) { told->setting_up(false); };
+  return std::unique_ptr<coll::WaitObserver, decltype(end)>(observer, end);
+}
+
+/// The mean for one call, over at least `seconds`.
+double mean_us(const Runner& work, double seconds) {
+  const auto start = Clock::now();
+  for (int done = 0, more = 1;; more = done) {
+    for (int i = 0; i < more; ++i) work();
+    done += more;
+    if (const double taken = seconds_since(start); taken >= seconds) return 1e6 * taken / done;
+  }
+}
+
+double processor_seconds() {
+  timespec used{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+  return static_cast<double>(used.tv_sec) + (1e-9 * static_cast<double>(used.tv_nsec));
+}
+
 }  // namespace
 
 std::span<std::byte> Bench::at_least(Store& store, std::size_t bytes) const {
@@ -50,37 +84,45 @@ std::span<std::byte> Bench::at_least(Store& store, std::size_t bytes) const {
   return store.buffer.bytes().first(bytes);
 }
 
+Runner Bench::plan(const coll::Schedule& schedule, const Trial& trial, const coll::Group& group,
+                   std::span<const std::byte> input, std::span<std::byte> output) {
+  plan_.emplace(schedule, trial.operation, group, input, output,
+                coll::PlanOptions{trial.pipelining, trial.pacing, patience_, trial.time_flows}, *memory_);
+  return [this] { plan_->run(); };
+}
+
 TrialResult Bench::run(const Trial& trial) {
   const coll::Memory& memory = *memory_;
-  const coll::Group group(*transport_, trial.members);
+  const coll::Group everyone(*transport_, trial.members);
+  const coll::Group group(*transport_, own_group(trial, transport_->self()));
+  coll::Barrier barrier(everyone, patience_);
+  barrier.wait();  // Set-up may block, so first find out with the usual deadline that everyone is there.
+
+  auto setting_up = begin_setup(patience_.observer);
   const auto output = at_least(output_, trial.operation.output_bytes(group.size()));
   const auto input = trial.in_place ? output : at_least(input_, trial.operation.input_bytes(group.size()));
-  coll::Barrier barrier(group, patience_);
-  barrier.wait();  // Binding may block, so first find out with a deadline that everyone is there.
+  std::shared_ptr<const coll::Schedule> schedule = trial.schedule;
   Runner runner = foreign_ ? foreign_(trial, input, output) : Runner();
   if (!runner) {
-    const auto schedule =
-        trial.schedule ? trial.schedule
-                       : coll::make_schedule(trial.operation.collective, trial.algorithm, trial.locality);
-    plan_.emplace(*schedule, trial.operation, group, input, output,
-                  coll::PlanOptions{trial.pipelining, trial.pacing, patience_, trial.time_flows}, memory);
-    runner = [this] { plan_->run(); };
+    if (!schedule)
+      schedule = coll::make_schedule(trial.operation.collective, trial.algorithm, trial.locality);
+    runner = plan(*schedule, trial, group, input, output);
   }
-
   const coll::Pattern pattern{trial.operation, group.size(), group.self(), trial.seed};
+  pattern.fill_input(memory, input);
+  if (trial.check && !trial.in_place) pattern.poison_output(memory, output);
+  coll::Barrier(everyone, patience_.for_setup()).wait();
+  // NCCL makes its connections in the first run.
+  if (trial.algorithm != nccl_algorithm || trial.warmups == 0) setting_up.reset();
+
   std::size_t wrong = 0;
-  const auto prepare = [&] {
-    pattern.fill_input(memory, input);
-    if (trial.check && !trial.in_place) pattern.poison_output(memory, output);
-  };
   const auto check = [&] {
     if (trial.check) wrong = std::max(wrong, pattern.count_wrong(memory, output));
   };
-
   TrialResult result{.batch = trial.batch};
-  prepare();
   if (trial.warmups > 0) {
     const double first = time_runs(runner, 1, barrier);
+    setting_up.reset();
     check();
     for (int i = 1; i < trial.warmups; ++i) time_runs(runner, 1, barrier);
     if (result.batch == 0) result.batch = choose_batch(runner, first, barrier);
@@ -90,10 +132,42 @@ TrialResult Bench::run(const Trial& trial) {
   // In place, each run has fed on the result of the one before.
   if (!trial.in_place) check();
 
+  if (trial.time_transfers) {
+    runner = plan(*coll::transfers_of(schedule, trial.locality), trial, group, input, output);
+    if (trial.warmups > 0) time_runs(runner, 1, barrier);
+    for (int i = 0; i < trial.samples; ++i)
+      result.transfer_seconds.push_back(time_runs(runner, result.batch, barrier));
+  }
   if (plan_ && trial.time_flows) result.receive_seconds = {plan_->receive_seconds()};
   plan_.reset();
   if (wrong > 0) result.wrong.emplace_back(transport_->self(), wrong);
   return result;
+}
+
+WorkTimes Bench::time_work(const std::vector<std::size_t>& sizes, const coll::Operation& operation) {
+  const std::size_t most = std::ranges::max(sizes);
+  const std::span source = at_least(input_, most);
+  const std::span target = at_least(output_, most);
+  constexpr std::array<std::byte, 64> zeros{};  // Stray bits can be numbers that are slow to sum.
+  for (const std::span buffer : {source, target}) memory_->fill(buffer, zeros);
+
+  // The last size lasts for many of the scheduler's turns, so that it shows whether the core is shared.
+  const auto time = [&](std::size_t bytes, const Runner& work) {
+    patience_.show_life();
+    return bytes == most ? mean_us(work, 0.06)
+                         : median({mean_us(work, 3e-4), mean_us(work, 3e-4), mean_us(work, 3e-4)});
+  };
+  WorkTimes times;
+  for (const std::size_t bytes : sizes) {
+    times.copy_us.push_back(time(bytes, [&] { memory_->copy(target.first(bytes), source.data()); }));
+    const auto start = Clock::now();
+    const double used = processor_seconds();
+    times.sum_us.push_back(time(bytes, [&] {
+      memory_->reduce(operation.type, operation.op, target.first(bytes), target.data(), source.data());
+    }));
+    times.core_share = (processor_seconds() - used) / seconds_since(start);
+  }
+  return times;
 }
 
 ProbeReply Bench::run(const Probe& probe) {
@@ -118,8 +192,10 @@ ProbeReply Bench::run(const Probe& probe) {
     return {timer.result()};
   } catch (const coll::TransportError& error) {
     transport_->abandon();
-    PairResult result = connected ? timer.result() : PairResult{PairResult::Outcome::untried};
-    if (dynamic_cast<const coll::Timeout*>(&error) == nullptr) result.error = error.what();
+    // On Ethernet, an adapter that cannot find its peer's address refuses to connect.
+    const bool refused = dynamic_cast<const coll::Timeout*>(&error) == nullptr;
+    PairResult result = connected || refused ? timer.result() : PairResult{PairResult::Outcome::untried};
+    if (refused) result.error = error.what();
     return {result, /*gave_up=*/true};
   }
 }

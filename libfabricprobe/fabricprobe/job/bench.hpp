@@ -34,6 +34,9 @@ class Bench {
   /// This rank must be a member. The times are the whole group's, and the wrong elements its own.
   TrialResult run(const Trial& trial);
 
+  /// Times copies and sums of each size, with nothing sent.
+  WorkTimes time_work(const std::vector<std::size_t>& sizes, const coll::Operation& operation);
+
   /// It waits only for this rank's partners, so one broken pair holds up no other.
   ProbeReply run(const Probe& probe);
 
@@ -48,6 +51,8 @@ class Bench {
   };
 
   std::span<std::byte> at_least(Store& store, std::size_t bytes) const;
+  Runner plan(const coll::Schedule& schedule, const Trial& trial, const coll::Group& group,
+              std::span<const std::byte> input, std::span<std::byte> output);
 
   coll::Transport* transport_;
   const coll::Memory* memory_;

@@ -5,12 +5,12 @@
 #include <limits>
 #include <numeric>
 
+#include "fabricprobe/job/calibrate_costs.hpp"
+
 namespace fabricprobe {
 namespace {
 
 constexpr double calibration_seconds = 0.4;
-
-using HostPair = std::pair<std::string, std::string>;
 
 /// On one leaf where that is possible.
 std::vector<HostPair> neighbours_among(const std::vector<std::vector<std::string>>& leaves) {
@@ -47,6 +47,38 @@ class Calibrator {
   [[nodiscard]] double latency_us(const HostPair& pair) const {
     constexpr int round_trips = 31;
     return run({.pairs = {{rank(pair.first, 0), rank(pair.second, 0), round_trips}}}).front().seconds * 1e6;
+  }
+
+  /// What the ranks in one place of two hosts exchange, while the others rest.
+  [[nodiscard]] double alone_gbs(const HostPair& pair, int place, const Stream& stream) const {
+    const WorldRank a = rank(pair.first, place);
+    const WorldRank b = rank(pair.second, place);
+    const std::vector<PairResult> both =
+        run({.pairs = {{a, b, stream.messages}, {b, a, stream.messages}}, .bytes = stream.bytes});
+    return static_cast<double>(stream.bytes) / std::max(both[0].seconds, both[1].seconds) / 1e9;
+  }
+
+  /// MPI does not say which adapters it gives a rank, but their counters do. Empty if they fail to.
+  [[nodiscard]] std::vector<std::vector<std::string>> ports_used(const HostPair& pair,
+                                                                 const Stream& stream) const {
+    const auto bytes_sent = [&] {
+      return cluster_.survey({Survey::Topic::traffic, {rank(pair.first, 0)}}).at(0).bytes_sent;
+    };
+    std::vector<std::vector<std::string>> by_rank;
+    for (std::map<std::string, double> sent = bytes_sent(); std::ssize(by_rank) < allocation_.per_node();) {
+      static_cast<void>(alone_gbs(pair, static_cast<int>(by_rank.size()), stream));
+      std::map<std::string, double> before = std::exchange(sent, bytes_sent());
+      std::vector<std::string>& own = by_rank.emplace_back();
+      double total = 0;
+      for (const auto& [port, bytes] : sent) {
+        if (bytes - before[port] < stream.total() / 16) continue;
+        own.push_back(port);
+        total += bytes - before[port];
+      }
+      // Too much is another job's.
+      if (total < stream.total() / 2 || total > 1.5 * stream.total()) return {};
+    }
+    return by_rank;
   }
 
   /// All hosts of one leaf send to those of another. If together they get less than so many hosts can send,
@@ -111,12 +143,16 @@ double find_pace(double seconds, std::size_t most_bytes, const std::function<dou
   }
 }
 
-Calibration calibrate(Cluster& cluster, const Allocation& allocation) {
+Calibration calibrate(Cluster& cluster, const Allocation& allocation, const Hardware& hardware,
+                      const Trial& typical, std::vector<Finding>& findings) {
   const Calibrator calibrator(cluster, allocation);
   const std::vector<std::vector<std::string>> leaves = allocation.by_leaf();
   const std::size_t most_bytes = largest_calibration_bytes / allocation.per_node();
-  Calibration best{.latency_us = std::numeric_limits<double>::infinity()};
+  Calibration best{.latency_us = std::numeric_limits<double>::infinity(),
+                   .ranks = allocation.per_node(),
+                   .room_bytes = hardware.room_bytes()};
   Stream stream;
+  HostPair fastest;
   for (const auto& [a, b] : neighbours_among(leaves)) {
     const auto exchange = [&, flows = std::vector<HostPair>{{a, b}, {b, a}}](const Stream& tried) {
       return std::ranges::min(calibrator.rates(flows, tried)) / allocation.per_node();
@@ -124,11 +160,22 @@ Calibration calibrate(Cluster& cluster, const Allocation& allocation) {
     if (stream.bytes == 0)
       stream =
           stream_for(find_pace(calibration_seconds, most_bytes, exchange), calibration_seconds, most_bytes);
-    best.node_gbs = std::max(best.node_gbs, exchange(stream) * allocation.per_node());
+    if (const double gbs = exchange(stream) * allocation.per_node(); gbs > best.node_gbs)
+      std::tie(best.node_gbs, fastest) = std::pair(gbs, HostPair(a, b));
     best.latency_us = std::min(best.latency_us, calibrator.latency_us({a, b}));
   }
   if (leaves.size() > 1 && allocation.uplinks_unknown() && allocation.spans_cables())
     best.uplinks = calibrator.uplinks(leaves, stream, best.node_gbs);
+
+  best.costs = calibrate_costs(cluster, allocation, fastest, typical, best.node_gbs, findings);
+  if (best.ranks > 1) best.costs.rank_gbs = calibrator.alone_gbs(fastest, 0, stream);
+  if (!hardware.rails().empty()) {
+    for (const RankBinding& rank :
+         std::ranges::find(hardware.hosts(), fastest.first, &HostInventory::host)->ranks)
+      best.adapters.push_back({fmt::format("{}:{}", rank.adapter, rank.port)});
+  } else if (hardware.usual_ports() > 1) {
+    best.adapters = calibrator.ports_used(fastest, {stream.bytes, std::max(1, stream.messages / 4)});
+  }
   return best;
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "fabricprobe/job/allocation.hpp"
+#include "fabricprobe/job/hardware.hpp"
 #include "fabricprobe/journal/entry.hpp"
 
 namespace fabricprobe {
@@ -8,10 +8,11 @@ namespace fabricprobe {
 /// What all the ranks of a node send at once, at most.
 inline constexpr std::size_t largest_calibration_bytes = 32U << 20U;
 
-/// Measures up to three pairs of hosts, each alone, and keeps the best figures so that one bad host cannot
-/// set the standard. Where the topology does not say how many uplinks a leaf has, it measures that too. The
-/// pool must have two hosts. Throws Stall.
-Calibration calibrate(Cluster& cluster, const Allocation& allocation);
+/// Measures up to three pairs of hosts, each alone, and keeps the best so that one bad host cannot set the
+/// standard. Where the topology does not say how many uplinks a leaf has, it measures that too. `typical` is
+/// the largest trial that is to come. The pool must have two hosts. Throws Stall.
+Calibration calibrate(Cluster& cluster, const Allocation& allocation, const Hardware& hardware,
+                      const Trial& typical, std::vector<Finding>& findings);
 
 /// The messages that one pair sends in a probe.
 struct Stream {

@@ -49,15 +49,18 @@ inline constexpr std::string_view shared_window_algorithm = "shared-window";
 struct Trial {
   std::string label;
   std::vector<WorldRank> members;
+  /// Equal runs of the members, which each run the collective among themselves at the same time.
+  int groups = 1;
   coll::Operation operation;
   std::string algorithm;
-  coll::Locality locality;  ///< Its routes stay with the director.
+  coll::Locality locality;  ///< Of one group. Its routes stay with the director.
   /// Set where the members cannot work the schedule out from the name. Each is then sent its own part.
   std::shared_ptr<const coll::Schedule> schedule;
   coll::Pipelining pipelining;
   coll::Pacing pacing = coll::Pacing::free;
   bool in_place = false;
   bool check = true;
+  bool time_transfers = false;  ///< Afterwards, also time the schedule with no copy and no sum.
   bool time_flows = false;
   std::uint64_t seed = 0;  ///< Of the data.
   int warmups = 1;
@@ -68,15 +71,14 @@ struct Trial {
 
 struct TrialResult {
   std::vector<double> seconds;  ///< For each sample: the slowest rank's time for one run.
+  std::vector<double> transfer_seconds;
   int batch = 1;
   std::vector<std::pair<WorldRank, std::size_t>> wrong;  ///< The ranks with wrong elements, and how many.
   /// With `time_flows`, by member and then by round.
   std::vector<std::vector<float>> receive_seconds;
 
-  /// Adds the next member's result.
+  /// Adds a further member's result, whose times are the same.
   void merge(TrialResult member) {
-    seconds = std::move(member.seconds);
-    batch = member.batch;
     std::ranges::move(member.receive_seconds, std::back_inserter(receive_seconds));
     wrong.insert(wrong.end(), member.wrong.begin(), member.wrong.end());
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -26,11 +27,19 @@ constexpr auto names_of(GpuPath /*unused*/) {
   return std::to_array<std::string_view>({"auto", "direct", "staged"});
 }
 
+/// Whether switches may spread a connection's packets.
+enum class Paths : std::uint8_t { adaptive, fixed };
+constexpr auto names_of(Paths /*unused*/) {
+  return std::to_array<std::string_view>({"adaptive", "fixed"});
+}
+
 /// What is the same for all reliable connections of a launch.
 struct ConnectionSettings {
   std::optional<int> gid_index;
   int service_level = 0;
   int traffic_class = 0;
+  std::optional<int> pkey;
+  std::optional<Paths> paths;  ///< Unless it is stated, collectives are adaptive and probes of a rail fixed.
 
   friend bool operator==(const ConnectionSettings&, const ConnectionSettings&) = default;
 };
@@ -47,18 +56,30 @@ struct HardwareRequest {
 
 /// A question for some of the ranks.
 struct Survey {
-  enum class Topic : std::uint8_t { inventory, counters, gpus };
+  enum class Topic : std::uint8_t { inventory, counters, gpus, traffic, work };
 
   Topic topic = Topic::inventory;
   std::vector<coll::WorldRank> ranks;
+  // For `work`: what to time.
+  std::vector<std::size_t> sizes;
+  coll::Operation operation;
+};
+
+/// One rank's copies and sums, while its host's other ranks do the same.
+struct WorkTimes {
+  std::vector<double> copy_us;  ///< By size.
+  std::vector<double> sum_us;
+  double core_share = 1;  ///< Of the time of the last, that in which the rank had a processor.
 };
 
 /// Only what was asked for is filled in.
 struct SurveyAnswer {
   HostInventory inventory;
   CounterSnapshot counters;
-  std::vector<std::string> gpus;  ///< The PCI addresses that the rank sees.
-  std::string refusal;            ///< Or why it sees none.
+  std::vector<std::string> gpus;             ///< The PCI addresses that the rank sees.
+  std::string refusal;                       ///< Or why it sees none.
+  std::map<std::string, double> bytes_sent;  ///< By port.
+  WorkTimes work;
 };
 
 /// What each rank is to open, in place of what it has.
@@ -89,6 +110,7 @@ struct DeviceStatus {
   bool mpi_reaches_gpu = false;
   std::optional<std::size_t> gpu_bytes;       ///< Free.
   std::optional<std::size_t> lockable_bytes;  ///< Empty if there is no limit.
+  std::optional<int> most_connections;        ///< Of its adapter.
   std::string nccl_version;
 };
 

@@ -39,7 +39,8 @@ int sharers_of_gpu(const HostInventory& host, const RankBinding& rank) {
 void check_consistent(const HardwareRequest& request, bool nccl) {
   if (request.transport != TransportKind::verbs &&
       (!request.devices.empty() || request.connections != ConnectionSettings{})) {
-    throw InputError("--device, --gid-index, --service-level and --traffic-class need --transport verbs");
+    throw InputError(
+        "--device, --gid-index, --service-level, --traffic-class, --pkey and --paths need --transport verbs");
   }
   if (request.memory == MemoryKind::cuda) return;
   if (nccl) throw InputError("--algo nccl needs --memory cuda");
@@ -64,7 +65,7 @@ Hardware::Hardware(HardwareRequest request, bool nccl, const Allocation& allocat
 
   const std::vector<WorldRank> members = allocation.rank_map().members(names_, allocation.per_node());
   if (request_.memory == MemoryKind::cuda) assign_gpus(members);
-  request_.transport == TransportKind::verbs ? assign_adapters() : open_devices();
+  request_.transport == TransportKind::verbs ? assign_adapters() : open_devices(device_plan_);
   if (request_.prefer_rails && usual_ports() > 1) try_verbs();
   if (request_.memory == MemoryKind::cuda) choose_gpu_path(members);
 }
@@ -90,7 +91,8 @@ void Hardware::try_verbs() {
     request_.transport = TransportKind::mpi;
     hosts_ = unbound;
     rails_.clear();
-    switch_to_mpi();
+    for (DevicePlan::Choice& choice : device_plan_.choices) choice.adapter.clear();
+    open_devices(device_plan_);
   }
 }
 
@@ -112,6 +114,7 @@ void Hardware::assign_gpus(const std::vector<WorldRank>& members) {
       choose_gpus(view, visible);
       for (const RankBinding& rank : view.ranks) {
         device_plan_.choices[rank.rank].gpu = std::ranges::find(visible, rank.gpu) - visible.begin();
+        visible_gpus_[rank.rank] = visible;
         host.ranks.push_back(rank);
       }
     }
@@ -124,18 +127,34 @@ void Hardware::assign_gpus(const std::vector<WorldRank>& members) {
   refusals.raise("--algo nccl");
 }
 
+/// Ports for storage may look like the others, but the topology does not have them.
+HostInventory Hardware::on_the_fabric(HostInventory host) const {
+  HostInventory placed = host;
+  for (HostAdapter& adapter : placed.adapters) {
+    std::erase_if(adapter.ports, [&](const AdapterPort& port) {
+      return !allocation_->endpoint_of(host.host, adapter.name, port).valid();
+    });
+  }
+  return request_.devices.empty() && !best_rails(placed).empty() ? placed : host;
+}
+
 void Hardware::assign_adapters() {
   std::vector<HostInventory> usable;
   for (HostInventory& host : hosts_) {
-    choose_adapters(usable.emplace_back(with_usable_ports(host, request_.devices)));
-    host.ranks = usable.back().ranks;
+    HostInventory placed = on_the_fabric(usable.emplace_back(with_usable_ports(host, request_.devices)));
+    choose_adapters(placed);
+    host.ranks = usable.back().ranks = placed.ranks;
+    for (const RankBinding& rank : host.ranks) {
+      device_plan_.choices[rank.rank].adapter = rank.adapter;
+      device_plan_.choices[rank.rank].port = rank.port;
+    }
   }
   rails_ = find_rails(usable, /*only_best=*/request_.devices.empty());
-  switch_back();
+  open_devices(device_plan_);
 }
 
-void Hardware::open_devices() {
-  statuses_ = cluster_->open_devices(device_plan_);
+void Hardware::open_devices(const DevicePlan& device_plan) {
+  statuses_ = cluster_->open_devices(device_plan);
   Refusals refusals;
   for (const WorldRank rank : coll::ids<WorldRank>(statuses_))
     refusals.add(cluster_->ranks()[rank].host, statuses_[rank].refusal);
@@ -154,37 +173,51 @@ void Hardware::choose_gpu_path(const std::vector<WorldRank>& members) {
     device_plan_.direct = false;
     refusals.add(cluster_->ranks()[rank].host,
                  request_.transport == TransportKind::verbs
-                     ? "the adapter cannot register the GPU's memory. Load the nvidia-peermem module"
+                     ? "the adapter cannot register the GPU's memory. That takes NVIDIA's open kernel "
+                       "driver, for DMA-BUF, or the nvidia-peermem module"
                      : "the MPI library does not say that it takes GPU memory");
   }
   if (request_.gpu_path == GpuPath::direct) refusals.raise("--gpu-path direct");
-  if (device_plan_.direct || device_plan_.mpi_direct) open_devices();
+  if (device_plan_.direct || device_plan_.mpi_direct) open_devices(device_plan_);
 }
 
-void Hardware::switch_to(const std::vector<Attachment>& rail) {
-  for (const Attachment& attachment : rail) {
-    device_plan_.choices[attachment.rank].adapter = attachment.adapter;
-    device_plan_.choices[attachment.rank].port = attachment.port.port;
+void Hardware::drop_idle_rails() {
+  std::erase_if(rails_, [&](const std::vector<Attachment>& rail) {
+    return std::ranges::none_of(rail, [&](const Attachment& own) {
+      const DevicePlan::Choice& choice = device_plan_.choices[own.rank];
+      return choice.adapter == own.adapter;
+    });
+  });
+}
+
+bool Hardware::switch_to(const std::vector<Attachment>& rail) {
+  DevicePlan plan = device_plan_;
+  plan.connections.paths = plan.connections.paths.value_or(Paths::fixed);
+  bool beside = true;
+  for (const Attachment& own : rail) {
+    DevicePlan::Choice& choice = plan.choices[own.rank];
+    choice.adapter = own.adapter;
+    choice.port = own.port.port;
+    // Through the processor's bridges, GPUDirect would make a healthy adapter look slow.
+    if (!plan.direct) continue;
+    const HostInventory& host = *std::ranges::find(hosts_, own.host, &HostInventory::host);
+    choice.gpu = gpu_beside(host, *host.find_adapter(own.adapter), visible_gpus_.at(own.rank));
+    beside &= choice.gpu.has_value();
   }
-  open_devices();
+  if (!beside) std::ranges::for_each(plan.choices, [](DevicePlan::Choice& choice) { choice.gpu.reset(); });
+  open_devices(plan);
+  return beside;
 }
 
 void Hardware::switch_to_mpi() {
-  for (DevicePlan::Choice& choice : device_plan_.choices) choice.adapter.clear();
-  const bool direct = std::exchange(device_plan_.direct, device_plan_.mpi_direct);
-  open_devices();
-  device_plan_.direct = direct;
+  DevicePlan plan = device_plan_;
+  for (DevicePlan::Choice& choice : plan.choices) choice.adapter.clear();
+  plan.direct = plan.mpi_direct;
+  open_devices(plan);
 }
 
 void Hardware::switch_back() {
-  if (rails_.empty()) return;
-  for (const HostInventory& host : hosts_) {
-    for (const RankBinding& rank : host.ranks) {
-      device_plan_.choices[rank.rank].adapter = rank.adapter;
-      device_plan_.choices[rank.rank].port = rank.port;
-    }
-  }
-  open_devices();
+  if (!rails_.empty()) open_devices(device_plan_);
 }
 
 std::vector<CounterSnapshot> Hardware::read_counters() const {
@@ -222,6 +255,34 @@ void Hardware::label(Point& point, const Trial& trial) const {
   const bool direct = trial.algorithm == native_algorithm ? device_plan_.mpi_takes_gpu_memory(trial.operation)
                                                           : device_plan_.direct;
   point.path = request_.memory == MemoryKind::host || direct ? "direct" : "staged";
+}
+
+std::size_t Hardware::room_bytes() const {
+  const RankMap& ranks = allocation_->rank_map();
+  std::size_t room = std::ranges::min(ranks.free_bytes(ranks.members(names_, allocation_->per_node())));
+  for (const HostInventory& host : hosts_) {
+    for (const RankBinding& rank : host.ranks) {
+      const DeviceStatus& status = statuses_[rank.rank];
+      room = std::min({room, status.lockable_bytes.value_or(room),
+                       status.gpu_bytes ? *status.gpu_bytes / sharers_of_gpu(host, rank) : room});
+    }
+  }
+  return room;
+}
+
+void Hardware::check_connections(int peers) const {
+  for (const HostInventory& host : hosts_) {
+    for (const RankBinding& rank : host.ranks) {
+      const std::optional<int> most = statuses_[rank.rank].most_connections;
+      const auto needed = peers * std::ranges::count(host.ranks, rank.adapter, &RankBinding::adapter);
+      if (most && needed > *most) {
+        throw InputError(
+            "this needs {} queue pairs on {} of {}, which has {}. Lower --ppn or --nodes, or use --transport "
+            "mpi",
+            needed, rank.adapter, host.host, *most);
+      }
+    }
+  }
 }
 
 void Hardware::check_room(double bytes, const std::string& what) const {

@@ -26,6 +26,10 @@ class Hardware {
   void label(Point& point, const Trial& trial) const;
   /// Throws InputError unless each rank can lock `bytes`, and has them on its GPU. `what` names the need.
   void check_room(double bytes, const std::string& what) const;
+  /// The most that every rank can allocate, lock and have on its GPU.
+  [[nodiscard]] std::size_t room_bytes() const;
+  /// Throws InputError unless the adapters have queue pairs for each rank to reach so many others.
+  void check_connections(int peers) const;
 
   /// Why verbs, though preferred, is not used. Empty otherwise.
   [[nodiscard]] const std::string& verbs_refusal() const { return verbs_refusal_; }
@@ -35,18 +39,22 @@ class Hardware {
   [[nodiscard]] std::size_t usual_ports() const;
   /// Empty unless the transport is verbs.
   [[nodiscard]] const std::vector<std::vector<Attachment>>& rails() const { return rails_; }
-  /// Moves the rail's ranks to its ports. Throws InputError.
-  void switch_to(const std::vector<Attachment>& rail);
+  /// Forgets those that no rank sends its collectives through.
+  void drop_idle_rails();
+  /// Moves the rail's ranks to its ports, and to the GPUs beside those. False if one cannot have that GPU,
+  /// and host memory stands in. Throws InputError.
+  [[nodiscard]] bool switch_to(const std::vector<Attachment>& rail);
   void switch_to_mpi();
-  /// After either, gives each rank the adapter that it had at first.
+  /// After either, gives each rank the adapter that it had at first. Any switch drops all connections.
   void switch_back();
 
  private:
   [[nodiscard]] std::vector<WorldRank> first_ranks() const;
   void assign_gpus(const std::vector<WorldRank>& members);
   void assign_adapters();
+  [[nodiscard]] HostInventory on_the_fabric(HostInventory host) const;
   void try_verbs();
-  void open_devices();
+  void open_devices(const DevicePlan& device_plan);
   void choose_gpu_path(const std::vector<WorldRank>& members);
 
   HardwareRequest request_;
@@ -56,8 +64,9 @@ class Hardware {
   std::vector<HostInventory> hosts_;
   std::string verbs_refusal_;
   std::vector<std::vector<Attachment>> rails_;
-  DevicePlan device_plan_;
-  std::vector<DeviceStatus> statuses_;  ///< By world rank.
+  std::map<int, std::vector<std::string>> visible_gpus_;  ///< By world rank.
+  DevicePlan device_plan_;                                ///< For collectives.
+  std::vector<DeviceStatus> statuses_;                    ///< By world rank.
 };
 
 }  // namespace fabricprobe

@@ -27,7 +27,18 @@ std::vector<CounterSnapshot> HostChecks::read_counters() const {
 }
 
 void HostChecks::add_errors(std::vector<Finding>& findings) const {
-  attach_errors(findings, compare_counters(before_, read_counters()).errors);
+  std::vector<CounterRise> errors;
+  std::vector<CounterRise> doubtful;
+  for (const CounterRise& rise : compare_counters(before_, read_counters()).errors) {
+    const bool accused = std::ranges::any_of(
+        findings, [&](const Finding& finding) { return std::ranges::count(finding.hosts, rise.host) > 0; });
+    const HostInventory& host = *std::ranges::find(hardware_->hosts(), rise.host, &HostInventory::host);
+    (may_be_congestion(rise, host) && !accused ? doubtful : errors).push_back(rise);
+  }
+  attach_errors(findings, errors);
+  if (!doubtful.empty())
+    recorder_->add_finding(
+        {.cause = "retransmissions", .evidence = "packets were sent again: " + describe_rises(doubtful)});
 }
 
 }  // namespace fabricprobe

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "coll/verbs/verbs.hpp"
 #include "fabricprobe/base/error.hpp"
 #include "fabricprobe/base/statistics.hpp"
 #include "fabricprobe/base/strings.hpp"
@@ -31,18 +32,19 @@ std::vector<Attachment> attachments_of(const HostInventory& host, bool only_best
 HostInventory with_usable_ports(HostInventory host, const std::vector<std::string>& devices) {
   std::vector<std::string> all;
   for (HostAdapter& adapter : host.adapters) {
-    const auto name_of = [&](const AdapterPort& port) {
-      return fmt::format("{}:{}", adapter.name, port.port);
-    };
     for (const AdapterPort& port : adapter.ports)
-      all.push_back(fmt::format("{} ({})", name_of(port), port.state));
+      all.push_back(fmt::format("{} ({})", adapter.name_of(port), port.state));
     std::erase_if(adapter.ports, [&](const AdapterPort& port) {
       return !devices.empty() && std::ranges::none_of(devices, [&](const std::string& device) {
-        return device == adapter.name || device == name_of(port);
+        return device == adapter.name || device == adapter.name_of(port);
       });
     });
   }
-  if (!best_rails(host).empty()) return host;
+  if (const std::vector<Rail> best = best_rails(host); !best.empty()) {
+    if (best.front().port->link_layer != "Unknown") return host;
+    throw InputError("--transport verbs cannot run on {}: {} {}", host.host, best.front().adapter->name,
+                     coll::unreliable_advice);
+  }
   if (all.empty()) throw InputError("--transport verbs cannot run on {}: it has no RDMA device", host.host);
   throw InputError("--transport verbs cannot run on {}: it has no active port{}, only {}", host.host,
                    devices.empty() ? "" : " among " + listed(devices), listed(all, all.size()));

@@ -82,18 +82,28 @@ int RankMap::ranks_per_node(const std::vector<std::string>& hosts, std::optional
   return wanted.value_or(count(fewest));
 }
 
-void RankMap::check_memory(const std::vector<WorldRank>& members, double bytes,
-                           const std::string& what) const {
+std::vector<std::size_t> RankMap::free_bytes(const std::vector<WorldRank>& members) const {
   std::map<std::string, std::size_t> sharing;
   for (const WorldRank rank : members) ++sharing[(*ranks_)[rank].kernel];
+  std::vector<std::size_t> bytes;
   for (const WorldRank rank : members) {
     const RankInfo& info = (*ranks_)[rank];
-    const std::size_t available = std::min(info.process_memory, info.machine_memory / sharing[info.kernel]);
-    if (bytes <= static_cast<double>(available)) continue;
-    throw InputError("{} will not fit in memory: a rank needs {}, and {} has {} free for each of its {}",
-                     what, format_size(static_cast<std::size_t>(bytes)), info.host, format_size(available),
-                     counted(sharing[info.kernel], "rank"));
+    bytes.push_back(std::min(info.process_memory, info.machine_memory / sharing[info.kernel]));
   }
+  return bytes;
+}
+
+void RankMap::check_memory(const std::vector<WorldRank>& members, double bytes,
+                           const std::string& what) const {
+  const std::vector<std::size_t> available = free_bytes(members);
+  const auto least = std::ranges::min_element(available);
+  if (bytes <= static_cast<double>(*least)) return;
+  const RankInfo& info = (*ranks_)[members[least - available.begin()]];
+  const auto sharing =
+      std::ranges::count(members, info.kernel, [&](WorldRank rank) { return (*ranks_)[rank].kernel; });
+  throw InputError("{} will not fit in memory: a rank needs {}, and {} has {} free for each of its {}", what,
+                   format_size(static_cast<std::size_t>(bytes)), info.host, format_size(*least),
+                   counted(sharing, "rank"));
 }
 
 Cpu RankMap::common_cpu(const std::vector<WorldRank>& members) const {

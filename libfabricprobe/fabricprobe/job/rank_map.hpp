@@ -32,6 +32,8 @@ class RankMap {
   [[nodiscard]] int ranks_per_node(const std::vector<std::string>& hosts, std::optional<int> wanted,
                                    const Notify& notify) const;
 
+  /// What each of the members could allocate, if all did.
+  [[nodiscard]] std::vector<std::size_t> free_bytes(const std::vector<WorldRank>& members) const;
   /// Throws InputError if the members cannot each allocate `bytes`. `what` names the need.
   void check_memory(const std::vector<WorldRank>& members, double bytes, const std::string& what) const;
 

@@ -73,6 +73,12 @@ inline constexpr auto causes = [] {
        "Unless that is meant, bring them into line: a collective runs at the pace of its slowest host."},
       {"port-errors", fault, counters, keep,
        "Clear the counters with ibqueryerrors -k; if they rise again, reseat or replace the cable."},
+      {"busy-host", warning, inventory, keep,
+       "No cable has a part in that. Look for another process on that core, or a limit on the job's "
+       "processor time."},
+      {"retransmissions", warning, counters, keep,
+       "Colliding flows do that on a network that may drop packets, and so does a bad cable. Check that flow "
+       "control is on for this traffic class, and whether they rise under fabric-isolate too."},
       // The audit. Its hosts are affected, not accused.
       {"slow-cable", fault, probes, keep, "Reseat or replace the cable."},
       {"missing-cable", fault, probes, keep,
@@ -91,6 +97,9 @@ inline constexpr auto causes = [] {
        "The model does not fit them, so it explains nothing there. Try --pacing lockstep and a larger size, "
        "and "
        "check the rates and routes that were given."},
+      {"host-bound", note, completion, keep,
+       "More ranks on each host share that work, and --memory cuda moves it to the GPUs. Judge the fabric by "
+       "the transfers alone."},
       {"collisions", warning, completion, keep,
        "Run fabricprobe collisions to see whether another order cures it, and fabricprobe order for that "
        "hostfile."},

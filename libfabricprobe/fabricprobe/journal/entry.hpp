@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <variant>
 #include <vector>
@@ -9,6 +10,7 @@
 #include "fabricprobe/journal/host.hpp"
 #include "fabricprobe/journal/point.hpp"
 #include "fabricprobe/journal/wiring.hpp"
+#include "fabricprobe/topology/host_costs.hpp"
 
 namespace fabricprobe {
 
@@ -121,6 +123,17 @@ struct Calibration {
   double node_gbs = 0;  ///< Out of one host, while as much comes in.
   double latency_us = 0;
   std::optional<int> uplinks;  ///< Of a leaf, if the topology does not say and they are fewer than its hosts.
+  int ranks = 0;               ///< On each host. Zero if it was not recorded.
+  std::size_t room_bytes = 0;  ///< The memory that each had free.
+  /// The ports that each of a host's ranks sent through. Empty if hosts have one, or nothing told.
+  std::vector<std::vector<std::string>> adapters;
+  HostCosts costs;  ///< Its keys stand among the others.
+
+  [[nodiscard]] int adapters_used() const {
+    std::set<std::string> used;
+    for (const std::vector<std::string>& own : adapters) used.insert(own.begin(), own.end());
+    return static_cast<int>(used.size());
+  }
 };
 
 /// What predictions rest on.
@@ -146,6 +159,7 @@ struct Visit {
   std::vector<double> seconds;
   std::vector<std::pair<std::size_t, std::size_t>>
       wrong;  ///< A place among the point's ranks, and its wrong elements.
+  std::vector<double> transfer_seconds;
 };
 
 using NamePair = std::pair<std::string, std::string>;

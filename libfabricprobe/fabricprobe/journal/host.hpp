@@ -70,6 +70,12 @@ struct HostAdapter : HostDevice {
   std::string firmware;
   std::string board;  ///< Tells apart the cards that share a chip, and so a model.
   std::vector<AdapterPort> ports;
+  bool management = false;  ///< It only manages the host's NVSwitches.
+
+  /// `mlx5_0:1`.
+  [[nodiscard]] std::string name_of(const AdapterPort& port) const {
+    return name + ":" + std::to_string(port.port);
+  }
 };
 
 struct NumaNode {

@@ -47,6 +47,9 @@ void check(const Point& point) {
            {"algbw", point.algbw},
            {"busbw", point.busbw},
            {"node_gbs", point.node_gbs},
+           {"transfers_us", point.transfers_us},
+           {"transfers_gbs", point.transfers_gbs},
+           {"predicted_transfers_gbs", point.predicted_transfers_gbs},
            {"predicted_us", point.predicted_us},
            {"predicted_gbs", point.predicted_gbs}}) {
     if (figure.value_or(0) != 0 && (figure < 1e-18 || figure > 1e18))

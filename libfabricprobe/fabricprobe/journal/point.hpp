@@ -15,15 +15,19 @@ enum class Verdict : std::uint8_t {
   wrong_data,
   no_prediction,
   faster_than_predicted,  ///< The model does not fit.
+  host_bound,             ///< The fabric does its part as predicted, and copies and sums set the pace.
 };
 
 constexpr auto names_of(Verdict /*unused*/) {
-  return std::to_array<std::string_view>(
-      {"fine", "collision", "slower-than-predicted", "wrong-data", "no-prediction", "faster-than-predicted"});
+  return std::to_array<std::string_view>({"fine", "collision", "slower-than-predicted", "wrong-data",
+                                          "no-prediction", "faster-than-predicted", "host-bound"});
 }
 
 /// A point that is so many times as fast as predicted shows that the model does not fit.
 inline constexpr double most_above_prediction = 1.25;
+
+/// One that takes so many times as long as its transfers alone is held back by its hosts.
+inline constexpr double most_host_share = 1.25;
 
 /// What the points of a series share. Those of one differ only in size and node count.
 struct SeriesKey {
@@ -70,9 +74,13 @@ struct Point {
   std::optional<double> busbw;
   std::optional<double> node_gbs;
   std::optional<std::size_t> wrong;
+  /// Of its transfers between nodes, timed with no copy and no sum.
+  std::optional<double> transfers_us;
+  std::optional<double> transfers_gbs;
 
   std::optional<double> predicted_us;
   std::optional<double> predicted_gbs;
+  std::optional<double> predicted_transfers_gbs;
   std::optional<double> lockstep_gbs;
   std::optional<double> bound_gbs;
   std::optional<std::string> busiest_link;
@@ -86,6 +94,11 @@ struct Point {
   std::optional<double> deviation;
 
   [[nodiscard]] SeriesKey series() const;
+  /// What says most of the fabric: the transfers alone where those were timed, and else `node_gbs`.
+  [[nodiscard]] std::optional<double> fabric_gbs() const { return transfers_gbs ? transfers_gbs : node_gbs; }
+  [[nodiscard]] std::optional<double> predicted_fabric_gbs() const {
+    return transfers_gbs ? predicted_transfers_gbs : predicted_gbs;
+  }
 
   /// What tells the points of one sweep apart, fit to show to the user.
   [[nodiscard]] std::string label() const;

@@ -29,7 +29,7 @@ void keys(auto& io, Is<Point> auto& r) {
   KEYS(ALWAYS, collective, algo, order, nodes, ranks, size, bytes, type, op, in_place, pacing, ran, transport,
        memory, path, time_us, time_min_us, time_max_us, samples, algbw, busbw, node_gbs, wrong, predicted_us,
        predicted_gbs, lockstep_gbs, bound_gbs, busiest_link, busiest_flows, routing, sampled, verdict);
-  KEYS(IF_SET, root, deviation);
+  KEYS(IF_SET, transfers_us, transfers_gbs, predicted_transfers_gbs, root, deviation);
 }
 
 template <typename Io>
@@ -65,10 +65,17 @@ void keys(Io& io, Is<Finding> auto& r) {
 void keys(auto& /*io*/, Is<End> auto& /*r*/) {}
 PLAIN_RECORD(DataPath, description, transport, memory, path, nccl)
 PLAIN_RECORD(HostOrder, order, nodes, hosts)
-PLAIN_RECORD(Visit, point, batch, seconds, wrong)
+void keys(auto& io, Is<Visit> auto& r) {
+  KEYS(ALWAYS, point, batch, seconds, wrong);
+  KEYS(IF_SET, transfer_seconds);
+}
+void keys(auto& io, Is<HostCosts> auto& r) {
+  KEYS(IF_SET, transfer_us, local_us, copy_us, sum_us, overlap, rank_gbs, slow_hosts);
+}
 void keys(auto& io, Is<Calibration> auto& r) {
   KEYS(ALWAYS, node_gbs, latency_us);
-  KEYS(IF_SET, uplinks);
+  KEYS(IF_SET, uplinks, ranks, room_bytes, adapters);
+  keys(io, r.costs);
 }
 void keys(auto& io, Is<RunRates> auto& r) {
   KEYS(ALWAYS, description);
@@ -149,6 +156,7 @@ void keys(auto& io, std::derived_from<HostDevice> auto& r) {
   if constexpr (requires { r.ports; }) {
     KEYS(OR_NULL, firmware, board);
     KEYS(ALWAYS, ports);
+    KEYS(IF_SET, management);
   }
 }
 
@@ -203,6 +211,20 @@ void complete(Point& point) {
 void complete(HostInventory& host) {
   require(!host.host.empty(), "it names no host");
   for (HostDevice& gpu : host.gpus) gpu.pcie.idles = true;
+}
+
+void complete(RunRates& rates) {
+  if (!rates.calibration) return;
+  const auto& [node_gbs, latency_us, uplinks, ranks, room, adapters, costs] = *rates.calibration;
+  const auto sane = [](double figure) { return figure > 1e-18 && figure < 1e18; };
+  bool sound = sane(node_gbs) && latency_us >= 0 && uplinks.value_or(1) > 0 && uplinks <= 1 << 16 &&
+               ranks >= 0 && costs.overlap >= 0 && costs.overlap <= 1 && costs.rank_gbs >= 0;
+  for (const CostCurve* curve : {&costs.transfer_us, &costs.local_us, &costs.copy_us, &costs.sum_us}) {
+    for (double below = 0; const auto& [bytes, us] : *curve)
+      sound &= sane(bytes - std::exchange(below, bytes)) && sane(us);
+  }
+  for (const auto& [host, factor] : costs.slow_hosts) sound &= sane(factor);
+  require(sound, "its calibration has a figure that cannot be, or sizes out of order");
 }
 
 void complete(Cabling& cabling) {

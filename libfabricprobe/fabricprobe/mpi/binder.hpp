@@ -16,7 +16,8 @@ class ControlBinder {
                 const coll::Patience& patience)
       : transport_(&transport), gpu_(gpu), device_plan_(&device_plan), patience_(patience) {}
 
-  /// Every rank calls this for every trial, member or not, so that all drop the same NCCL teams together.
+  /// Every rank calls this for every trial of a control, member or not, so that all drop the same NCCL teams
+  /// together.
   void announce(const Trial& trial);
 
   /// Empty for another algorithm.

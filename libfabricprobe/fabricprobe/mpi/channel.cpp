@@ -1,24 +1,24 @@
 #include "fabricprobe/mpi/channel.hpp"
 
 #include <algorithm>
-#include <thread>
+
+#include "fabricprobe/mpi/mailbox.hpp"
 
 namespace fabricprobe {
 
 using coll::Seconds;
 using Word = Letter::Word;
 
-Channel::Channel(Seconds timeout, StallTimer& stall_timer)
-    : patience_(std::clamp(timeout, Seconds(2), Seconds(10))),
+Channel::Channel(Post& post, Seconds timeout, Seconds setup_timeout, StallTimer& stall_timer)
+    : post_(&post),
+      rank_(post.rank()),
+      timeout_(timeout),
+      setup_timeout_(setup_timeout),
+      patience_(std::clamp(timeout, Seconds(2), Seconds(10))),
       longest_silence_(1.25 * std::max(timeout, Seconds(2))),
-      stall_timer_(&stall_timer) {
-  int rank = 0;
-  int size = 0;
-  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-  MPI_Comm_size(MPI_COMM_WORLD, &size);
-  rank_ = WorldRank(rank);
-  lost_.resize(size);
-}
+      stall_timer_(&stall_timer),
+      lost_(post.size()),
+      last_listened_(post.now()) {}
 
 int Channel::data_tag() const {
   // MPI promises tags up to 32,767.
@@ -28,9 +28,9 @@ int Channel::data_tag() const {
 }
 
 void Channel::open() {
-  const auto start = Clock::now();
+  const auto start = post_->now();
   try {
-    wait([&] { return rank_ == 0 || Clock::now() - start > patience_ / 4; });
+    wait([&] { return rank_ == 0 || post_->now() - start > patience_ / 4; });
     begin_muster();
   } catch (const Regroup&) {
     return;  // It has been invited.
@@ -49,7 +49,7 @@ void Channel::adopt(const Claim& claim, WorldRank parent) {
   heard_.clear();
   command_.reset();
   replies_.clear();
-  if (parent.valid()) heard_[parent] = Clock::now();
+  if (parent.valid()) heard_[parent] = post_->now();
 
   std::set<WorldRank> neighbours;
   for (int distance = 1; distance < size(); distance *= 2)
@@ -60,18 +60,18 @@ void Channel::adopt(const Claim& claim, WorldRank parent) {
 }
 
 void Channel::send(WorldRank to, Word word, Parcels parcels) {
-  if (!lost_[to]) mailbox_.send(to, {word, claim_, serial_, std::move(parcels)});
+  if (!lost_[to]) post_->send(to, {word, claim_, serial_, std::move(parcels)});
 }
 
 Parcels Channel::call_roll(const std::function<void(const Parcels&)>& missing) {
   const auto expected = static_cast<std::size_t>(std::ranges::count(lost_, false));
-  auto last_news = Clock::now();
+  auto last_news = post_->now();
   std::size_t known = 0;
   int steps = 0;  // Taken since the last news.
   wait([&] {
     if (std::exchange(known, replies_.size()) < replies_.size())
-      std::tie(last_news, steps) = std::pair(Clock::now(), 0);
-    const double quiet = (Clock::now() - last_news) / patience_;
+      std::tie(last_news, steps) = std::pair(post_->now(), 0);
+    const double quiet = (post_->now() - last_news) / patience_;
     if (steps == 0 && quiet > 0.2) {
       Parcels absent;
       for (const WorldRank rank : coll::ids<WorldRank>(lost_)) {
@@ -115,22 +115,30 @@ void Channel::command(Parcels parcels) {
 }
 
 void Channel::pass_down(Parcels parcels) {
+  const bool to_all = parcels.size() == 1;
+  const bool takes_part = to_all || is_root() || parcels.contains(rank_);
+  awaited_ = takes_part ? 1 : 0;
   std::map<WorldRank, Parcels> by_child;
   for (const auto& [descendant, child] : through_) {
-    Parcels& own = by_child[child];
-    own.try_emplace(everyone, parcels.at(everyone));
-    own.insert(parcels.extract(descendant));
+    auto own = parcels.extract(descendant);
+    if (!to_all && own.empty()) continue;
+    by_child[child].insert(std::move(own));
+    ++awaited_;
   }
-  for (auto& [child, own] : by_child) send(child, Word::command, std::move(own));
+  for (auto& [child, own] : by_child) {
+    own[everyone] = parcels.at(everyone);
+    send(child, Word::command, std::move(own));
+  }
+  blocking_ = false;
   replies_.clear();
-  command_ = std::move(parcels);
+  if (takes_part) command_ = std::move(parcels);
 }
 
 Parcels Channel::await_command() {
   // A large letter moves only while its sender is in MPI.
   wait([&] {
     return command_ &&
-           std::ranges::none_of(heard_, [&](const auto& own) { return mailbox_.is_sending_to(own.first); });
+           std::ranges::none_of(heard_, [&](const auto& own) { return post_->is_sending_to(own.first); });
   });
   return *std::exchange(command_, std::nullopt);
 }
@@ -143,19 +151,23 @@ void Channel::reply(Bytes bytes) {
 /// Replies to a command go in one letter. Those to a muster go as they come, since nobody knows how many
 /// there are.
 void Channel::pass_up() {
-  if (!is_root() && !replies_.empty() && (serial_ == 0 || replies_.size() > through_.size()))
+  if (!is_root() && !replies_.empty() && (serial_ == 0 || replies_.size() >= awaited_))
     send(parent_, Word::reply, std::exchange(replies_, {}));
 }
 
 Parcels Channel::gather() {
-  wait([&] { return replies_.size() > through_.size(); });
+  wait([&] { return replies_.size() >= awaited_; });
   return std::exchange(replies_, {});
 }
 
 void Channel::wait(const std::function<bool()>& done) {
   using namespace std::chrono_literals;
-  for (const auto since = Clock::now(); listen(), !done();)
-    std::this_thread::sleep_for(std::clamp<Seconds>((Clock::now() - since) / 16, 50us, 2ms));
+  // Letters come in bursts, and the library may need several calls for each.
+  for (auto since = post_->now();;
+       post_->sleep(std::clamp<Seconds>((post_->now() - since) / 16, 50us, 2ms))) {
+    if (listen()) since = post_->now();
+    if (done()) return;
+  }
 }
 
 void Channel::waiting(WorldRank /*peer*/, Clock::time_point now) {
@@ -163,16 +175,18 @@ void Channel::waiting(WorldRank /*peer*/, Clock::time_point now) {
   if (now - last_listened_ > 20ms) listen();
 }
 
-void Channel::listen() {
+bool Channel::listen() {
   stall_timer_->kick();
-  const auto now = Clock::now();
+  const auto now = post_->now();
   // Others are not to blame for the time in which this rank was busy, or the whole job was suspended.
   if (now - std::exchange(last_listened_, now) > longest_silence_ / 4) {
     for (auto& [neighbour, when] : heard_) when = now;
   }
-  while (auto received = mailbox_.receive()) hear(received->first, std::move(received->second));
+  bool news = false;
+  for (; auto received = post_->receive(); news = true) hear(received->first, std::move(received->second));
   pass_up();
   keep_in_touch(now);
+  return news;
 }
 
 void Channel::hear(WorldRank from, Letter letter) {
@@ -197,7 +211,7 @@ void Channel::hear(WorldRank from, Letter letter) {
   } else if (letter.word == Word::seek) {
     seek(letter.parcels);
   }
-  if (heard_.contains(from)) heard_[from] = Clock::now();
+  if (heard_.contains(from)) heard_[from] = post_->now();
 }
 
 void Channel::keep_in_touch(Clock::time_point now) {
@@ -205,7 +219,8 @@ void Channel::keep_in_touch(Clock::time_point now) {
     last_beat_ = now;
     for (const auto& [neighbour, when] : heard_) send(neighbour, Word::beat);
   }
-  const Seconds limit = longest_silence_ + (blocking_ ? StallTimer::longest_grace : Seconds());
+  const Seconds limit =
+      longest_silence_ + (blocking_ ? setup_timeout_ + StallTimer::longest_grace : Seconds());
   if (std::ranges::none_of(heard_, [&](const auto& own) { return now - own.second > limit; })) return;
   begin_muster();
   throw Regroup();

@@ -5,7 +5,7 @@
 #include <set>
 
 #include "coll/transport/waiter.hpp"
-#include "fabricprobe/mpi/mailbox.hpp"
+#include "fabricprobe/mpi/post.hpp"
 #include "fabricprobe/mpi/stall_timer.hpp"
 
 namespace fabricprobe {
@@ -21,9 +21,9 @@ struct Regroup : std::exception {};
 /// be alive.
 class Channel final : public coll::WaitObserver {
  public:
-  using Clock = std::chrono::steady_clock;
+  using Clock = Post::Clock;
 
-  Channel(coll::Seconds timeout, StallTimer& stall_timer);
+  Channel(Post& post, coll::Seconds timeout, coll::Seconds setup_timeout, StallTimer& stall_timer);
 
   [[nodiscard]] WorldRank rank() const { return rank_; }
   [[nodiscard]] int size() const { return static_cast<int>(lost_.size()); }
@@ -33,6 +33,8 @@ class Channel final : public coll::WaitObserver {
   [[nodiscard]] coll::Seconds longest_silence() const { return longest_silence_; }
   /// One that no recent command has had, so that its data cannot meet what an earlier one abandoned.
   [[nodiscard]] int data_tag() const;
+  /// That of a later command is greater, on any rank.
+  [[nodiscard]] std::pair<int, int> moment() const { return {claim_.epoch, serial_}; }
 
   /// Waits a little to be invited, and otherwise begins the first muster.
   void open();
@@ -43,13 +45,14 @@ class Channel final : public coll::WaitObserver {
   /// These ranks are never listened to again.
   void exclude(const std::vector<WorldRank>& lost);
 
-  /// For the root: each rank gets the parcel for `everyone`, and its own if it has one.
+  /// For the root: sends the parcel for `everyone`. If any ranks have parcels of their own, it goes only to
+  /// those and the root, and no branch without one of them hears of it.
   void command(Parcels parcels);
   /// For all ranks, the root too.
   Parcels await_command();
   /// To the muster or to the last command.
   void reply(Bytes bytes);
-  /// For the root: every rank's reply to the last command.
+  /// For the root: the reply of every rank that got the last command.
   Parcels gather();
 
   /// Says whether ranks will be inside another library, where they are silent until their stall timers end
@@ -58,9 +61,11 @@ class Channel final : public coll::WaitObserver {
   /// Sleeps and keeps watch until `done`.
   void wait(const std::function<bool()>& done);
   void waiting(WorldRank peer, Clock::time_point now) override;
+  void setting_up(bool begins) override { stall_timer_->restart(begins ? setup_timeout_ : timeout_); }
 
  private:
-  void listen();
+  /// True if a letter came.
+  bool listen();
   void hear(WorldRank from, Letter letter);
   void adopt(const Claim& claim, WorldRank parent);
   void send(WorldRank to, Letter::Word word, Parcels parcels = {});
@@ -69,11 +74,13 @@ class Channel final : public coll::WaitObserver {
   void seek(const Parcels& missing);
   void keep_in_touch(Clock::time_point now);
 
+  Post* post_;
   WorldRank rank_;
+  coll::Seconds timeout_;
+  coll::Seconds setup_timeout_;
   coll::Seconds patience_;
   coll::Seconds longest_silence_;
   StallTimer* stall_timer_;
-  Mailbox mailbox_;
   std::vector<bool> lost_;
   bool blocking_ = false;
 
@@ -84,7 +91,8 @@ class Channel final : public coll::WaitObserver {
   std::map<WorldRank, Clock::time_point> heard_;  ///< From the parent and each child.
   std::optional<Parcels> command_;
   Parcels replies_;
-  Clock::time_point last_listened_ = Clock::now();
+  std::size_t awaited_ = 0;  ///< Replies to the last command, from this rank and those below it.
+  Clock::time_point last_listened_;
   Clock::time_point last_beat_;
 };
 

@@ -7,6 +7,7 @@
 #include "coll/stored_schedule.hpp"
 #include "fabricprobe/job/rank_map.hpp"
 #include "fabricprobe/mpi/channel.hpp"
+#include "fabricprobe/mpi/mailbox.hpp"
 #include "fabricprobe/mpi/mpi_cluster.hpp"
 #include "fabricprobe/mpi/noticeboard.hpp"
 #include "fabricprobe/mpi/rank_devices.hpp"
@@ -46,7 +47,7 @@ class RankLoop {
         direct_(direct),
         stall_timer_(stall_timer),
         activity_(activity),
-        channel_(options.timeout, stall_timer),
+        channel_(mailbox_, options.timeout, options.setup_timeout, stall_timer),
         arrival_{describe_this_rank()},
         welcome_{std::vector<std::string>(channel_.size())} {}
 
@@ -73,6 +74,11 @@ class RankLoop {
                                      arrival_.fatal ? " failed in " + activity_.get() : "", error.what());
     troubled_ = true;
     channel_.begin_muster();
+  }
+
+  void take_up(const std::string& activity, std::pair<int, int> moment) {
+    activity_.set(arrival_.activity = activity);
+    arrival_.moment = moment;
   }
 
   /// Of two halves, that with the last director counts as more.
@@ -107,6 +113,8 @@ class RankLoop {
                                   ? decode<Arrival>(present.at(rank))
                                   : Arrival{{.host = welcome_.hosts[rank], .lost = true}};
       roll.ranks.push_back(arrival.info);
+      // A rank hears only of the commands that it has a part in.
+      if (arrival.moment > arrival_.moment) take_up(arrival.activity, arrival.moment);
       if (roll.complaint.empty() || (arrival.fatal && !roll.fatal))
         std::tie(roll.complaint, roll.fatal) = std::pair(arrival.complaint, arrival.fatal);
     }
@@ -144,15 +152,16 @@ class RankLoop {
 
   ExitStatus serve() {
     for (;;) {
-      const Parcels parcels = channel_.await_command();
+      Parcels parcels = channel_.await_command();
+      const bool addressed = parcels.contains(channel_.rank());
       auto command = decode<Command>(parcels.at(everyone));
       if (const auto* farewell = std::get_if<Farewell>(&command)) return leave(*farewell);
-      if (auto* trial = std::get_if<Trial>(&command); trial != nullptr && parcels.contains(channel_.rank())) {
+      if (auto* trial = std::get_if<Trial>(&command); trial != nullptr && !parcels[channel_.rank()].empty()) {
         const coll::Rank rank(std::ranges::find(trial->members, channel_.rank()) - trial->members.begin());
         trial->schedule =
             coll::unpack_part(decode<std::vector<std::int32_t>>(parcels.at(channel_.rank())), rank);
       }
-      channel_.reply(carry_out(command));
+      channel_.reply(carry_out(command, addressed));
       if (channel_.is_root()) issue_next(std::holds_alternative<Welcome>(command));
     }
   }
@@ -169,29 +178,32 @@ class RankLoop {
     channel_.command(std::move(task_->parcels));
   }
 
-  Bytes carry_out(const Command& command) {
+  Bytes carry_out(const Command& command, bool addressed) {
     const auto* trial = std::get_if<Trial>(&command);
     channel_.set_blocking(blocking_ = trial != nullptr && is_control(trial->algorithm));
     if (trial != nullptr) {
-      activity_.set(trial->label);
-      return encode(devices_->run(*trial, channel_.data_tag()));
+      take_up(trial->label, channel_.moment());
+      const TrialResult result = devices_->run(*trial, channel_.data_tag());
+      const bool tells = channel_.rank() == trial->members.front() || !result.wrong.empty() ||
+                         !result.receive_seconds.empty();
+      return tells ? encode(result) : Bytes();
     }
     if (const auto* probe = std::get_if<Probe>(&command)) {
-      activity_.set(probe->label);
+      take_up(probe->label, channel_.moment());
       return encode(devices_->run(*probe, channel_.data_tag()));
     }
     if (const auto* device_plan = std::get_if<DevicePlan>(&command))
       return encode(devices_->open_devices(*device_plan));
     if (const auto* survey = std::get_if<Survey>(&command))
-      return std::ranges::count(survey->ranks, channel_.rank()) > 0 ? encode(devices_->answer(survey->topic))
-                                                                    : Bytes();
+      return addressed ? encode(devices_->answer(*survey)) : Bytes();
 
     welcome_ = std::get<Welcome>(command);
     if (std::ranges::count(welcome_.lost, channel_.rank()) > 0) stand_aside();
     channel_.exclude(welcome_.lost);
-    arrival_ = {arrival_.info};
+    arrival_ = {.info = arrival_.info, .activity = arrival_.activity, .moment = arrival_.moment};
     if (!devices_)
-      devices_.emplace(arrival_.info.host, coll::Patience{options_.timeout, welcome_.crowded, &channel_});
+      devices_.emplace(arrival_.info.host,
+                       coll::Patience{options_.timeout, welcome_.crowded, &channel_, options_.setup_timeout});
     return {};
   }
 
@@ -206,7 +218,7 @@ class RankLoop {
   /// Those who go on will end this rank with the launch. MPI_Finalize returns only if nobody does.
   [[noreturn]] void stand_aside() {
     constexpr int times_the_timeout = 20;
-    stall_timer_.stretch(times_the_timeout);
+    stall_timer_.restart(times_the_timeout * (options_.timeout + StallTimer::longest_grace));
     MPI_Finalize();
     if (channel_.rank() == 0) options_.on_hang(activity_.get());
     std::this_thread::sleep_for(coll::Seconds(channel_.rank() == 0 ? 0 : 1));
@@ -217,6 +229,7 @@ class RankLoop {
   const Director& direct_;
   StallTimer& stall_timer_;
   Activity& activity_;
+  Mailbox mailbox_;
   Channel channel_;
   Arrival arrival_;
   Welcome welcome_;  ///< The last.
@@ -237,11 +250,10 @@ bool is_stray_singleton(const LauncherView& launcher, const Notify& notify) {
   MPI_Comm_size(MPI_COMM_WORLD, &size);
   if (size > 1 || launcher.size == 1) return false;
   if (launcher.rank == 0) {
-    notify(
-        fmt::format("the launcher started {} ranks, but MPI sees each as a singleton. Use the mpirun of the "
-                    "MPI library that this "
-                    "was built with, or srun --mpi=pmix",
-                    launcher.size));
+    notify(fmt::format(
+        "the launcher started {} ranks, but MPI sees each as a singleton{}. Use the mpirun of the MPI "
+        "library that this was built with, or srun --mpi=pmix",
+        launcher.size, launcher.starts_mpi ? "" : ", since torchrun and its like do not start MPI"));
   }
   return true;
 }
@@ -253,7 +265,7 @@ ExitStatus run_launch(const LaunchOptions& options, const Director& direct) {
   Activity activity;
   // Later than a timeout that can be explained, and on rank 0 first, so that it is usually said once.
   const coll::Seconds grace(launcher.rank == 0 ? 4 : 6 + std::min(launcher.rank - 1, 1));
-  StallTimer stall_timer(options.timeout + grace, [&] {
+  StallTimer stall_timer(options.setup_timeout, grace, [&] {
     options.on_hang(activity.get());
     std::_Exit(static_cast<int>(ExitStatus::failed));
   });
@@ -261,7 +273,7 @@ ExitStatus run_launch(const LaunchOptions& options, const Director& direct) {
   int provided = 0;
   MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
   for (MPI_Comm comm : {MPI_COMM_WORLD, MPI_COMM_SELF}) MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
-  stall_timer.kick();
+  stall_timer.restart(options.timeout);
   const ExitStatus status = is_stray_singleton(launcher, options.notify)
                                 ? ExitStatus::bad_input
                                 : RankLoop(options, direct, stall_timer, activity).run();

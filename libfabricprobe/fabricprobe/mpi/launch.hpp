@@ -9,7 +9,8 @@
 namespace fabricprobe {
 
 struct LaunchOptions {
-  coll::Seconds timeout{60};  ///< The longest time with no progress.
+  coll::Seconds timeout{60};         ///< The longest time with no progress.
+  coll::Seconds setup_timeout{600};  ///< Likewise in MPI_Init, and while ranks allocate and connect.
   Notify notify;
   /// Called just before a launch is ended that has hung where no rank can look for the cause.
   std::function<void(const std::string& activity)> on_hang;
@@ -27,6 +28,7 @@ RankInfo describe_this_rank();
 struct LauncherView {
   int rank = 0;
   int size = 1;
+  bool starts_mpi = true;  ///< With the right library, at least.
 };
 
 /// Empty if no known launcher started this process.

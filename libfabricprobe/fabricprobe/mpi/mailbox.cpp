@@ -10,6 +10,18 @@ constexpr int letter_tag = Mailbox::first_free_tag - 1;
 
 }  // namespace
 
+WorldRank Mailbox::rank() const {
+  int rank = 0;
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  return WorldRank(rank);
+}
+
+int Mailbox::size() const {
+  int size = 0;
+  MPI_Comm_size(MPI_COMM_WORLD, &size);
+  return size;
+}
+
 void Mailbox::send(WorldRank to, const Letter& letter) {
   InFlight& out = outgoing_.emplace_back(InFlight{to, encode(letter)});
   if (MPI_Isend(out.bytes.data(), static_cast<int>(out.bytes.size()), MPI_UINT8_T, to, letter_tag,

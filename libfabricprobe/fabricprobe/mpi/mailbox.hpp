@@ -4,23 +4,25 @@
 
 #include <list>
 #include <optional>
+#include <thread>
 
-#include "fabricprobe/mpi/wire.hpp"
+#include "fabricprobe/mpi/post.hpp"
 
 namespace fabricprobe {
 
-/// Letters between any two ranks, in order. No call waits for another rank, and a letter that MPI cannot
-/// deliver is simply lost. It uses MPI_COMM_WORLD itself, because making a communicator needs every rank.
-class Mailbox {
+/// The post over MPI. It uses MPI_COMM_WORLD itself, because making a communicator needs every rank.
+class Mailbox : public Post {
  public:
   /// Tags from this one up are free for data.
   static constexpr int first_free_tag = 2;
 
-  void send(WorldRank to, const Letter& letter);
-  /// The next that has arrived, with its sender.
-  std::optional<std::pair<WorldRank, Letter>> receive();
-  /// Whether MPI still needs this rank's attention to finish a letter to that one.
-  [[nodiscard]] bool is_sending_to(WorldRank rank) const;
+  [[nodiscard]] WorldRank rank() const override;
+  [[nodiscard]] int size() const override;
+  void send(WorldRank to, const Letter& letter) override;
+  std::optional<std::pair<WorldRank, Letter>> receive() override;
+  [[nodiscard]] bool is_sending_to(WorldRank rank) const override;
+  [[nodiscard]] Clock::time_point now() const override { return Clock::now(); }
+  void sleep(coll::Seconds span) override { std::this_thread::sleep_for(span); }
 
  private:
   struct InFlight {

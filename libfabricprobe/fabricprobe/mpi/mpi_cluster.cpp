@@ -41,9 +41,9 @@ std::optional<Parcels> MpiCluster::attempt(const Command& command, Parcels parts
   return std::nullopt;
 }
 
-Parcels MpiCluster::insist(const Command& command) {
+Parcels MpiCluster::insist(const Command& command, const Parcels& parts) {
   std::optional<Parcels> replies;
-  while (!replies) replies = attempt(command);
+  while (!replies) replies = attempt(command, parts);
   return *replies;
 }
 
@@ -51,12 +51,16 @@ TrialResult MpiCluster::run(const Trial& trial) {
   Parcels parts;
   for (const coll::Rank rank : coll::ids<coll::Rank>(trial.members)) {
     if (ranks_[trial.members[rank]].lost) throw Stall(trial.label);
-    if (trial.schedule) parts[trial.members[rank]] = encode(coll::pack_part(*trial.schedule, rank));
+    // All ranks must hear of a control, which may keep their neighbours silent.
+    if (is_control(trial.algorithm)) continue;
+    parts[trial.members[rank]] = trial.schedule ? encode(coll::pack_part(*trial.schedule, rank)) : Bytes();
   }
   const std::optional<Parcels> replies = attempt(trial, std::move(parts));
   if (!replies) throw Stall(trial.label, complaint_, is_control(trial.algorithm));
-  TrialResult result;
-  for (const WorldRank member : trial.members) result.merge(decode<TrialResult>(replies->at(member)));
+  auto result = decode<TrialResult>(replies->at(trial.members.front()));
+  for (const WorldRank member : std::span(trial.members).subspan(1)) {
+    if (const Bytes& reply = replies->at(member); !reply.empty()) result.merge(decode<TrialResult>(reply));
+  }
   return result;
 }
 
@@ -65,16 +69,24 @@ std::vector<PairResult> MpiCluster::run(const Probe& probe) {
     return ranks_[pair.from].lost || ranks_[pair.to].lost;
   };
   std::optional<Parcels> replies;
-  for (Probe possible = probe; !replies; replies = attempt(possible))
+  for (Probe possible = probe; !replies;) {
     std::erase_if(possible.pairs, has_lost_end);
+    Parcels parts;
+    for (const Probe::Pair& pair : possible.pairs) parts.insert({{pair.from, {}}, {pair.to, {}}});
+    replies = attempt(possible, std::move(parts));
+  }
 
   std::vector<PairResult> results;
   bool gave_up = false;
   for (const Probe::Pair& pair : probe.pairs) {
     const bool tried = !has_lost_end(pair);
     const ProbeReply receiver = tried ? decode<ProbeReply>(replies->at(pair.to)) : ProbeReply();
-    gave_up |= receiver.gave_up || (tried && decode<ProbeReply>(replies->at(pair.from)).gave_up);
-    results.push_back(receiver.received);
+    const ProbeReply sender = tried ? decode<ProbeReply>(replies->at(pair.from)) : ProbeReply();
+    gave_up |= receiver.gave_up || sender.gave_up;
+    // A receiver waits in vain for a sender whose adapter has refused to connect.
+    const bool refused =
+        receiver.received.outcome == PairResult::Outcome::untried && !sender.received.error.empty();
+    results.push_back(refused ? PairResult{.error = sender.received.error} : receiver.received);
   }
   // A rank that gives up drops all its connections, so its peers must drop theirs.
   if (gave_up) insist(device_plan_);
@@ -83,7 +95,9 @@ std::vector<PairResult> MpiCluster::run(const Probe& probe) {
 }
 
 std::vector<SurveyAnswer> MpiCluster::survey(const Survey& survey) {
-  const Parcels replies = insist(survey);
+  Parcels parts;
+  for (const WorldRank rank : survey.ranks) parts[rank];
+  const Parcels replies = insist(survey, parts);
   std::vector<SurveyAnswer> answers;
   for (const WorldRank rank : survey.ranks)
     answers.push_back(replies.contains(rank) ? decode<SurveyAnswer>(replies.at(rank)) : SurveyAnswer());

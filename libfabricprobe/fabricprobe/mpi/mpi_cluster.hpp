@@ -22,7 +22,7 @@ class MpiCluster final : public Cluster {
  public:
   struct Task {
     Parcels parcels;
-    /// Every live rank's reply, or the muster that cancelled the command.
+    /// The ranks' replies, or the muster that cancelled the command.
     std::promise<std::variant<Parcels, Roll>> outcome;
   };
 
@@ -44,7 +44,7 @@ class MpiCluster final : public Cluster {
   std::future<std::variant<Parcels, Roll>> post(const Command& command, Parcels parts = {});
   /// Empty if a muster cancelled it. Throws RunError.
   std::optional<Parcels> attempt(const Command& command, Parcels parts = {});
-  Parcels insist(const Command& command);
+  Parcels insist(const Command& command, const Parcels& parts = {});
 
   std::vector<RankInfo> ranks_;
   std::optional<Stall> takeover_;

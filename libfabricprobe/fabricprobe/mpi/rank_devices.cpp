@@ -23,11 +23,18 @@ namespace {
 
 /// The MPI standard has no such question. Open MPI and MPICH share this extension.
 bool mpi_reaches_gpu() {
+#ifndef OPEN_MPI
+  // Before MPI 4, MPICH's aborts where it has no support for GPUs. Cray's has a switch.
+  int version = 0;
+  int subversion = 0;
+  MPI_Get_version(&version, &subversion);
+  if (version < 4) return environment("MPICH_GPU_SUPPORT_ENABLED") == "1";
+#endif
   auto* query = reinterpret_cast<int (*)()>(dlsym(RTLD_DEFAULT, "MPIX_Query_cuda_support"));
   return query != nullptr && query() == 1;
 }
 
-/// It does where the nvidia-peermem module is loaded.
+/// It does where the drivers have DMA-BUF, or the nvidia-peermem module is loaded.
 bool adapter_reaches_gpu(coll::Transport& verbs, const coll::Device& gpu) {
   const coll::Buffer sample = gpu.allocate(std::size_t{64} << 10U);
   try {
@@ -67,8 +74,14 @@ struct RankDevices::Assembly {
     const DevicePlan::Choice& choice = device_plan.choices.at(mpi.self());
     const ConnectionSettings& settings = device_plan.connections;
     if (!choice.adapter.empty()) {
-      verbs = coll::open_verbs(mpi, {choice.adapter, choice.port, settings.gid_index, settings.service_level,
-                                     settings.traffic_class, patience.timeout});
+      verbs = coll::open_verbs(mpi, {.device = choice.adapter,
+                                     .port = choice.port,
+                                     .gid_index = settings.gid_index,
+                                     .service_level = settings.service_level,
+                                     .traffic_class = settings.traffic_class,
+                                     .timeout = patience.timeout,
+                                     .pkey = settings.pkey,
+                                     .adaptive = settings.paths != Paths::fixed});
     }
     coll::Transport& wire = verbs ? *verbs : mpi;
     if (choice.gpu) {
@@ -88,8 +101,11 @@ RankDevices::RankDevices(std::string host, const coll::Patience& patience)
 
 RankDevices::~RankDevices() = default;
 
-SurveyAnswer RankDevices::answer(Survey::Topic topic) {
-  if (topic == Survey::Topic::gpus) {
+SurveyAnswer RankDevices::answer(const Survey& survey) {
+  using Topic = Survey::Topic;
+  if (survey.topic == Topic::work)
+    return {.work = assembly().bench->time_work(survey.sizes, survey.operation)};
+  if (survey.topic == Topic::gpus) {
     try {
       return {.gpus = coll::list_gpus()};
     } catch (const std::runtime_error& error) {
@@ -98,8 +114,9 @@ SurveyAnswer RankDevices::answer(Survey::Topic topic) {
   }
   const std::string sysfs = environment("FABRICPROBE_SYSFS");
   if (!inventory_) inventory_.emplace(read_inventory({.sysfs = sysfs})).host = host_;
-  return topic == Survey::Topic::inventory ? SurveyAnswer{.inventory = *inventory_}
-                                           : SurveyAnswer{.counters = read_counters(*inventory_, sysfs)};
+  if (survey.topic == Topic::counters) return {.counters = read_counters(*inventory_, sysfs)};
+  if (survey.topic == Topic::traffic) return {.bytes_sent = read_bytes_sent(*inventory_, sysfs)};
+  return {.inventory = *inventory_};
 }
 
 DeviceStatus RankDevices::open_devices(const DevicePlan& device_plan) {
@@ -108,7 +125,10 @@ DeviceStatus RankDevices::open_devices(const DevicePlan& device_plan) {
   DeviceStatus status;
   try {
     assembly_ = std::make_unique<Assembly>(device_plan, mpi_, patience_);
-    if (assembly_->verbs) status.lockable_bytes = lockable_bytes();
+    if (assembly_->verbs) {
+      status.lockable_bytes = lockable_bytes();
+      status.most_connections = assembly_->verbs->most_connections();
+    }
     if (const auto& gpu = assembly_->gpu) {
       status.gpu_bytes = gpu->free_bytes();
       status.mpi_reaches_gpu = mpi_reaches_gpu();
@@ -129,7 +149,7 @@ RankDevices::Assembly& RankDevices::assembly() const {
 
 TrialResult RankDevices::run(const Trial& trial, int tag) {
   mpi_.set_tag(tag);
-  assembly().binder->announce(trial);
+  if (is_control(trial.algorithm)) assembly().binder->announce(trial);
   if (std::ranges::find(trial.members, mpi_.self()) == trial.members.end()) return {};
   spoilt_ = true;
   TrialResult result = assembly().bench->run(trial);

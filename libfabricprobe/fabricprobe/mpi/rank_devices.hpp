@@ -15,7 +15,7 @@ class RankDevices {
   RankDevices& operator=(const RankDevices&) = delete;
   ~RankDevices();
 
-  SurveyAnswer answer(Survey::Topic topic);
+  SurveyAnswer answer(const Survey& survey);
   /// Sends nothing, so one rank's refusal holds up no other.
   DeviceStatus open_devices(const DevicePlan& device_plan);
 

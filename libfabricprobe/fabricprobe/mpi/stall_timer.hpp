@@ -9,23 +9,24 @@
 
 namespace fabricprobe {
 
-/// Calls `expire` on a thread of its own if it is not kicked for `patience`. It guards calls that take no
-/// deadline.
+/// Calls `expire` on a thread of its own if it is not kicked for a timeout and `grace`. It guards calls that
+/// take no deadline.
 class StallTimer {
  public:
   using Clock = std::chrono::steady_clock;
 
-  /// The most by which its patience exceeds a launch's timeout.
+  /// The most that any rank of a launch gives.
   static constexpr std::chrono::duration<double> longest_grace{8};
 
-  StallTimer(std::chrono::duration<double> patience, std::function<void()> expire)
-      : thread_([this, patience, expire = std::move(expire)](const std::stop_token& stop) {
+  StallTimer(std::chrono::duration<double> timeout, std::chrono::duration<double> grace,
+             std::function<void()> expire)
+      : timeout_(timeout), thread_([this, grace, expire = std::move(expire)](const std::stop_token& stop) {
           std::mutex mutex;
           std::unique_lock lock(mutex);
           std::condition_variable_any never;
           // A whole job may be suspended and resumed, so one long gap counts for no more than one tick.
           constexpr std::chrono::milliseconds tick(250);
-          for (int quiet_ticks = 0; quiet_ticks * tick < patience * stretch_.load();) {
+          for (int quiet_ticks = 0; quiet_ticks * tick < timeout_.load() + grace;) {
             if (never.wait_for(lock, stop, tick, [&] { return stop.stop_requested(); })) return;
             quiet_ticks = kicked_.exchange(false) ? 0 : quiet_ticks + 1;
           }
@@ -33,12 +34,14 @@ class StallTimer {
         }) {}
 
   void kick() { kicked_.store(true, std::memory_order_relaxed); }
-  /// Multiplies its patience from now on.
-  void stretch(int times) { stretch_ = times; }
+  void restart(std::chrono::duration<double> timeout) {
+    kick();
+    timeout_ = timeout;
+  }
 
  private:
   std::atomic<bool> kicked_ = false;
-  std::atomic<int> stretch_ = 1;
+  std::atomic<std::chrono::duration<double>> timeout_;
   std::jthread thread_;
 };
 

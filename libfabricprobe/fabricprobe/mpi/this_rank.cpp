@@ -50,14 +50,19 @@ RankInfo describe_this_rank() {
 }
 
 std::optional<LauncherView> launcher_view() {
-  // The innermost launcher comes first: mpirun's ranks may inherit the variables of a Slurm step.
-  for (const auto& [rank_variable, size_variable] :
-       {std::pair{"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
-        {"PMI_RANK", "PMI_SIZE"},
-        {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"}}) {
+  const auto view = [](const char* rank_variable, const char* size_variable, bool starts_mpi = true) {
     const auto rank = to_number<int>(environment(rank_variable));
     const auto size = to_number<int>(environment(size_variable));
-    if (rank && size) return LauncherView{*rank, *size};
+    return rank && size ? std::optional(LauncherView{*rank, *size, starts_mpi}) : std::nullopt;
+  };
+  // Launchers of training jobs share torchrun's variables. Only their processes have a local rank.
+  const auto training = environment("LOCAL_RANK").empty() ? std::nullopt : view("RANK", "WORLD_SIZE", false);
+  if (training && training->size > 1) return training;
+  // The innermost launcher comes first: mpirun's ranks may inherit the variables of a Slurm step.
+  for (const auto& found :
+       {view("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"), view("PMI_RANK", "PMI_SIZE"),
+        view("FLUX_TASK_RANK", "FLUX_JOB_SIZE"), view("SLURM_PROCID", "SLURM_STEP_NUM_TASKS")}) {
+    if (found) return found;
   }
   return std::nullopt;
 }

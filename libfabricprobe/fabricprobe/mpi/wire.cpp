@@ -50,24 +50,26 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RankInfo, host, kernel, cpus, machine_memory,
                                    slurm_address, cpu, socket, network)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Claim, epoch, root)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Letter, word, claim, serial, parcels)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Arrival, info, complaint, fatal)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Arrival, info, complaint, fatal, activity, moment)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Welcome, hosts, lost, crowded)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Farewell, status, abort)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Trial, label, members, operation, algorithm, locality, pipelining, pacing,
-                                   in_place, check, seed, warmups, samples, batch, time_flows)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TrialResult, seconds, batch, wrong, receive_seconds)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Trial, label, members, groups, operation, algorithm, locality, pipelining,
+                                   pacing, in_place, check, seed, warmups, samples, batch, time_transfers,
+                                   time_flows)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TrialResult, seconds, transfer_seconds, batch, wrong, receive_seconds)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Probe::Pair, from, to, messages)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Probe, label, pairs, bytes, deadline)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PairResult, outcome, seconds, longest, error)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ProbeReply, received, gave_up)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Survey, topic, ranks)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Survey, topic, sizes, operation)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WorkTimes, copy_us, sum_us, core_share)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CounterSnapshot, host, ports)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SurveyAnswer, inventory, counters, gpus, refusal)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ConnectionSettings, gid_index, service_level, traffic_class)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SurveyAnswer, inventory, counters, gpus, refusal, bytes_sent, work)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ConnectionSettings, gid_index, service_level, traffic_class, pkey, paths)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DevicePlan::Choice, adapter, port, gpu)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DevicePlan, choices, connections, nccl, direct, mpi_direct)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DeviceStatus, refusal, wire_reaches_gpu, mpi_reaches_gpu, gpu_bytes,
-                                   lockable_bytes, nccl_version)
+                                   lockable_bytes, most_connections, nccl_version)
 
 template <typename T>
 Bytes encode(const T& value) {

@@ -40,8 +40,10 @@ struct Letter {
 /// A rank's reply to a muster.
 struct Arrival {
   RankInfo info;
-  std::string complaint;  ///< Why it could not go on with the last command, if it could not.
-  bool fatal = false;     ///< That was no matter of the fabric.
+  std::string complaint;       ///< Why it could not go on with the last command, if it could not.
+  bool fatal = false;          ///< That was no matter of the fabric.
+  std::string activity;        ///< The last that it had a part in.
+  std::pair<int, int> moment;  ///< Of that.
 };
 
 /// The first command after a muster.

@@ -13,7 +13,7 @@ namespace fabricprobe {
 
 Throughput throughput_of(const Network& network, const Placement& placement, coll::Collective collective,
                          coll::Pacing pacing, const std::string& algorithm) {
-  const coll::Operation operation = operation_of(collective, default_size, placement.ranks());
+  const coll::Operation operation = large_operation(network, placement, collective);
   const std::string name = algorithm.empty() ? coll::default_algorithm(collective) : algorithm;
   const auto schedule = plan_on(network, placement, operation, name, pacing).schedule;
   const Prediction prediction = predict(Traffic(network, placement, *schedule, operation), {pacing});

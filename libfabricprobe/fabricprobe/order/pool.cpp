@@ -13,8 +13,9 @@ constexpr std::size_t max_remembered_hops = std::size_t{1} << 25U;
 
 }  // namespace
 
-Pool::Pool(const Network& network, const std::vector<HostId>& hosts)
+Pool::Pool(const Network& network, const std::vector<HostId>& hosts, int per_node)
     : network_(&network),
+      per_node_(per_node),
       hosts_(switch_sorted(network.fabric(), hosts)),
       by_leaf_(network.routing().model() == RoutingModel::even_split) {
   const Fabric& fabric = network.fabric();

@@ -13,11 +13,11 @@ using Member = coll::Index<struct MemberTag>;
 /// Members in rank order.
 using Lineup = std::vector<Member>;
 
-/// The hosts that a search may choose from, switch-sorted, each standing for its first adapter. It remembers
-/// the routes between them, which a search looks up millions of times.
+/// The hosts that a search may choose from, switch-sorted, each standing for the adapter of its first rank.
+/// It remembers the routes between them, which a search looks up millions of times.
 class Pool {
  public:
-  Pool(const Network& network, const std::vector<HostId>& hosts);
+  Pool(const Network& network, const std::vector<HostId>& hosts, int per_node = 1);
 
   [[nodiscard]] const Network& network() const { return *network_; }
   [[nodiscard]] int size() const { return static_cast<int>(hosts_.size()); }
@@ -49,10 +49,11 @@ class Pool {
 
   Stored trace(int leaf, Member to);
   [[nodiscard]] EndpointId endpoint(Member member) const {
-    return network_->fabric()[hosts_[member]].endpoints[0];
+    return network_->endpoints(hosts_[member], 0, per_node_).front();
   }
 
   const Network* network_;
+  int per_node_;
   std::vector<HostId> hosts_;
   std::vector<Lineup> leaves_;
   std::vector<int> leaf_of_;

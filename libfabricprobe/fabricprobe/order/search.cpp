@@ -20,7 +20,7 @@ constexpr std::size_t max_work = 40'000'000;
 class Search {
  public:
   Search(const Network& network, const std::vector<HostId>& hosts, const OrderRequest& request)
-      : pool_(network, hosts),
+      : pool_(network, hosts, request.per_node),
         request_(request),
         random_(request.seed),
         sign_(request.order == Order::best ? 1 : -1) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "coll/names.hpp"
 #include "fabricprobe/predict/volume.hpp"
@@ -17,8 +18,12 @@ struct RankGroup {
 
 /// How many pairs of ranks each link carries. Routes depend only on the source's leaf and the destination, or
 /// with an even split only on the two leaves, so this traces far fewer routes than there are pairs.
-std::vector<double> pairs_on_links(const Network& network, const Placement& placement) {
+std::vector<double> pairs_on_links(const Network& network, const Placement& placement, std::size_t stripe) {
   const Fabric& fabric = network.fabric();
+  const auto endpoint_of = [&](coll::Rank rank) {
+    const auto own = placement.endpoints(network, rank);
+    return own[stripe % own.size()];
+  };
   const bool by_leaf = network.routing().model() == RoutingModel::even_split;
   std::vector<double> pairs(fabric.links().size());
   Route route;
@@ -31,7 +36,7 @@ std::vector<double> pairs_on_links(const Network& network, const Placement& plac
   std::map<int, RankGroup> sources;
   std::map<int, RankGroup> targets;
   for (coll::Rank rank(0); rank < placement.ranks(); ++rank) {
-    const EndpointId id = placement.endpoint(fabric, rank);
+    const EndpointId id = endpoint_of(rank);
     const Endpoint& endpoint = fabric[id];
     ++sources.try_emplace(endpoint.leaf, RankGroup{id}).first->second.ranks;
     ++targets.try_emplace(by_leaf ? +endpoint.leaf : +id, RankGroup{id}).first->second.ranks;
@@ -40,7 +45,7 @@ std::vector<double> pairs_on_links(const Network& network, const Placement& plac
     // The groups below count a host's ranks as sending to each other too.
     const int first = rank - (rank % placement.per_node);
     for (coll::Rank peer(first); peer < first + placement.per_node; ++peer) {
-      add_between_switches(id, placement.endpoint(fabric, peer), -1);
+      add_between_switches(id, endpoint_of(peer), -1);
     }
   }
   for (const auto& [unused, target] : targets) {
@@ -51,10 +56,13 @@ std::vector<double> pairs_on_links(const Network& network, const Placement& plac
 }
 
 Bound all_pairs_bound(const Network& network, const Placement& placement, double block_bytes) {
-  const std::vector<double> pairs = pairs_on_links(network, placement);
+  const std::size_t stripes = placement.endpoints(network, coll::Rank(0)).size();
+  std::vector<double> pairs = pairs_on_links(network, placement, 0);
+  for (std::size_t stripe = 1; stripe < stripes; ++stripe)
+    std::ranges::transform(pairs, pairs_on_links(network, placement, stripe), pairs.begin(), std::plus());
   Bound bound;
   for (const LinkId link : ids<LinkId>(pairs)) {
-    const double seconds = pairs[link] * block_bytes / network.capacity(link);
+    const double seconds = pairs[link] * block_bytes / static_cast<double>(stripes) / network.capacity(link);
     if (seconds > bound.seconds) bound = {seconds, link};
   }
   return bound;
@@ -66,13 +74,13 @@ Bound slowest_host_bound(const Network& network, const Placement& placement, dou
 
   Bound bound;
   for (const HostId host : placement.hosts) {
-    const std::vector<EndpointId>& endpoints = fabric[host].endpoints;
+    std::set<EndpointId> used;
+    for (int place = 0; place < placement.per_node; ++place)
+      std::ranges::copy(network.endpoints(host, place, placement.per_node), std::inserter(used, used.end()));
     double capacity = 0;
-    for (int i = 0; i < std::min<long>(placement.per_node, std::ssize(endpoints)); ++i) {
-      capacity += network.capacity(fabric[endpoints[i]].uplink);
-    }
+    for (const EndpointId endpoint : used) capacity += network.capacity(fabric[endpoint].uplink);
     const double seconds = bytes / capacity;
-    if (seconds > bound.seconds) bound = {seconds, fabric[endpoints[0]].uplink};
+    if (seconds > bound.seconds) bound = {seconds, fabric[*used.begin()].uplink};
   }
   return bound;
 }

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <functional>
-#include <limits>
 
 namespace fabricprobe {
 namespace {
@@ -28,7 +27,7 @@ void FairShare::queue_if_contended(LinkId link) {
 
 void FairShare::add(FlowId flow) {
   Share& share = shares_[flow];
-  share.alone = std::numeric_limits<double>::infinity();
+  share.alone = network_->flow_limit();
   for (const Hop& hop : route(flow))
     share.alone = std::min(share.alone, network_->capacity(hop.link) / hop.share);
   share.rate = share.alone;

@@ -1,10 +1,11 @@
 #include "fabricprobe/predict/free_pacing.hpp"
 
 #include <algorithm>
-#include <deque>
 #include <functional>
 #include <limits>
 #include <queue>
+#include <ranges>
+#include <tuple>
 
 #include "fabricprobe/predict/fair_share.hpp"
 
@@ -19,7 +20,7 @@ class FreePacing {
  public:
   FreePacing(const Network& network, int ranks, const Flows& flows)
       : flows_(flows.flows),
-        latency_(network.latency_seconds()),
+        costs_(network.costs()),
         sharing_(network, flows),
         transfers_(flows_.size()),
         ranks_(ranks) {
@@ -27,6 +28,7 @@ class FreePacing {
       ranks_[flows_[id].from].flows.push_back(id);
       ranks_[flows_[id].to].flows.push_back(id);
     }
+    for (const Work& work : flows.work | std::views::reverse) ranks_[work.rank].work.push_back(&work);
   }
 
   FreeRun run(std::size_t exact_work, double coarse_step) {
@@ -42,34 +44,49 @@ class FreePacing {
         solved_at = now_;
       }
     }
-    result.last_finish = now_;
-    for (const Progress& rank : ranks_)
-      result.mean_finish += rank.finish / static_cast<double>(ranks_.size());
+    for (const Progress& rank : ranks_) {
+      result.last_finish = std::max(result.last_finish, rank.ready);
+      result.mean_finish += rank.ready / static_cast<double>(ranks_.size());
+    }
     return result;
   }
 
  private:
   struct Transfer {
     int ends_ready = 0;
+    double ready = 0;  ///< When the later of them is.
     double rate = 0;
     double finish = never;
   };
   struct Progress {
-    std::vector<FlowId> flows;  ///< Sent and received, in round order.
+    std::vector<FlowId> flows;      ///< Sent and received, in round order.
+    std::vector<const Work*> work;  ///< Still to do, the last first.
     std::size_t next = 0;
+    int round = -1;
     int unfinished = 0;
-    double finish = 0;
+    double ready = 0;  ///< For that round.
   };
   using Event = std::pair<double, FlowId>;
 
+  /// Ties go by the order of arrival.
+  using Start = std::tuple<double, std::size_t, FlowId>;
+
   void enter_next_round(Progress& rank) {
-    rank.finish = now_;
-    if (rank.next == rank.flows.size()) return;
-    const int round = flows_[rank.flows[rank.next]].round;
+    const bool more = rank.next < rank.flows.size();
+    const int round = more ? flows_[rank.flows[rank.next]].round : std::numeric_limits<int>::max();
+    const double elapsed = now_ - std::exchange(rank.ready, now_);
+    for (; !rank.work.empty() && rank.work.back()->round < round; rank.work.pop_back()) {
+      const Work& work = *rank.work.back();
+      const double beside = work.round == rank.round ? elapsed : 0;
+      rank.ready += costs_.together(beside, work.during) - beside + work.after;
+    }
+    rank.round = round;
     for (; rank.next < rank.flows.size() && flows_[rank.flows[rank.next]].round == round; ++rank.next) {
       const FlowId id = rank.flows[rank.next];
+      Transfer& transfer = transfers_[id];
       ++rank.unfinished;
-      if (++transfers_[id].ends_ready == 2) starts_.emplace_back(now_ + latency_, id);
+      transfer.ready = std::max(transfer.ready, rank.ready);
+      if (++transfer.ends_ready == 2) starts_.emplace(transfer.ready + flows_[id].delay, started_++, id);
     }
   }
 
@@ -80,7 +97,9 @@ class FreePacing {
     return finishes_.empty() ? never : finishes_.top().first;
   }
 
-  double next_event() { return std::min(starts_.empty() ? never : starts_.front().first, next_finish()); }
+  double next_event() {
+    return std::min(starts_.empty() ? never : std::get<double>(starts_.top()), next_finish());
+  }
 
   void handle_event() {
     if (next_finish() == next_event()) {
@@ -89,8 +108,8 @@ class FreePacing {
       sharing_.remove(id);
       return complete(id);
     }
-    const FlowId id = starts_.front().second;
-    starts_.pop_front();
+    const FlowId id = std::get<FlowId>(starts_.top());
+    starts_.pop();
     if (flows_[id].hops == 0) return complete(id);
     sharing_.add(id);
     apply_rate(id);
@@ -114,12 +133,13 @@ class FreePacing {
   }
 
   const std::vector<Flow>& flows_;
-  double latency_;
+  const HostCosts& costs_;
   FairShare sharing_;
   std::vector<Transfer> transfers_;
   std::vector<Progress> ranks_;
   double now_ = 0;
-  std::deque<Event> starts_;  ///< All wait the same latency, so they are in order.
+  std::size_t started_ = 0;
+  std::priority_queue<Start, std::vector<Start>, std::greater<>> starts_;
   std::priority_queue<Event, std::vector<Event>, std::greater<>> finishes_;
 };
 

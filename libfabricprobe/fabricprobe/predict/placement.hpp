@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "coll/index.hpp"
-#include "fabricprobe/topology/fabric.hpp"
+#include "fabricprobe/topology/network.hpp"
 
 namespace fabricprobe {
 
@@ -19,11 +19,12 @@ struct Placement {
   [[nodiscard]] int ranks() const { return static_cast<int>(hosts.size()) * per_node; }
   [[nodiscard]] HostId host(coll::Rank rank) const { return hosts[rank / per_node]; }
 
-  /// A host's ranks share its adapters in equal runs. With fewer ranks than adapters, they take the first.
-  [[nodiscard]] EndpointId endpoint(const Fabric& fabric, coll::Rank rank) const {
-    const std::vector<EndpointId>& own = fabric[host(rank)].endpoints;
-    const std::size_t used = std::min<std::size_t>(own.size(), per_node);
-    return own[rank % per_node * used / per_node];
+  /// Those over which a rank spreads its traffic evenly.
+  [[nodiscard]] std::span<const EndpointId> endpoints(const Network& network, coll::Rank rank) const {
+    return network.endpoints(host(rank), rank % per_node, per_node);
+  }
+  [[nodiscard]] EndpointId endpoint(const Network& network, coll::Rank rank) const {
+    return endpoints(network, rank).front();
   }
 };
 

@@ -1,8 +1,11 @@
 #include "fabricprobe/predict/planning.hpp"
 
+#include <ranges>
+
 #include "coll/algorithms/algorithms.hpp"
 #include "coll/algorithms/catalog.hpp"
 #include "fabricprobe/predict/predict.hpp"
+#include "fabricprobe/predict/volume.hpp"
 
 namespace fabricprobe {
 
@@ -12,6 +15,30 @@ coll::Locality plain_locality(int nodes, int per_node) {
   return locality;
 }
 
+coll::Operation large_operation(const Network& network, const Placement& placement,
+                                coll::Collective collective) {
+  const int ranks = placement.ranks();
+  return operation_of(collective, bandwidth_size(ranks, network.latency_us().value, network.host_gbs().value),
+                      ranks);
+}
+
+int senders_per_node(coll::Collective collective, const std::string& algorithm, int per_node) {
+  const auto schedule = coll::make_schedule(collective, algorithm, plain_locality(2, per_node));
+  const auto leaves = [&](const coll::Send& send) { return send.to >= per_node; };
+  int senders = 0;
+  coll::Round round;
+  for (coll::Rank rank(0); rank < per_node; ++rank) {
+    senders += std::ranges::any_of(std::views::iota(0, schedule->shape().rounds),
+                                   [&](int index) {
+                                     schedule->get(rank, index, round);
+                                     return std::ranges::any_of(round.sends, leaves);
+                                   })
+                   ? 1
+                   : 0;
+  }
+  return senders;
+}
+
 coll::Locality locality_of(const Network& network, const Placement& placement) {
   const Fabric& fabric = network.fabric();
   std::vector<int> leaf_numbers(fabric.nodes().size());
@@ -19,15 +46,14 @@ coll::Locality locality_of(const Network& network, const Placement& placement) {
 
   coll::Locality locality = plain_locality(static_cast<int>(placement.hosts.size()), placement.per_node);
   for (coll::Rank rank(0); rank < locality.ranks; ++rank) {
-    const Endpoint& endpoint = fabric[placement.endpoint(fabric, rank)];
+    const Endpoint& endpoint = fabric[placement.endpoint(network, rank)];
     locality.leaf.push_back(leaf_numbers[endpoint.leaf]);
     locality.port.push_back(endpoint.position);
   }
   locality.route = [&network, placement, route = Route()](coll::Rank from, coll::Rank to,
                                                           std::vector<coll::Claim>& claims) mutable {
     if (placement.host(from) == placement.host(to)) return;
-    network.routing().trace(placement.endpoint(network.fabric(), from),
-                            placement.endpoint(network.fabric(), to), route);
+    network.routing().trace(placement.endpoint(network, from), placement.endpoint(network, to), route);
     for (const Hop& hop : route) {
       claims.push_back({hop.link, static_cast<float>(hop.share * network.host_gbs().value * 1e9 /
                                                      network.capacity(hop.link))});

@@ -15,6 +15,13 @@ inline constexpr std::string_view automatic_algorithm = "auto";
 /// Ranks that fill their nodes in turn, with nothing known of the fabric.
 coll::Locality plain_locality(int nodes, int per_node);
 
+/// One so large that latency has little say.
+coll::Operation large_operation(const Network& network, const Placement& placement,
+                                coll::Collective collective);
+
+/// How many of a node's ranks send anything out of it, in one of libcoll's algorithms.
+int senders_per_node(coll::Collective collective, const std::string& algorithm, int per_node);
+
 /// A placement in the plain numbers that libcoll takes. It refers to the network.
 coll::Locality locality_of(const Network& network, const Placement& placement);
 

@@ -14,7 +14,8 @@ namespace {
 struct RoundSums {
   double seconds = 0;
   double unhindered_seconds = 0;
-  double flow_seconds = 0;  ///< Over all flows.
+  double flow_seconds = 0;  ///< Over all flows, and all work.
+  double flows = 0;
   LinkId busiest_link;
   int busiest_flows = 0;
 };
@@ -26,15 +27,15 @@ RoundSums sum_rounds(const Traffic& traffic, const std::vector<int>& rounds) {
     int most_flows = 0;
   };
   std::vector<Use> uses(traffic.network().fabric().links().size());
-  const double latency = traffic.network().latency_seconds();
   RoundSums sums;
   RoundLoad load(traffic.network());
   for (const int round : rounds) {
     load.load(traffic, round);
-    if (load.flows().flows.empty()) continue;
-    sums.seconds += latency + load.seconds();
-    sums.unhindered_seconds += latency + load.unhindered_seconds();
-    for (const Flow& flow : load.flows().flows) sums.flow_seconds += latency + load.seconds(flow);
+    sums.seconds += load.with_hosts(load.seconds());
+    sums.unhindered_seconds += load.with_hosts(load.unhindered_seconds());
+    sums.flows += static_cast<double>(load.flows().flows.size());
+    for (const Flow& flow : load.flows().flows) sums.flow_seconds += flow.delay + load.seconds(flow);
+    for (const Work& work : load.flows().work) sums.flow_seconds += work.during + work.after;
     for (const LinkId link : load.links()) {
       Use& use = uses[link];
       if (load.hinders(link)) use.delay += load.seconds(link) - load.unhindered_seconds();
@@ -88,20 +89,22 @@ void predict_free(const Traffic& traffic, const RoundSums& whole, double max_tra
 Prediction predict(const Traffic& traffic, const PredictOptions& options) {
   const std::vector<int> rounds = lockstep_rounds(traffic);
   RoundSums whole = sum_rounds(traffic, rounds);
-  for (double* sum : {&whole.seconds, &whole.unhindered_seconds, &whole.flow_seconds}) {
+  for (double* sum : {&whole.seconds, &whole.unhindered_seconds, &whole.flow_seconds, &whole.flows}) {
     *sum *= traffic.rounds() / static_cast<double>(rounds.size());
   }
   const double barriers =
       (traffic.rounds() - 1) * coll::Barrier::steps(traffic.ranks()) * traffic.network().latency_seconds();
   const bool lockstep = options.pacing == coll::Pacing::lockstep || traffic.needs_lockstep();
   const double waiting = lockstep ? barriers : 0;
-  Prediction prediction{.seconds = whole.seconds + barriers,
-                        .lockstep_seconds = whole.seconds + barriers,
-                        .unhindered_seconds = whole.unhindered_seconds + waiting,
-                        .latency_seconds = (traffic.rounds() * traffic.network().latency_seconds()) + waiting,
-                        .busiest_link = whole.busiest_link,
-                        .busiest_flows = whole.busiest_flows,
-                        .sampled = std::ssize(rounds) < traffic.rounds()};
+  Prediction prediction{
+      .seconds = whole.seconds + barriers,
+      .lockstep_seconds = whole.seconds + barriers,
+      .unhindered_seconds = whole.unhindered_seconds + waiting,
+      .latency_seconds = (traffic.rounds() * traffic.network().latency_seconds()) + waiting,
+      .message_seconds = whole.flows / traffic.ranks() * traffic.network().latency_seconds(),
+      .busiest_link = whole.busiest_link,
+      .busiest_flows = whole.busiest_flows,
+      .sampled = std::ssize(rounds) < traffic.rounds()};
   if (!lockstep) predict_free(traffic, whole, options.max_exact_transfers, prediction);
   return prediction;
 }

@@ -18,14 +18,14 @@ struct Prediction {
   double lockstep_seconds = 0;
   double unhindered_seconds = 0;  ///< As `seconds`, if only adapters of the usual rate limited it.
   double latency_seconds = 0;     ///< As `seconds`, if links were infinitely fast.
+  double message_seconds = 0;     ///< One latency for each message of a rank.
   /// The link that delays the rounds most, or where none does, the one that is busy longest.
   LinkId busiest_link;
   int busiest_flows = 0;  ///< The most flows that share it in one round.
   bool sampled = false;
 };
 
-/// How long one run of a schedule takes. Transfers inside a host cost only their latency, and arithmetic is
-/// free.
+/// How long one run of a schedule takes.
 Prediction predict(const Traffic& traffic, const PredictOptions& options = {});
 
 /// The time that a set of hosts needs in any order, and the link that sets it.

@@ -11,6 +11,7 @@ void RoundLoad::load(const std::function<void(Flows&)>& source) {
   source(flows_);
 
   double busiest_adapter = 0;
+  double largest_flow = 0;
   for (const Flow& flow : flows_.flows) {
     const auto route = flows_.route(flow);
     for (const Hop& hop : route) {
@@ -19,18 +20,29 @@ void RoundLoad::load(const std::function<void(Flows&)>& source) {
       load.bytes += flow.bytes * hop.share;
     }
     if (route.empty()) continue;
+    largest_flow = std::max(largest_flow, flow.bytes);
     busiest_adapter =
         std::max({busiest_adapter, loads_[route.front().link].bytes, loads_[route.back().link].bytes});
   }
-  unhindered_seconds_ = busiest_adapter / (network_->host_gbs().value * 1e9);
-  seconds_ = 0;
+  seconds_ = largest_flow / network_->flow_limit();
+  unhindered_seconds_ = std::max(seconds_, busiest_adapter / (network_->host_gbs().value * 1e9));
   for (const LinkId link : used_) seconds_ = std::max(seconds_, seconds(link));
 }
 
 double RoundLoad::seconds(const Flow& flow) const {
-  double slowest = 0;
+  double slowest = flow.hops > 0 ? flow.bytes / network_->flow_limit() : 0;
   for (const Hop& hop : flows_.route(flow)) slowest = std::max(slowest, seconds(hop.link));
   return slowest;
+}
+
+double RoundLoad::with_hosts(double link_seconds) const {
+  double transfers = 0;
+  for (const Flow& flow : flows_.flows)
+    transfers = std::max(transfers, flow.delay + (flow.hops > 0 ? link_seconds : 0));
+  double longest = transfers;
+  for (const Work& work : flows_.work)
+    longest = std::max(longest, network_->costs().together(transfers, work.during) + work.after);
+  return longest;
 }
 
 RankPairs RoundLoad::pairs_on(LinkId link) const {

@@ -34,6 +34,8 @@ class RoundLoad {
   [[nodiscard]] double unhindered_seconds() const { return unhindered_seconds_; }
   /// The link's time over that.
   [[nodiscard]] double slowdown(LinkId link) const { return seconds(link) / unhindered_seconds_; }
+  /// How long the round takes with its delays, copies and sums, if its links need `link_seconds`.
+  [[nodiscard]] double with_hosts(double link_seconds) const;
   /// The ranks of the flows that cross the link.
   [[nodiscard]] RankPairs pairs_on(LinkId link) const;
   /// Whether the link needs longer than the adapters.

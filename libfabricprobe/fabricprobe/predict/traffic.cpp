@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "coll/executor/program.hpp"
 #include "coll/random.hpp"
 #include "fabricprobe/base/error.hpp"
 
@@ -20,7 +21,7 @@ Traffic::Traffic(const Network& network, const Placement& placement, const coll:
   if (placement.ranks() != ranks()) {
     throw InputError("the schedule is for {} ranks, but the placement has {}", ranks(), placement.ranks());
   }
-  for (Rank rank(0); rank < ranks(); ++rank) endpoints_.push_back(placement.endpoint(network.fabric(), rank));
+  for (Rank rank(0); rank < ranks(); ++rank) endpoints_.push_back(placement.endpoints(network, rank));
 }
 
 void Traffic::append(int round, Flows& flows) const {
@@ -38,20 +39,61 @@ void Traffic::append(int round, Flows& flows) const {
 void Traffic::append_rank(Rank rank, int round, Flows& flows) const {
   schedule_->get(rank, round, steps_);
   if (steps_.sends.size() > 1) std::ranges::sort(steps_.sends, {}, &coll::Send::to);
-  Rank last_peer;
-  for (const coll::Send& send : steps_.sends) {
-    const auto bytes = static_cast<double>(layout_.bytes(send.source));
-    if (bytes == 0) continue;
-    if (send.to != last_peer) {
-      route_.clear();
-      if (placement_->host(rank) != placement_->host(send.to)) {
-        network_->routing().trace(endpoints_[rank], endpoints_[send.to], route_);
-      }
-      flows.add({.from = rank, .to = send.to, .round = round}, route_);
-      last_peer = send.to;
-    }
-    flows.flows.back().bytes += bytes;
+  for (auto send = steps_.sends.begin(); send != steps_.sends.end();) {
+    Flow flow{.from = rank, .to = send->to, .round = round};
+    for (; send != steps_.sends.end() && send->to == flow.to; ++send)
+      flow.bytes += static_cast<double>(layout_.bytes(send->source));
+    if (flow.bytes > 0) append_flow(flow, flows);
   }
+  if (network_->costs().sum_us.empty()) return;
+  if (const Work work = work_of(rank, round); work.during + work.after > 0) flows.work.push_back(work);
+}
+
+void Traffic::append_flow(Flow flow, Flows& flows) const {
+  if (placement_->host(flow.from) == placement_->host(flow.to)) {
+    const CostCurve& local = network_->costs().local_us;
+    flow.delay = local.empty() ? network_->latency_seconds() : seconds_for(local, flow.bytes);
+    return flows.add(flow, {});
+  }
+  const std::span<const EndpointId> from = endpoints_[flow.from];
+  const std::span<const EndpointId> to = endpoints_[flow.to];
+  const std::size_t stripes = std::max(from.size(), to.size());
+  flow.delay = network_->delay_seconds(flow.bytes);
+  flow.bytes /= static_cast<double>(stripes);
+  for (std::size_t i = 0; i < stripes; ++i) {
+    network_->routing().trace(from[i % from.size()], to[i % to.size()], route_);
+    flows.add(flow, route_);
+  }
+}
+
+Work Traffic::work_of(Rank rank, int round) const {
+  const HostCosts& costs = network_->costs();
+  const auto slow = costs.slow_hosts.find(network_->fabric()[placement_->host(rank)].name);
+  const double factor = slow == costs.slow_hosts.end() ? 1 : slow->second;
+  // A small chunk of a buffer that outgrows the caches goes no faster than the whole.
+  const auto buffer = static_cast<double>(operation_.buffer_bytes(ranks()));
+  const auto seconds = [&](bool sums, const coll::Chunks& chunks) {
+    const CostCurve& curve = sums ? costs.sum_us : costs.copy_us;
+    const auto bytes = static_cast<double>(layout_.bytes(chunks));
+    return bytes == 0
+               ? 0
+               : factor * std::max(seconds_for(curve, bytes), seconds_for(curve, buffer) * bytes / buffer);
+  };
+
+  Work work{rank, round};
+  for (const coll::Receive& receive : steps_.receives) {
+    if (!receive.operand) continue;
+    // The last segment is summed once all has arrived.
+    constexpr std::size_t segment = coll::Pipelining::reduced_segment;
+    const double last = segment / static_cast<double>(std::max(segment, layout_.bytes(receive.target)));
+    work.during += (1 - last) * seconds(true, receive.target);
+    work.after += last * seconds(true, receive.target);
+  }
+  for (const coll::LocalStep& step : steps_.copies)
+    work.during += seconds(step.operand.has_value(), step.target);
+  for (const coll::LocalStep& step : steps_.afterwards)
+    work.after += seconds(step.operand.has_value(), step.target);
+  return work;
 }
 
 double Traffic::weight() const {

@@ -11,7 +11,7 @@
 
 namespace fabricprobe {
 
-/// All that one rank sends to one peer in one round.
+/// All that one rank sends to one peer in one round, through one adapter.
 struct Flow {
   coll::Rank from;
   coll::Rank to;
@@ -19,12 +19,22 @@ struct Flow {
   double bytes = 0;
   std::uint32_t first_hop = 0;
   std::uint32_t hops = 0;  ///< None inside a host.
+  double delay = 0;        ///< The seconds that it takes besides its time on the links.
+};
+
+/// The seconds that one rank spends on copies and sums in one round.
+struct Work {
+  coll::Rank rank;
+  int round = 0;
+  double during = 0;  ///< While its transfers run.
+  double after = 0;
 };
 
 /// Flows and their routes.
 struct Flows {
   std::vector<Flow> flows;
   std::vector<Hop> hops;
+  std::vector<Work> work;
 
   [[nodiscard]] std::span<const Hop> route(const Flow& flow) const {
     return std::span(hops).subspan(flow.first_hop, flow.hops);
@@ -38,6 +48,7 @@ struct Flows {
   void clear() {
     flows.clear();
     hops.clear();
+    work.clear();
   }
 };
 
@@ -66,13 +77,15 @@ class Traffic {
 
  private:
   void append_rank(coll::Rank rank, int round, Flows& flows) const;
+  void append_flow(Flow flow, Flows& flows) const;
+  [[nodiscard]] Work work_of(coll::Rank rank, int round) const;
 
   const Network* network_;
   const Placement* placement_;
   const coll::Schedule* schedule_;
   coll::Operation operation_;
   coll::ChunkLayout layout_;
-  std::vector<EndpointId> endpoints_;
+  std::vector<std::span<const EndpointId>> endpoints_;
   mutable coll::Round steps_;
   mutable Route route_;
 };

@@ -1,10 +1,18 @@
 #include "fabricprobe/predict/volume.hpp"
 
 #include <algorithm>
+#include <bit>
 
 #include "coll/names.hpp"
 
 namespace fabricprobe {
+
+std::size_t bandwidth_size(int ranks, double latency_us, double rank_gbs) {
+  constexpr double latencies = 20;
+  constexpr double most = 0x1p40;
+  const double wanted = std::min(most, latencies * latency_us * rank_gbs * 1e3 * ranks);
+  return std::max(default_size, std::bit_ceil(static_cast<std::size_t>(wanted)));
+}
 
 coll::Operation operation_of(coll::Collective collective, std::size_t size, int ranks, coll::Datatype type,
                              coll::ReduceOp op) {

@@ -12,6 +12,10 @@ namespace fabricprobe {
 
 inline constexpr std::size_t default_size = 64U << 20U;
 
+/// That, or more where so many ranks would cut it into messages that spend a twentieth of their time on
+/// latency.
+std::size_t bandwidth_size(int ranks, double latency_us, double rank_gbs);
+
 /// The operation whose buffer comes nearest to `size` from below. A block for each rank has at least one
 /// element.
 coll::Operation operation_of(coll::Collective collective, std::size_t size, int ranks,

@@ -34,7 +34,7 @@ void add_marks(PlotLine& trace, const Point& point, const Figure& figure, const 
   if (!drawable(point.*quantity.measured)) return;
   Mark& added = trace.measured.emplace_back(mark(*(point.*quantity.measured), "measured"));
   for (const std::optional<double>& time : {point.time_min_us, point.time_max_us}) {
-    if (!(time > 0 && point.time_us > 0)) continue;
+    if (!(time > 0 && point.time_us > 0) || quantity.measured == &Point::transfers_gbs) continue;
     const double y = quantity.measured == &Point::time_us ? *time : added.y * *point.time_us / *time;
     added.low = std::min(added.low, y);
     added.high = std::max(added.high, y);
@@ -84,6 +84,10 @@ class FigureChoice {
     const Slice largest{format_size(size) + " per rank", size};
     const Slice smallest{format_size(least) + " per rank, or one element per peer", least};
     const Slice all_sizes{.condition = counted(nodes, "node"), .nodes = nodes};
+    const Slice alone{largest.condition + ", transfers alone", size};
+    figures.push_back(
+        figure("transfers", alone,
+               {&Point::transfers_gbs, &Point::predicted_transfers_gbs, "Throughput per node", "GB/s"}));
     figures.push_back(figure("nodes", largest, throughput(largest)));
     figures.push_back(figure("sizes", all_sizes, throughput(all_sizes)));
     const auto is_small = [](const Point* p) { return p->size <= small && p->time_us; };
@@ -123,7 +127,7 @@ class FigureChoice {
   }
 
   [[nodiscard]] Figure figure(const char* kind, const Slice& slice, const Quantity& quantity) const {
-    const bool per_node = quantity.measured == &Point::node_gbs;
+    const bool per_node = quantity.measured == &Point::node_gbs || quantity.measured == &Point::transfers_gbs;
     const bool lockstep = std::ranges::count(points_, "lockstep", &Point::pacing) == std::ssize(points_);
     Figure made{
         .collective = points_.front()->collective,

@@ -34,7 +34,7 @@ struct PlotLine {
 
 struct Figure {
   std::string collective;
-  std::string kind;  ///< "nodes", "sizes" or "latency".
+  std::string kind;  ///< "transfers", "nodes", "sizes" or "latency".
   std::string title;
   std::string x_name;
   std::string y_name;
@@ -48,9 +48,9 @@ struct Figure {
   [[nodiscard]] std::array<double, 4> extent() const;
 };
 
-/// For each collective: throughput against node count and against size, and time against node count if a
-/// small size was measured on several, or else against size. Each has a trace. A `subject` replaces the
-/// algorithm and the collective in their titles.
+/// For each collective: its transfers alone where those were timed, throughput against node count and against
+/// size, and time against node count if a small size was measured on several, or else against size. Each has
+/// a trace. A `subject` replaces the algorithm and the collective in their titles.
 std::vector<Figure> figures_of(const SeriesByFile& series, const std::string& subject = "");
 
 }  // namespace fabricprobe

@@ -46,6 +46,12 @@ std::vector<Column> columns_of(const PointTable& table, const Point& p) {
   }
   if (table.measured && !table.imported)
     columns.push_back({"verdict", 9, std::string(p.verdict ? coll::name(*p.verdict) : "-"), true});
+  if (table.transfers) {
+    // Last, since scripts find the others by their places.
+    if (table.measured) columns.back().width = 13;
+    columns.push_back(
+        {"transfers", 9, figure_or_dash(table.measured ? p.transfers_gbs : p.predicted_transfers_gbs)});
+  }
   if (p.ran) columns.push_back({"", 0, "ran " + *p.ran, true});
   return columns;
 }

@@ -13,7 +13,8 @@ struct PointTable {
   bool predicted = true;
   bool several_types = false;  ///< Or operations.
   std::size_t algorithm_width = 0;
-  bool imported = false;  ///< The rows of nccl-tests have two halves, and neither an order nor a verdict.
+  bool transfers = false;  ///< They are timed or predicted alone, too.
+  bool imported = false;   ///< The rows of nccl-tests have two halves, and neither an order nor a verdict.
 
   [[nodiscard]] std::string heading() const;
   [[nodiscard]] std::string row(const Point& point) const;

@@ -33,9 +33,11 @@ constexpr const char* column_key = R"(#
 # 14 bound_gbs      the most that this set of hosts allows, in any order
 # 15 wrong          elements
 # 16 busiest_link
+# 17 transfers_gbs  node_gbs with no copy and no sum, where those may set the pace
+# 18 predicted_transfers_gbs
 #
 # NaN is a figure that was not measured, or could not be predicted.
-# nodes ranks size bytes time_us time_min_us time_max_us algbw busbw node_gbs predicted_us predicted_gbs lockstep_gbs bound_gbs wrong busiest_link
+# nodes ranks size bytes time_us time_min_us time_max_us algbw busbw node_gbs predicted_us predicted_gbs lockstep_gbs bound_gbs wrong busiest_link transfers_gbs predicted_transfers_gbs
 )";
 
 template <typename T>
@@ -58,10 +60,11 @@ std::string table_field(std::string_view text) {
 std::string table_row(const Point& p) {
   return fmt::format(
       "{:5} {:6} {:11} {:11} {:>11} {:>11} {:>11} {:>11} {:>11} {:>11} {:>11} {:>11} {:>11} {:>11} {:>3} "
-      "{}\n",
+      "{} {} {}\n",
       p.nodes, p.ranks, p.size, p.bytes, cell(p.time_us), cell(p.time_min_us), cell(p.time_max_us),
       cell(p.algbw), cell(p.busbw), cell(p.node_gbs), cell(p.predicted_us), cell(p.predicted_gbs),
-      cell(p.lockstep_gbs), cell(p.bound_gbs), cell(p.wrong), table_field(p.busiest_link.value_or("-")));
+      cell(p.lockstep_gbs), cell(p.bound_gbs), cell(p.wrong), table_field(p.busiest_link.value_or("-")),
+      cell(p.transfers_gbs), cell(p.predicted_transfers_gbs));
 }
 
 /// How the runs were made, as comment lines.
@@ -106,7 +109,12 @@ std::string matrix_table(const Matrix& matrix) {
 
 /// `point` has what the header says.
 Point read_row(Point point, std::string_view line) {
-  const std::vector<std::string_view> cells = split(line);
+  std::vector<std::string_view> cells = split(line);
+  if (const std::size_t name_end = line.rfind('"');
+      name_end != std::string_view::npos && cells.size() >= 16) {
+    cells.resize(16);  // The link's name may have spaces.
+    std::ranges::copy(split(line.substr(name_end + 1)), std::back_inserter(cells));
+  }
   const auto column = [&](std::size_t number) {
     const auto value = number <= cells.size() ? to_number<double>(cells[number - 1]) : std::nullopt;
     const bool in_range = value >= 0 && value < (number == 1 ? 1e9 : 1e18);
@@ -124,6 +132,8 @@ Point read_row(Point point, std::string_view line) {
                                        {11, &point.predicted_us},
                                        {12, &point.predicted_gbs}})
     *figure = column(number);
+  if (cells.size() >= 18)
+    std::tie(point.transfers_gbs, point.predicted_transfers_gbs) = std::pair(column(17), column(18));
   check(point);
   return point;
 }

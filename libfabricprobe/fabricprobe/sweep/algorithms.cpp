@@ -91,6 +91,7 @@ Planned Algorithms::plan(const std::string& name, const std::vector<std::string>
   if (name == automatic_algorithm && measuring_ && hosts.size() == 1 && plain)
     trial.algorithm = shared_window_algorithm;
   if (is_control(name) || trial.algorithm == shared_window_algorithm) return {trial.algorithm};
+  trial.locality = plain_locality(static_cast<int>(hosts.size()), allocation_->per_node());
   if (name == msccl_algorithm) return {name, trial.schedule = imported_};
 
   Planned planned;
@@ -99,7 +100,6 @@ Planned Algorithms::plan(const std::string& name, const std::vector<std::string>
         plan_on(*allocation_->network(), *placement, trial.operation, trial.algorithm, request_->pacing);
     trial.locality = locality_of(*allocation_->network(), *placement);
   } else {
-    trial.locality = plain_locality(static_cast<int>(hosts.size()), allocation_->per_node());
     planned.algorithm = name == automatic_algorithm ? coll::choose_algorithm(trial.operation, trial.locality)
                                                     : trial.algorithm;
     if (planned.algorithm == "routed") planned.algorithm = "topo-shift";

@@ -85,6 +85,8 @@ Record sweep_config(const SweepRequest& request, const Allocation& allocation, c
           {"devices", request.hardware.devices},
           {"service_level", request.hardware.connections.service_level},
           {"traffic_class", request.hardware.connections.traffic_class},
+          {"pkey", request.hardware.connections.pkey},
+          {"paths", coll::name(request.hardware.connections.paths.value_or(Paths::adaptive))},
           {"memory", coll::name(request.hardware.memory)},
           {"gpu_path", coll::name(request.hardware.gpu_path)},
           {"pacing", coll::name(request.pacing)},

@@ -46,7 +46,7 @@ void check_feasible(const SweepRequest& request, const Allocation& allocation, c
   };
   const auto count_of = [](const Cell& cell) { return cell.operation.count; };
 
-  const std::vector<Cell> cells = grid.cells(0);
+  const std::vector<Cell> cells = grid.cells();
   for (const Cell& cell : {std::ranges::max(cells, {}, bytes_of), std::ranges::max(cells, {}, count_of)}) {
     const int ranks = cell.nodes * allocation.per_node();
     const auto buffers = static_cast<double>(request.in_place ? bytes_of(cell)
@@ -58,6 +58,12 @@ void check_feasible(const SweepRequest& request, const Allocation& allocation, c
       check(buffers + workspace_of(algorithm, cell, request, allocation, grid),
             fmt::format("{} with --algo {}", what, algorithm));
     }
+  }
+  if (coll::traits(request.collective).all_pairs) {
+    // Each order may choose other hosts. Connections are dropped with each node count.
+    const auto hosts =
+        std::min(allocation.pool().size(), grid.orders().size() * std::ranges::max(grid.node_counts()));
+    hardware.check_connections((static_cast<int>(hosts) * allocation.per_node()) - 1);
   }
   if (allocation.pool().size() > 1) {
     const std::size_t probe = largest_calibration_bytes / allocation.per_node();

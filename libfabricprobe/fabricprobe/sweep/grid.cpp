@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <climits>
 #include <map>
 #include <set>
 
@@ -112,31 +113,46 @@ void Grid::choose_orders(const Notify& notify) {
   }
 }
 
-std::vector<std::size_t> Grid::sizes_at(int nodes, double node_gbs) const {
-  if (!sizes_.empty()) return sizes_;
-  if (!measuring_) return {default_size};
+std::size_t Grid::large_size(const std::optional<Calibration>& calibration) const {
+  const int ranks = node_counts_.back() * allocation_->per_node();
+  const Network* network = allocation_->network();
+  if (!measuring_)
+    return bandwidth_size(ranks, network->latency_us().value,
+                          allocation_->node_gbs() / allocation_->per_node());
+  if (!calibration) return default_size;
 
   // A slow network gets a smaller buffer, so that the sweep still ends in a minute or so.
-  constexpr double seconds_per_run = 0.05;
+  const double rank_gbs = calibration->node_gbs / allocation_->per_node();
+  const auto within = [](double seconds, double gbs) {
+    return std::bit_floor(static_cast<std::size_t>(gbs * 1e9 * seconds));
+  };
   constexpr std::size_t least = 256U << 10U;
-  std::size_t large = default_size;
-  if (node_gbs > 0) {
-    const auto affordable =
-        static_cast<std::size_t>(node_gbs * 1e9 * seconds_per_run / allocation_->per_node());
-    large = std::clamp(std::bit_floor(affordable), least, default_size);
-    // A shorter flow ends inside the switches' buffers, and runs faster than any model of the links says.
-    constexpr std::size_t least_flow = 64U << 10U;
-    const auto ranks = static_cast<std::size_t>(node_counts_.back()) * allocation_->per_node();
-    if (allocation_->network() != nullptr)
-      large = std::clamp(std::bit_floor(least_flow * ranks), large, default_size);
-  }
+  std::size_t large = std::clamp(within(0.05, rank_gbs), least, default_size);
+  // A shorter flow ends inside the switches' buffers, and runs faster than any model of the links says.
+  constexpr std::size_t least_flow = 64U << 10U;
+  if (network != nullptr) large = std::clamp(std::bit_floor(least_flow * ranks), large, default_size);
+
+  // Many ranks on a fast one need more, as far as memory allows, and the time to send it, sum it and check
+  // it.
+  const double gbs = 1 / ((1 / rank_gbs) + seconds_for(calibration->costs.sum_us, 1e9));
+  const bool counts_in_int = std::ranges::count(algorithms_.names(), native_algorithm) > 0;
+  const std::size_t room = std::min(calibration->room_bytes / 4, counts_in_int ? INT_MAX : SIZE_MAX);
+  const std::size_t wanted = std::min(
+      {bandwidth_size(ranks, calibration->latency_us, rank_gbs), std::bit_floor(room), within(0.25, gbs)});
+  return wanted > default_size ? wanted : large;
+}
+
+std::vector<std::size_t> Grid::sizes_at(int nodes, std::size_t large) const {
+  if (!sizes_.empty()) return sizes_;
+  if (!measuring_) return {large};
   std::vector<std::size_t> sizes{8};
   while (nodes == node_counts_.back() && sizes.back() * 8 < large) sizes.push_back(sizes.back() * 8);
   sizes.push_back(large);
   return sizes;
 }
 
-std::vector<Cell> Grid::cells(double node_gbs) const {
+std::vector<Cell> Grid::cells(const std::optional<Calibration>& calibration) const {
+  const std::size_t large = large_size(calibration);
   const bool reduces = coll::traits(request_->collective).reduces;
   const std::vector<coll::ReduceOp> ops =
       reduces ? without_repeats(request_->ops) : std::vector{coll::ReduceOp::sum};
@@ -145,7 +161,7 @@ std::vector<Cell> Grid::cells(double node_gbs) const {
     for (const coll::Datatype type : without_repeats(request_->types)) {
       for (const coll::ReduceOp op : ops) {
         std::set<std::size_t> counts;  // Small sizes can round to the same operation.
-        for (const std::size_t size : sizes_at(nodes, node_gbs)) {
+        for (const std::size_t size : sizes_at(nodes, large)) {
           const coll::Operation operation = in_whole_chunks(
               operation_of(request_->collective, size, nodes * allocation_->per_node(), type, op),
               algorithms_.fixed_shape());

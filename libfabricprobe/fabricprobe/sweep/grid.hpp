@@ -28,12 +28,13 @@ class Grid {
   /// Empty if they are left to the default.
   [[nodiscard]] const std::vector<std::size_t>& sizes() const { return sizes_; }
 
-  /// In the order to run them. The default sizes depend on what a node carries, in GB/s, if that is known.
-  [[nodiscard]] std::vector<Cell> cells(double node_gbs) const;
+  /// In the order to run them. The default sizes depend on the calibration.
+  [[nodiscard]] std::vector<Cell> cells(const std::optional<Calibration>& calibration = {}) const;
 
  private:
   void choose_orders(const Notify& notify);
-  [[nodiscard]] std::vector<std::size_t> sizes_at(int nodes, double node_gbs) const;
+  [[nodiscard]] std::vector<std::size_t> sizes_at(int nodes, std::size_t large) const;
+  [[nodiscard]] std::size_t large_size(const std::optional<Calibration>& calibration) const;
 
   const SweepRequest* request_;
   const Allocation* allocation_;

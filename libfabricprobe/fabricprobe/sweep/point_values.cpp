@@ -25,7 +25,15 @@ Prediction add_prediction(Point& point, const Traffic& traffic, coll::Pacing pac
   return prediction;
 }
 
-void add_measurement(Point& point, const coll::Operation& operation, const std::vector<double>& seconds) {
+Prediction add_transfers_prediction(Point& point, const Traffic& traffic, coll::Pacing pacing) {
+  const Prediction prediction = predict(traffic, {pacing});
+  point.predicted_transfers_gbs =
+      gbs(volume_of(traffic.operation(), point.nodes, point.ranks / point.nodes).node, prediction.seconds);
+  return prediction;
+}
+
+void add_measurement(Point& point, const coll::Operation& operation, const std::vector<double>& seconds,
+                     const std::vector<double>& transfer_seconds) {
   const double typical = median(seconds);
   const Volume volume = volume_of(operation, point.nodes, point.ranks / point.nodes);
   point.time_us = typical * 1e6;
@@ -35,21 +43,26 @@ void add_measurement(Point& point, const coll::Operation& operation, const std::
   point.algbw = gbs(volume.alg, typical);
   point.busbw = gbs(volume.bus, typical);
   point.node_gbs = gbs(volume.node, typical);
+  if (transfer_seconds.empty()) return;
+  point.transfers_us = median(transfer_seconds) * 1e6;
+  point.transfers_gbs = gbs(volume.node, median(transfer_seconds));
 }
 
-Verdict verdict_on(double measured_seconds, const Prediction& prediction) {
-  // The model is good to a tenth on the wire, but knows nothing of the software's cost per message.
-  constexpr double wire_allowance = 0.25;
-  constexpr double latency_allowance = 3;
+Verdict verdict_on(const Point& point, const Prediction& prediction) {
+  // The model is good to a tenth on the wire, but knows little of the software's cost for many messages at
+  // once.
+  constexpr double wire_allowance = 1.25;
   constexpr double noticeable = 1.1;
-  const double allowed =
-      (prediction.seconds * (1 + wire_allowance)) + (latency_allowance * prediction.latency_seconds);
-  if (measured_seconds > allowed) return Verdict::slower_than_predicted;
+  const double software =
+      (2 * prediction.latency_seconds) + std::max(prediction.latency_seconds, prediction.message_seconds);
+  const double whole = 1e-6 * point.time_us.value();
+  const double measured = point.transfers_us ? 1e-6 * *point.transfers_us : whole;
+  if (measured > (wire_allowance * prediction.seconds) + software) return Verdict::slower_than_predicted;
   const double on_the_wire = prediction.seconds - prediction.latency_seconds;
-  if (measured_seconds * most_above_prediction < on_the_wire) return Verdict::faster_than_predicted;
-  const bool hindered =
-      std::min(prediction.seconds, measured_seconds) > noticeable * prediction.unhindered_seconds;
-  return hindered ? Verdict::collision : Verdict::fine;
+  if (measured * most_above_prediction < on_the_wire) return Verdict::faster_than_predicted;
+  if (std::min(prediction.seconds, measured) > noticeable * prediction.unhindered_seconds)
+    return Verdict::collision;
+  return whole > (most_host_share * measured) + software ? Verdict::host_bound : Verdict::fine;
 }
 
 }  // namespace fabricprobe

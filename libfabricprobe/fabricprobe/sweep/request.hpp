@@ -27,8 +27,9 @@ struct SweepRequest : JobRequest {
   std::vector<Order> orders;
   std::string nodes;
   std::vector<std::string> algorithms;
-  std::string schedule;  ///< A file of MSCCL XML.
-  std::string tuning;    ///< A ucc.conf.
+  std::string schedule;     ///< A file of MSCCL XML.
+  std::string tuning;       ///< A ucc.conf.
+  std::string calibration;  ///< A stored sweep, for a prediction.
   SizeRange sizes;
   std::vector<coll::Datatype> types{coll::Datatype::float32};
   std::vector<coll::ReduceOp> ops{coll::ReduceOp::sum};

@@ -37,7 +37,10 @@ Visit Sampler::visit(Cluster& cluster) {
   connected_ = true;
 
   // World ranks would mean nothing to a later launch.
-  Visit made{trial_.label, result.batch, result.seconds};
+  Visit made{.point = trial_.label,
+             .batch = result.batch,
+             .seconds = result.seconds,
+             .transfer_seconds = result.transfer_seconds};
   for (const auto& [rank, count] : result.wrong) {
     made.wrong.emplace_back(std::ranges::find(trial_.members, rank) - trial_.members.begin(), count);
   }
@@ -49,6 +52,7 @@ void Sampler::restore(const Visit& visit) {
   ++visits_;
   trial_.batch = visit.batch;
   seconds_.insert(seconds_.end(), visit.seconds.begin(), visit.seconds.end());
+  std::ranges::copy(visit.transfer_seconds, std::back_inserter(transfer_seconds_));
   for (const auto& [member, count] : visit.wrong) {
     if (member >= trial_.members.size())
       throw InputError("cannot resume: a visit of {} is damaged", visit.point);

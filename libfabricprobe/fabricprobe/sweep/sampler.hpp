@@ -19,6 +19,7 @@ class Sampler {
   [[nodiscard]] bool done() const { return visits_ > 0 && std::ssize(seconds_) >= wanted(); }
   [[nodiscard]] const Trial& trial() const { return trial_; }
   [[nodiscard]] const std::vector<double>& seconds() const { return seconds_; }
+  [[nodiscard]] const std::vector<double>& transfer_seconds() const { return transfer_seconds_; }
   /// The most wrong elements that each rank had in one run.
   [[nodiscard]] const std::map<WorldRank, std::size_t>& wrong() const { return wrong_; }
 
@@ -40,6 +41,7 @@ class Sampler {
   int visits_ = 0;
   bool connected_ = false;
   std::vector<double> seconds_;
+  std::vector<double> transfer_seconds_;
   std::vector<std::vector<float>> receive_seconds_;
   std::map<WorldRank, std::size_t> wrong_;
 };

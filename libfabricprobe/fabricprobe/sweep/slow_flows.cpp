@@ -84,12 +84,17 @@ void examine_slow_flows(const TimedFlows& timed, const Allocation& allocation, c
   const int per_node = allocation.per_node();
   const double usual_gbs = calibration.node_gbs / per_node;
   const double least_bytes = latencies_per_flow * calibration.latency_us * usual_gbs * 1e3;
+  const auto usual_for = [&](const TimedFlow& flow) {
+    const auto bytes = static_cast<double>(flow.bytes);
+    return std::min(usual_gbs,
+                    gbs(bytes, seconds_for(calibration.costs.transfer_us, bytes)).value_or(usual_gbs));
+  };
   int worst_round = 0;
   std::vector<TimedFlow> slow;
   for (int index = 0; index < timed.schedule->shape().rounds; ++index) {
     std::vector<TimedFlow> flows = flows_of(timed, index, per_node);
     std::erase_if(flows, [&](const TimedFlow& f) {
-      return static_cast<double>(f.bytes) < least_bytes || f.together_gbs >= slow_share * usual_gbs;
+      return static_cast<double>(f.bytes) < least_bytes || f.together_gbs >= slow_share * usual_for(f);
     });
     std::ranges::sort(flows, {}, &TimedFlow::together_gbs);
     if (!flows.empty() && (slow.empty() || flows[0].together_gbs < slow[0].together_gbs))
@@ -115,7 +120,7 @@ void examine_slow_flows(const TimedFlows& timed, const Allocation& allocation, c
     const PairResult alone = cluster.run(probe).front();
     if (!alone.timed()) throw Stall(probe.label, alone.error);
     flow.alone_gbs = gbs(static_cast<double>(bytes), alone.seconds).value_or(0);
-    if (flow.alone_gbs < slow_share * usual_gbs) {
+    if (flow.alone_gbs < slow_share * usual_for(flow)) {
       SlowFlow slow_alone{retimed({flow}, timed, worst_round, per_node)};
       std::vector<NamePair> cables;
       for (const LinkId link : flow.links)

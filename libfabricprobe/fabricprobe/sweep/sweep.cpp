@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <map>
 
+#include "coll/algorithms/algorithms.hpp"
 #include "coll/names.hpp"
+#include "fabricprobe/analysis/conclusions.hpp"
 #include "fabricprobe/isolate/hang.hpp"
 #include "fabricprobe/isolate/results.hpp"
 #include "fabricprobe/job/host_checks.hpp"
@@ -45,6 +47,7 @@ std::map<std::string, History> history_of(const Run& run) {
 struct Case {
   Point point;
   const std::vector<std::string>* hosts;
+  /// With its prediction, what the fabric is judged by: the transfers alone, where those are timed.
   std::shared_ptr<const coll::Schedule> schedule;
   std::optional<Prediction> prediction;
   std::optional<Sampler> sampler;
@@ -52,9 +55,9 @@ struct Case {
 
 class Sweep {
  public:
-  /// A prediction has neither cluster nor hardware.
+  /// A prediction has neither cluster nor hardware, and may have a stored calibration.
   Sweep(const SweepRequest& request, Allocation& allocation, const Grid& grid, Cluster* cluster,
-        Hardware* hardware, Console& console)
+        Hardware* hardware, Console& console, std::optional<Calibration> calibration = {})
       : request_(request),
         allocation_(allocation),
         grid_(grid),
@@ -62,11 +65,11 @@ class Sweep {
         hardware_(hardware),
         recorder_(console, request, allocation, sweep_config(request, allocation, grid), cluster != nullptr),
         history_(history_of(recorder_.run())),
-        table_{
-            .measured = cluster != nullptr,
-            .predicted = allocation.network() != nullptr,
-            .several_types = request.types.size() > 1 || request.ops.size() > 1,
-            .algorithm_width = std::ranges::max(grid.algorithms().names(), {}, &std::string::size).size()} {}
+        table_{.measured = cluster != nullptr,
+               .predicted = allocation.network() != nullptr,
+               .several_types = request.types.size() > 1 || request.ops.size() > 1,
+               .algorithm_width = std::ranges::max(grid.algorithms().names(), {}, &std::string::size).size()},
+        calibration_(std::move(calibration)) {}
 
   ExitStatus run() {
     std::optional<HostChecks> checks;
@@ -74,14 +77,14 @@ class Sweep {
       for (const Finding& fault : checks.emplace(*hardware_, recorder_).faults())
         recorder_.add_finding(fault);
     }
-    const double measured_gbs = establish_rates();
+    establish_rates();
     recorder_.keep_cabling(allocation_);
-    if (calibration_) check_links();
-    const std::vector<Cell> cells = grid_.cells(measured_gbs);
+    if (calibration_ && cluster_ != nullptr) check_links();
+    const std::vector<Cell> cells = grid_.cells(calibration_);
     if (allocation_.network() != nullptr && !request_.out.empty())
       loads_.emplace(allocation_, cells, recorder_);
     Progress progress(cells, grid_.orders().size() * grid_.algorithms().names().size(),
-                      measured_gbs / allocation_.per_node());
+                      calibration_ ? calibration_->node_gbs / allocation_.per_node() : 0);
     recorder_.console().show(table_.heading());
     for (const Cell& cell : cells) {
       recorder_.console().progress(progress.status());
@@ -92,29 +95,54 @@ class Sweep {
     std::vector<Finding> errors;
     if (checks) checks->add_errors(errors);
     for (const Finding& finding : errors) recorder_.add_finding(finding);
-    return recorder_.finish({.unchecked = unchecked_});
+    const std::optional<Finding> pace = find_host_pace({recorder_.run()});
+    return recorder_.finish(
+        {.unchecked = unchecked_},
+        pace ? fmt::format("# {}: {}. {}\n", pace->title, pace->evidence, pace->advice) : "");
   }
 
  private:
-  /// Returns what a node was measured to carry, or zero.
-  double establish_rates() {
-    if (const auto* earlier = recorder_.run().last<RunRates>()) calibration_ = earlier->calibration;
-    const bool known = calibration_.has_value();
-    if (!calibration_ && cluster_ != nullptr && allocation_.pool().size() > 1) {
-      calibration_ = calibrate(*cluster_, allocation_);
-    }
+  void establish_rates() {
+    const auto* earlier = recorder_.run().last<RunRates>();
+    const bool known = earlier != nullptr && earlier->calibration;
+    if (known) calibration_ = earlier->calibration;
     Checked rate;
+    if (cluster_ != nullptr && allocation_.pool().size() > 1) {
+      if (!known)
+        calibration_ = calibrate(*cluster_, allocation_, *hardware_, largest_trial(), rate.findings);
+      check_rate(adapter_gbs(), expected_rate(request_, allocation_, *hardware_), "", request_, rate);
+    }
     if (calibration_) {
-      check_rate(calibration_->node_gbs, expected_rate(request_, allocation_, *hardware_), "", request_,
-                 rate);
-      allocation_.apply(*calibration_);
+      allocation_.apply(*calibration_,
+                        hardware_ != nullptr ? hardware_->hosts() : std::vector<HostInventory>());
+      table_.transfers = calibration_->costs.hide_the_fabric();
     }
     const RunRates rates = rates_of(allocation_, calibration_);
     if (!known) recorder_.keep(rates);
     recorder_.console().show_entry(rates, fmt::format("# rates: {}\n# bandwidths are in GB/s; {} pacing\n",
                                                       rates.description, coll::name(request_.pacing)));
     take(rate);
-    return calibration_ ? calibration_->node_gbs : 0;
+    const std::vector<std::string>& algorithms = grid_.algorithms().names();
+    if (algorithms.size() == 1 && !is_control(algorithms.front())) {
+      allocation_.mention_idle_adapters(
+          request_.collective, algorithms.front(), recorder_.console().notifier(),
+          hardware_ != nullptr ? static_cast<int>(hardware_->usual_ports()) : 0);
+    }
+  }
+
+  [[nodiscard]] Trial largest_trial() const {
+    const Cell cell = std::ranges::max(grid_.cells(), {}, &Cell::size);
+    return {.members = std::vector<WorldRank>(static_cast<std::size_t>(cell.nodes) * allocation_.per_node()),
+            .operation = cell.operation,
+            .pipelining = request_.pipelining};
+  }
+
+  /// The most that one adapter is known to have carried.
+  [[nodiscard]] double adapter_gbs() const {
+    const int ports = calibration_->adapters.empty() ? static_cast<int>(hardware_->usual_ports())
+                                                     : calibration_->adapters_used();
+    return std::max(calibration_->costs.rank_gbs,
+                    calibration_->node_gbs / std::clamp(ports, 1, allocation_.per_node()));
   }
 
   /// A slow link makes a point slow, but the point cannot say which link. A brief search can.
@@ -129,6 +157,7 @@ class Sweep {
         unchecked_.emplace_back("the links, since all ranks share one machine");
       return;
     }
+    hardware_->drop_idle_rails();
     const FabricCheck check = check_fabric(
         allocation_, *cluster_, *hardware_, {.turns = 2, .crossings = 2}, request_.seed,
         [&](const std::string& status) { recorder_.console().progress("checking the links: " + status); });
@@ -149,7 +178,8 @@ class Sweep {
   }
 
   void place(int nodes) {
-    placed_nodes_ = nodes;
+    // Queue pairs would pile up from one set of hosts to the next.
+    if (std::exchange(placed_nodes_, nodes) > 0 && hardware_ != nullptr) hardware_->switch_back();
     for (const Order order : grid_.orders()) {
       std::vector<std::string>& hosts = placements_[order] = {};
       for (const HostOrder& earlier : recorder_.run().all<HostOrder>()) {
@@ -211,9 +241,16 @@ class Sweep {
     if (cluster_ != nullptr) trial.members = allocation_.rank_map().members(hosts, allocation_.per_node());
     const Planned planned = grid_.algorithms().plan(next.point.algo, hosts, trial);
     if (planned.algorithm != next.point.algo) next.point.ran = planned.algorithm;
+    trial.time_transfers = table_.transfers && planned.schedule && cell.nodes > 1;
+    next.schedule =
+        trial.time_transfers ? coll::transfers_of(planned.schedule, trial.locality) : planned.schedule;
     if (const auto placement = allocation_.place(hosts); placement && planned.schedule) {
-      const Traffic traffic(*allocation_.network(), *placement, *planned.schedule, cell.operation);
-      next.prediction = add_prediction(next.point, traffic, request_.pacing);
+      const Network& network = *allocation_.network();
+      next.prediction = add_prediction(next.point, {network, *placement, *planned.schedule, cell.operation},
+                                       request_.pacing);
+      const Traffic traffic(network, *placement, *next.schedule, cell.operation);
+      if (trial.time_transfers)
+        next.prediction = add_transfers_prediction(next.point, traffic, request_.pacing);
       if (loads_) loads_->offer(next.point, traffic, *next.prediction);
       sampled_ |= next.point.sampled;
     }
@@ -221,7 +258,6 @@ class Sweep {
 
     constexpr double most_timed_flows = 1U << 20U;
     hardware_->label(next.point, trial);
-    next.schedule = planned.schedule;
     trial.time_flows = request_.pacing == coll::Pacing::lockstep && planned.schedule && calibration_ &&
                        1.0 * planned.schedule->shape().rounds * next.point.ranks <= most_timed_flows;
     Sampler& sampler = next.sampler.emplace(std::move(trial), request_);
@@ -234,9 +270,9 @@ class Sweep {
     if (next.sampler) {
       if (!next.sampler->done()) recorder_.keep(next.sampler->visit(*cluster_));
       if (!next.sampler->done()) return false;
-      add_measurement(next.point, cell.operation, next.sampler->seconds());
+      add_measurement(next.point, cell.operation, next.sampler->seconds(), next.sampler->transfer_seconds());
       next.point.verdict = next.prediction && next.point.predicted_us
-                               ? verdict_on(*next.point.time_us * 1e-6, *next.prediction)
+                               ? verdict_on(next.point, *next.prediction)
                                : Verdict::no_prediction;
       if (request_.check) report_wrong_data(next.point, *next.sampler);
     }
@@ -316,14 +352,35 @@ ExitStatus measure(SweepRequest request, Allocation& allocation, Cluster& cluste
   return Sweep(request, allocation, grid, &cluster, &hardware, console).run();
 }
 
+/// The last of a stored run, for hosts that are all well.
+Calibration stored_calibration(const std::string& path) {
+  std::optional<Calibration> found;
+  for (const Runs runs = read_journals({path}); const RunRates& rates : all<RunRates>(runs))
+    found = rates.calibration ? rates.calibration : found;
+  if (!found) throw InputError("{} has no calibration, which a sweep on two hosts or more makes", path);
+  found->costs.slow_hosts.clear();
+  return *found;
+}
+
+ExitStatus only_predict(SweepRequest request, Console& console) {
+  std::optional<Calibration> calibration;
+  if (!request.calibration.empty()) calibration = stored_calibration(request.calibration);
+  if (const int ranks = calibration ? calibration->ranks : 0; ranks > 0) {
+    if (request.per_node.value_or(ranks) != ranks)
+      console.notify(fmt::format("that calibration is of {} on each host, and may not hold for {}",
+                                 counted(ranks, "rank"), *request.per_node));
+    request.per_node = request.per_node.value_or(ranks);
+  }
+  Allocation allocation(request, nullptr, console.notifier());
+  const Grid grid(request, allocation, /*measuring=*/false, console.notifier());
+  return Sweep(request, allocation, grid, nullptr, nullptr, console, calibration).run();
+}
+
 }  // namespace
 
 ExitStatus run_sweep(const SweepRequest& request, Cluster* cluster, Console& console) {
+  if (cluster == nullptr) return only_predict(request, console);
   Allocation allocation(request, cluster, console.notifier());
-  if (cluster == nullptr) {
-    const Grid grid(request, allocation, /*measuring=*/false, console.notifier());
-    return Sweep(request, allocation, grid, nullptr, nullptr, console).run();
-  }
   try {
     return measure(request, allocation, *cluster, console);
   } catch (const Stall& stall) {

@@ -4,6 +4,7 @@
 #include <infiniband/mad.h>
 #include <infiniband/umad.h>
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <memory>
@@ -15,13 +16,61 @@ namespace {
 constexpr const char* instead =
     "run as root on a host of the fabric, or give --topology the output of ibnetdiscover";
 
-/// libibmad would report a missing adapter in several lines of its own.
-void require_adapter() {
-  umad_port_t port{};
-  if (umad_init() != 0 || umad_get_port(nullptr, 0, &port) != 0) {
-    throw InputError("this host has no InfiniBand port: {}", instead);
+struct OwnPort {
+  std::string adapter;
+  int number = 0;
+  std::uint64_t guid = 0;
+};
+
+std::vector<OwnPort> infiniband_ports() {
+  std::vector<OwnPort> ports;
+  char names[UMAD_MAX_DEVICES][UMAD_CA_NAME_LEN]{};  // NOLINT(*-avoid-c-arrays): the library's type.
+  const int count = umad_init() == 0 ? umad_get_cas_names(names, UMAD_MAX_DEVICES) : 0;
+  for (const char* name : std::span(names).first(std::max(0, count))) {
+    umad_ca_t adapter{};
+    if (umad_get_ca(name, &adapter) != 0) continue;
+    for (const umad_port_t* port : adapter.ports) {
+      constexpr unsigned link_up = 5;
+      if (port != nullptr && port->phys_state == link_up && std::string_view(port->link_layer) != "Ethernet")
+        ports.push_back({name, port->portnum, be64toh(port->port_guid)});
+    }
+    umad_release_ca(&adapter);
   }
-  umad_release_port(&port);
+  return ports;
+}
+
+struct Discovery {
+  OwnPort through;
+  std::shared_ptr<ibnd_fabric_t> subnet;
+  int nodes = 0;
+};
+
+/// A host may also have ports on a subnet for storage, or on one that only manages its NVSwitches.
+Discovery discover_largest(const Notify& notify) {
+  std::vector<OwnPort> ports = infiniband_ports();
+  if (ports.empty()) throw InputError("this host has no InfiniBand port: {}", instead);
+  std::vector<Discovery> found;
+  for (OwnPort& port : ports) {
+    const auto has_port = [&](const Discovery& known) {
+      return ibnd_find_port_guid(known.subnet.get(), port.guid) != nullptr;
+    };
+    if (std::ranges::any_of(found, has_port)) continue;
+    ibnd_config_t config{};
+    config.flags = IBND_CONFIG_MLX_EPI;  // Mellanox's extended PortInfo is the only witness to FDR10.
+    ibnd_fabric_t* subnet = ibnd_discover_fabric(port.adapter.data(), port.number, nullptr, &config);
+    if (subnet == nullptr) continue;
+    Discovery& own = found.emplace_back(Discovery{port, {subnet, ibnd_destroy_fabric}});
+    for (const ibnd_node_t* node = subnet->nodes; node != nullptr; node = node->next) ++own.nodes;
+  }
+  if (found.empty()) throw InputError("InfiniBand discovery failed: {}", instead);
+  Discovery largest = std::ranges::max(found, {}, &Discovery::nodes);
+  if (found.size() > 1) {
+    notify(
+        fmt::format("this host is on {} subnets, and that of {}:{} is the largest; for another, give "
+                    "--topology the output of ibnetdiscover -C ADAPTER",
+                    found.size(), largest.through.adapter, largest.through.number));
+  }
+  return largest;
 }
 
 /// PortInfo gives widths and speeds as one bit each.
@@ -40,6 +89,9 @@ CableRate rate_of(ibnd_port_t& port) {
   ibnd_port_t* capable = port.node->type == IB_NODE_SWITCH ? port.node->ports[0] : &port;
   const bool extends =
       capable != nullptr && (mad_get_field(capable->info, 0, IB_PORT_CAPMASK_F) & has_extended_speeds) != 0;
+  // LinkSpeedExtActive2, which older releases of libibmad have no name for.
+  constexpr unsigned xdr = 2;
+  if (extends && (port.info[56] & 0x60U) >> 5U == xdr) return infiniband_rate(lanes, "XDR");
   if (const std::size_t speed = bit(port.info, IB_PORT_LINK_SPEED_EXT_ACTIVE_F); extends && speed != 0) {
     return infiniband_rate(lanes, speed < extended_speeds.size() ? extended_speeds.at(speed) : "");
   }
@@ -75,16 +127,11 @@ ForwardingTables::Table read_table(ibnd_node_t& node, const ibmad_port* through)
 }  // namespace
 
 LiveSubnet discover_subnet(const Notify& notify) {
-  require_adapter();
-  ibnd_config_t config{};
-  config.flags = IBND_CONFIG_MLX_EPI;  // Mellanox's extended PortInfo is the only witness to FDR10.
-  const std::unique_ptr<ibnd_fabric_t, decltype(&ibnd_destroy_fabric)> subnet(
-      ibnd_discover_fabric(nullptr, 0, nullptr, &config), ibnd_destroy_fabric);
-  if (!subnet) throw InputError("InfiniBand discovery failed: {}", instead);
+  auto [own, subnet, nodes] = discover_largest(notify);
 
   std::array<int, 2> classes{IB_SMI_CLASS, IB_SMI_DIRECT_CLASS};
   const std::unique_ptr<ibmad_port, decltype(&mad_rpc_close_port)> through(
-      mad_rpc_open_port(nullptr, 0, classes.data(), classes.size()), mad_rpc_close_port);
+      mad_rpc_open_port(own.adapter.data(), own.number, classes.data(), classes.size()), mad_rpc_close_port);
   if (!through)
     notify("cannot open the InfiniBand port a second time, so the forwarding tables are not read");
 

@@ -55,9 +55,39 @@ void Network::set_uplinks(const Known<int>& uplinks) {
   assign_capacities();
 }
 
-void Network::calibrate(const Rates& measured) {
+void Network::calibrate(const EndpointRate& measured, const HostCosts& costs) {
+  // Where a processor moves the data, messages that fit its caches beat a long stream. Shorter ones than
+  // these may only have fitted a buffer on the way.
+  constexpr double least_bytes = 128 << 10U;
+  constexpr double clearly = 1.25;
   measured_ = measured;
+  costs_ = costs;
+  for (const auto& [bytes, us] : costs.transfer_us) {
+    const double gbs = measured.ranks * bytes / us / 1e3;
+    if (bytes >= least_bytes && gbs > clearly * measured.gbs) measured_->gbs = std::max(measured_->gbs, gbs);
+  }
   assign_capacities();
+
+  const double wire_gbs = stated_.host_gbs ? measured_->gbs : host_.value;
+  const auto us_at = [&](double bytes, double gbs) { return measured.ranks * bytes / gbs / 1e3; };
+  delays_us_.clear();
+  if (!stated_.latency_us && !costs.transfer_us.empty()) {
+    for (const auto& [bytes, us] : costs.transfer_us)
+      delays_us_.emplace_back(bytes, std::max(us - us_at(bytes, wire_gbs), costs.transfer_us.front().second));
+    // Larger messages go at the stream's rate.
+    constexpr double huge = 1e15;
+    delays_us_.emplace_back(
+        huge, delays_us_.back().second + std::max(0.0, us_at(huge, measured.gbs) - us_at(huge, wire_gbs)));
+  }
+  if (costs.rank_gbs > 0)
+    flow_limit_ = 1e9 * stated_.host_gbs.value_or(costs.rank_gbs * measured_->gbs / measured.gbs);
+}
+
+std::span<const EndpointId> Network::endpoints(HostId host, int place, int per_node) const {
+  if (const auto own = assigned_.find(host); own != assigned_.end() && std::ssize(own->second) == per_node)
+    return own->second[place];
+  const std::vector<EndpointId>& all = (*fabric_)[host].endpoints;
+  return {&all[place * std::min<std::size_t>(all.size(), per_node) / per_node], 1};
 }
 
 void Network::assign_capacities() {
@@ -69,19 +99,20 @@ void Network::assign_capacities() {
   const auto of_cables = [&](double gbs) {
     return Known<double>{gbs, fabric_->has_guids() ? Origin::read : Origin::stated, "the cables' data rate"};
   };
+  const int bundled = measured_ ? measured_->adapters : 1;
   if (stated_.host_gbs) {
-    host_ = stated(*stated_.host_gbs);
-  } else if (measured_.host_gbs && (host_cable == 0 || *measured_.host_gbs < host_cable)) {
-    host_ = calibrated(*measured_.host_gbs);
+    host_ = stated(bundled * *stated_.host_gbs);
+  } else if (measured_ && (host_cable == 0 || measured_->gbs < host_cable)) {
+    host_ = calibrated(measured_->gbs);
   } else if (host_cable > 0) {
     host_ = of_cables(host_cable);
-    if (measured_.host_gbs) host_.source = "calibrated, and capped at the cables' data rate";
+    if (measured_) host_.source = "calibrated, and capped at the cables' data rate";
   } else {
     host_ = {stated_.link_gbs.value_or(fallback_gbs)};
   }
   link_ = link_cable > 0 ? of_cables(link_cable) : Known<double>{host_.value};
-  if (stated_.link_gbs) link_ = stated(*stated_.link_gbs);
-  if (measured_.latency_us) latency_ = calibrated(*measured_.latency_us);
+  if (stated_.link_gbs) link_ = stated(bundled * *stated_.link_gbs);
+  if (measured_) latency_ = calibrated(measured_->latency_us);
   if (stated_.latency_us) latency_ = stated(*stated_.latency_us);
 
   capacities_.clear();

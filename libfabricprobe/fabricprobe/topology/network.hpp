@@ -1,11 +1,15 @@
 #pragma once
 
+#include <limits>
+#include <map>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "fabricprobe/topology/fabric.hpp"
+#include "fabricprobe/topology/host_costs.hpp"
 #include "fabricprobe/topology/routing.hpp"
 
 namespace fabricprobe {
@@ -18,7 +22,15 @@ struct Rates {
   std::optional<double> latency_us;
 };
 
-/// All that a prediction needs: cables, routes and rates.
+/// What a calibration says of one endpoint.
+struct EndpointRate {
+  double gbs = 0;
+  double latency_us = 0;
+  double ranks = 1;  ///< That shared it.
+  int adapters = 1;  ///< That it stands for, since Slurm's formats give a host only one.
+};
+
+/// All that a prediction needs: cables, routes, rates, and what hosts add.
 class Network {
  public:
   /// For cables whose rate nothing states: 100 Gbit/s.
@@ -43,7 +55,22 @@ class Network {
   void set_uplinks(const Known<int>& uplinks);
 
   /// Takes measured figures for whatever the user did not state.
-  void calibrate(const Rates& measured);
+  void calibrate(const EndpointRate& measured, const HostCosts& costs);
+  [[nodiscard]] const HostCosts& costs() const { return costs_; }
+  /// What a message between hosts takes besides its time on the links.
+  [[nodiscard]] double delay_seconds(double bytes) const {
+    return delays_us_.empty() ? latency_seconds() : seconds_for(delays_us_, bytes);
+  }
+  /// The most bytes per second of one flow, however fast its links.
+  [[nodiscard]] double flow_limit() const { return flow_limit_; }
+
+  /// Says over which endpoints each of a host's ranks spreads its traffic.
+  void assign_endpoints(HostId host, std::vector<std::vector<EndpointId>> by_rank) {
+    assigned_[host] = std::move(by_rank);
+  }
+  /// Those of a host's rank. Unless they were assigned, the ranks share the adapters in equal runs, and fewer
+  /// ranks than adapters take the first.
+  [[nodiscard]] std::span<const EndpointId> endpoints(HostId host, int place, int per_node) const;
 
   /// "host 3.15 GB/s (stated), switch links 4 GB/s (the cables' data rate), no latency".
   [[nodiscard]] std::string describe_rates() const;
@@ -54,7 +81,11 @@ class Network {
   std::unique_ptr<const Fabric> fabric_;
   std::unique_ptr<const Routing> routing_;
   Rates stated_;
-  Rates measured_;
+  std::optional<EndpointRate> measured_;
+  HostCosts costs_;
+  CostCurve delays_us_;
+  double flow_limit_ = std::numeric_limits<double>::infinity();
+  std::map<HostId, std::vector<std::vector<EndpointId>>> assigned_;
   Known<double> host_;
   Known<double> link_;
   Known<double> latency_;

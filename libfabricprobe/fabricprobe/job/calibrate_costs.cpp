@@ -1,0 +1,192 @@
+#include "fabricprobe/job/calibrate_costs.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "coll/algorithms/catalog.hpp"
+#include "fabricprobe/base/quantities.hpp"
+#include "fabricprobe/base/statistics.hpp"
+#include "fabricprobe/job/calibrate.hpp"
+#include "fabricprobe/predict/planning.hpp"
+#include "fabricprobe/predict/volume.hpp"
+
+namespace fabricprobe {
+namespace {
+
+/// A collective of two ranks, whose messages are half its buffer.
+struct Rung {
+  std::size_t bytes = 0;  ///< Of one message.
+  double transfer_us = 0;
+  double exposed_us = 0;  ///< What its copy or its sum adds.
+};
+
+/// Each two neighbours among `ranks` run it at the same time.
+std::vector<Rung> climb(Cluster& cluster, const std::vector<WorldRank>& ranks, const Trial& typical,
+                        std::size_t most_bytes) {
+  constexpr double long_enough_us = 20'000;
+  const coll::Operation& like = typical.operation;
+  Trial trial{.label = "calibration",
+              .members = ranks,
+              .groups = static_cast<int>(ranks.size() / 2),
+              .algorithm = coll::default_algorithm(like.collective),
+              .locality = plain_locality(2, 1),
+              .pipelining = typical.pipelining,
+              .check = false,
+              .time_transfers = true,
+              .samples = 5};
+  std::vector<Rung> rungs;
+  for (std::size_t bytes = 8;
+       bytes <= most_bytes && (rungs.empty() || rungs.back().transfer_us < long_enough_us); bytes *= 2) {
+    trial.operation = operation_of(like.collective, 2 * bytes, 2, like.type, like.op);
+    const TrialResult result = cluster.run(trial);
+    const double messages = volume_of(trial.operation, 2, 1).node / static_cast<double>(bytes);
+    const double transfers_us = 1e6 * median(result.transfer_seconds);
+    rungs.push_back({bytes, transfers_us / messages, (1e6 * median(result.seconds)) - transfers_us});
+  }
+  return rungs;
+}
+
+CostCurve transfer_curve(const std::vector<Rung>& rungs) {
+  CostCurve curve;
+  for (const Rung& rung : rungs) curve.emplace_back(rung.bytes, rung.transfer_us);
+  return curve;
+}
+
+/// By host, the times of its slowest rank. Empty for a cluster that has no processors to time.
+std::vector<WorkTimes> survey_work(Cluster& cluster, const Allocation& allocation,
+                                   const std::vector<std::size_t>& sizes, const coll::Operation& operation) {
+  const std::vector<WorldRank> ranks =
+      allocation.rank_map().members(allocation.pool(), allocation.per_node());
+  const std::vector<SurveyAnswer> answers = cluster.survey({Survey::Topic::work, ranks, sizes, operation});
+  std::vector<WorkTimes> hosts;
+  for (std::size_t i = 0; i < answers.size(); ++i) {
+    const WorkTimes& own = answers[i].work;
+    if (own.sum_us.empty()) throw Stall("calibration");
+    if (i % allocation.per_node() == 0) hosts.push_back(own);
+    if (own.sum_us.back() > hosts.back().sum_us.back()) hosts.back() = own;
+  }
+  return hosts;
+}
+
+/// Of two, the faster is taken for the usual one.
+double usual_us(std::vector<double> times) {
+  std::ranges::sort(times);
+  return times[(times.size() - 1) / 2];
+}
+
+CostCurve usual_curve(const std::vector<WorkTimes>& hosts, std::vector<double> WorkTimes::* kind,
+                      const std::vector<std::size_t>& sizes) {
+  CostCurve curve;
+  for (std::size_t rung = 0; rung < sizes.size(); ++rung) {
+    std::vector<double> times(hosts.size());
+    std::ranges::transform(hosts, times.begin(), [&](const WorkTimes& host) { return (host.*kind)[rung]; });
+    curve.emplace_back(sizes[rung], usual_us(times));
+  }
+  return curve;
+}
+
+Finding slow_sums(const std::string& host, double gbs, double usual_gbs, double core_share) {
+  constexpr double own_core = 0.8;
+  Finding finding{.cause = core_share < own_core ? Cause("busy-host") : Cause("slow-host"),
+                  .hosts = {host},
+                  .evidence = fmt::format("a rank of {} sums {} GB/s in memory, where its peers sum {}", host,
+                                          format_figure(gbs), format_figure(usual_gbs)),
+                  .metric = "sums",
+                  .measured_gbs = gbs,
+                  .expected_gbs = usual_gbs};
+  if (core_share < own_core) {
+    finding.evidence += fmt::format(", and has its core for only {:.0f}% of the time", 100 * core_share);
+  } else {
+    finding.advice =
+        "No cable has a part in that. Check the host's clock speed, its memory channels, and where the rank "
+        "is bound.";
+  }
+  return finding;
+}
+
+/// A host is slow only if it is so three times running, beside hosts with the same processor.
+std::map<std::string, double> find_slow_hosts(Cluster& cluster, const Allocation& allocation,
+                                              std::vector<WorkTimes> hosts, std::size_t bytes,
+                                              const coll::Operation& operation,
+                                              std::vector<Finding>& findings) {
+  constexpr int surveys = 3;
+  constexpr double least_share = 0.6;
+  const std::vector<std::string>& pool = allocation.pool();
+  const auto model_of = [&](std::size_t host) {
+    return cluster.ranks()[allocation.rank_map().ranks_on(pool[host]).front()].cpu.model;
+  };
+  std::map<std::string, Finding> slow;
+  for (int survey = 0; survey < surveys && (survey == 0 || !slow.empty()); ++survey) {
+    if (survey > 0) hosts = survey_work(cluster, allocation, {bytes}, operation);
+    std::map<std::string, std::vector<double>> times;
+    for (std::size_t i = 0; i < hosts.size(); ++i) times[model_of(i)].push_back(hosts[i].sum_us.back());
+    std::map<std::string, double> usual_gbs;
+    for (const auto& [model, own] : times)
+      usual_gbs[model] = static_cast<double>(bytes) / usual_us(own) / 1e3;
+    const std::map<std::string, Finding> before = std::exchange(slow, {});
+    for (std::size_t i = 0; i < hosts.size(); ++i) {
+      const double gbs = static_cast<double>(bytes) / hosts[i].sum_us.back() / 1e3;
+      const double usual = usual_gbs[model_of(i)];
+      if (gbs < least_share * usual && (survey == 0 || before.contains(pool[i])))
+        slow[pool[i]] = slow_sums(pool[i], gbs, usual, hosts[i].core_share);
+    }
+  }
+  std::map<std::string, double> factors;
+  for (const auto& [host, finding] : slow) {
+    factors[host] = finding.expected_gbs.value_or(1) / finding.measured_gbs.value_or(1);
+    findings.push_back(finding);
+  }
+  return factors;
+}
+
+/// Beside transfers, work may hide behind them, or take longer than alone since they share its caches.
+void fit_work(HostCosts& costs, CostCurve& work, const std::vector<Rung>& rungs, double pair_factor) {
+  const Rung& top = rungs.back();
+  const double alone_us = 1e6 * seconds_for(work, static_cast<double>(top.bytes)) * pair_factor;
+  costs.overlap = std::clamp((alone_us - top.exposed_us) / std::min(top.transfer_us, alone_us), 0.0, 1.0);
+  for (std::size_t i = 0; i < rungs.size(); ++i) {
+    // What is within the noise of the transfers says nothing.
+    if (rungs[i].exposed_us > 0.1 * rungs[i].transfer_us)
+      work[i].second = std::max(work[i].second, rungs[i].exposed_us / pair_factor);
+  }
+}
+
+}  // namespace
+
+HostCosts calibrate_costs(Cluster& cluster, const Allocation& allocation, const HostPair& pair,
+                          const Trial& typical, double node_gbs, std::vector<Finding>& findings) {
+  const int per_node = allocation.per_node();
+  const std::size_t most_bytes =
+      std::bit_floor(std::clamp(typical.operation.buffer_bytes(static_cast<int>(typical.members.size())),
+                                largest_calibration_bytes / per_node, default_size)) /
+      2;
+  const std::vector<WorldRank> first = allocation.rank_map().members({pair.first}, per_node);
+  std::vector<WorldRank> facing;
+  for (int place = 0; place < per_node; ++place)
+    facing.insert(facing.end(), {first[place], allocation.rank_map().ranks_on(pair.second)[place]});
+  const std::vector<Rung> rungs = climb(cluster, facing, typical, most_bytes);
+  HostCosts costs{.transfer_us = transfer_curve(rungs)};
+  constexpr double far_below_any_core_gbs = 0.1;
+  if (node_gbs / per_node < far_below_any_core_gbs) return costs;
+
+  if (per_node > 1)
+    costs.local_us =
+        transfer_curve(climb(cluster, {first.begin(), first.end() - (per_node % 2)}, typical, most_bytes));
+  std::vector<std::size_t> sizes;
+  for (std::size_t bytes = rungs.front().bytes; bytes <= most_bytes; bytes *= 2) sizes.push_back(bytes);
+  const std::vector<WorkTimes> hosts = survey_work(cluster, allocation, sizes, typical.operation);
+  if (hosts.empty()) return costs;
+  costs.copy_us = usual_curve(hosts, &WorkTimes::copy_us, sizes);
+  costs.sum_us = usual_curve(hosts, &WorkTimes::sum_us, sizes);
+  if (!allocation.crowding())
+    costs.slow_hosts = find_slow_hosts(cluster, allocation, hosts, most_bytes, typical.operation, findings);
+
+  const auto factor_of = [&](const std::string& host) {
+    return costs.slow_hosts.contains(host) ? costs.slow_hosts.at(host) : 1;
+  };
+  fit_work(costs, coll::traits(typical.operation.collective).reduces ? costs.sum_us : costs.copy_us, rungs,
+           std::max(factor_of(pair.first), factor_of(pair.second)));
+  return costs;
+}
+
+}  // namespace fabricprobe

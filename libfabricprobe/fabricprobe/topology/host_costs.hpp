@@ -1,0 +1,51 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace fabricprobe {
+
+/// Bytes and microseconds, by size.
+using CostCurve = std::vector<std::pair<double, double>>;
+
+/// Level before the first size, straight between two, and in proportion beyond the last. Zero if it is empty.
+inline double seconds_for(const CostCurve& curve, double bytes) {
+  if (curve.empty()) return 0;
+  const auto above = std::ranges::lower_bound(curve, bytes, {}, &std::pair<double, double>::first);
+  if (above == curve.begin()) return 1e-6 * above->second;
+  const auto [below, us] = *std::prev(above);
+  if (above == curve.end()) return 1e-6 * us * bytes / below;
+  return 1e-6 * (us + ((above->second - us) * (bytes - below) / (above->first - below)));
+}
+
+/// What was measured of one rank while all ranks of its host did the same. Whatever is empty costs nothing.
+struct HostCosts {
+  CostCurve transfer_us;  ///< Of a message to a neighbour, while another comes back.
+  CostCurve local_us;     ///< Likewise within a host.
+  CostCurve copy_us;
+  CostCurve sum_us;
+  /// How much of the shorter of a transfer and the work beside it is hidden: 1 where an adapter moves the
+  /// data, and 0 where the processor does.
+  double overlap = 0;
+  double rank_gbs = 0;  ///< What one of a host's several ranks sends by itself. Zero is no limit.
+  std::map<std::string, double> slow_hosts;  ///< How many times as long they work.
+
+  [[nodiscard]] double together(double transfer_seconds, double work_seconds) const {
+    return transfer_seconds + work_seconds - (overlap * std::min(transfer_seconds, work_seconds));
+  }
+
+  /// Whether a collective's time may say more of the hosts than of the fabric.
+  [[nodiscard]] bool hide_the_fabric() const {
+    if (transfer_us.empty()) return false;
+    const std::pair<double, double> largest = transfer_us.back();
+    return std::ranges::any_of(std::array{&local_us, &copy_us, &sum_us}, [&](const CostCurve* work) {
+      return seconds_for(*work, largest.first) > 0.1e-6 * largest.second;
+    });
+  }
+};
+
+}  // namespace fabricprobe
