@@ -114,7 +114,7 @@ TEST_F(Interrupted, ADiskThatFillsUpAtThePlotsIsAnErrorAndLeavesNoEmptyOne) {
 
 TEST_F(Interrupted, ResumeRefusesOtherRoutesAndOtherCableRates) {
   const std::string resumed =
-      "mpirun-hosts 2 1 sh -c 'FABRICPROBE_HOST=c00$((1 + 4 * OMPI_COMM_WORLD_RANK)) exec alltoall-sweep "
+      "mpirun-hosts 2 1 sh -c 'FABRICPROBE_HOST=c00$((1 + 4 * ${FABRICPROBE_HOST#n})) exec alltoall-sweep "
       "--topology cabling --routes tables --order given -b 1K -n 1 --threshold 0 --out out --resume'";
   const std::string restore =
       R"(cp "$DATA/small16/ibnetdiscover.txt" cabling; cp "$DATA/small16/dump_fts.txt" tables; )";

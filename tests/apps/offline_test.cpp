@@ -33,6 +33,20 @@ TEST_F(Offline, RoutePrintsOnlyTheLinksAndSaysIfTheyAreAssumed) {
   EXPECT_THAT(run("fabricprobe route --topology fattree: n000 n005").err, HasSubstr("assumed"));
 }
 
+TEST_F(Offline, TheDefaultSizeGrowsUntilLatencyHasLittleSay) {
+  const Outcome outcome =
+      run("fabricprobe predict --topology fattree:leaves=32,hosts=32,uplinks=32,rate=50 --latency 2 --order "
+          "switch-sorted --nodes 1024 --json");
+  EXPECT_GT(outcome.records("point").at(0)["predicted_gbs"], 47) << outcome;
+}
+
+TEST_F(Offline, ACalibrationMustComeFromAMeasuredSweep) {
+  expect_refusal(
+      "fabricprobe predict --topology fattree: --out out && fabricprobe predict --topology fattree: "
+      "--calibration out",
+      "out has no calibration");
+}
+
 TEST_F(Offline, EveryOutputLabelsAssumedRoutes) {
   for (const char* command : {"topo", "predict --nodes 4", "collisions --order shuffled", "order", "audit"}) {
     for (const char* form : {"", "--json"}) {

@@ -21,7 +21,8 @@ TEST_F(Sweeps, OneLaunchCoversTheWholeGrid) {
       EXPECT_DOUBLE_EQ(point["algbw"], point["bytes"].get<double>() / point["time_us"].get<double>() / 1e3);
       EXPECT_EQ(point["predicted_gbs"].is_number(), point["algo"] != "mpi" && point["nodes"] != 1);
     }
-    EXPECT_EQ(run(fmt::format("ls {0}/*.dat {0}/*.png {0}/*.svg | wc -l", collective)).out, "10\n");
+    EXPECT_EQ(run(fmt::format("ls {0}/*.dat {0}/*.png {0}/*.svg | grep -vc transfers", collective)).out,
+              "10\n");
   }
 }
 
@@ -102,6 +103,7 @@ TEST_F(Sweeps, BadInputIsSaidOnceAndEveryRankExitsWithTwo) {
            {"--algo ring", "no algorithm 'ring'"},
            {"--algo nccl", "needs --memory cuda"},
            {"--schedule \"$DATA/quirks/allreduce.xml\"", "not alltoall"},
+           {"--pkey 8001", "as in 0x8001"},
            {"--nodes 4", "more than the 3 hosts"},
            {"--topology absent", "cannot read absent"},
            {"--topology fattree:leaves=1,hosts=2 --order switch-sorted", "unknown host: n002"},
@@ -143,14 +145,24 @@ TEST_F(Sweeps, HelpIsShownOnceWithOrWithoutALauncher) {
 
 TEST_F(Sweeps, AnOddLaunchIsCalledOut) {
   const Outcome uneven = run(
-      R"(taskset -c 0 mpirun-local 3 --bind-to none sh -c 'FABRICPROBE_HOST=h$((OMPI_COMM_WORLD_RANK / 2)) exec alltoall-sweep -b 8 -n 1')");
+      R"(taskset -c 0 mpirun-local 3 --bind-to none sh -c 'FABRICPROBE_HOST=h$((${OMPI_COMM_WORLD_RANK:-$PMI_RANK} / 2)) exec alltoall-sweep -b 8 -n 1')");
   EXPECT_EQ(uneven.status, 0);
   EXPECT_THAT(uneven.err, HasSubstr("uneven ranks per node: h0 has 2 and h1 has 1"));
   EXPECT_THAT(uneven.err, HasSubstr("more ranks than cores"));
-  expect_refusal(
-      "PMI_RANK=0 PMI_SIZE=4 OMPI_MCA_ess_singleton_isolated=1 OMPI_MCA_btl=self OMPI_MCA_pml=ob1 "
-      "alltoall-sweep",
-      "singleton");
+  const std::string alone =
+      " OMPI_MCA_ess_singleton_isolated=1 OMPI_MCA_btl=self OMPI_MCA_pml=ob1 UCX_TLS=self alltoall-sweep";
+  expect_refusal("SLURM_PROCID=0 SLURM_STEP_NUM_TASKS=4" + alone, "singleton");
+  expect_refusal("SLURM_PROCID=0 SLURM_STEP_NUM_TASKS=1 LOCAL_RANK=0 RANK=0 WORLD_SIZE=8" + alone,
+                 "torchrun");
+}
+
+TEST_F(Sweeps, SetUpHasATimeoutOfItsOwn) {
+  const std::string late =
+      "mpirun-hosts 2 1 sh -c '[ $FABRICPROBE_HOST = n000 ] || sleep 7; exec alltoall-sweep -b 8 -n 1 "
+      "--timeout 1 \"$@\"' -";
+  const Outcome patient = run(late);
+  EXPECT_EQ(patient.status, 0) << patient;
+  expect_refusal(late + " --setup-timeout 1", "no progress in start-up", 3);
 }
 
 }  // namespace

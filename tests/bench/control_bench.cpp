@@ -11,11 +11,6 @@ namespace {
 using namespace fabricprobe;
 using coll::Seconds;
 
-struct Counts {
-  std::int32_t letters = 0;  ///< Sent, leaving out beats.
-  std::int32_t sleeps = 0;
-};
-
 class CountingPost final : public Post {
  public:
   explicit CountingPost(Post& real) : real_(&real) {}
@@ -26,15 +21,16 @@ class CountingPost final : public Post {
   [[nodiscard]] Clock::time_point now() const override { return real_->now(); }
   std::optional<std::pair<WorldRank, Letter>> receive() override { return real_->receive(); }
   void send(WorldRank to, const Letter& letter) override {
-    counts.letters += letter.word == Letter::Word::beat ? 0 : 1;
+    letters += letter.word == Letter::Word::beat ? 0 : 1;
     real_->send(to, letter);
   }
   void sleep(Seconds span) override {
-    ++counts.sleeps;
+    ++sleeps;
     real_->sleep(span);
   }
 
-  Counts counts;
+  int letters = 0;  ///< Sent, leaving out beats.
+  int sleeps = 0;
 
  private:
   Post* real_;
@@ -89,8 +85,7 @@ class Life {
     if (text[0] == measure)
       decoding_ ? post_.sleep(*decoding_)
                 : static_cast<void>(decode<Command>({text.begin() + 1, text.end()}));
-    const Counts counts = text[0] == tell_counts ? std::exchange(post_.counts, {}) : Counts();
-    channel_.reply(text[0] == tell_counts ? encode(std::vector{counts.letters, counts.sleeps}) : Bytes());
+    channel_.reply(text[0] == tell_counts ? encode(std::vector{std::exchange(post_.letters, 0)}) : Bytes());
     return true;
   }
 
@@ -106,27 +101,24 @@ class Life {
     for (int rank = post_.size() - members; rank < post_.size(); ++rank) trial[rank];
     ask({{everyone, {tell_counts}}});
     Seconds taken{};
+    int sleeps = 0;
     for (int visit = 0; visit < 3; ++visit) {
       // By then every rank has gone back to its longest naps.
       channel_.wait([&, until = post_.now() + Seconds(0.05)] { return post_.now() > until; });
-      const Counts before = post_.counts;
+      post_.sleeps = 0;
       const auto start = post_.now();
       ask(trial);
       taken += post_.now() - start;
-      root_sleeps_ += post_.counts.sleeps - before.sleeps;
+      sleeps += post_.sleeps;
     }
     // Asking for the counts adds two letters for each rank.
     int letters = -2 * (post_.size() - 1);
-    int busiest = 0;
-    for (const auto& [rank, bytes] : ask({{everyone, {tell_counts}}})) {
-      const int own = decode<std::vector<std::int32_t>>(bytes)[0];
-      letters += own;
-      busiest = std::max(busiest, own);
-    }
+    for (const auto& [rank, bytes] : ask({{everyone, {tell_counts}}}))
+      letters += decode<std::vector<std::int32_t>>(bytes)[0];
     fmt::print(
-        "a point on {} of {} ranks: {} letters, at most {} from one rank; the director sleeps {} times and "
+        "a point on {} of {} ranks: {} letters; the director sleeps {} times and "
         "waits {:.3f} s\n",
-        members, post_.size(), letters, busiest, std::exchange(root_sleeps_, 0), taken.count());
+        members, post_.size(), letters, sleeps, taken.count());
     const int depth = std::bit_width(static_cast<unsigned>(post_.size()));
     return letters <= 6 * std::min(post_.size(), 2 * depth * members) && (!decoding_ || taken < Seconds(0.2));
   }
@@ -149,7 +141,6 @@ class Life {
   CountingPost post_;
   Channel channel_;
   std::optional<Seconds> decoding_;
-  int root_sleeps_ = 0;
   bool struck_ = false;
   bool met_ = true;
 };

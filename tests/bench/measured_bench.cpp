@@ -57,10 +57,11 @@ void predict_machine(const std::filesystem::path& folder, const std::string& mac
   HostCosts costs;
   for (const auto& [bytes, us] : curves.at(transfers))
     costs.transfer_us.emplace_back(bytes / ranks, us / (ranks - 1));
-  for (const auto& [bytes, us] : curves.at("ALLREDUCE ring_ompi"))
-    costs.sum_us.emplace_back(
-        bytes / ranks,
-        std::max(1e-3, (us / (ranks - 1)) - (2e6 * seconds_for(costs.transfer_us, bytes / ranks))));
+  // A ring sums all but one share of its buffer, and it is the size of the buffer that the caches feel.
+  for (const auto& [bytes, us] : curves.at("ALLREDUCE ring_ompi")) {
+    const double share_us = (us / (ranks - 1)) - (2e6 * seconds_for(costs.transfer_us, bytes / ranks));
+    costs.sum_us.emplace_back(bytes, std::max(1e-3, ranks * share_us));
+  }
 
   Network network = load_network({fmt::format("fattree:leaves=1,hosts={},uplinks=1", ranks)},
                                  [](const std::string& /*remark*/) {});
@@ -81,6 +82,7 @@ void predict_machine(const std::filesystem::path& folder, const std::string& mac
     }
   };
   compare("ring-allgather", "ALLGATHER ring_ompi", RingAllgather(ranks));
+  compare("fitted", "ALLREDUCE ring_ompi", *allreduce("ring"));
   compare("Rabenseifner", "ALLREDUCE rabenseifner_ompi", *allreduce("sra:2"));
   compare("recursive-doubling", "ALLREDUCE recursive_doubling_ompi", *allreduce("knomial:2"));
 }

@@ -125,6 +125,72 @@ TEST_F(HardwareTest, ADeadPortLeavesOnlyItsOwnRail) {
               ThrowsMessage<InputError>(HasSubstr("n001: it has no active port among mlx5_2:1")));
 }
 
+TEST_F(HardwareTest, PortsForStorageAndForNvswitchAreNoRails) {
+  for (GpuServer& server : cluster.servers) {
+    const std::string storage = "sys/devices/pci0000:00/0000:00:05.0";
+    server.add_pci(storage, 0, "0x15b3", "0x020700");
+    server.add_adapter("mlx5_8", storage, "InfiniBand", "200 Gb/sec (4X HDR)");
+    server.write(GpuServer::adapter(3) + "/vpd", "SMDL=SW_MNG");
+  }
+  std::vector<std::string> rails;
+  for (const Hardware ready = hardware(); const auto& rail : ready.rails()) rails.push_back(rail[0].adapter);
+  EXPECT_THAT(rails, ElementsAre("mlx5_0", "mlx5_1", "mlx5_2", "mlx5_4", "mlx5_5", "mlx5_6", "mlx5_7"));
+}
+
+TEST_F(HardwareTest, ARailIsProbedOnFixedPathsFromTheGpuBesideItOrElseFromHostMemory) {
+  for (DeviceStatus& status : cluster.statuses) status.wire_reaches_gpu = true;
+  Hardware all = hardware();
+  for (const auto& rail : all.rails()) {
+    EXPECT_TRUE(all.switch_to(rail));
+    EXPECT_EQ(cluster.device_plan.choices[rail[0].rank].gpu.value_or(-9) / 2,
+              (7 - (rail[0].adapter.back() - '0')) / 2);
+    EXPECT_EQ(cluster.device_plan.connections.paths, Paths::fixed);
+  }
+  all.switch_back();
+  EXPECT_NE(cluster.device_plan.connections.paths, Paths::fixed);
+
+  cluster.gpus = {cluster.gpus[0]};
+  Hardware one = hardware();
+  EXPECT_TRUE(one.switch_to(one.rails()[7]));
+  EXPECT_FALSE(one.switch_to(one.rails()[0]));
+  EXPECT_FALSE(cluster.device_plan.choices[one.rails()[0][0].rank].gpu);
+}
+
+TEST_F(HardwareTest, EfaIsRefusedForVerbsAndLeftToMpiByDefault) {
+  for (GpuServer& server : cluster.servers) {
+    for (int i = 0; i < GpuServer::devices; ++i) server.write(GpuServer::port(i) + "/link_layer", "Unknown");
+  }
+  EXPECT_THAT([&] { hardware(); }, ThrowsMessage<InputError>(HasSubstr("Use --transport mpi")));
+  request = {.prefer_rails = true};
+  EXPECT_THAT(hardware().verbs_refusal(), HasSubstr("EFA"));
+}
+
+TEST_F(HardwareTest, QueuePairsMustFitTheAdapter) {
+  cluster.statuses[9].most_connections = 1000;
+  hardware().check_connections(1000);
+  EXPECT_THAT([&] { hardware().check_connections(1001); },
+              ThrowsMessage<InputError>(HasSubstr("of n001, which has 1000")));
+}
+
+TEST_F(HardwareTest, RetransmissionsAloneAccuseNothingOnEthernet) {
+  for (const std::string layer : {"InfiniBand", "Ethernet"}) {
+    for (GpuServer& server : cluster.servers) {
+      for (int i = 0; i < GpuServer::devices; ++i) server.write(GpuServer::port(i) + "/link_layer", layer);
+    }
+    const std::string lost = GpuServer::port(5) + "/hw_counters/packet_seq_err";
+    cluster.servers[2].write(lost, "3");
+    Console console("test", /*json=*/true);
+    Recorder recorder(console, {}, allocation, {}, /*measured=*/true);
+    const Hardware ready = hardware();
+    const HostChecks checks(ready, recorder);
+    cluster.servers[2].write(lost, "4");
+    std::vector<Finding> faults;
+    checks.add_errors(faults);
+    EXPECT_EQ(faults.empty(), layer == "Ethernet");
+    EXPECT_EQ(recorder.run().found("retransmissions"), layer == "Ethernet");
+  }
+}
+
 TEST_F(HardwareTest, BuffersMustFitTheMemlockLimitAndTheGpu) {
   cluster.statuses[17].lockable_bytes = 8U << 20U;
   cluster.statuses[3].gpu_bytes = 1U << 20U;

@@ -8,12 +8,12 @@ namespace {
 
 using fabricprobe::Verdict;
 
-class ScoreboardOfRails : public SimulatedSweep, public testing::WithParamInterface<coll::Collective> {};
-INSTANTIATE_TEST_SUITE_P(Scoreboard, ScoreboardOfRails,
+class EightRails : public SimulatedSweep, public testing::WithParamInterface<coll::Collective> {};
+INSTANTIATE_TEST_SUITE_P(Scoreboard, EightRails,
                          testing::Values(coll::Collective::alltoall, coll::Collective::allreduce),
                          [](const auto& test) { return std::string(coll::name(test.param)); });
 
-TEST_P(ScoreboardOfRails, NothingIsAccusedAndTheOrdersLieApart) {
+TEST_P(EightRails, NothingIsAccusedAndTheOrdersLieApart) {
   const Wiring wiring({.leaves = 8, .hosts = 8, .uplinks = 8, .rails = 8});
   know_all_of(wiring);
   Cluster cluster(wiring, 1, {}, 8);
@@ -29,7 +29,6 @@ TEST_P(ScoreboardOfRails, NothingIsAccusedAndTheOrdersLieApart) {
   fmt::print("{}: switch-sorted {:.1f} GB/s, worst-case {:.1f}\n", figure.title, plotted["switch-sorted"],
              plotted["worst-case"]);
   EXPECT_GE(plotted.at("switch-sorted"), 2 * plotted.at("worst-case"));
-  if (getenv("KEEP")) std::filesystem::copy(request.out, getenv("KEEP"));  // TMP
 }
 
 }  // namespace

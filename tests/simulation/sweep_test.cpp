@@ -61,11 +61,23 @@ TEST_F(FastHosts, SlowSumsAreLaidOnTheirHostAndNotOnACable) {
 TEST_F(FastHosts, ARingHasOneAdaptersRateWhereTheTopologyShowsOnlyHosts) {
   request.network = {dir.write("topology.conf", rails.topology_conf())};
   Cluster cluster(rails, 1, {}, 8);
-  const Point point = sweep(&cluster, Collective::allreduce).all<Point>().at(0);
+  const fabricprobe::Run run = sweep(&cluster, Collective::allreduce);
+  const Point point = run.all<Point>().at(0);
+  EXPECT_NEAR(*run.last<fabricprobe::RunRates>()->line_gbs, 46, 3);
   EXPECT_NEAR(*point.predicted_transfers_gbs, 46, 3);
   EXPECT_EQ(point.verdict, Verdict::host_bound);
   EXPECT_THAT(remarks,
               HasSubstr("a host has 8 adapters, and this sends through 1; --algo ring:8 uses them all"));
+}
+
+TEST_F(FastHosts, APredictionSaysHowToUseTheOtherRails) {
+  know_all_of(rails);
+  sweep(nullptr, Collective::allreduce);
+  EXPECT_THAT(remarks, HasSubstr("sends through 1; --ppn 8 --algo ring:8 uses them all"));
+  request.per_node = 8;
+  request.algorithms = {"ring:8"};
+  EXPECT_GT(*sweep(nullptr, Collective::allreduce).all<Point>().at(0).predicted_gbs, 390);
+  EXPECT_THAT(remarks, testing::Not(HasSubstr("adapters")));
 }
 
 TEST_F(FastHosts, TheModelUsesTheAdaptersThatCarriedTheTraffic) {

@@ -110,7 +110,15 @@ TEST_F(SoftRoce, ALowMemlockLimitComesWithAdvice) {
               AllOf(HasSubstr("memlock limit on n000 is 1 MiB"), HasSubstr("ulimit -l unlimited")));
 }
 
-TEST_F(SoftRoce, AnAbsentGidIsRefused) {
+TEST_F(SoftRoce, FixedPathsAndTheDefaultPartitionCarryTheSameData) {
+  const Outcome outcome = run(launch(
+      2, "allreduce-sweep --transport verbs --paths fixed --pkey 0x7fff --order given -b 256K -n 1 --json"));
+  EXPECT_EQ(outcome.records("point").at(0)["wrong"], 0) << outcome;
+}
+
+TEST_F(SoftRoce, AnAbsentGidOrPartitionIsRefused) {
+  expect_refusal(launch(2, "allreduce-sweep --transport verbs --pkey 0x8001"),
+                 "is no member of the partition 0x8001");
   expect_refusal(launch(2, "allreduce-sweep --transport verbs --gid-index 200"), "has no GID at index 200");
 }
 

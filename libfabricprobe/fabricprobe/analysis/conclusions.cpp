@@ -147,11 +147,16 @@ std::optional<Finding> find_host_pace(const Runs& runs) {
   const Point& best = *std::ranges::max(
       timed, {}, [](const Point* p) { return std::tuple(p->size, p->nodes, p->transfers_gbs); });
   if (*best.transfers_gbs < most_host_share * *best.node_gbs) return std::nullopt;
-  return Finding{
+  Finding pace{
       .cause = "host-bound",
       .evidence = fmt::format("{} gets {} GB/s per node, and {} with no copy and no sum", best.label(),
                               format_figure(*best.node_gbs), format_figure(*best.transfers_gbs)),
       .title = "The hosts set the pace"};
+  pace.advice +=
+      best.op == "none"
+          ? " With more nodes less of the buffer stays within a host, and --memory cuda copies it faster."
+          : " Each rank sums about a whole buffer on one core; --memory cuda moves that to a GPU.";
+  return pace;
 }
 
 std::vector<Conclusion> conclude(const Runs& runs) {

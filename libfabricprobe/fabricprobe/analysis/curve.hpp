@@ -21,6 +21,10 @@ struct Sample {
   std::string ran;
   std::optional<Verdict> verdict;
   std::string busiest_link;
+  bool transfers_alone = false;
+
+  /// To follow a figure that rests on `node_gbs`.
+  [[nodiscard]] const char* caveat() const { return transfers_alone ? " with no copy and no sum" : ""; }
 };
 
 /// The measurements that differ only in size.

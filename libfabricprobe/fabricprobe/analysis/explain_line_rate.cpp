@@ -128,8 +128,8 @@ void judge_sweep(const Run& run, const Sample& peak, const ExplainOptions& optio
   found.push_back(
       {.cause = "line-rate",
        .level = good ? Level::note : Level::warning,
-       .evidence = fmt::format("At the peak each node sends {} GB/s, {:.0f}% of the {} GB/s that {}.",
-                               format_figure(peak.node_gbs), 100 * share, format_figure(*line),
+       .evidence = fmt::format("At the peak each node sends {} GB/s{}, {:.0f}% of the {} GB/s that {}.",
+                               format_figure(peak.node_gbs), peak.caveat(), 100 * share, format_figure(*line),
                                options.adapter_gbs ? "was stated" : "the sweep took for a node"),
        .inferred = good ? "The hosts' own links are the limit."
                         : "The hosts' own links are not the limit: the size is too small, flows collide, or "

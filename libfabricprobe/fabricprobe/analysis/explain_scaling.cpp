@@ -95,9 +95,10 @@ void explain_ladder(const std::vector<Rung>& ladder, bool imported, Findings& fo
     const bool foreseen =
         fall->sample->verdict == Verdict::fine || fall->sample->verdict == Verdict::host_bound;
     made.level = foreseen ? Level::note : Level::warning;
-    made.inferred += fmt::format("On {} nodes each sends {}{:.0f}% less than on {}. ", fall->series->nodes,
+    made.inferred += fmt::format("On {} nodes each sends {}{:.0f}% less than on {}{}. ", fall->series->nodes,
                                  before->sent_gbs < before->sample->node_gbs ? "at least " : "",
-                                 100 * (1 - (fall->sent_gbs / before->sent_gbs)), before->series->nodes);
+                                 100 * (1 - (fall->sent_gbs / before->sent_gbs)), before->series->nodes,
+                                 fall->sample->caveat());
     if (fall->sample->verdict == Verdict::collision) {
       made.links = {fall->sample->busiest_link};
       made.inferred += fmt::format("The routes predict that: flows collide, worst on {}.", made.links[0]);

@@ -28,6 +28,12 @@ std::optional<Network> load_without_rank_0(const NetworkSource& source, const No
   }
 }
 
+/// Only of the default is it known that some ranks may send nothing out of their node.
+int senders_in(coll::Collective collective, const std::string& algorithm, int per_node) {
+  const std::string usual = coll::default_algorithm(collective);
+  return algorithm.empty() || algorithm == usual ? senders_per_node(collective, usual, per_node) : per_node;
+}
+
 }  // namespace
 
 Allocation::Allocation(const JobRequest& request, const Cluster* cluster, const Notify& notify)
@@ -137,16 +143,14 @@ int Allocation::adapters_in_use(int per_node) const {
 void Allocation::mention_idle_adapters(coll::Collective collective, const std::string& algorithm,
                                        const Notify& notify, int ports) const {
   ports = cabled_ports() > 1 ? cabled_ports() : ports;
-  const std::string usual = coll::default_algorithm(collective);
-  const auto senders = [&](int per_node) {
-    return algorithm.empty() || algorithm == usual ? senders_per_node(collective, usual, per_node) : per_node;
-  };
+  const auto senders = [&](int per_node) { return senders_in(collective, algorithm, per_node); };
   const bool all_send = senders(per_node_) == per_node_;
   const int used = all_send && adapters_seen_ > 0 ? adapters_seen_ : senders(per_node_);
   if (used >= ports || pool_.size() < 2) return;
   std::vector<std::string> remedy;
   if (per_node_ < ports) remedy.push_back(fmt::format("--ppn {}", ports));
-  if (senders(ports) < ports) remedy.push_back(fmt::format("--algo {}:{}", usual, ports));
+  if (senders(ports) < ports)
+    remedy.push_back(fmt::format("--algo {}:{}", coll::default_algorithm(collective), ports));
   if (remedy.empty()) remedy.emplace_back("--transport verbs");
   notify(fmt::format("a host has {} adapters, and this sends through {}; {} uses them all", ports, used,
                      fmt::join(remedy, " ")));
@@ -196,6 +200,11 @@ void Allocation::apply(const Calibration& calibration, const std::vector<HostInv
     const auto inventory = std::ranges::find(hosts, host, &HostInventory::host);
     assign_endpoints(host, calibration, inventory == hosts.end() ? nullptr : &*inventory);
   }
+}
+
+double Allocation::line_gbs(coll::Collective collective, const std::string& algorithm) const {
+  const int adapters = std::clamp(std::max(adapters_in_use(per_node_), adapters_seen_), 1, per_node_);
+  return node_gbs() * std::min(adapters, senders_in(collective, algorithm, per_node_)) / adapters;
 }
 
 double Allocation::node_gbs() const {

@@ -49,6 +49,8 @@ class Allocation {
   void apply(const Calibration& calibration, const std::vector<HostInventory>& hosts = {});
   /// What a node's adapters carry between them. Zero if unknown.
   [[nodiscard]] double node_gbs() const;
+  /// Likewise those that an algorithm sends through.
+  [[nodiscard]] double line_gbs(coll::Collective collective, const std::string& algorithm) const;
 
   /// None if the topology lacks the host.
   [[nodiscard]] std::vector<EndpointId> endpoints_of(const std::string& host) const;

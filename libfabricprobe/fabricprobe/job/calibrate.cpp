@@ -167,6 +167,7 @@ Calibration calibrate(Cluster& cluster, const Allocation& allocation, const Hard
   if (leaves.size() > 1 && allocation.uplinks_unknown() && allocation.spans_cables())
     best.uplinks = calibrator.uplinks(leaves, stream, best.node_gbs);
 
+  best.pair = fastest;
   best.costs = calibrate_costs(cluster, allocation, fastest, typical, best.node_gbs, findings);
   if (best.ranks > 1) best.costs.rank_gbs = calibrator.alone_gbs(fastest, 0, stream);
   if (!hardware.rails().empty()) {

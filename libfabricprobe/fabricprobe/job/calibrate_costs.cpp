@@ -16,34 +16,56 @@ namespace {
 /// A collective of two ranks, whose messages are half its buffer.
 struct Rung {
   std::size_t bytes = 0;  ///< Of one message.
-  double transfer_us = 0;
-  double exposed_us = 0;  ///< What its copy or its sum adds.
+  double messages = 1;
+  double transfer_us = 0;  ///< Of one.
+  double exposed_us = 0;   ///< What its copy or its sum adds.
 };
 
 /// Each two neighbours among `ranks` run it at the same time.
+Rung time_rung(Cluster& cluster, const std::vector<WorldRank>& ranks, const Trial& typical, std::size_t bytes,
+               int samples) {
+  const coll::Operation& like = typical.operation;
+  const Trial trial{.label = "calibration",
+                    .members = ranks,
+                    .groups = static_cast<int>(ranks.size() / 2),
+                    .operation = operation_of(like.collective, 2 * bytes, 2, like.type, like.op),
+                    .algorithm = coll::default_algorithm(like.collective),
+                    .locality = plain_locality(2, 1),
+                    .pipelining = typical.pipelining,
+                    .check = false,
+                    .time_transfers = true,
+                    .samples = samples};
+  const TrialResult result = cluster.run(trial);
+  const double messages = volume_of(trial.operation, 2, 1).node / static_cast<double>(bytes);
+  const double transfers_us = 1e6 * median(result.transfer_seconds);
+  return {bytes, messages, transfers_us / messages, (1e6 * median(result.seconds)) - transfers_us};
+}
+
 std::vector<Rung> climb(Cluster& cluster, const std::vector<WorldRank>& ranks, const Trial& typical,
                         std::size_t most_bytes) {
   constexpr double long_enough_us = 20'000;
-  const coll::Operation& like = typical.operation;
-  Trial trial{.label = "calibration",
-              .members = ranks,
-              .groups = static_cast<int>(ranks.size() / 2),
-              .algorithm = coll::default_algorithm(like.collective),
-              .locality = plain_locality(2, 1),
-              .pipelining = typical.pipelining,
-              .check = false,
-              .time_transfers = true,
-              .samples = 5};
   std::vector<Rung> rungs;
   for (std::size_t bytes = 8;
-       bytes <= most_bytes && (rungs.empty() || rungs.back().transfer_us < long_enough_us); bytes *= 2) {
-    trial.operation = operation_of(like.collective, 2 * bytes, 2, like.type, like.op);
-    const TrialResult result = cluster.run(trial);
-    const double messages = volume_of(trial.operation, 2, 1).node / static_cast<double>(bytes);
-    const double transfers_us = 1e6 * median(result.transfer_seconds);
-    rungs.push_back({bytes, transfers_us / messages, (1e6 * median(result.seconds)) - transfers_us});
-  }
+       bytes <= most_bytes && (rungs.empty() || rungs.back().transfer_us < long_enough_us); bytes *= 2)
+    rungs.push_back(time_rung(cluster, ranks, typical, bytes, 5));
   return rungs;
+}
+
+/// Each rank of one host, and then the rank in its place on the other.
+std::vector<WorldRank> facing(const Allocation& allocation, const HostPair& pair) {
+  std::vector<WorldRank> ranks;
+  for (int place = 0; place < allocation.per_node(); ++place) {
+    for (const std::string& host : {pair.first, pair.second})
+      ranks.push_back(allocation.rank_map().ranks_on(host)[place]);
+  }
+  return ranks;
+}
+
+double slowness_of(const HostCosts& costs, const HostPair& pair) {
+  const auto own = [&](const std::string& host) {
+    return costs.slow_hosts.contains(host) ? costs.slow_hosts.at(host) : 1;
+  };
+  return std::max(own(pair.first), own(pair.second));
 }
 
 CostCurve transfer_curve(const std::vector<Rung>& rungs) {
@@ -161,10 +183,7 @@ HostCosts calibrate_costs(Cluster& cluster, const Allocation& allocation, const 
                                 largest_calibration_bytes / per_node, default_size)) /
       2;
   const std::vector<WorldRank> first = allocation.rank_map().members({pair.first}, per_node);
-  std::vector<WorldRank> facing;
-  for (int place = 0; place < per_node; ++place)
-    facing.insert(facing.end(), {first[place], allocation.rank_map().ranks_on(pair.second)[place]});
-  const std::vector<Rung> rungs = climb(cluster, facing, typical, most_bytes);
+  const std::vector<Rung> rungs = climb(cluster, facing(allocation, pair), typical, most_bytes);
   HostCosts costs{.transfer_us = transfer_curve(rungs)};
   constexpr double far_below_any_core_gbs = 0.1;
   if (node_gbs / per_node < far_below_any_core_gbs) return costs;
@@ -181,12 +200,28 @@ HostCosts calibrate_costs(Cluster& cluster, const Allocation& allocation, const 
   if (!allocation.crowding())
     costs.slow_hosts = find_slow_hosts(cluster, allocation, hosts, most_bytes, typical.operation, findings);
 
-  const auto factor_of = [&](const std::string& host) {
-    return costs.slow_hosts.contains(host) ? costs.slow_hosts.at(host) : 1;
-  };
   fit_work(costs, coll::traits(typical.operation.collective).reduces ? costs.sum_us : costs.copy_us, rungs,
-           std::max(factor_of(pair.first), factor_of(pair.second)));
+           slowness_of(costs, pair));
   return costs;
+}
+
+Drift measure_drift(Cluster& cluster, const Allocation& allocation, const Calibration& calibration,
+                    const Trial& typical) {
+  const HostCosts& costs = calibration.costs;
+  const std::size_t ranks = typical.members.size();
+  const std::size_t message = typical.operation.buffer_bytes(static_cast<int>(ranks)) / ranks;
+  const double bytes = std::clamp(static_cast<double>(std::bit_floor(message)),
+                                  costs.transfer_us.front().first, costs.transfer_us.back().first);
+  const Rung now = time_rung(cluster, facing(allocation, calibration.pair.value()), typical,
+                             static_cast<std::size_t>(bytes), 3);
+
+  const CostCurve& work = coll::traits(typical.operation.collective).reduces ? costs.sum_us : costs.copy_us;
+  const double transfer = seconds_for(costs.transfer_us, bytes);
+  const double whole =
+      ((now.messages - 1) * transfer) +
+      costs.together(transfer, seconds_for(work, bytes) * slowness_of(costs, *calibration.pair));
+  return {1e-6 * ((now.messages * now.transfer_us) + now.exposed_us) / whole,
+          1e-6 * now.transfer_us / transfer};
 }
 
 }  // namespace fabricprobe

@@ -12,4 +12,14 @@ using HostPair = std::pair<std::string, std::string>;
 HostCosts calibrate_costs(Cluster& cluster, const Allocation& allocation, const HostPair& pair,
                           const Trial& typical, double node_gbs, std::vector<Finding>& findings);
 
+/// How many times as long as in its calibration the calibrated pair takes now.
+struct Drift {
+  double whole = 1;
+  double transfers = 1;
+};
+
+/// At the size of the messages of `typical`. Throws Stall.
+Drift measure_drift(Cluster& cluster, const Allocation& allocation, const Calibration& calibration,
+                    const Trial& typical);
+
 }  // namespace fabricprobe

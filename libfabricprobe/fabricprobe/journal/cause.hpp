@@ -97,9 +97,7 @@ inline constexpr auto causes = [] {
        "The model does not fit them, so it explains nothing there. Try --pacing lockstep and a larger size, "
        "and "
        "check the rates and routes that were given."},
-      {"host-bound", note, completion, keep,
-       "More ranks on each host share that work, and --memory cuda moves it to the GPUs. Judge the fabric by "
-       "the transfers alone."},
+      {"host-bound", note, completion, keep, "Judge the fabric by the transfers alone."},
       {"collisions", warning, completion, keep,
        "Run fabricprobe collisions to see whether another order cures it, and fabricprobe order for that "
        "hostfile."},

@@ -124,7 +124,8 @@ struct Calibration {
   double latency_us = 0;
   std::optional<int> uplinks;  ///< Of a leaf, if the topology does not say and they are fewer than its hosts.
   int ranks = 0;               ///< On each host. Zero if it was not recorded.
-  std::size_t room_bytes = 0;  ///< The memory that each had free.
+  std::optional<std::pair<std::string, std::string>> pair;  ///< The hosts that were timed.
+  std::size_t room_bytes = 0;                               ///< The memory that each had free.
   /// The ports that each of a host's ranks sent through. Empty if hosts have one, or nothing told.
   std::vector<std::vector<std::string>> adapters;
   HostCosts costs;  ///< Its keys stand among the others.

@@ -81,6 +81,8 @@ struct Point {
   std::optional<double> predicted_us;
   std::optional<double> predicted_gbs;
   std::optional<double> predicted_transfers_gbs;
+  /// The factor in the predicted times, if the calibrated pair ran at another pace beside this point.
+  std::optional<double> drift;
   std::optional<double> lockstep_gbs;
   std::optional<double> bound_gbs;
   std::optional<std::string> busiest_link;

@@ -29,7 +29,7 @@ void keys(auto& io, Is<Point> auto& r) {
   KEYS(ALWAYS, collective, algo, order, nodes, ranks, size, bytes, type, op, in_place, pacing, ran, transport,
        memory, path, time_us, time_min_us, time_max_us, samples, algbw, busbw, node_gbs, wrong, predicted_us,
        predicted_gbs, lockstep_gbs, bound_gbs, busiest_link, busiest_flows, routing, sampled, verdict);
-  KEYS(IF_SET, transfers_us, transfers_gbs, predicted_transfers_gbs, root, deviation);
+  KEYS(IF_SET, transfers_us, transfers_gbs, predicted_transfers_gbs, drift, root, deviation);
 }
 
 template <typename Io>
@@ -74,7 +74,7 @@ void keys(auto& io, Is<HostCosts> auto& r) {
 }
 void keys(auto& io, Is<Calibration> auto& r) {
   KEYS(ALWAYS, node_gbs, latency_us);
-  KEYS(IF_SET, uplinks, ranks, room_bytes, adapters);
+  KEYS(IF_SET, uplinks, ranks, pair, room_bytes, adapters);
   keys(io, r.costs);
 }
 void keys(auto& io, Is<RunRates> auto& r) {
@@ -215,7 +215,7 @@ void complete(HostInventory& host) {
 
 void complete(RunRates& rates) {
   if (!rates.calibration) return;
-  const auto& [node_gbs, latency_us, uplinks, ranks, room, adapters, costs] = *rates.calibration;
+  const auto& [node_gbs, latency_us, uplinks, ranks, pair, room, adapters, costs] = *rates.calibration;
   const auto sane = [](double figure) { return figure > 1e-18 && figure < 1e18; };
   bool sound = sane(node_gbs) && latency_us >= 0 && uplinks.value_or(1) > 0 && uplinks <= 1 << 16 &&
                ranks >= 0 && costs.overlap >= 0 && costs.overlap <= 1 && costs.rank_gbs >= 0;

@@ -98,7 +98,8 @@ Record sweep_config(const SweepRequest& request, const Allocation& allocation, c
           {"check", request.check}};
 }
 
-RunRates rates_of(const Allocation& allocation, const std::optional<Calibration>& calibration) {
+RunRates rates_of(const SweepRequest& request, const Allocation& allocation, const Grid& grid,
+                  const std::optional<Calibration>& calibration) {
   RunRates rates{"none, since nothing leaves the node", calibration};
   if (calibration) {
     rates.description =
@@ -111,7 +112,11 @@ RunRates rates_of(const Allocation& allocation, const std::optional<Calibration>
     rates.link_gbs = network->link_gbs().value;
     rates.latency_us = network->latency_us().value;
   }
-  if (allocation.node_gbs() > 0) rates.line_gbs = allocation.node_gbs();
+  for (const std::string& algorithm : grid.algorithms().names()) {
+    if (const double gbs = allocation.line_gbs(request.collective, algorithm);
+        gbs > rates.line_gbs.value_or(0))
+      rates.line_gbs = gbs;
+  }
   return rates;
 }
 

@@ -56,6 +56,7 @@ void check_feasible(const SweepRequest& request, const Allocation& allocation, c
 Record sweep_config(const SweepRequest& request, const Allocation& allocation, const Grid& grid);
 
 /// The rates that predictions rest on, and the calibration behind them.
-RunRates rates_of(const Allocation& allocation, const std::optional<Calibration>& calibration);
+RunRates rates_of(const SweepRequest& request, const Allocation& allocation, const Grid& grid,
+                  const std::optional<Calibration>& calibration);
 
 }  // namespace fabricprobe

@@ -1,6 +1,7 @@
 #include "fabricprobe/sweep/point_values.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "fabricprobe/base/statistics.hpp"
 #include "fabricprobe/predict/predict.hpp"
@@ -48,7 +49,27 @@ void add_measurement(Point& point, const coll::Operation& operation, const std::
   point.transfers_gbs = gbs(volume.node, median(transfer_seconds));
 }
 
-Verdict verdict_on(const Point& point, const Prediction& prediction) {
+void allow_for(const std::vector<Drift>& drifts, Point& point) {
+  constexpr double noise = 0.1;
+  if (drifts.empty() || !point.predicted_us) return;
+  const auto usual = [&](double Drift::* kind) {
+    std::vector<double> factors(drifts.size());
+    std::ranges::transform(drifts, factors.begin(), kind);
+    return median(factors);
+  };
+  const double whole = usual(&Drift::whole);
+  const double transfers = usual(&Drift::transfers);
+  if (std::max(std::abs(whole - 1), std::abs(transfers - 1)) < noise) return;
+  point.drift = whole;
+  *point.predicted_us *= whole;
+  for (const auto& [figure, factor] : {std::pair{&point.predicted_gbs, whole},
+                                       {&point.lockstep_gbs, whole},
+                                       {&point.predicted_transfers_gbs, transfers}}) {
+    if (*figure) **figure /= factor;
+  }
+}
+
+Verdict verdict_on(const Point& point, const Prediction& prediction, const std::vector<Drift>& drifts) {
   // The model is good to a tenth on the wire, but knows little of the software's cost for many messages at
   // once.
   constexpr double wire_allowance = 1.25;
@@ -57,9 +78,15 @@ Verdict verdict_on(const Point& point, const Prediction& prediction) {
       (2 * prediction.latency_seconds) + std::max(prediction.latency_seconds, prediction.message_seconds);
   const double whole = 1e-6 * point.time_us.value();
   const double measured = point.transfers_us ? 1e-6 * *point.transfers_us : whole;
-  if (measured > (wire_allowance * prediction.seconds) + software) return Verdict::slower_than_predicted;
+  double slowest = 1;
+  double fastest = 1;
+  for (const Drift& drift : drifts)
+    std::tie(slowest, fastest) =
+        std::pair(std::max(slowest, drift.transfers), std::min(fastest, drift.transfers));
+  if (measured > slowest * ((wire_allowance * prediction.seconds) + software))
+    return Verdict::slower_than_predicted;
   const double on_the_wire = prediction.seconds - prediction.latency_seconds;
-  if (measured * most_above_prediction < on_the_wire) return Verdict::faster_than_predicted;
+  if (measured * most_above_prediction < fastest * on_the_wire) return Verdict::faster_than_predicted;
   if (std::min(prediction.seconds, measured) > noticeable * prediction.unhindered_seconds)
     return Verdict::collision;
   return whole > (most_host_share * measured) + software ? Verdict::host_bound : Verdict::fine;

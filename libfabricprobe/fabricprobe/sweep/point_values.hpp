@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "fabricprobe/job/calibrate_costs.hpp"
 #include "fabricprobe/journal/point.hpp"
 #include "fabricprobe/predict/predict.hpp"
 
@@ -18,7 +19,11 @@ Prediction add_transfers_prediction(Point& point, const Traffic& traffic, coll::
 void add_measurement(Point& point, const coll::Operation& operation, const std::vector<double>& seconds,
                      const std::vector<double>& transfer_seconds);
 
-/// Where the point's transfers were timed alone, they judge the fabric, and `prediction` must be theirs.
-Verdict verdict_on(const Point& point, const Prediction& prediction);
+/// Scales the predicted figures by the usual one of the drifts that were seen beside the point's visits.
+void allow_for(const std::vector<Drift>& drifts, Point& point);
+
+/// Where the point's transfers were timed alone, they judge the fabric, and `prediction` must be theirs. A
+/// point fits if it does so at any of the drifts.
+Verdict verdict_on(const Point& point, const Prediction& prediction, const std::vector<Drift>& drifts);
 
 }  // namespace fabricprobe

@@ -109,7 +109,8 @@ class Sweep {
     Checked rate;
     if (cluster_ != nullptr && allocation_.pool().size() > 1) {
       if (!known)
-        calibration_ = calibrate(*cluster_, allocation_, *hardware_, largest_trial(), rate.findings);
+        calibration_ = calibrate(*cluster_, allocation_, *hardware_,
+                                 trial_like(std::ranges::max(grid_.cells(), {}, &Cell::size)), rate.findings);
       check_rate(adapter_gbs(), expected_rate(request_, allocation_, *hardware_), "", request_, rate);
     }
     if (calibration_) {
@@ -117,7 +118,7 @@ class Sweep {
                         hardware_ != nullptr ? hardware_->hosts() : std::vector<HostInventory>());
       table_.transfers = calibration_->costs.hide_the_fabric();
     }
-    const RunRates rates = rates_of(allocation_, calibration_);
+    const RunRates rates = rates_of(request_, allocation_, grid_, calibration_);
     if (!known) recorder_.keep(rates);
     recorder_.console().show_entry(rates, fmt::format("# rates: {}\n# bandwidths are in GB/s; {} pacing\n",
                                                       rates.description, coll::name(request_.pacing)));
@@ -130,8 +131,7 @@ class Sweep {
     }
   }
 
-  [[nodiscard]] Trial largest_trial() const {
-    const Cell cell = std::ranges::max(grid_.cells(), {}, &Cell::size);
+  [[nodiscard]] Trial trial_like(const Cell& cell) const {
     return {.members = std::vector<WorldRank>(static_cast<std::size_t>(cell.nodes) * allocation_.per_node()),
             .operation = cell.operation,
             .pipelining = request_.pipelining};
@@ -209,8 +209,33 @@ class Sweep {
       }
     }
     const bool worked = !open.empty();
-    while (!open.empty()) std::erase_if(open, [&](Case& next) { return advance(next, cell); });
+    std::vector<Drift> drifts;
+    if (worked) watch_drift(cell, drifts);
+    while (!open.empty()) {
+      for (Case& next : open) {
+        if (next.sampler && !next.sampler->done()) recorder_.keep(next.sampler->visit(*cluster_));
+      }
+      watch_drift(cell, drifts);
+      std::erase_if(open, [&](Case& next) { return record_if_done(next, cell, drifts); });
+    }
     return worked;
+  }
+
+  /// A host's pace changes with its clock and with what else it runs. So where hosts matter, the calibrated
+  /// pair is timed again between the turns, unless the user has said what to expect.
+  void watch_drift(const Cell& cell, std::vector<Drift>& drifts) {
+    constexpr double steady = 1.25;
+    if (cluster_ == nullptr || !table_.transfers || !table_.predicted || !calibration_->pair ||
+        cell.nodes < 2 || request_.network.rates.host_gbs)
+      return;
+    drifts.push_back(measure_drift(*cluster_, allocation_, *calibration_, trial_like(cell)));
+    // One slow reading is noise, but a lasting one could be their cables.
+    if (drifts.size() < 3 || std::ranges::min(drifts, {}, &Drift::transfers).transfers < steady ||
+        !allocation_.spans_cables())
+      return;
+    const std::string gap = fmt::format("why {} and {} became slower than in their calibration",
+                                        calibration_->pair->first, calibration_->pair->second);
+    if (std::ranges::count(unchecked_, gap) == 0) unchecked_.push_back(gap);
   }
 
   [[nodiscard]] Point identify(const Cell& cell, Order order, const std::string& algorithm) const {
@@ -265,14 +290,13 @@ class Sweep {
     return next;
   }
 
-  /// One visit. True once the point is recorded.
-  bool advance(Case& next, const Cell& cell) {
+  bool record_if_done(Case& next, const Cell& cell, const std::vector<Drift>& drifts) {
     if (next.sampler) {
-      if (!next.sampler->done()) recorder_.keep(next.sampler->visit(*cluster_));
       if (!next.sampler->done()) return false;
+      allow_for(drifts, next.point);
       add_measurement(next.point, cell.operation, next.sampler->seconds(), next.sampler->transfer_seconds());
       next.point.verdict = next.prediction && next.point.predicted_us
-                               ? verdict_on(next.point, *next.prediction)
+                               ? verdict_on(next.point, *next.prediction, drifts)
                                : Verdict::no_prediction;
       if (request_.check) report_wrong_data(next.point, *next.sampler);
     }
