@@ -64,7 +64,9 @@ TEST_F(Sweeps, AnExportedScheduleRunsAndIsPredictedLikeItsAlgorithm) {
   const auto points = outcome.records("point");
   ASSERT_EQ(points.size(), 2);
   EXPECT_EQ(points[1]["algo"], "msccl");
-  EXPECT_DOUBLE_EQ(points[0]["predicted_gbs"], points[1]["predicted_gbs"]);
+  // The file has a rank's own block copied in a round of its own.
+  const char* key = points[0].contains("transfers_gbs") ? "predicted_transfers_gbs" : "predicted_gbs";
+  EXPECT_NEAR(points[0][key].get<double>() / points[1][key].get<double>(), 1, 0.02);
   expect_refusal(
       "sed 's/dstoff=\"2\"/dstoff=\"1\"/' shift.xml >bad.xml; mpirun-local 6 alltoall-sweep --schedule "
       "bad.xml",

@@ -38,24 +38,27 @@ void Channel::open() {
 }
 
 void Channel::begin_muster() {
-  adopt({claim_.epoch + 1, rank_}, {});
+  adopt({claim_.epoch + 1, rank_});
 }
 
-void Channel::adopt(const Claim& claim, WorldRank parent) {
+void Channel::adopt(const Claim& claim) {
   claim_ = claim;
-  parent_ = parent;
+  adopted_ = post_->now();
+  parent_ = {};
   serial_ = 0;
   through_.clear();
   heard_.clear();
   command_.reset();
   replies_.clear();
-  if (parent.valid()) heard_[parent] = post_->now();
+  if (is_root()) invite_neighbours();
+}
 
+void Channel::invite_neighbours() {
   std::set<WorldRank> neighbours;
   for (int distance = 1; distance < size(); distance *= 2)
     neighbours.insert(
         {WorldRank(coll::wrap(rank_ + distance, size())), WorldRank(coll::wrap(rank_ - distance, size()))});
-  neighbours.erase(parent);
+  neighbours.erase(parent_);
   for (const WorldRank neighbour : neighbours) send(neighbour, Word::invite);
 }
 
@@ -151,7 +154,7 @@ void Channel::reply(Bytes bytes) {
 /// Replies to a command go in one letter. Those to a muster go as they come, since nobody knows how many
 /// there are.
 void Channel::pass_up() {
-  if (!is_root() && !replies_.empty() && (serial_ == 0 || replies_.size() >= awaited_))
+  if (parent_.valid() && !replies_.empty() && (serial_ == 0 || replies_.size() >= awaited_))
     send(parent_, Word::reply, std::exchange(replies_, {}));
 }
 
@@ -192,16 +195,23 @@ bool Channel::listen() {
 void Channel::hear(WorldRank from, Letter letter) {
   if (lost_[from]) return;
   if (letter.claim.beats(claim_)) {
-    rank_ < letter.claim.root ? adopt({letter.claim.epoch, rank_}, {}) : adopt(letter.claim, from);
-    if (is_root()) send(from, Word::invite);
+    adopt({letter.claim.epoch, std::min(rank_, letter.claim.root)});
+    send(from, is_root() ? Word::invite : Word::knock);
     throw Regroup();
   }
   if (claim_.beats(letter.claim)) {
-    if (letter.word == Word::invite) send(from, Word::invite);
+    if (letter.word == Word::invite && is_in_tree()) send(from, Word::invite);
     return;
   }
 
-  if (letter.word == Word::reply && letter.serial == serial_) {
+  if (letter.word == Word::invite && !is_in_tree()) {
+    send(from, Word::knock);
+  } else if (letter.word == Word::knock && is_in_tree()) {
+    send(from, Word::admit);
+  } else if (letter.word == Word::admit && !is_in_tree()) {
+    heard_.try_emplace(parent_ = from);
+    invite_neighbours();
+  } else if (letter.word == Word::reply && letter.serial == serial_) {
     for (const auto& [descendant, bytes] : letter.parcels) through_[WorldRank(descendant)] = from;
     heard_.try_emplace(from);
     replies_.merge(letter.parcels);
@@ -221,7 +231,9 @@ void Channel::keep_in_touch(Clock::time_point now) {
   }
   const Seconds limit =
       longest_silence_ + (blocking_ ? setup_timeout_ + StallTimer::longest_grace : Seconds());
-  if (std::ranges::none_of(heard_, [&](const auto& own) { return now - own.second > limit; })) return;
+  const bool stranded = claim_.root.valid() && !is_in_tree() && now - adopted_ > longest_silence_;
+  if (!stranded && std::ranges::none_of(heard_, [&](const auto& own) { return now - own.second > limit; }))
+    return;
   begin_muster();
   throw Regroup();
 }

@@ -16,9 +16,10 @@ struct Regroup : std::exception {};
 /// A tree of the ranks that can reach each other, down which commands go and up which replies come.
 ///
 /// A muster builds it from whatever paths work. The lowest rank claims the root and invites those a power of
-/// two away, each of which invites others in turn; any that are then missing are invited by all. Parents and
-/// children keep hearing from each other, and one that does not begins the next muster. No single rank has to
-/// be alive.
+/// two away, each of which invites others in turn; any that are then missing are invited by all. An
+/// invitation may come by a path that works only one way, so a rank knocks at each inviter, and the first to
+/// admit it is its parent. Parents and children keep hearing from each other, and one that does not begins
+/// the next muster. No single rank has to be alive.
 class Channel final : public coll::WaitObserver {
  public:
   using Clock = Post::Clock;
@@ -67,7 +68,9 @@ class Channel final : public coll::WaitObserver {
   /// True if a letter came.
   bool listen();
   void hear(WorldRank from, Letter letter);
-  void adopt(const Claim& claim, WorldRank parent);
+  void adopt(const Claim& claim);
+  void invite_neighbours();
+  [[nodiscard]] bool is_in_tree() const { return is_root() || parent_.valid(); }
   void send(WorldRank to, Letter::Word word, Parcels parcels = {});
   void pass_down(Parcels parcels);
   void pass_up();
@@ -94,6 +97,7 @@ class Channel final : public coll::WaitObserver {
   std::size_t awaited_ = 0;  ///< Replies to the last command, from this rank and those below it.
   Clock::time_point last_listened_;
   Clock::time_point last_beat_;
+  Clock::time_point adopted_;
 };
 
 }  // namespace fabricprobe

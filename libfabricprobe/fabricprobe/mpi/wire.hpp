@@ -29,7 +29,7 @@ struct Claim {
 };
 
 struct Letter {
-  enum class Word : std::uint8_t { invite, seek, command, reply, beat };
+  enum class Word : std::uint8_t { invite, knock, admit, seek, command, reply, beat };
 
   Word word = Word::beat;
   Claim claim;
