@@ -40,7 +40,7 @@ foreach(layer IN LISTS layers)
   set(below fabricprobe_${layer})
 endforeach()
 
-target_link_libraries(fabricprobe_topology PRIVATE yaml-cpp $<$<BOOL:${IBNETDISC_FOUND}>:PkgConfig::IBNETDISC>)
+target_link_libraries(fabricprobe_topology PRIVATE nlohmann_json::nlohmann_json yaml-cpp $<$<BOOL:${IBNETDISC_FOUND}>:PkgConfig::IBNETDISC>)
 target_link_libraries(fabricprobe_inventory PRIVATE pugixml::pugixml $<$<BOOL:${HWLOC_FOUND}>:PkgConfig::HWLOC>)
 target_link_libraries(fabricprobe_journal PRIVATE nlohmann_json::nlohmann_json)
 target_link_libraries(fabricprobe_import PRIVATE nlohmann_json::nlohmann_json)

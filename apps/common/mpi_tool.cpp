@@ -30,6 +30,9 @@ ExitStatus parse_and_launch(const MpiTool& tool, std::span<char*> arguments) {
              "least 60)",
              set_number(setup_timeout, 0.1, 1e7));
   const Options verdict = command_line.options().under("Verdict");
+  verdict.flag("--check-topology",
+               "Find the leaves by timing too, and name the hosts that are not where --topology says",
+               tool.request->check_topology);
   verdict.flag("--strict", "Exit with 1 unless the result is pass, so also if something was not checked",
                tool.request->strict);
   verdict.value(

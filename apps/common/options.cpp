@@ -49,14 +49,18 @@ int run_program(const std::string& name, const std::function<ExitStatus(Console&
 void add_topology_options(const Options& options, NetworkSource& source) {
   const Options fabric = options.under("Fabric");
   fabric.value("--topology", "T",
-               "A file from ibnetdiscover, iblinkinfo or Slurm; live; slurm; or "
+               "A file from ibnetdiscover, iblinkinfo, Slurm, aws, kubectl or lldpctl; a table of hosts and "
+               "leaves; live; slurm; infer, for the MPI tools; or "
                "fattree:leaves=4,hosts=4,uplinks=4,rate=12.5",
                set_text(source.topology));
   fabric.value("--routes", "FILE", "Forwarding tables from dump_fts, ibroute or OpenSM",
                set_text(source.routes));
   fabric.value("--routing", "MODEL",
-               "Without tables, assume modulo (the default), or even-split for adaptive routing and ECMP",
+               "Without tables, assume modulo, even-split for adaptive routing, or ecmp for hashing "
+               "(default: modulo, or ecmp for a cloud, LLDP or a table)",
                set_choice<RoutingModel>(source.routing));
+  fabric.value("--connections", "N", "Between two ranks: how many ecmp hashes, and verbs opens (default: 1)",
+               set_number(source.connections, 1, 128));
   fabric.value("--uplinks", "N",
                "Those of each leaf, for Slurm's topologies (default: measured, else enough not to block)",
                set_number(source.uplinks, 1, 1 << 16));

@@ -12,6 +12,7 @@ namespace fabricprobe::app {
 using Action = std::function<ExitStatus(Console& console)>;
 
 Action topo_command(const Options& options);
+Action infer_command(const Options& options);
 Action route_command(const Options& options);
 Action order_command(const Options& options);
 Action predict_command(const Options& options);

@@ -10,7 +10,7 @@ struct CompareArguments {
   std::string before;
   std::string after;
   nccl::ImportOptions import;
-  Tolerance tolerance;
+  CompareTolerance tolerance;
   std::size_t top = 12;
 };
 

@@ -15,6 +15,8 @@ struct Subcommand {
 constexpr std::array subcommands{
     Subcommand{"topo", "Summarise a topology, or write it as topology.conf or for Graphviz",
                "--topology ibnetdiscover.txt", topo_command},
+    Subcommand{"infer", "Find the leaves and the slow hosts in a table of pair latencies or bandwidths",
+               "pairs.tsv --values latency --out inferred", infer_command},
     Subcommand{"route", "Print the links between two hosts",
                "--topology ibnetdiscover.txt --routes dump_fts.txt c001 c094", route_command},
     Subcommand{"order", "Write a hostfile in the best, or any other, order",

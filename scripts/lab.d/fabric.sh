@@ -65,9 +65,16 @@ END
   echo "$host slots=1" >>"$LAB_HOSTFILE"
 }
 
-# The uplink is the destination's position on its leaf, modulo the number of uplinks.
+# The uplink is the destination's position on its leaf, modulo the number of uplinks, or else a hash of the addresses
+# and ports.
 route_upwards() { # LEAF
-  local leaf position
+  local leaf position spine hops=()
+  if [ -n "$LAB_HASH" ]; then
+    nsenter --net="/run/netns/leaf$1" sh -c 'echo 1 >/proc/sys/net/ipv4/fib_multipath_hash_policy'
+    for ((spine = 0; spine < LAB_UPLINKS; spine++)); do hops+=(nexthop dev "p$((LAB_HOSTS_PER_LEAF + 1 + spine))"); done
+    ip -n "leaf$1" route add 10.1.0.0/16 "${hops[@]}"
+    return
+  fi
   for ((leaf = 0; leaf < LAB_LEAVES; leaf++)); do
     for ((position = 0; leaf != $1 && position < LAB_HOSTS_PER_LEAF; position++)); do
       echo "route add 10.1.$leaf.$((position + 1)) dev p$((LAB_HOSTS_PER_LEAF + 1 + position % LAB_UPLINKS))"

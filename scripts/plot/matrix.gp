@@ -1,9 +1,9 @@
-# The pair matrix of fabric-isolate, as a share of the usual rate. 
+# The pair matrix of fabric-isolate or of infer, as a share of the usual speed.
 
 stats 'matrix.dat' using 0 nooutput
 side = STATS_records - 1
 
-set title 'Throughput between pairs (% of the usual)'
+set title 'Speed between pairs (% of the usual)'
 set xlabel 'Receiver'
 set ylabel 'Sender'
 set size square

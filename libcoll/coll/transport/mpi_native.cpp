@@ -47,13 +47,16 @@ NativeCollective::NativeCollective(MPI_Comm comm, const Operation& operation)
     throw InvalidArgument(fmt::format("MPI cannot count {} elements in an int", operation.count));
   }
   check_mpi(MPI_Comm_size(comm, &ranks_));
-  if (operation.type == Datatype::float16 || operation.type == Datatype::bfloat16) {
-    auto* function = operation.type == Datatype::float16
-                         ? user_function_for<Datatype::float16>(operation.op)
-                         : user_function_for<Datatype::bfloat16>(operation.op);
-    check_mpi(MPI_Op_create(function, /*commute=*/1, &op_));
-    owns_op_ = true;
-  }
+  MPI_User_function* function = nullptr;
+  if (operation.type == Datatype::float16) function = user_function_for<Datatype::float16>(operation.op);
+  if (operation.type == Datatype::bfloat16) function = user_function_for<Datatype::bfloat16>(operation.op);
+#ifdef MPICH
+  // Some releases compare unsigned numbers as signed, and the hosts would be blamed for the wrong result.
+  if (operation.type == Datatype::uint8 && (op_ == MPI_MIN || op_ == MPI_MAX))
+    function = user_function_for<Datatype::uint8>(operation.op);
+#endif
+  owns_op_ = function != nullptr;
+  if (owns_op_) check_mpi(MPI_Op_create(function, /*commute=*/1, &op_));
 }
 
 NativeCollective::~NativeCollective() {

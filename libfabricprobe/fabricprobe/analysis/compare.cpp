@@ -30,7 +30,7 @@ std::string name_of(const Finding& finding) {
   return std::string(finding.cause->name) + (named.empty() ? "" : " " + named);
 }
 
-void compare_faults(const AssessedRuns& before, const AssessedRuns& after, const Tolerance& tolerance,
+void compare_faults(const AssessedRuns& before, const AssessedRuns& after, const CompareTolerance& tolerance,
                     Comparison& result) {
   const std::vector<Finding> old_faults = before.assessment.at(Level::fault);
   std::map<std::string, const Finding*> known;
@@ -130,7 +130,7 @@ std::map<std::string, double> usual_by_rail(const Runs& runs) {
 }
 
 /// fabric-isolate judges hosts by their peers, so it cannot see that all have become slower together.
-void compare_isolations(const Runs& before, const Runs& after, const Tolerance& tolerance,
+void compare_isolations(const Runs& before, const Runs& after, const CompareTolerance& tolerance,
                         Comparison& result) {
   const auto note = [&](Trend trend, const std::string& evidence) {
     if (trend != Trend::slower) return result.remarks.push_back(evidence);
@@ -192,7 +192,7 @@ std::size_t Comparison::count(Trend trend) const {
   return std::ranges::count(points.matches, trend, &Match::trend);
 }
 
-Comparison compare(const AssessedRuns& before, const AssessedRuns& after, const Tolerance& tolerance) {
+Comparison compare(const AssessedRuns& before, const AssessedRuns& after, const CompareTolerance& tolerance) {
   Comparison result{.points = match_points(before.runs, after.runs, tolerance),
                     .differences = setup_differences(before.runs, after.runs)};
   compare_faults(before, after, tolerance, result);

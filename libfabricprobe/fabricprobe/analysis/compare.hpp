@@ -9,7 +9,7 @@
 namespace fabricprobe {
 
 /// How much longer something may take, in percent.
-struct Tolerance {
+struct CompareTolerance {
   double percent = 10;
   /// Further, of the part of its time that is latency, which varies far more from one launch to the next.
   double latency_percent = 50;
@@ -30,7 +30,7 @@ enum class Trend : std::uint8_t {
 };
 
 /// `latency_us` is the part of the time that does not grow with the size.
-Trend judge(const Timing& before, const Timing& after, double latency_us, const Tolerance& tolerance);
+Trend judge(const Timing& before, const Timing& after, double latency_us, const CompareTolerance& tolerance);
 
 struct Match {
   Point point;  ///< The earlier one.
@@ -52,7 +52,7 @@ std::string means_of(const Point& point);
 
 /// Pairs the points that ran the same operation in the same way. Repeats of a point are pooled, and a
 /// measurement is never paired with a prediction.
-Matching match_points(const Runs& before, const Runs& after, const Tolerance& tolerance);
+Matching match_points(const Runs& before, const Runs& after, const CompareTolerance& tolerance);
 
 /// The first thing that keeps all points of one from those of the other, as "nodes: 4, 8 against 16".
 std::string obstacle(const Matching& matching);
@@ -89,6 +89,6 @@ struct Comparison {
 
 /// Holds the figures and the assessment of one against those of the other. Throws InputError if the two have
 /// nothing in common.
-Comparison compare(const AssessedRuns& before, const AssessedRuns& after, const Tolerance& tolerance);
+Comparison compare(const AssessedRuns& before, const AssessedRuns& after, const CompareTolerance& tolerance);
 
 }  // namespace fabricprobe

@@ -119,7 +119,7 @@ bool chose_sizes(const Runs& runs) {
 
 class Matcher {
  public:
-  Matcher(const Tolerance& tolerance, bool scale_largest)
+  Matcher(const CompareTolerance& tolerance, bool scale_largest)
       : tolerance_(tolerance), scale_largest_(scale_largest) {}
 
   void add(Ladder before, Ladder after) {
@@ -170,13 +170,13 @@ class Matcher {
     matching.matches.push_back(std::move(match));
   }
 
-  Tolerance tolerance_;
+  CompareTolerance tolerance_;
   bool scale_largest_;
 };
 
 }  // namespace
 
-Trend judge(const Timing& before, const Timing& after, double latency_us, const Tolerance& tolerance) {
+Trend judge(const Timing& before, const Timing& after, double latency_us, const CompareTolerance& tolerance) {
   const auto exceeds = [&](double us, double base) {
     return us >
            base + ((tolerance.percent * base + tolerance.latency_percent * std::min(latency_us, base)) / 100);
@@ -191,7 +191,7 @@ std::string means_of(const Point& point) {
                      point.path == "staged" ? ", staged" : "");
 }
 
-Matching match_points(const Runs& before, const Runs& after, const Tolerance& tolerance) {
+Matching match_points(const Runs& before, const Runs& after, const CompareTolerance& tolerance) {
   std::vector<Sampled> earlier = sampled_points(before);
   std::vector<Sampled> later = sampled_points(after);
   keep_shared_hosts(earlier, later);

@@ -76,7 +76,7 @@ std::vector<Curve> curves_of(const Run& run) {
           {bytes, *p.time_us, *p.algbw, *p.busbw, p.fabric_gbs().value_or(0),
            halves[0].empty() || halves[1].empty() ? std::nullopt : median_of(halves[1]).time_us,
            p.predicted_fabric_gbs(), p.ran.value_or(""), p.verdict, p.busiest_link.value_or(""),
-           p.transfers_gbs.has_value()});
+           p.transfers_gbs.has_value(), p.predicted_low_gbs.has_value()});
     }
   }
   return curves;

@@ -22,6 +22,7 @@ struct Sample {
   std::optional<Verdict> verdict;
   std::string busiest_link;
   bool transfers_alone = false;
+  bool hashed = false;  ///< Its prediction is only the median of what chance may give.
 
   /// To follow a figure that rests on `node_gbs`.
   [[nodiscard]] const char* caveat() const { return transfers_alone ? " with no copy and no sum" : ""; }

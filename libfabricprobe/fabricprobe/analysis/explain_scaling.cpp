@@ -99,7 +99,10 @@ void explain_ladder(const std::vector<Rung>& ladder, bool imported, Findings& fo
                                  before->sent_gbs < before->sample->node_gbs ? "at least " : "",
                                  100 * (1 - (fall->sent_gbs / before->sent_gbs)), before->series->nodes,
                                  fall->sample->caveat());
-    if (fall->sample->verdict == Verdict::collision) {
+    if (fall->sample->verdict == Verdict::collision && fall->sample->hashed) {
+      made.inferred += "The prediction allows for that: flows between leaves are hashed to the same links.";
+      made.advice = "fabricprobe collisions says what more connections would gain.";
+    } else if (fall->sample->verdict == Verdict::collision) {
       made.links = {fall->sample->busiest_link};
       made.inferred += fmt::format("The routes predict that: flows collide, worst on {}.", made.links[0]);
       made.advice = "fabricprobe collisions says whether another order cures it.";

@@ -48,7 +48,9 @@ void explain_orders(const std::vector<Curve>& curves, Findings& found) {
   const Sample& slow = largest(worst);
   made.level = Level::warning;
   made.advice = "Launch from a hostfile that fabricprobe order writes.";
-  if (slow.verdict == Verdict::collision && !slow.busiest_link.empty()) {
+  if (slow.verdict == Verdict::collision && slow.hashed) {
+    made.inferred = "The prediction allows for that: flows between leaves are hashed to the same links.";
+  } else if (slow.verdict == Verdict::collision && !slow.busiest_link.empty()) {
     made.links = {slow.busiest_link};
     made.inferred = fmt::format("The routes predict that: in {} order flows collide, worst on {}.",
                                 worst->order, slow.busiest_link);
@@ -74,7 +76,8 @@ void explain_prediction(const std::vector<Curve>& curves, Findings& found) {
     predicted.push_back(&series);
     slow += last.verdict == Verdict::slower_than_predicted ? 1 : 0;
     // By the figures, since release 1.0 had no verdict for it.
-    if (last.node_gbs > most_above_prediction * *last.predicted_gbs) fast = &series;
+    const bool by_chance = last.verdict != Verdict::faster_than_predicted && last.hashed;
+    if (last.node_gbs > most_above_prediction * *last.predicted_gbs && !by_chance) fast = &series;
     if (last.verdict == Verdict::collision && !last.busiest_link.empty()) crowded.insert(last.busiest_link);
   }
   if (predicted.empty()) return;
@@ -94,7 +97,7 @@ void explain_prediction(const std::vector<Curve>& curves, Findings& found) {
     made.level = Level::warning;
     made.inferred =
         "The prediction allows for collisions, so the rest is a fault, other traffic, or routes that differ "
-        "from those given.";
+        "from those given. On Ethernet, try --routing ecmp.";
     made.advice = "Run fabric-isolate on the same hosts.";
   } else if (fast != nullptr) {
     made.level = Level::warning;
@@ -102,6 +105,9 @@ void explain_prediction(const std::vector<Curve>& curves, Findings& found) {
                                  fast->nodes, 100 * share(fast));
     made.inferred = "The model does not fit this run, so it does not account for what was measured.";
     made.advice = "Try --pacing lockstep and a larger size, and check the rates and routes that were given.";
+  } else if (!crowded.empty() && largest(worst).hashed) {
+    made.inferred += " That includes flows that are hashed to the same link.";
+    made.advice = "fabricprobe collisions says what more connections would gain.";
   } else if (!crowded.empty()) {
     made.links.assign(crowded.begin(), crowded.end());
     made.inferred += fmt::format(" That includes collisions on {}.", listed(made.links, 4));

@@ -18,10 +18,10 @@ bool is_cleared(const Isolation& seen, Part part) {
 /// Empty if the links are known, or there are none.
 std::string why_no_links(const ProbeMap& map) {
   if (!map.distrusted().empty()) return map.distrusted();
-  if (map.network() == nullptr) return "there is no --topology";
+  if (map.network() == nullptr) return "there is no --topology (--topology infer finds the leaves)";
   if (map.knowledge() == Knowledge::nothing) return "the topology does not show which switch each probe used";
   if (map.has_routes() || map.groups().size() == 1) return "";
-  return map.network()->routing().model() == RoutingModel::even_split
+  return map.network()->routing().spreads()
              ? "a pair has no single route"
              : "the topology does not list them, as a dump from ibnetdiscover does";
 }

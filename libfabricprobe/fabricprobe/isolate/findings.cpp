@@ -212,12 +212,25 @@ class FaultReport {
     return sole_causes(paths);
   }
 
+  /// Flows that are slow with no other running have not been hashed onto one link.
+  void blame_an_uplink(const std::vector<std::string>& leaves) {
+    finding_.cause = fault_.silent() ? Cause("dead-link") : Cause("slow-link");
+    finding_.switches = leaves;
+    finding_.evidence = fmt::format("an uplink of {}: {}, so it is no hash collision",
+                                    fmt::join(leaves, " or "), finding_.evidence);
+    finding_.advice =
+        "Only the switch knows which uplink those pairs were hashed to: read the speed and the error "
+        "counters of each.";
+  }
+
   void advise() {
     const char* with_routes = "run again with --topology from ibnetdiscover and --routes from dump_fts";
     std::string& advice = finding_.advice = finding_.cause->advice;
     if (fault_.parts.empty()) {
       const std::vector<std::string> leaves = common_leaves();
       finding_.evidence += "; their hosts do well with other partners";
+      if (fault_.hidden() && !leaves.empty() && map_.network()->routing().hashes())
+        return blame_an_uplink(leaves);
       advice =
           !fault_.hidden()
               ? "Check that the topology is current, and look for other traffic."

@@ -4,6 +4,7 @@
 #include "fabricprobe/base/hostfile.hpp"
 #include "fabricprobe/base/hostlist.hpp"
 #include "fabricprobe/base/quantities.hpp"
+#include "fabricprobe/isolate/infer.hpp"
 #include "fabricprobe/isolate/results.hpp"
 #include "fabricprobe/job/host_checks.hpp"
 
@@ -40,14 +41,16 @@ void check_rates(const IsolateRequest& request, const Allocation& allocation, co
 }  // namespace
 
 ExitStatus run_isolation(const IsolateRequest& request, Cluster& cluster, Console& console) {
-  const Allocation allocation(request, &cluster, console.notifier());
-  const std::vector<std::string> live = allocation.live_hosts();
-  if (live.empty()) throw FaultError("no rank answers on {}", brief_hostlist(allocation.pool()));
+  Allocation allocation(request, &cluster, console.notifier());
+  if (allocation.live_hosts().empty())
+    throw FaultError("no rank answers on {}", brief_hostlist(allocation.pool()));
+  const std::optional<Inference> inference = time_topology(request, allocation, cluster, console);
   Hardware hardware(request.hardware, /*nccl=*/false, allocation, cluster);
   if (allocation.pool().size() < 2)
     throw InputError("there is only one host, {}, and it takes two to test a link",
                      allocation.pool().front());
-  if (allocation.network() != nullptr) static_cast<void>(allocation.network()->fabric().resolve(live));
+  if (allocation.network() != nullptr)
+    static_cast<void>(allocation.network()->fabric().resolve(allocation.live_hosts()));
   hardware.check_room(2.0 * largest_probe_bytes, "the largest probe");
   Recorder recorder(console, request, allocation,
                     {{"tool", "fabric-isolate"},
@@ -57,6 +60,7 @@ ExitStatus run_isolation(const IsolateRequest& request, Cluster& cluster, Consol
                      {"memory", coll::name(request.hardware.memory)}},
                     /*measured=*/true);
   recorder.keep_cabling(allocation);
+  const Checked inferred = inference ? report_inference(*inference, request, allocation, console) : Checked();
   const HostChecks checks(hardware, recorder);
 
   // Eight turns last two seconds, and so do eight crossings: both see a fault that comes every other second.
@@ -64,6 +68,7 @@ ExitStatus run_isolation(const IsolateRequest& request, Cluster& cluster, Consol
       check_fabric(allocation, cluster, hardware, {.turns = 8, .crossings = 7, .matrix = request.matrix},
                    request.seed, [&](const std::string& status) { console.progress(status); });
   check_rates(request, allocation, hardware, check);
+  check.add(inferred);
   if (check.fastest() != nullptr && check.fastest()->isolation.streams) {
     recorder.keep(probed_by(check, allocation));
     if (request.matrix) {

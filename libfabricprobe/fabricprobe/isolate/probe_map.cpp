@@ -43,7 +43,7 @@ ProbeMap::ProbeMap(const Network* network, std::vector<Nic> nics, coll::Random& 
   switches_ = static_cast<int>(std::ranges::count_if(fabric.nodes(), &Node::is_switch));
   std::ranges::sort(nics_, {}, &Nic::endpoint);  // Endpoints are numbered by leaf and port.
   find_groups();
-  if (fabric.port(LinkId(0)).assumed() || network->routing().model() == RoutingModel::even_split) return;
+  if (fabric.port(LinkId(0)).assumed() || network->routing().spreads()) return;
   knowledge_ = Knowledge::routes;
   try {
     find_crossings(random);

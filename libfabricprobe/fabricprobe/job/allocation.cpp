@@ -37,8 +37,8 @@ int senders_in(coll::Collective collective, const std::string& algorithm, int pe
 }  // namespace
 
 Allocation::Allocation(const JobRequest& request, const Cluster* cluster, const Notify& notify)
-    : pool_(request.pool.read()) {
-  NetworkSource source = request.network;
+    : source_(request.network), pool_(request.pool.read()) {
+  NetworkSource source = source_;
   if (cluster != nullptr) {
     rank_map_.emplace(cluster->ranks());
     taken_over_ = cluster->takeover().has_value();
@@ -46,7 +46,10 @@ Allocation::Allocation(const JobRequest& request, const Cluster* cluster, const 
     source.slurm_addresses = rank_map_->slurm_addresses();
     if (source.topology.empty() && !source.slurm_addresses.empty()) source.topology = "slurm";
   }
-  if (!source.topology.empty() || !source.routes.empty())
+  const bool to_infer = cluster != nullptr && source.topology == inferred_topology;
+  if (to_infer && !source.routes.empty())
+    throw InputError("--routes needs the topology that they belong to, not --topology infer");
+  if (!to_infer && (!source.topology.empty() || !source.routes.empty()))
     network_ = cluster != nullptr && cluster->director() != 0 ? load_without_rank_0(source, notify)
                                                               : load_network(source, notify);
 

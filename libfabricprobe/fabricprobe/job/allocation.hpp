@@ -28,6 +28,12 @@ class Allocation {
   /// Whether the pool is all of the topology only because nothing narrower was said.
   [[nodiscard]] bool pool_is_whole_fabric() const { return whole_fabric_; }
   [[nodiscard]] int per_node() const { return per_node_; }
+  /// Between two ranks.
+  [[nodiscard]] int connections() const { return source_.connections; }
+  /// Takes the topology that was inferred, as the text of a topology.conf.
+  void adopt(const Source& inferred, const Notify& notify) {
+    network_ = load_network(source_, inferred, notify);
+  }
   /// Null with no topology.
   [[nodiscard]] const Network* network() const { return network_ ? &*network_ : nullptr; }
   /// Throws InputError with no topology.
@@ -70,6 +76,7 @@ class Allocation {
   void assign_endpoints(const std::string& host, const Calibration& calibration,
                         const HostInventory* inventory);
 
+  NetworkSource source_;
   std::optional<RankMap> rank_map_;
   std::optional<std::string> crowding_;
   std::optional<Network> network_;

@@ -89,20 +89,21 @@ class Calibrator {
     constexpr std::size_t most_leaves = 3;
     std::ranges::stable_sort(leaves, std::greater(), &std::vector<std::string>::size);
     leaves.resize(std::min(leaves.size(), most_leaves));
-    int most = 1;
-    for (std::size_t leaf = 0; leaf < leaves.size(); ++leaf) {
-      const std::vector<std::string>& others = leaves[(leaf + 1) % leaves.size()];
-      std::vector<HostPair> flows;
-      for (std::size_t i = 0; i < std::min(leaves[leaf].size(), others.size()); ++i)
-        flows.emplace_back(leaves[leaf][i], others[i]);
-      const std::vector<double> each = rates(flows, stream);
-      // The flows of one link finish apart, and the last has had it to itself for a while, so the sum reads
-      // high.
-      const auto count =
-          static_cast<int>(std::floor((std::reduce(each.begin(), each.end()) / node_gbs) + 0.25));
-      most = std::max(most, count);
+    const bool hashed = allocation_.network()->routing().hashes();
+    const std::size_t flows = leaves[1].size();
+    std::vector<double> carried;
+    for (std::size_t turn = 0; turn < leaves.size() * (hashed ? 4 : 1); ++turn) {
+      const std::vector<std::string>& senders = leaves[turn % leaves.size()];
+      const std::vector<std::string>& receivers = leaves[(turn + 1) % leaves.size()];
+      std::vector<HostPair> pairs;
+      for (std::size_t i = 0; i < std::min(senders.size(), receivers.size()); ++i)
+        pairs.emplace_back(senders[i], receivers[(i + (turn / leaves.size())) % receivers.size()]);
+      if (pairs.size() < flows) continue;
+      const std::vector<double> each = rates(pairs, stream);
+      carried.push_back(std::reduce(each.begin(), each.end()) / node_gbs);
     }
-    return most < std::ssize(leaves[1]) ? std::optional(most) : std::nullopt;
+    const double mean = std::reduce(carried.begin(), carried.end()) / static_cast<double>(carried.size());
+    return count_uplinks(hashed ? mean : std::ranges::max(carried), static_cast<int>(flows), hashed);
   }
 
  private:
@@ -124,6 +125,19 @@ class Calibrator {
 };
 
 }  // namespace
+
+std::optional<int> count_uplinks(double carried, int flows, bool hashed) {
+  // Hashing leaves some uplinks with no flow.
+  const auto expected = [&](double uplinks) {
+    return hashed ? uplinks * (1 - std::pow(1 - (1 / uplinks), flows)) : uplinks;
+  };
+  // The flows of one link finish apart, and the last has had it to itself for a while, so their sum reads
+  // high.
+  for (int uplinks = 1; uplinks < flows; ++uplinks) {
+    if (carried < expected(uplinks + 0.75)) return uplinks;
+  }
+  return std::nullopt;
+}
 
 Stream stream_for(double gbs, double seconds, std::size_t most_bytes) {
   constexpr double least_messages = 8;

@@ -14,6 +14,10 @@ inline constexpr std::size_t largest_calibration_bytes = 32U << 20U;
 Calibration calibrate(Cluster& cluster, const Allocation& allocation, const Hardware& hardware,
                       const Trial& typical, std::vector<Finding>& findings);
 
+/// The uplinks of a leaf whose `flows` got so many hosts' rates between them, which must be the mean of
+/// several draws if they were hashed. Empty if they may be as many as the flows.
+std::optional<int> count_uplinks(double carried, int flows, bool hashed);
+
 /// The messages that one pair sends in a probe.
 struct Stream {
   std::size_t bytes = 0;

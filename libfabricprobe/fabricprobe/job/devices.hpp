@@ -92,13 +92,16 @@ struct DevicePlan {
 
   std::vector<Choice> choices;  ///< By world rank.
   ConnectionSettings connections;
+  int queue_pairs = 1;  ///< Between two ranks.
   bool nccl = false;
   bool direct = false;      ///< The transport takes the GPUs' memory as it is.
   bool mpi_direct = false;  ///< So do the MPI library's own collectives.
 
-  /// MPI has no 16-bit floats and no average, and what stands in for them runs on the processor.
+  /// MPI has no 16-bit floats and no average, MPICH may misjudge unsigned bytes, and what stands in for them
+  /// runs on the processor.
   [[nodiscard]] bool mpi_takes_gpu_memory(const coll::Operation& operation) const {
-    const bool supplied = operation.op == coll::ReduceOp::avg || size_of(operation.type) == 2;
+    const bool supplied = operation.op == coll::ReduceOp::avg || size_of(operation.type) == 2 ||
+                          operation.type == coll::Datatype::uint8;
     return mpi_direct && (!coll::traits(operation.collective).reduces || !supplied);
   }
 };

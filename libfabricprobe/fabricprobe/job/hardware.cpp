@@ -54,7 +54,8 @@ Hardware::Hardware(HardwareRequest request, bool nccl, const Allocation& allocat
       allocation_(&allocation),
       cluster_(&cluster),
       names_(allocation.live_hosts()),
-      device_plan_{std::vector<DevicePlan::Choice>(cluster.ranks().size()), request_.connections, nccl} {
+      device_plan_{std::vector<DevicePlan::Choice>(cluster.ranks().size()), request_.connections,
+                   allocation.connections(), nccl} {
   check_consistent(request_, nccl);
   for (const SurveyAnswer& answer : cluster.survey({Survey::Topic::inventory, first_ranks()})) {
     HostInventory& host = hosts_.emplace_back(answer.inventory);
@@ -193,6 +194,7 @@ void Hardware::drop_idle_rails() {
 bool Hardware::switch_to(const std::vector<Attachment>& rail) {
   DevicePlan plan = device_plan_;
   plan.connections.paths = plan.connections.paths.value_or(Paths::fixed);
+  plan.queue_pairs = 1;
   bool beside = true;
   for (const Attachment& own : rail) {
     DevicePlan::Choice& choice = plan.choices[own.rank];

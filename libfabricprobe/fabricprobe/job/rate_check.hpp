@@ -12,6 +12,11 @@ namespace fabricprobe {
 struct Checked {
   std::vector<Finding> findings;
   std::vector<std::string> unchecked;
+
+  void add(const Checked& more) {
+    findings.insert(findings.end(), more.findings.begin(), more.findings.end());
+    unchecked.insert(unchecked.end(), more.unchecked.begin(), more.unchecked.end());
+  }
 };
 
 /// What one adapter should carry: as stated, or else the least of what its cable, its port and its PCIe link

@@ -18,6 +18,7 @@ struct JobRequest {
   std::optional<int> per_node;
   std::uint64_t seed = 1;
   std::string out;
+  bool check_topology = false;  ///< Against timings.
   bool resume = false;
   bool strict = false;              ///< A result that is incomplete exits as one that has failed.
   std::optional<double> threshold;  ///< The least share of an adapter's rate that passes, in percent.

@@ -73,6 +73,10 @@ inline constexpr auto causes = [] {
        "Unless that is meant, bring them into line: a collective runs at the pace of its slowest host."},
       {"port-errors", fault, counters, keep,
        "Clear the counters with ibqueryerrors -k; if they rise again, reseat or replace the cable."},
+      {"misplaced-host", fault, probes, keep,
+       "Correct the file or the cabling. --topology infer --out DIR writes what the timings show."},
+      {"doubtful-topology", warning, probes, keep,
+       "The timings are not plain enough to be sure. Run it again when the fabric is quiet."},
       {"busy-host", warning, inventory, keep,
        "No cable has a part in that. Look for another process on that core, or a limit on the job's "
        "processor time."},

@@ -83,6 +83,9 @@ struct Point {
   std::optional<double> predicted_transfers_gbs;
   /// The factor in the predicted times, if the calibrated pair ran at another pace beside this point.
   std::optional<double> drift;
+  /// Where connections are hashed, eight draws in ten lie between these.
+  std::optional<double> predicted_low_gbs;
+  std::optional<double> predicted_high_gbs;
   std::optional<double> lockstep_gbs;
   std::optional<double> bound_gbs;
   std::optional<std::string> busiest_link;

@@ -29,7 +29,8 @@ void keys(auto& io, Is<Point> auto& r) {
   KEYS(ALWAYS, collective, algo, order, nodes, ranks, size, bytes, type, op, in_place, pacing, ran, transport,
        memory, path, time_us, time_min_us, time_max_us, samples, algbw, busbw, node_gbs, wrong, predicted_us,
        predicted_gbs, lockstep_gbs, bound_gbs, busiest_link, busiest_flows, routing, sampled, verdict);
-  KEYS(IF_SET, transfers_us, transfers_gbs, predicted_transfers_gbs, drift, root, deviation);
+  KEYS(IF_SET, transfers_us, transfers_gbs, predicted_transfers_gbs, predicted_low_gbs, predicted_high_gbs,
+       drift, root, deviation);
 }
 
 template <typename Io>

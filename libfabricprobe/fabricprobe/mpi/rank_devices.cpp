@@ -11,6 +11,7 @@
 #include "coll/cuda/cuda.hpp"
 #include "coll/cuda/nccl.hpp"
 #include "coll/transport/staged.hpp"
+#include "coll/transport/striped.hpp"
 #include "coll/verbs/verbs.hpp"
 #include "fabricprobe/base/process.hpp"
 #include "fabricprobe/inventory/counters.hpp"
@@ -74,7 +75,9 @@ struct RankDevices::Assembly {
     const DevicePlan::Choice& choice = device_plan.choices.at(mpi.self());
     const ConnectionSettings& settings = device_plan.connections;
     if (!choice.adapter.empty()) {
-      verbs = coll::open_verbs(mpi, {.device = choice.adapter,
+      std::vector<std::unique_ptr<coll::Transport>> wires(device_plan.queue_pairs);
+      for (auto& own : wires) {
+        own = coll::open_verbs(mpi, {.device = choice.adapter,
                                      .port = choice.port,
                                      .gid_index = settings.gid_index,
                                      .service_level = settings.service_level,
@@ -82,6 +85,8 @@ struct RankDevices::Assembly {
                                      .timeout = patience.timeout,
                                      .pkey = settings.pkey,
                                      .adaptive = settings.paths != Paths::fixed});
+      }
+      verbs = coll::stripe(std::move(wires));
     }
     coll::Transport& wire = verbs ? *verbs : mpi;
     if (choice.gpu) {
@@ -126,7 +131,8 @@ DeviceStatus RankDevices::open_devices(const DevicePlan& device_plan) {
   try {
     assembly_ = std::make_unique<Assembly>(device_plan, mpi_, patience_);
     if (assembly_->verbs) {
-      status.lockable_bytes = lockable_bytes();
+      // Each connection locks the buffers anew.
+      if (const auto bytes = lockable_bytes()) status.lockable_bytes = *bytes / device_plan.queue_pairs;
       status.most_connections = assembly_->verbs->most_connections();
     }
     if (const auto& gpu = assembly_->gpu) {

@@ -67,7 +67,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CounterSnapshot, host, ports)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SurveyAnswer, inventory, counters, gpus, refusal, bytes_sent, work)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ConnectionSettings, gid_index, service_level, traffic_class, pkey, paths)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DevicePlan::Choice, adapter, port, gpu)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DevicePlan, choices, connections, nccl, direct, mpi_direct)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DevicePlan, choices, connections, queue_pairs, nccl, direct, mpi_direct)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DeviceStatus, refusal, wire_reaches_gpu, mpi_reaches_gpu, gpu_bytes,
                                    lockable_bytes, most_connections, nccl_version)
 

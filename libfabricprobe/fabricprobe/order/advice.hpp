@@ -20,6 +20,11 @@ struct Throughput {
 Throughput throughput_of(const Network& network, const Placement& placement, coll::Collective collective,
                          coll::Pacing pacing, const std::string& algorithm = "");
 
+/// Where connections are hashed: what chance makes of a placement, and what more connections would gain.
+/// Empty otherwise, or if nothing is lost.
+std::string describe_hashing(const Network& network, const Placement& placement, coll::Collective collective,
+                             coll::Pacing pacing, const std::string& algorithm = "");
+
 /// Whether another order of the same hosts would do better.
 struct Cure {
   Throughput now;

@@ -17,7 +17,7 @@ Pool::Pool(const Network& network, const std::vector<HostId>& hosts, int per_nod
     : network_(&network),
       per_node_(per_node),
       hosts_(switch_sorted(network.fabric(), hosts)),
-      by_leaf_(network.routing().model() == RoutingModel::even_split) {
+      by_leaf_(network.routing().spreads()) {
   const Fabric& fabric = network.fabric();
   NodeId last_leaf;
   for (const Member member : ids<Member>(hosts_)) {

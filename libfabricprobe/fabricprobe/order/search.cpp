@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <ranges>
 #include <set>
 
 #include "coll/algorithms/catalog.hpp"
@@ -117,7 +118,35 @@ class Search {
   std::vector<int> shifts_;
 };
 
-/// Of equals, the earliest wins.
+/// What a ring or a shift puts on the links between switches, on average.
+double bytes_across(const Traffic& traffic) {
+  double bytes = 0;
+  Flows flows;
+  for (const int round : sample_rounds(traffic.rounds(), 32, 1)) {
+    flows.clear();
+    traffic.append(round, flows);
+    for (const Flow& flow : flows.flows) {
+      for (const Hop& hop : flows.route(flow))
+        bytes += traffic.network().fabric().joins_switches(hop.link) ? flow.bytes * hop.share : 0;
+    }
+  }
+  return bytes;
+}
+
+/// The fullest leaves, in their order.
+std::vector<HostId> on_fewest_leaves(const Network& network, const std::vector<HostId>& hosts,
+                                     const OrderRequest& request) {
+  const Pool pool(network, hosts, request.per_node);
+  std::vector<Lineup> leaves = pool.leaves();
+  std::ranges::stable_sort(leaves, std::greater(), &Lineup::size);
+  std::vector<HostId> chosen;
+  for (const Member member : leaves | std::views::join | std::views::take(request.nodes))
+    chosen.push_back(pool.host(member));
+  return switch_sorted(network.fabric(), chosen);
+}
+
+/// Of equals, the earliest wins. Where connections are hashed, no order avoids a collision but by chance, so
+/// what counts is how much crosses leaves.
 std::vector<HostId> choose(const Network& network, const std::vector<std::vector<HostId>>& candidates,
                            const OrderRequest& request) {
   const int ranks = request.nodes * request.per_node;
@@ -131,11 +160,12 @@ std::vector<HostId> choose(const Network& network, const std::vector<std::vector
   for (auto candidate = candidates.begin(); candidate != candidates.end(); ++candidate) {
     if (std::find(candidates.begin(), candidate, *candidate) != candidate) continue;
     const Placement placement{*candidate, request.per_node};
-    const double seconds =
-        predict(Traffic(network, placement, *schedule, operation), {request.pacing}).seconds;
-    if (candidate == candidates.begin() || sign * (record - seconds) > 1e-6 * record) {
+    const Traffic traffic(network, placement, *schedule, operation);
+    const double cost =
+        network.routing().hashes() ? bytes_across(traffic) : predict(traffic, {request.pacing}).seconds;
+    if (candidate == candidates.begin() || sign * (record - cost) > 1e-6 * record) {
       winner = candidate;
-      record = seconds;
+      record = cost;
     }
   }
   return *winner;
@@ -152,6 +182,11 @@ std::vector<HostId> search_order(const Network& network, const std::vector<HostI
                                               hosts};
   for (auto& candidate : candidates) candidate.resize(request.nodes);
   if (request.nodes == 1) return candidates.front();
+
+  if (best && network.routing().hashes()) {
+    candidates.push_back(on_fewest_leaves(network, hosts, request));
+    return choose(network, candidates, request);
+  }
 
   Search search(network, hosts, request);
   for (const Lineup& lineup : best ? search.best_candidates() : search.worst_candidates()) {

@@ -24,7 +24,7 @@ std::vector<double> pairs_on_links(const Network& network, const Placement& plac
     const auto own = placement.endpoints(network, rank);
     return own[stripe % own.size()];
   };
-  const bool by_leaf = network.routing().model() == RoutingModel::even_split;
+  const bool by_leaf = network.routing().spreads();
   std::vector<double> pairs(fabric.links().size());
   Route route;
   const auto add_between_switches = [&](EndpointId from, EndpointId to, double count) {

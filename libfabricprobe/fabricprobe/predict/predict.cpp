@@ -84,9 +84,7 @@ void predict_free(const Traffic& traffic, const RoundSums& whole, double max_tra
       sampled_work > 0 ? simulated.mean_finish * (whole.flow_seconds / sampled_work - 1) : whole.seconds;
 }
 
-}  // namespace
-
-Prediction predict(const Traffic& traffic, const PredictOptions& options) {
+Prediction predict_one(const Traffic& traffic, const PredictOptions& options) {
   const std::vector<int> rounds = lockstep_rounds(traffic);
   RoundSums whole = sum_rounds(traffic, rounds);
   for (double* sum : {&whole.seconds, &whole.unhindered_seconds, &whole.flow_seconds, &whole.flows}) {
@@ -107,6 +105,27 @@ Prediction predict(const Traffic& traffic, const PredictOptions& options) {
       .sampled = std::ssize(rounds) < traffic.rounds()};
   if (!lockstep) predict_free(traffic, whole, options.max_exact_transfers, prediction);
   return prediction;
+}
+
+}  // namespace
+
+Prediction predict(const Traffic& traffic, const PredictOptions& options) {
+  if (!traffic.network().routing().hashes()) return predict_one(traffic, options);
+  // The more flows a schedule has, the less its draws differ.
+  constexpr double all_transfers = 100'000;
+  const int connections = options.connections.value_or(traffic.network().connections());
+  const int half = static_cast<int>(
+      std::clamp(all_transfers / (1 + traffic.drawn(0, connections).weight()) / 2, 1.0, 50.0));
+  std::vector<Prediction> draws;
+  for (int draw = 0; draw <= 2 * half; ++draw)
+    draws.push_back(predict_one(traffic.drawn(draw, connections), options));
+  std::ranges::sort(draws, {}, &Prediction::seconds);
+
+  // Which link is busiest in one draw is chance.
+  Prediction usual = draws[half];
+  usual.busiest_link = sum_rounds(traffic, sample_rounds(traffic.rounds(), 16, 1)).busiest_link;
+  for (const Prediction& draw : draws) usual.draws.push_back(draw.seconds);
+  return usual;
 }
 
 }  // namespace fabricprobe

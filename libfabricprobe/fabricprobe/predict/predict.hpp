@@ -11,6 +11,7 @@ struct PredictOptions {
   coll::Pacing pacing = coll::Pacing::free;
   /// Free pacing simulates a sample of the rounds of a larger schedule. A shift has this many at 256 ranks.
   double max_exact_transfers = 65'536;
+  std::optional<int> connections;  ///< Of each pair, in place of the network's.
 };
 
 struct Prediction {
@@ -23,6 +24,8 @@ struct Prediction {
   LinkId busiest_link;
   int busiest_flows = 0;  ///< The most flows that share it in one round.
   bool sampled = false;
+  /// Where connections are hashed, `seconds` is the median over draws, and these are all of them in order.
+  std::vector<double> draws;
 };
 
 /// How long one run of a schedule takes.

@@ -24,6 +24,13 @@ Traffic::Traffic(const Network& network, const Placement& placement, const coll:
   for (Rank rank(0); rank < ranks(); ++rank) endpoints_.push_back(placement.endpoints(network, rank));
 }
 
+Traffic Traffic::drawn(std::uint64_t draw, int connections) const {
+  Traffic one = *this;
+  one.draw_ = draw;
+  one.connections_ = connections;
+  return one;
+}
+
 void Traffic::append(int round, Flows& flows) const {
   const std::size_t before = flows.hops.size();
   for (Rank rank(0); rank < ranks(); ++rank) {
@@ -57,11 +64,18 @@ void Traffic::append_flow(Flow flow, Flows& flows) const {
   }
   const std::span<const EndpointId> from = endpoints_[flow.from];
   const std::span<const EndpointId> to = endpoints_[flow.to];
-  const std::size_t stripes = std::max(from.size(), to.size());
+  const std::size_t stripes = std::max(from.size(), to.size()) * std::max(1, connections_);
   flow.delay = network_->delay_seconds(flow.bytes);
   flow.bytes /= static_cast<double>(stripes);
   for (std::size_t i = 0; i < stripes; ++i) {
-    network_->routing().trace(from[i % from.size()], to[i % to.size()], route_);
+    const EndpointId source = from[i % from.size()];
+    const EndpointId target = to[i % to.size()];
+    if (connections_ == 0) {
+      network_->routing().trace(source, target, route_);
+    } else {
+      network_->routing().trace_connection(
+          source, target, coll::mix(coll::mix(coll::mix(draw_, flow.from), flow.to), i), route_);
+    }
     flows.add(flow, route_);
   }
 }

@@ -69,6 +69,10 @@ class Traffic {
   [[nodiscard]] int rounds() const { return schedule_->shape().rounds; }
   [[nodiscard]] bool needs_lockstep() const { return schedule_->shape().needs_lockstep; }
 
+  /// Where connections are hashed, the traffic of one draw, with so many for each pair. Without a draw, each
+  /// flow is spread as it is on average.
+  [[nodiscard]] Traffic drawn(std::uint64_t draw, int connections) const;
+
   /// Appends a round's flows. Throws FaultError for a broken route, and InputError past the limit above.
   void append(int round, Flows& flows) const;
 
@@ -86,6 +90,8 @@ class Traffic {
   coll::Operation operation_;
   coll::ChunkLayout layout_;
   std::vector<std::span<const EndpointId>> endpoints_;
+  std::uint64_t draw_ = 0;
+  int connections_ = 0;  ///< Zero with no draw.
   mutable coll::Round steps_;
   mutable Route route_;
 };

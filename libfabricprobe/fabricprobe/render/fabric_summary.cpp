@@ -5,7 +5,9 @@
 #include <set>
 
 #include "fabricprobe/base/hostlist.hpp"
+#include "fabricprobe/base/quantities.hpp"
 #include "fabricprobe/base/strings.hpp"
+#include "fabricprobe/topology/load.hpp"
 
 namespace fabricprobe {
 namespace {
@@ -124,6 +126,48 @@ FabricSummary summarise(const Network& network, const std::vector<HostId>& only)
            {"routing", network.routing().label()},
            {"leaves", leaf_records}},
           text + fmt::format("routes    {}\n", network.routing().label()) + describe_leaves(leaves)};
+}
+
+FabricSummary summarise(const Inference& inference, const Notify& notify) {
+  const Grouping& found = inference.grouping;
+  const std::string rounds = inference.rounds > 0 ? " in " + counted(inference.rounds, "round") : "";
+  std::string text =
+      found.has_structure()
+          ? fmt::format(
+                "# inferred from {}{}: {}, with {} certainty; a pair takes {} times as long between two as "
+                "within one\n",
+                inference.method, rounds, counted(found.groups.size(), "group"), inference.certainty(),
+                format_figure(found.contrast))
+          : fmt::format("# no structure shows{}: these hosts are on one switch, or {} to tell\n", rounds,
+                        inference.hosts.size() < 6 ? "too few" : "their switches make too little difference");
+  std::map<std::string, double> uplink_gbs;
+  for (std::size_t leaf = 0; leaf < found.groups.size(); ++leaf) {
+    const std::string name = fmt::format("leaf{}", leaf);
+    text += fmt::format("#   {}: {}", name, fold_hostlist(inference.names_of(found.groups[leaf])));
+    if (leaf < inference.uplink_gbs.size())
+      text += fmt::format(", whose uplinks carried {} GB/s",
+                          format_figure(uplink_gbs[name] = inference.uplink_gbs[leaf]));
+    text += "\n";
+  }
+  for (std::size_t pod = 0; pod < found.above.size(); ++pod)
+    text += fmt::format("#   pod{}: leaf{}\n", pod, fmt::join(found.above[pod], ", leaf"));
+  const std::vector<std::string> unplaced = inference.names_of(found.unplaced);
+  if (!unplaced.empty())
+    text += fmt::format("#   not placed, as alone on a switch or too slow to tell: {}\n",
+                        fold_hostlist(unplaced));
+
+  const Source conf = inference.topology_conf();
+  Record record = summarise(load_network({}, conf, notify)).record;
+  record.update({{"structure", found.has_structure()},
+                 {"certainty", inference.certainty()},
+                 {"method", inference.method},
+                 {"contrast", found.contrast},
+                 {"rounds", inference.rounds},
+                 {"pods", found.above},
+                 {"unplaced", unplaced},
+                 {"uplink_gbs", uplink_gbs},
+                 {"text", conf.text}});
+  return {record, text};
 }
 
 }  // namespace fabricprobe

@@ -199,7 +199,8 @@ void draw_plots(const fs::path& folder, const Notify& notify) {
   if (!drawn) return notify(fmt::format("tables are in {}, but {} is missing", where, program.string()));
   if (!drawn->succeeded)
     throw RunError("tables are in {}, but {} failed: {}", where, program.string(), trim(drawn->output));
-  notify(fmt::format("the journal, tables and plots are in {}", where));
+  notify(fmt::format("the {}tables and plots are in {}",
+                     fs::exists(folder / "journal.jsonl") ? "journal, " : "", where));
 }
 
 }  // namespace fabricprobe

@@ -5,6 +5,7 @@
 
 #include "fabricprobe/analysis/assess.hpp"
 #include "fabricprobe/analysis/compare.hpp"
+#include "fabricprobe/analysis/inference.hpp"
 #include "fabricprobe/journal/host.hpp"
 #include "fabricprobe/journal/record.hpp"
 #include "fabricprobe/render/console.hpp"
@@ -33,5 +34,7 @@ struct FabricSummary {
 
 /// If `only` names hosts, the leaves list just those.
 FabricSummary summarise(const Network& network, const std::vector<HostId>& only = {});
+/// Likewise, with how it was found and how sure that is. Its text is comments.
+FabricSummary summarise(const Inference& inference, const Notify& notify);
 
 }  // namespace fabricprobe

@@ -70,6 +70,7 @@ Record sweep_config(const SweepRequest& request, const Allocation& allocation, c
           {"routes", allocation.network() != nullptr ? routes_fingerprint(allocation) : "none"},
           {"cable_rates",
            allocation.network() != nullptr ? rates_fingerprint(allocation.network()->fabric()) : "none"},
+          {"connections", request.network.connections},
           {"host_rate", request.network.rates.host_gbs},
           {"link_rate", request.network.rates.link_gbs},
           {"latency", request.network.rates.latency_us},

@@ -99,8 +99,8 @@ void Grid::choose_orders(const Notify& notify) {
     if (skipped.empty()) return;
     std::erase_if(orders_, needs_topology);
     const char* remedy =
-        "--topology FILE (from ibnetdiscover, iblinkinfo or topology.conf), --topology slurm or --topology "
-        "live";
+        "--topology infer, which finds it by timing, or --topology FILE (from ibnetdiscover, Slurm or a "
+        "cloud)";
     if (orders_.empty()) throw InputError("--order {} needs a topology: add {}", listed(skipped), remedy);
     return notify(fmt::format("no topology, so no {} and no predictions. To get them, add {}",
                               listed(skipped), remedy));

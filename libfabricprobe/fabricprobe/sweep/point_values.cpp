@@ -18,6 +18,10 @@ Prediction add_prediction(Point& point, const Traffic& traffic, coll::Pacing pac
   const double bytes = volume_of(traffic.operation(), point.nodes, point.ranks / point.nodes).node;
   point.predicted_us = prediction.seconds * 1e6;
   point.predicted_gbs = gbs(bytes, prediction.seconds);
+  if (!prediction.draws.empty()) {
+    point.predicted_low_gbs = gbs(bytes, quantile(prediction.draws, 0.9));
+    point.predicted_high_gbs = gbs(bytes, quantile(prediction.draws, 0.1));
+  }
   point.lockstep_gbs = gbs(bytes, prediction.lockstep_seconds);
   point.bound_gbs = gbs(bytes, busiest_link_bound(network, traffic.placement(), traffic.operation()).seconds);
   point.busiest_link = network.fabric().name(prediction.busiest_link);
@@ -64,6 +68,8 @@ void allow_for(const std::vector<Drift>& drifts, Point& point) {
   *point.predicted_us *= whole;
   for (const auto& [figure, factor] : {std::pair{&point.predicted_gbs, whole},
                                        {&point.lockstep_gbs, whole},
+                                       {&point.predicted_low_gbs, whole},
+                                       {&point.predicted_high_gbs, whole},
                                        {&point.predicted_transfers_gbs, transfers}}) {
     if (*figure) **figure /= factor;
   }
@@ -83,12 +89,12 @@ Verdict verdict_on(const Point& point, const Prediction& prediction, const std::
   for (const Drift& drift : drifts)
     std::tie(slowest, fastest) =
         std::pair(std::max(slowest, drift.transfers), std::min(fastest, drift.transfers));
-  if (measured > slowest * ((wire_allowance * prediction.seconds) + software))
-    return Verdict::slower_than_predicted;
-  const double on_the_wire = prediction.seconds - prediction.latency_seconds;
+  const double longest = prediction.draws.empty() ? prediction.seconds : prediction.draws.back();
+  const double shortest = prediction.draws.empty() ? prediction.seconds : prediction.draws.front();
+  if (measured > slowest * ((wire_allowance * longest) + software)) return Verdict::slower_than_predicted;
+  const double on_the_wire = shortest - prediction.latency_seconds;
   if (measured * most_above_prediction < fastest * on_the_wire) return Verdict::faster_than_predicted;
-  if (std::min(prediction.seconds, measured) > noticeable * prediction.unhindered_seconds)
-    return Verdict::collision;
+  if (std::min(longest, measured) > noticeable * prediction.unhindered_seconds) return Verdict::collision;
   return whole > (most_host_share * measured) + software ? Verdict::host_bound : Verdict::fine;
 }
 

@@ -23,7 +23,7 @@ void add_measurement(Point& point, const coll::Operation& operation, const std::
 void allow_for(const std::vector<Drift>& drifts, Point& point);
 
 /// Where the point's transfers were timed alone, they judge the fabric, and `prediction` must be theirs. A
-/// point fits if it does so at any of the drifts.
+/// point fits if it does so at any of the drifts, and in any draw of the hashes.
 Verdict verdict_on(const Point& point, const Prediction& prediction, const std::vector<Drift>& drifts);
 
 }  // namespace fabricprobe

@@ -102,8 +102,7 @@ void examine_slow_flows(const TimedFlows& timed, const Allocation& allocation, c
   }
   if (slow.empty()) return;
   const Network* network = allocation.network();
-  if (const auto placement = allocation.place(*timed.hosts);
-      placement && network->routing().model() != RoutingModel::even_split)
+  if (const auto placement = allocation.place(*timed.hosts); placement && !network->routing().spreads())
     add_routes(slow, {*network, *placement, *timed.schedule, timed.trial->operation}, worst_round);
 
   // Flows that finish first have had their link to themselves for a while, so those on the worst flow's link

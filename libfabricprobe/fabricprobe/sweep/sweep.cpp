@@ -7,8 +7,10 @@
 #include "coll/names.hpp"
 #include "fabricprobe/analysis/conclusions.hpp"
 #include "fabricprobe/isolate/hang.hpp"
+#include "fabricprobe/isolate/infer.hpp"
 #include "fabricprobe/isolate/results.hpp"
 #include "fabricprobe/job/host_checks.hpp"
+#include "fabricprobe/order/advice.hpp"
 #include "fabricprobe/render/point_table.hpp"
 #include "fabricprobe/sweep/grid.hpp"
 #include "fabricprobe/sweep/point_values.hpp"
@@ -71,7 +73,8 @@ class Sweep {
                .algorithm_width = std::ranges::max(grid.algorithms().names(), {}, &std::string::size).size()},
         calibration_(std::move(calibration)) {}
 
-  ExitStatus run() {
+  ExitStatus run(const std::optional<Inference>& inference = {}) {
+    if (inference) take(report_inference(*inference, request_, allocation_, recorder_.console()));
     std::optional<HostChecks> checks;
     if (hardware_ != nullptr) {
       for (const Finding& fault : checks.emplace(*hardware_, recorder_).faults())
@@ -95,6 +98,7 @@ class Sweep {
     std::vector<Finding> errors;
     if (checks) checks->add_errors(errors);
     for (const Finding& finding : errors) recorder_.add_finding(finding);
+    if (allocation_.network() != nullptr) mention_hashing();
     const std::optional<Finding> pace = find_host_pace({recorder_.run()});
     return recorder_.finish(
         {.unchecked = unchecked_},
@@ -143,6 +147,19 @@ class Sweep {
                                                      : calibration_->adapters_used();
     return std::max(calibration_->costs.rank_gbs,
                     calibration_->node_gbs / std::clamp(ports, 1, allocation_.per_node()));
+  }
+
+  /// For the last cell's hosts, leaf by leaf.
+  void mention_hashing() {
+    std::optional<Placement> placement = allocation_.place(placements_.begin()->second);
+    if (!placement) return;
+    placement->hosts = switch_sorted(allocation_.network()->fabric(), placement->hosts);
+    const std::string text =
+        describe_hashing(*allocation_.network(), *placement, request_.collective, request_.pacing);
+    if (!text.empty())
+      recorder_.console().notify(fmt::format("{} on {} in switch-sorted order: {}",
+                                             coll::default_algorithm(request_.collective),
+                                             counted(placed_nodes_, "node"), text));
   }
 
   /// A slow link makes a point slow, but the point cannot say which link. A brief search can.
@@ -368,12 +385,13 @@ coll::Pacing default_pacing(const SweepRequest& request, const Allocation& alloc
 ExitStatus measure(SweepRequest request, Allocation& allocation, Cluster& cluster, Console& console) {
   if (const std::optional<Stall> stall = cluster.takeover()) throw Stall(*stall);
   if (allocation.live_hosts() != allocation.pool()) throw Stall(start_up);
+  const std::optional<Inference> inference = time_topology(request, allocation, cluster, console);
   const Grid grid(request, allocation, /*measuring=*/true, console.notifier());
   const bool nccl = std::ranges::count(grid.algorithms().names(), nccl_algorithm) > 0;
   Hardware hardware(request.hardware, nccl, allocation, cluster);
   if (!request.pacing_stated) request.pacing = default_pacing(request, allocation, hardware);
   check_feasible(request, allocation, grid, hardware);
-  return Sweep(request, allocation, grid, &cluster, &hardware, console).run();
+  return Sweep(request, allocation, grid, &cluster, &hardware, console).run(inference);
 }
 
 /// The last of a stored run, for hosts that are all well.

@@ -4,6 +4,7 @@
 #include <map>
 #include <utility>
 
+#include "coll/random.hpp"
 #include "fabricprobe/base/error.hpp"
 
 namespace fabricprobe {
@@ -37,6 +38,7 @@ AssumedRouting::AssumedRouting(const Fabric& fabric, RoutingModel model)
 }
 
 std::string AssumedRouting::label() const {
+  if (hashes()) return "assumed (hashed ECMP)";
   return model_ == RoutingModel::modulo ? "assumed (destination modulo)" : "assumed (even split)";
 }
 
@@ -46,7 +48,13 @@ Origin AssumedRouting::trace(EndpointId from, EndpointId to, Route& route) const
   return Origin::assumed;
 }
 
-void AssumedRouting::extend(EndpointId to, Route& route) const {
+void AssumedRouting::trace_connection(EndpointId from, EndpointId to, std::uint64_t hash,
+                                      Route& route) const {
+  route.assign(1, {(*fabric_)[from].uplink});
+  extend(to, route, hashes() ? std::optional(hash) : std::nullopt);
+}
+
+void AssumedRouting::extend(EndpointId to, Route& route, std::optional<std::uint64_t> hash) const {
   const Fabric& fabric = *fabric_;
   const Endpoint& target = fabric[to];
   if (route.back().link == reverse(target.uplink)) return;  // Two adapters cabled back to back.
@@ -62,8 +70,8 @@ void AssumedRouting::extend(EndpointId to, Route& route) const {
           fabric[fabric[route.front().link].from].name, fabric[fabric[target.uplink].from].name,
           fabric.source());
     }
-    if (model_ == RoutingModel::modulo) {
-      follow_one(*ways, target, route);
+    if (model_ == RoutingModel::modulo || hash) {
+      follow_one(*ways, target, route, hash);
     } else {
       follow_all(*ways, target, route);
     }
@@ -109,12 +117,15 @@ std::size_t AssumedRouting::selector(const Endpoint& to, int level) const {
   return index;
 }
 
-void AssumedRouting::follow_one(const Approaches& ways, const Endpoint& to, Route& route) const {
+void AssumedRouting::follow_one(const Approaches& ways, const Endpoint& to, Route& route,
+                                std::optional<std::uint64_t> hash) const {
   const Fabric& fabric = *fabric_;
   for (NodeId here = fabric[route.back().link].to; here != to.leaf; here = fabric[route.back().link].to) {
     const auto choices = ways.from(here);
     std::size_t choice = 0;
-    if (choices.size() > 1) {
+    if (hash) {
+      choice = coll::mix(*hash, here) % choices.size();
+    } else if (choices.size() > 1) {
       choice =
           selector(to, std::min(fabric[here].level, fabric[fabric[choices[0]].to].level)) % choices.size();
     }

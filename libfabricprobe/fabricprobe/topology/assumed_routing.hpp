@@ -11,15 +11,16 @@ namespace fabricprobe {
 /// Shortest paths, for when the forwarding tables are not at hand.
 class AssumedRouting final : public Routing {
  public:
-  /// `model` is `modulo` or `even_split`.
+  /// `model` is not `tables`.
   AssumedRouting(const Fabric& fabric, RoutingModel model);
 
   [[nodiscard]] RoutingModel model() const override { return model_; }
   [[nodiscard]] std::string label() const override;
   Origin trace(EndpointId from, EndpointId to, Route& route) const override;
+  void trace_connection(EndpointId from, EndpointId to, std::uint64_t hash, Route& route) const override;
 
   /// Completes a route that has come as far as a switch.
-  void extend(EndpointId to, Route& route) const;
+  void extend(EndpointId to, Route& route, std::optional<std::uint64_t> hash = {}) const;
 
  private:
   /// For one leaf: the links out of each switch that lead closer to it, by peer and then by port.
@@ -42,7 +43,8 @@ class AssumedRouting final : public Routing {
   [[nodiscard]] const Approaches& approaches(NodeId leaf) const;
   void find_approaches(NodeId leaf, Approaches& ways) const;
   [[nodiscard]] std::size_t selector(const Endpoint& to, int level) const;
-  void follow_one(const Approaches& ways, const Endpoint& to, Route& route) const;
+  void follow_one(const Approaches& ways, const Endpoint& to, Route& route,
+                  std::optional<std::uint64_t> hash) const;
   void follow_all(const Approaches& ways, const Endpoint& to, Route& route) const;
 
   const Fabric* fabric_;

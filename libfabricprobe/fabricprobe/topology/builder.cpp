@@ -108,10 +108,17 @@ Fabric FabricBuilder::build(const std::string& source, const Naming& naming) && 
 
 void FabricBuilder::apply_name_map(const NodeNameMap& names) {
   const auto rename = [&](Node& node, Guid guid) {
-    if (const auto found = names.find(guid); found != names.end()) node.description = found->second;
+    if (const auto found = names.by_guid.find(guid); found != names.by_guid.end())
+      node.description = found->second;
   };
   for (const auto& [port, address] : addresses_) rename(nodes_[port.node], address.guid);
-  for (Node& node : nodes_) rename(node, node.guid);
+  for (Node& node : nodes_) {
+    rename(node, node.guid);
+    const std::size_t end = node.description.find(' ');
+    if (const auto found = names.instances.find(node.description.substr(0, end));
+        found != names.instances.end())
+      node.description.replace(0, end, found->second);
+  }
 }
 
 /// Sorts the nodes, and returns each one's new number.

@@ -8,6 +8,7 @@
 
 #include "fabricprobe/topology/fabric.hpp"
 #include "fabricprobe/topology/naming.hpp"
+#include "fabricprobe/topology/routing.hpp"
 
 namespace fabricprobe {
 
@@ -24,6 +25,13 @@ class FabricBuilder {
 
     friend auto operator<=>(const Port&, const Port&) = default;
   };
+
+  /// What a source knows besides its cables. The user's options come first.
+  struct Hints {
+    RoutingModel routing = RoutingModel::modulo;
+    std::optional<int> uplinks;
+  };
+  Hints hints;
 
   FabricBuilder() = default;
   /// For a source that is not read from the hardware, with how it comes by its ports and adapters.

@@ -33,13 +33,6 @@ class SlurmNames {
   std::set<std::string> taken_;
 };
 
-/// Others would end the line, start a comment or stand for several nodes. A host sets its own name in a dump.
-bool fits_topology_conf(const std::string& host) {
-  return lower_case(host) != "all" && std::ranges::all_of(host, [](unsigned char c) {
-           return std::isalnum(c) != 0 || c == '-' || c == '_' || c == '.';
-         });
-}
-
 std::vector<std::string> hosts_on(const Fabric& fabric, NodeId leaf, bool first_adapter_only) {
   std::vector<std::string> hosts;
   std::set<HostId> seen;
@@ -64,6 +57,12 @@ std::string quoted_for_dot(std::string_view text) {
 }
 
 }  // namespace
+
+bool fits_topology_conf(const std::string& host) {
+  return lower_case(host) != "all" && std::ranges::all_of(host, [](unsigned char c) {
+           return std::isalnum(c) != 0 || c == '-' || c == '_' || c == '.';
+         });
+}
 
 std::string to_topology_conf(const Fabric& fabric) {
   std::string text = fmt::format("# From {}\n", printable(fabric.source()));

@@ -130,6 +130,10 @@ class Fabric {
   std::unordered_multimap<std::string, HostId> by_host_key_;
 };
 
+/// Other names would end the line, start a comment or stand for several nodes. A host sets its own name in a
+/// dump.
+bool fits_topology_conf(const std::string& host);
+
 /// A topology.conf for Slurm's tree plugin. Each host is under the leaf of its first adapter.
 std::string to_topology_conf(const Fabric& fabric);
 

@@ -1,5 +1,7 @@
 #include "fabricprobe/topology/load.hpp"
 
+#include <filesystem>
+
 #include "fabricprobe/base/process.hpp"
 #include "fabricprobe/base/scanner.hpp"
 #include "fabricprobe/base/strings.hpp"
@@ -32,6 +34,12 @@ TopologyInput read_cabling(const NetworkSource& source, const Notify& notify) {
   if (source.topology.empty()) throw missing_topology();
   if (Scanner scanner(source.topology); scanner.accept("fattree:"))
     return {read_fattree(scanner.rest()), source.topology};
+  if (source.topology == inferred_topology)
+    throw InputError(
+        "only the MPI tools can time the hosts: run fabric-isolate --topology infer --out DIR, and use "
+        "DIR/topology.conf");
+  if (std::error_code absent; std::filesystem::is_directory(source.topology, absent))
+    return {read_lldp_folder(source.topology, notify), source.topology};
   if (source.topology == "live") {
     LiveSubnet live = discover_subnet(notify);
     if (live.tables.switches.empty()) return {std::move(live.cabling), live.tables.source};
@@ -42,22 +50,16 @@ TopologyInput read_cabling(const NetworkSource& source, const Notify& notify) {
   return {read_topology(text, notify), text.name};
 }
 
-}  // namespace
-
-InputError missing_topology() {
-  return InputError(
-      "no topology: give --topology a file from ibnetdiscover, iblinkinfo or Slurm, or live, slurm or "
-      "fattree:...");
-}
-
-Network load_network(const NetworkSource& source, const Notify& notify) {
+Network assemble(const NetworkSource& source, const std::function<TopologyInput()>& read,
+                 const Notify& notify) {
   const bool assume = source.routing && source.routing != RoutingModel::tables;
   if (assume && !source.routes.empty()) throw InputError("--routes and --routing exclude each other");
 
   Naming naming{.adapters = source.adapters};
   if (!source.node_name_map.empty())
     naming.descriptions = read_node_name_map(read_source(source.node_name_map));
-  TopologyInput cabling = read_cabling(source, notify);
+  TopologyInput cabling = read();
+  const FabricBuilder::Hints hints = cabling.builder.hints;
   auto fabric = std::make_unique<const Fabric>(std::move(cabling.builder).build(cabling.name, naming));
   if (!source.routes.empty()) cabling.tables = read_forwarding_tables(read_source(source.routes));
 
@@ -67,11 +69,31 @@ Network load_network(const NetworkSource& source, const Notify& notify) {
   } else if (source.routing == RoutingModel::tables) {
     throw InputError("--routing tables needs --routes, or --topology live");
   } else {
-    routing = std::make_unique<AssumedRouting>(*fabric, source.routing.value_or(RoutingModel::modulo));
+    routing = std::make_unique<AssumedRouting>(*fabric, source.routing.value_or(hints.routing));
   }
   Network network(std::move(fabric), std::move(routing), source.rates);
   if (source.uplinks) network.set_uplinks({*source.uplinks, Origin::stated, "stated"});
+  if (!source.uplinks && hints.uplinks)
+    network.set_uplinks({*hints.uplinks, Origin::measured, "from the topology"});
+  network.set_connections(source.connections);
   return network;
+}
+
+}  // namespace
+
+InputError missing_topology() {
+  return InputError(
+      "no topology: give --topology a file from ibnetdiscover, iblinkinfo, Slurm or a cloud, or live, slurm "
+      "or fattree:... With none of these, fabric-isolate --topology infer --out DIR writes one");
+}
+
+Network load_network(const NetworkSource& source, const Notify& notify) {
+  return assemble(source, [&] { return read_cabling(source, notify); }, notify);
+}
+
+Network load_network(const NetworkSource& source, const Source& topology, const Notify& notify) {
+  return assemble(
+      source, [&] { return TopologyInput{read_topology(topology, notify), topology.name}; }, notify);
 }
 
 }  // namespace fabricprobe

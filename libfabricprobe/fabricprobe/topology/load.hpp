@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "fabricprobe/base/error.hpp"
+#include "fabricprobe/base/source.hpp"
 #include "fabricprobe/topology/network.hpp"
 
 namespace fabricprobe {
@@ -20,12 +20,18 @@ struct NetworkSource {
   std::optional<int> uplinks;  ///< Of a leaf, for Slurm's formats.
   /// The SLURM_TOPOLOGY_ADDR lines of a job's tasks. "slurm" uses them where scontrol cannot be asked.
   std::string slurm_addresses;
+  int connections = 1;  ///< Between two ranks.
 };
+
+/// As a topology, it asks the MPI tools to find one by timing.
+inline constexpr std::string_view inferred_topology = "infer";
 
 /// For whatever needs a topology and was given none.
 InputError missing_topology();
 
 /// Throws InputError.
 Network load_network(const NetworkSource& source, const Notify& notify);
+/// With this text in place of its topology.
+Network load_network(const NetworkSource& source, const Source& topology, const Notify& notify);
 
 }  // namespace fabricprobe

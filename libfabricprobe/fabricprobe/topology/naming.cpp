@@ -17,13 +17,14 @@ NodeNameMap read_node_name_map(const Source& source) {
   for_each_line(source, [&](std::string_view line, int /*number*/) {
     Scanner scanner(line);
     if (scanner.accept("#")) return;
-    if (!scanner.accept("0x")) scanner.fail("a GUID such as 0x0002c90300a2d5dc");
-    const Guid guid = scanner.hex("a GUID");
+    const std::string instance = lower_case(line).starts_with("i-") ? lower_case(scanner.word()) : "";
+    if (instance.empty() && !scanner.accept("0x")) scanner.fail("a GUID such as 0x0002c90300a2d5dc");
+    const Guid guid = instance.empty() ? scanner.hex("a GUID") : 0;
     const std::string_view rest = scanner.rest();
     const std::string_view name =
         scanner.accept("\"") ? scanner.until("\"") : trim(rest.substr(0, rest.find('#')));
     if (name.empty()) scanner.fail("a name");
-    names[guid] = name;
+    (instance.empty() ? names.by_guid[guid] : names.instances[instance]) = name;
   });
   return names;
 }

@@ -10,10 +10,14 @@
 
 namespace fabricprobe {
 
-/// Descriptions to use instead of the nodes' own, by node or port GUID.
-using NodeNameMap = std::unordered_map<Guid, std::string>;
+/// Descriptions to use instead of the nodes' own.
+struct NodeNameMap {
+  std::unordered_map<Guid, std::string> by_guid;           ///< Of a node or a port.
+  std::unordered_map<std::string, std::string> instances;  ///< Host names, by AWS's instance ID.
+};
 
-/// Reads the node-name map of infiniband-diags: lines of `0xGUID "name"`.
+/// Reads the node-name map of infiniband-diags: lines of `0xGUID "name"`. An instance ID may stand for the
+/// GUID.
 NodeNameMap read_node_name_map(const Source& source);
 
 /// How adapters become hosts.

@@ -54,6 +54,10 @@ class Network {
   /// For a source that does not say. It invalidates all references into the network.
   void set_uplinks(const Known<int>& uplinks);
 
+  /// How many each pair of ranks has. It matters only where they are hashed.
+  [[nodiscard]] int connections() const { return connections_; }
+  void set_connections(int connections) { connections_ = connections; }
+
   /// Takes measured figures for whatever the user did not state.
   void calibrate(const EndpointRate& measured, const HostCosts& costs);
   [[nodiscard]] const HostCosts& costs() const { return costs_; }
@@ -81,6 +85,7 @@ class Network {
   std::unique_ptr<const Fabric> fabric_;
   std::unique_ptr<const Routing> routing_;
   Rates stated_;
+  int connections_ = 1;
   std::optional<EndpointRate> measured_;
   HostCosts costs_;
   CostCurve delays_us_;

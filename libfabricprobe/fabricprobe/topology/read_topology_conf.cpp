@@ -2,13 +2,17 @@
 //   SwitchName=spine0 Switches=leaf[0-3]
 //   BlockName=rack11 Nodes=srv[1101-1108]
 //
-// scontrol adds Level= and LinkSpeed=, and lists every node below a spine as well as its switches.
+// scontrol adds Level= and LinkSpeed=, and lists every node below a spine as well as its switches. What Slurm
+// has no key for stands in a comment:
+//
+//   # fabricprobe: routing=ecmp uplinks=2
 #include <algorithm>
 #include <array>
 #include <filesystem>
 #include <map>
 #include <utility>
 
+#include "coll/names.hpp"
 #include "fabricprobe/base/hostlist.hpp"
 #include "fabricprobe/base/scanner.hpp"
 #include "fabricprobe/base/strings.hpp"
@@ -68,6 +72,8 @@ class ConfReader {
   void read(const Source& source, int depth) {
     std::string pending;
     for_each_line(source, [&](std::string_view line, int /*number*/) {
+      if (Scanner scanner(line); scanner.accept("#") && scanner.accept("fabricprobe:"))
+        return add_hints(scanner);
       const std::string text = without_comment(line);
       pending += (contains(text, "=") ? " " : "") + text;  // The line's indentation is gone by now.
       if (pending.ends_with('\\')) return pending.pop_back();
@@ -81,9 +87,27 @@ class ConfReader {
     if (!pending.empty()) throw InputError("{} is truncated: its last line ends in a backslash", source.name);
   }
 
-  [[nodiscard]] const SwitchTree& tree() const { return tree_; }
+  [[nodiscard]] FabricBuilder cable(const std::string& source, const Notify& notify) const {
+    FabricBuilder builder = tree_.cable(source, notify);
+    builder.hints = hints_;
+    return builder;
+  }
 
  private:
+  void add_hints(Scanner& scanner) {
+    for (;;) {
+      if (scanner.accept("routing=")) {
+        hints_.routing = coll::parse<RoutingModel>(scanner.word());
+      } else if (scanner.accept("uplinks=")) {
+        hints_.uplinks = to_number<std::uint16_t>(scanner.word());
+      } else {
+        break;
+      }
+      if (hints_.routing == RoutingModel::tables || hints_.uplinks == 0)
+        throw InputError("that needs an assumed routing, and at least one uplink");
+    }
+  }
+
   void include(const std::filesystem::path& path, int depth) {
     if (depth > max_include_depth) {
       throw InputError("Include nests more than {} deep: does a file include itself?", max_include_depth);
@@ -118,6 +142,7 @@ class ConfReader {
   }
 
   SwitchTree tree_;
+  FabricBuilder::Hints hints_;
   int includes_ = 0;
 };
 
@@ -126,7 +151,7 @@ class ConfReader {
 FabricBuilder read_topology_conf(const Source& source, const Notify& notify) {
   ConfReader reader;
   reader.read(source, 0);
-  return reader.tree().cable(source.name, notify);
+  return reader.cable(source.name, notify);
 }
 
 }  // namespace fabricprobe

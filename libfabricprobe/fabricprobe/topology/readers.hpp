@@ -27,6 +27,14 @@ FabricBuilder read_topology_yaml(const Source& source, const Notify& notify);
 /// Lines that hold `SLURM_TOPOLOGY_ADDR=`, as `srun env` prints them.
 FabricBuilder read_topology_addresses(const Source& source, const Notify& notify);
 
+/// `aws ec2 describe-instance-topology`, `kubectl get nodes -o json`, or `lldpctl -f json` from each host.
+FabricBuilder read_topology_json(const Source& source, const Notify& notify);
+/// The last of those, as a file `HOST.json` for each host.
+FabricBuilder read_lldp_folder(const std::string& folder, const Notify& notify);
+/// Rows of a host, its leaf, and perhaps its rail and the levels above.
+FabricBuilder read_host_table(const Source& source, const Notify& notify);
+bool is_host_table(const Source& source);
+
 /// Any of the files above, recognised by its content.
 FabricBuilder read_topology(const Source& source, const Notify& notify);
 
@@ -35,7 +43,7 @@ struct LiveSubnet {
   ForwardingTables tables;
 };
 
-/// Walks the InfiniBand subnet of this host's first active port, with queries that change nothing. It needs
+/// Walks the largest InfiniBand subnet that this host is on, with queries that change nothing. It needs
 /// access to /dev/infiniband/umad*, which usually means root. Throws InputError.
 LiveSubnet discover_subnet(const Notify& notify);
 

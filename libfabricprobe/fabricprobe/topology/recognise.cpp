@@ -38,6 +38,10 @@ ReadTopology reader_for(std::string_view line) {
     throw InputError("these are forwarding tables, not a topology: give them to --routes");
   }
   if (starts(line, {"Errors for"}, anything)) throw InputError("these are port counters, not a topology");
+  for (const char* key :
+       {R"("InstanceId")", R"("Instances")", R"("metadata")", R"("lldp")", R"("local-chassis")"}) {
+    if (contains(line, key)) return read_topology_json;
+  }
   if (contains(line, "==(")) return read_iblinkinfo;
   if (contains(line, "SLURM_TOPOLOGY_ADDR=")) return read_topology_addresses;
   return nullptr;
@@ -51,11 +55,13 @@ FabricBuilder read_topology(const Source& source, const Notify& notify) {
     if (reader == nullptr) reader = reader_for(line);
   });
   if (reader != nullptr) return reader(source, notify);
+  if (is_host_table(source)) return read_host_table(source, notify);
   if (trim(source.text).empty()) throw InputError("{} is empty", source.name);
   throw InputError(
       "{} is not a topology: it starts '{}'. Expected the output of ibnetdiscover, iblinkinfo or scontrol "
       "show "
-      "topology, or Slurm's topology.conf or topology.yaml",
+      "topology, Slurm's topology.conf or topology.yaml, JSON from aws, kubectl or lldpctl, or a table with "
+      "the heading 'host leaf'",
       source.name, excerpt(trim(source.text)));
 }
 

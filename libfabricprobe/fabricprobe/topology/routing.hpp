@@ -23,12 +23,14 @@ enum class RoutingModel : std::uint8_t {
   tables,
   /// Assumed: each destination has one path, picked by its position on its leaf, as OpenSM's ftree does.
   modulo,
-  /// Assumed: traffic spreads evenly over all shortest paths, as adaptive routing and ECMP do at best.
+  /// Assumed: traffic spreads evenly over all shortest paths, as adaptive routing does at best.
   even_split,
+  /// Assumed: each connection is hashed to one of the shortest paths.
+  ecmp,
 };
 
 constexpr auto names_of(RoutingModel /*unused*/) {
-  return std::to_array<std::string_view>({"tables", "modulo", "even-split"});
+  return std::to_array<std::string_view>({"tables", "modulo", "even-split", "ecmp"});
 }
 
 /// Which links carry the traffic between two endpoints. It refers to its Fabric, and threads may share it.
@@ -43,6 +45,14 @@ class Routing {
   /// Replaces `route`, and says whether all of it was read or some is assumed. Throws FaultError if the
   /// traffic would not arrive.
   virtual Origin trace(EndpointId from, EndpointId to, Route& route) const = 0;
+  /// For one connection. Where those are hashed, `trace` gives only what they share on average.
+  virtual void trace_connection(EndpointId from, EndpointId to, std::uint64_t /*hash*/, Route& route) const {
+    trace(from, to, route);
+  }
+
+  /// Whether a pair's traffic may take any of the shortest paths.
+  [[nodiscard]] bool spreads() const { return model() == RoutingModel::even_split || hashes(); }
+  [[nodiscard]] bool hashes() const { return model() == RoutingModel::ecmp; }
 };
 
 }  // namespace fabricprobe

@@ -20,8 +20,9 @@ class TreeBuilder {
     return switches_.size() - 1;
   }
 
-  void add_host(std::size_t leaf, const std::string& host) {
-    const std::string description = fmt::format("{} hca{}", host, adapters_[lower_case(host)]++);
+  void add_host(std::size_t leaf, const std::string& host, const std::string& name = "") {
+    const std::string description =
+        host + " " + (name.empty() ? fmt::format("hca{}", adapters_[lower_case(host)]++) : name);
     const NodeId adapter = builder_.invent(NodeKind::adapter, description);
     builder_.cable(next_ports(leaf, 1), {adapter, 1}, {}, switches_[leaf].assumed);
   }
@@ -157,6 +158,9 @@ FabricBuilder SwitchTree::cable(const std::string& source, const Notify& notify)
   TreeBuilder wiring;
   for (const Entry& entry : entries_) {
     const std::size_t index = wiring.add_switch(entry.name, entry.is_block);
+    for (std::size_t i = 0; i < entry.adapters.size(); ++i)
+      wiring.add_host(index, entry.hosts[i], entry.adapters[i]);
+    if (!entry.adapters.empty()) continue;
     for (const std::string& host : distinct_hosts(entry.hosts)) wiring.add_host(index, host);
   }
   const bool blocks = std::ranges::any_of(entries_, &Entry::is_block);

@@ -18,6 +18,7 @@ class SwitchTree {
     std::vector<std::string> hosts;
     std::vector<std::string> children;
     bool is_block = false;
+    std::vector<std::string> adapters;  ///< For each of `hosts`, if they are known.
   };
 
   /// Throws InputError if the entries together may not list so many hosts and switches.
@@ -40,6 +41,18 @@ class SwitchTree {
   std::unordered_map<std::string, std::size_t> by_name_;
   std::size_t names_ = 0;
 };
+
+/// One port of a host, and the switches above it from its leaf up.
+struct Lineage {
+  std::string host;
+  std::vector<std::string> switches;  ///< None if the source does not say.
+  std::string adapter;
+};
+
+/// Cables those whose switches are known, and says which are not. Switches of one name are two if their
+/// parents differ, and one more joins the highest. Connections are taken to be hashed. Throws InputError.
+FabricBuilder cable_lineages(const std::vector<Lineage>& lineages, const std::string& source,
+                             const Notify& notify);
 
 /// A tree that was cabled so, with only so many uplinks from each leaf. The one that the source lists to each
 /// of a leaf's parents stays.

@@ -1,0 +1,326 @@
+#include "fabricprobe/isolate/infer.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <set>
+
+#include "coll/random.hpp"
+#include "fabricprobe/base/statistics.hpp"
+#include "fabricprobe/job/calibrate.hpp"
+
+namespace fabricprobe {
+namespace {
+
+/// Between two hosts, by their places.
+struct TimedStream {
+  int from = 0;
+  int to = 0;
+  double bytes = 0;
+  double seconds = 0;  ///< Zero if it never arrived.
+};
+using StreamRound = std::vector<TimedStream>;
+
+class Inferrer {
+ public:
+  Inferrer(const std::vector<WorldRank>& ranks, Cluster& cluster, std::uint64_t seed, const Notify& progress)
+      : ranks_(ranks),
+        hosts_(static_cast<int>(ranks.size())),
+        cluster_(cluster),
+        progress_(progress),
+        random_(seed),
+        paces_(hosts_, 1) {}
+
+  Inference run() && {
+    Grouping& found = inference_.grouping = find_groups(hosts_, {});
+    inference_.method = "latency";
+    if (hosts_ < 4) return std::move(inference_);
+    group_by_latency();
+    if (!choose_stream()) return std::move(inference_);
+    if (!is_whole(found)) group_by_contention();
+    if (!found.has_structure()) return std::move(inference_);
+    order_by_routes();
+    measure_uplinks();
+    return std::move(inference_);
+  }
+
+ private:
+  static constexpr int rounds_per_batch = 64;
+
+  static bool is_whole(const Grouping& grouping) {
+    return grouping.has_structure() && grouping.unplaced.empty();
+  }
+
+  [[nodiscard]] std::vector<int> shuffled() {
+    std::vector<int> order(hosts_);
+    std::iota(order.begin(), order.end(), 0);
+    random_.shuffle(order);
+    return order;
+  }
+
+  std::vector<PairResult> run(Probe probe, const char* purpose) {
+    constexpr double to_direct = 0.03;
+    progress_(probe.label = fmt::format("round {} ({})", ++inference_.rounds, purpose));
+    std::vector<PairResult> results = cluster_.run(probe);
+    double longest = 0;
+    for (std::size_t i = 0; i < results.size(); ++i)
+      longest = std::max(longest, results[i].timed() ? results[i].seconds * probe.pairs[i].messages *
+                                                           (probe.bytes == 0 ? 2 : 1)
+                                                     : probe.deadline);
+    seconds_ += to_direct + longest;
+    return results;
+  }
+
+  /// A round-robin tournament, of which a large launch needs only a part.
+  void group_by_latency() {
+    constexpr int round_trips = 25;
+    constexpr double most_seconds = 20;
+    std::vector<int> seats = shuffled();
+    if (hosts_ % 2 == 1) seats.push_back(-1);
+    std::vector<PairCost> readings;
+    for (std::size_t round = 1; round < seats.size(); ++round) {
+      std::rotate(seats.begin() + 1, seats.begin() + 2, seats.end());
+      Probe probe{.deadline = 1.5};
+      std::vector<PairCost> pairs;
+      for (std::size_t i = 0; i < seats.size() / 2; ++i) {
+        const auto [a, b] = std::pair(seats[i], seats[seats.size() - 1 - i]);
+        if (a < 0 || b < 0) continue;
+        pairs.push_back({a, b});
+        probe.pairs.push_back({ranks_[a], ranks_[b], round_trips});
+      }
+      for (std::size_t i = 0; const PairResult& result : run(probe, "latency")) {
+        if (const PairCost& pair = pairs[i++]; result.timed())
+          readings.push_back({pair.a, pair.b, static_cast<float>(std::log(result.seconds))});
+      }
+      const bool last = round + 1 == seats.size() || seconds_ > most_seconds;
+      if (!last && round % rounds_per_batch != 0) continue;
+      const Grouping before = std::exchange(inference_.grouping, find_groups(hosts_, readings));
+      if (last || (is_whole(before) && before.groups == inference_.grouping.groups)) return;
+    }
+  }
+
+  /// Each host sends to its `receivers` entry, unless that is -1. A slow host's streams are shorter, so that
+  /// they last as long as others and feel a queue as those do.
+  StreamRound time_streams(const std::vector<int>& receivers, const char* purpose) {
+    Probe probe{.bytes = stream_.bytes, .deadline = 5};
+    StreamRound round;
+    for (int from = 0; from < hosts_; ++from) {
+      const int to = receivers[from];
+      if (to < 0) continue;
+      const auto messages =
+          static_cast<int>(std::ceil(stream_.messages * std::min(paces_[from], paces_[to])));
+      probe.pairs.push_back({ranks_[from], ranks_[to], messages});
+      round.push_back({from, to, static_cast<double>(stream_.bytes) * messages});
+    }
+    for (std::size_t i = 0; const PairResult& result : run(probe, purpose)) {
+      round[i].seconds = result.seconds * probe.pairs[i].messages;
+      ++i;
+    }
+    std::erase_if(round, [](const TimedStream& own) { return own.seconds <= 0; });
+    return round;
+  }
+
+  /// Each of `order` sends to the one so many places ahead.
+  [[nodiscard]] std::vector<int> shift(const std::vector<int>& order, int places) const {
+    std::vector<int> receivers(hosts_, -1);
+    for (std::size_t i = 0; i < order.size(); ++i) receivers[order[i]] = order[(i + places) % order.size()];
+    return receivers;
+  }
+
+  /// False if nothing arrives.
+  bool choose_stream() {
+    constexpr double seconds = 0.06;
+    constexpr int turns = 5;
+    constexpr double slow = 0.7;
+    const auto rates = [&] {
+      std::vector<double> best(hosts_);
+      for (const TimedStream& own : time_streams(shift(shuffled(), 1), "the choice of a size")) {
+        for (const int host : {own.from, own.to})
+          best[host] = std::max(best[host], own.bytes / own.seconds / 1e9);
+      }
+      return best;
+    };
+    const double gbs = find_pace(seconds, largest_probe_bytes, [&](const Stream& tried) {
+      stream_ = tried;
+      return quantile(rates(), 0.75);
+    });
+    if (gbs <= 0) return false;
+    stream_ = stream_for(gbs, seconds, largest_probe_bytes);
+    std::vector<double> best(hosts_);
+    for (int turn = 0; turn < turns; ++turn)
+      std::ranges::transform(best, rates(), best.begin(), std::ranges::max);
+    host_gbs_ = quantile(best, 0.75);
+    for (int host = 0; host < hosts_ && host_gbs_ > 0; ++host)
+      paces_[host] = best[host] < slow * host_gbs_ ? std::max(0.01, best[host] / host_gbs_) : 1;
+    return host_gbs_ > 0;
+  }
+
+  /// Flows within a leaf never collide, and those between two often do.
+  void group_by_contention() {
+    constexpr int batches_for_nothing = 4;
+    const double deadline = seconds_ + 20;
+    std::vector<PairCost> readings;
+    Grouping found;
+    for (int batch = 1; seconds_ < deadline; ++batch) {
+      const std::vector<int> order = shuffled();
+      for (int places = 1; places < std::min(hosts_, rounds_per_batch) && seconds_ < deadline; ++places) {
+        for (const TimedStream& own : rounds_.emplace_back(time_streams(shift(order, places), "contention")))
+          readings.push_back({own.from, own.to, static_cast<float>(std::log(own.seconds))});
+      }
+      const Grouping before = std::exchange(found, find_groups(hosts_, readings));
+      if (is_whole(before) && before.groups == found.groups && found.is_plain()) break;
+      if (!found.has_structure() && batch >= batches_for_nothing &&
+          scatter_of(readings) < Partition::least_gap * 3)
+        break;
+    }
+    if (!found.has_structure() ||
+        (inference_.grouping.has_structure() && inference_.grouping.unplaced.size() <= found.unplaced.size()))
+      return;
+    inference_.grouping = found;
+    inference_.method = "contention";
+  }
+
+  static double scatter_of(const std::vector<PairCost>& readings) {
+    std::vector<double> costs(readings.size());
+    std::ranges::transform(readings, costs.begin(), &PairCost::cost);
+    return costs.empty() ? 0 : quantile(costs, 0.75) - quantile(costs, 0.25);
+  }
+
+  /// A random round in which nearly every flow leaves its leaf.
+  [[nodiscard]] std::vector<int> across(const std::vector<int>& leaf) {
+    std::vector<int> receivers = shuffled();
+    for (int from = 0; from < hosts_; ++from) {
+      for (int tries = 0; tries < 16 && leaf[receivers[from]] == leaf[from]; ++tries) {
+        const std::size_t other = random_.below(hosts_);
+        if (leaf[other] != leaf[from]) std::swap(receivers[from], receivers[other]);
+      }
+    }
+    for (int from = 0; from < hosts_; ++from)
+      receivers[from] = leaf[receivers[from]] == leaf[from] ? -1 : receivers[from];
+    return receivers;
+  }
+
+  /// By leaf, the flows that left it.
+  static std::map<int, StreamRound> leaving(const StreamRound& round, const std::vector<int>& leaf) {
+    std::map<int, StreamRound> by_leaf;
+    for (const TimedStream& own : round) {
+      if (leaf[own.from] >= 0 && leaf[own.to] >= 0 && leaf[own.from] != leaf[own.to])
+        by_leaf[leaf[own.from]].push_back(own);
+    }
+    return by_leaf;
+  }
+
+  /// If two flows leave a leaf and one of them is fast, their receivers have different uplinks.
+  [[nodiscard]] std::vector<PairCost> sharing(const std::vector<int>& leaf) const {
+    std::vector<PairCost> readings;
+    for (const StreamRound& round : rounds_) {
+      for (const auto& [own, flows] : leaving(round, leaf)) {
+        for (auto a = flows.begin(); a != flows.end(); ++a) {
+          for (auto b = flows.begin(); b != a; ++b)
+            readings.push_back(
+                {a->to, b->to, static_cast<float>(-std::log(std::min(a->seconds, b->seconds)))});
+        }
+      }
+    }
+    return readings;
+  }
+
+  /// Where the uplink follows from the receiver, hosts fall into one class for each. A leaf's hosts are then
+  /// put in turns of the classes, as their ports would be. Otherwise flows are hashed if they fare unevenly.
+  void order_by_routes() {
+    constexpr int batch = 16;
+    constexpr double uneven = 0.25;
+    const double deadline = seconds_ + 10;
+    const std::vector<int> leaf = inference_.grouping.group_of(hosts_);
+    Grouping classes;
+    std::vector<double> spreads{0};
+    while (seconds_ < deadline && !is_whole(classes)) {
+      for (int i = 0; i < batch; ++i) {
+        for (const auto& [own, flows] :
+             leaving(rounds_.emplace_back(time_streams(across(leaf), "routes")), leaf)) {
+          const auto [fastest, slowest] = std::ranges::minmax(flows, {}, &TimedStream::seconds);
+          spreads.push_back(std::log(slowest.seconds / fastest.seconds));
+        }
+      }
+      if (quantile(spreads, 0.75) < uneven) break;
+      classes = find_groups(hosts_, sharing(leaf));
+    }
+    inference_.routing = quantile(spreads, 0.75) < uneven ? RoutingModel::even_split : RoutingModel::ecmp;
+    if (!classes.has_structure()) return;
+
+    inference_.routing = RoutingModel::modulo;
+    const std::vector<int> class_of = classes.group_of(hosts_);
+    for (std::vector<int>& hosts : inference_.grouping.groups) {
+      // A host of no known class fills the gap that it leaves.
+      std::vector<int> rest = std::exchange(hosts, {});
+      for (int turn = 0; !rest.empty(); ++turn) {
+        auto next = std::ranges::find(rest, turn % std::ssize(classes.groups),
+                                      [&](int host) { return class_of[host]; });
+        if (next == rest.end()) next = std::ranges::find(rest, -1, [&](int host) { return class_of[host]; });
+        if (next == rest.end()) continue;
+        hosts.push_back(*next);
+        rest.erase(next);
+      }
+    }
+  }
+
+  /// Each leaf sends to another, host by host.
+  void measure_uplinks() {
+    const Groups& leaves = inference_.grouping.groups;
+    const std::vector<int> leaf = inference_.grouping.group_of(hosts_);
+    const bool hashed = inference_.routing == RoutingModel::ecmp;
+    std::map<std::size_t, std::vector<double>> carried;  // By the number of flows.
+    inference_.uplink_gbs.resize(leaves.size());
+    // Buffers flatter a short stream.
+    stream_.messages *= 4;
+    std::vector<double> within;
+    for (const TimedStream& own :
+         time_streams(shift(std::ranges::max(leaves, {}, &std::vector<int>::size), 1), "uplinks"))
+      within.push_back(own.bytes / own.seconds / 1e9);
+    if (!within.empty()) host_gbs_ = quantile(within, 0.75);
+    for (std::size_t turn = 0; turn < (hashed ? 4 : 2); ++turn) {
+      std::vector<int> receivers(hosts_, -1);
+      for (std::size_t own = 0; own < leaves.size(); ++own) {
+        const std::vector<int>& others = leaves[(own + 1 + (turn % (leaves.size() - 1))) % leaves.size()];
+        for (std::size_t i = 0; i < std::min(leaves[own].size(), others.size()); ++i)
+          receivers[leaves[own][i]] = others[(i + turn) % others.size()];
+      }
+      for (const auto& [own, flows] : leaving(time_streams(receivers, "uplinks"), leaf)) {
+        double gbs = 0;
+        double bytes = 0;
+        for (const TimedStream& flow : flows)
+          std::tie(gbs, bytes) = std::pair(gbs + (flow.bytes / flow.seconds / 1e9), bytes + flow.bytes);
+        const double all_the_while = bytes / std::ranges::max(flows, {}, &TimedStream::seconds).seconds / 1e9;
+        carried[flows.size()].push_back(gbs / host_gbs_);
+        inference_.uplink_gbs[own] = std::max(inference_.uplink_gbs[own], all_the_while);
+      }
+    }
+    if (carried.empty()) return;
+    const auto& [flows, seen] = *carried.rbegin();
+    const double mean = std::reduce(seen.begin(), seen.end()) / static_cast<double>(seen.size());
+    inference_.uplinks = count_uplinks(hashed ? mean : quantile(seen, 0.75), static_cast<int>(flows), hashed);
+  }
+
+  const std::vector<WorldRank>& ranks_;
+  int hosts_;
+  Cluster& cluster_;
+  const Notify& progress_;
+  coll::Random random_;
+  Inference inference_;
+  double seconds_ = 0;  ///< That the probes have taken, by their own account.
+  Stream stream_;
+  double host_gbs_ = 0;
+  std::vector<double> paces_;  ///< By host: its share of that.
+  std::vector<StreamRound> rounds_;
+};
+
+}  // namespace
+
+Inference infer_topology(const std::vector<WorldRank>& ranks, Cluster& cluster, std::uint64_t seed,
+                         const Notify& progress) {
+  Inference inference = Inferrer(ranks, cluster, seed, progress).run();
+  for (const WorldRank rank : ranks) inference.hosts.push_back(cluster.ranks()[rank].host);
+  return inference;
+}
+
+}  // namespace fabricprobe

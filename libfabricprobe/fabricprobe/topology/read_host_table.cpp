@@ -1,0 +1,84 @@
+//   host  leaf   rail    spine
+//   n001  leaf0  mlx5_0  pod0
+//
+// With no heading, the columns are the host, its leaf and the levels above that.
+#include <algorithm>
+#include <set>
+
+#include "fabricprobe/base/hostlist.hpp"
+#include "fabricprobe/base/strings.hpp"
+#include "fabricprobe/topology/readers.hpp"
+#include "fabricprobe/topology/switch_tree.hpp"
+
+namespace fabricprobe {
+namespace {
+
+using Row = std::vector<std::string>;
+
+std::size_t find_column(const Row& heading, std::initializer_list<std::string_view> names) {
+  return std::ranges::find_if(
+             heading,
+             [&](const std::string& cell) { return std::ranges::count(names, lower_case(cell)) > 0; }) -
+         heading.begin();
+}
+
+/// The columns that a heading gives, or else the first two.
+struct Columns {
+  explicit Columns(const Row& first)
+      : host(find_column(first, {"host", "hostname", "node", "nodes"})),
+        leaf(find_column(first, {"leaf", "switch", "tor"})),
+        rail(find_column(first, {"rail", "adapter", "interface"})),
+        headed(host < first.size() && leaf < first.size()) {
+    if (!headed) std::tie(host, leaf, rail) = std::tuple(0, 1, SIZE_MAX);
+  }
+
+  std::size_t host;
+  std::size_t leaf;
+  std::size_t rail;
+  bool headed;
+};
+
+}  // namespace
+
+bool is_host_table(const Source& source) {
+  std::vector<Row> rows;
+  for_each_line(source, [&](std::string_view line, int /*number*/) {
+    if (rows.size() < 4096 && !line.starts_with('#')) rows.push_back(cells_of(line));
+  });
+  if (rows.empty() || Columns(rows.front()).headed) return !rows.empty();
+  // Hosts share leaves, and the lines of other files are not all names.
+  std::set<std::string> leaves;
+  for (const Row& row : rows) {
+    if (row.size() < 2 || row.size() != rows.front().size() || contains(row[1], "=") ||
+        to_number<double>(row[0]))
+      return false;
+    leaves.insert(row[1]);
+  }
+  return leaves.size() < rows.size() || (rows.size() > 1 && contains(rows.front()[0], "["));
+}
+
+FabricBuilder read_host_table(const Source& source, const Notify& notify) {
+  std::optional<Columns> columns;
+  std::vector<Lineage> lineages;
+  for_each_line(source, [&](std::string_view line, int /*number*/) {
+    if (line.starts_with('#')) return;
+    Row row = cells_of(line);
+    if (!columns && columns.emplace(row).headed) return;
+    row.resize(std::max({row.size(), columns->host + 1, columns->leaf + 1}));
+    const auto is_given = [&](std::size_t column) {
+      return column < row.size() && !row[column].empty() && row[column] != "-";
+    };
+    Lineage lineage{.adapter = is_given(columns->rail) ? row[columns->rail] : ""};
+    if (is_given(columns->leaf)) lineage.switches.push_back(row[columns->leaf]);
+    for (std::size_t column = 0; column < row.size() && !lineage.switches.empty(); ++column) {
+      if (is_given(column) && column != columns->host && column != columns->leaf && column != columns->rail)
+        lineage.switches.push_back(row[column]);
+    }
+    for (const std::string& host : expand_hostlist(row[columns->host]))
+      lineages.emplace_back(lineage).host = host;
+    SwitchTree::check_name_count(lineages.size());
+  });
+  return cable_lineages(lineages, source.name, notify);
+}
+
+}  // namespace fabricprobe
