@@ -19,6 +19,18 @@ TEST_F(Offline, TopoCountsAndListsTheLeaves) {
   EXPECT_EQ(fabric["leaves"][1]["hosts"].dump(), R"(["c005","c006","c007","c008"])");
 }
 
+TEST_F(Offline, InferWritesATopologyAndAPlotAndFailsOnASlowHost) {
+  const std::string infer = "fabricprobe infer " FABRICPROBE_SOURCE_DIR "/tests/fuzz/seeds/pairs/latency.tsv";
+  EXPECT_THAT(run(infer).err, HasSubstr("--values latency"));
+  const Outcome found = run(infer + " --values latency --out found --json");
+  EXPECT_EQ(found.status, 1);
+  EXPECT_EQ(found.records("fabric").at(0)["certainty"], "high");
+  EXPECT_EQ(found.records("finding").at(0)["hosts"].dump(), R"(["fir"])");
+  EXPECT_EQ(run("fabricprobe order --topology found/topology.conf --order switch-sorted | xargs").out,
+            "ash elm larch birch fir oak cedar hazel pine\n");
+  EXPECT_THAT(run("cat found/matrix.svg").out, HasSubstr("birch"));
+}
+
 TEST_F(Offline, GraphvizTakesAwkwardDescriptionsAsText) {
   const Outcome drawn =
       run(R"(fabricprobe topo --topology "$DATA/quirks/ibnetdiscover.txt" --format graphviz | dot -Tsvg)");

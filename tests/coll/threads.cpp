@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "coll/error.hpp"
+#include "coll/transport/striped.hpp"
 
 namespace coll {
 namespace {
@@ -101,13 +102,16 @@ class ThreadTransport final : public Transport {
 
 }  // namespace
 
-void run_on_threads(int ranks, const std::function<void(Transport&)>& body) {
-  Hub hub{.mailboxes = std::vector<Mailbox>(ranks)};
+void run_on_threads(int ranks, const std::function<void(Transport&)>& body, int wires) {
+  std::vector<Hub> hubs(wires);
+  for (Hub& hub : hubs) hub.mailboxes.resize(ranks);
   std::vector<std::future<void>> threads;
   for (WorldRank rank(0); rank < ranks; ++rank) {
     threads.push_back(std::async(std::launch::async, [&, rank] {
-      ThreadTransport transport(hub, rank);
-      body(transport);
+      std::vector<std::unique_ptr<Transport>> ends(wires);
+      std::ranges::transform(hubs, ends.begin(),
+                             [&](Hub& hub) { return std::make_unique<ThreadTransport>(hub, rank); });
+      body(*stripe(std::move(ends)));
     }));
   }
   for (auto& thread : threads) thread.get();

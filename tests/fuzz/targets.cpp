@@ -75,6 +75,19 @@ void topology(const std::string& text, ScratchDir& scratch) {
                .routing = text.size() % 2 == 0 ? RoutingModel::modulo : RoutingModel::even_split});
 }
 
+void cloud(const std::string& text, ScratchDir& scratch) {
+  if (!contains(lower_case(text), "include")) use_network({.topology = scratch.write("cloud", text)});
+}
+
+void pairs(const std::string& text, ScratchDir& /*scratch*/) {
+  attempt([&] {
+    const PairTable table = read_pair_table({"pairs", text}, PairValues::latency);
+    const Inference inference = infer_from(table);
+    find_slow_hosts(table, inference);
+    summarise(inference, ignore);
+  });
+}
+
 void routes(const std::string& text, ScratchDir& scratch) {
   use_network({.topology = small16, .routes = scratch.write("routes", text)});
 }
@@ -190,6 +203,8 @@ void sysfs(const std::string& text, ScratchDir& scratch) {
 
 constexpr std::array all{Target{"infiniband", topology},
                          Target{"slurm", topology},
+                         Target{"cloud", cloud},
+                         Target{"pairs", pairs},
                          Target{"routes", routes},
                          Target{"port-notes", port_notes},
                          Target{"hostfile", hostfile},

@@ -6,7 +6,8 @@ target_link_libraries(simulation PUBLIC fabricprobe nlohmann_json::nlohmann_json
 
 add_executable(isolate_tests infer_test.cpp isolate_test.cpp sweep_test.cpp)
 target_link_libraries(isolate_tests PRIVATE simulation)
-gtest_discover_tests(isolate_tests PROPERTIES LABELS unit TIMEOUT ${test_seconds})
+gtest_discover_tests(isolate_tests TEST_FILTER "-Scoreboard*" PROPERTIES LABELS unit TIMEOUT ${test_seconds})
+gtest_discover_tests(isolate_tests TEST_FILTER "Scoreboard*" PROPERTIES LABELS scoreboard TIMEOUT 1800)
 
 add_executable(scoreboard large_test.cpp rails_test.cpp scoreboard_test.cpp)
 target_link_libraries(scoreboard PRIVATE simulation)

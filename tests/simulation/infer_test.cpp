@@ -102,8 +102,8 @@ TEST(Scoreboard, InferencePlaces1024NoisyHostsWithinAMinute) {
   Cluster cluster(wiring, 1);
   cluster.noise = 0.05;
   const Inference found = infer(cluster);
-  fmt::print("{} of 1024 hosts placed right, in {} rounds and {:.0f} s; routing {}\n",
-             placed_right(found, shape), found.rounds, cluster.seconds, static_cast<int>(*found.routing));
+  fmt::print("{} of 1024 hosts placed right, in {} rounds and {:.0f} s\n", placed_right(found, shape),
+             found.rounds, cluster.seconds);
   EXPECT_GE(placed_right(found, shape), 0.99 * 1024);
   EXPECT_LT(cluster.seconds, 60);
 }

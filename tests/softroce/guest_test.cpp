@@ -116,6 +116,21 @@ TEST_F(SoftRoce, FixedPathsAndTheDefaultPartitionCarryTheSameData) {
   EXPECT_EQ(outcome.records("point").at(0)["wrong"], 0) << outcome;
 }
 
+TEST_F(SoftRoce, SeveralConnectionsAreOpenedAndCarryTheSameData) {
+  const auto queue_pairs = [&](int connections) {
+    const Outcome outcome = run(
+        launch(2, fmt::format(
+                      "allreduce-sweep --transport verbs --connections {} --order given -b 256K -n 3 --json",
+                      connections)) +
+        " &\nwhile kill -0 $!; do rdma resource show qp | grep -c ' RC ' >>counts; sleep 0.2; done");
+    EXPECT_EQ(outcome.records("point").at(0)["wrong"], 0) << outcome;
+    return std::stoi(run("sort -n counts | tail -n 1").out);
+  };
+  const int single = queue_pairs(1);
+  EXPECT_GT(single, 0);
+  EXPECT_EQ(queue_pairs(3), 3 * single);
+}
+
 TEST_F(SoftRoce, AnAbsentGidOrPartitionIsRefused) {
   expect_refusal(launch(2, "allreduce-sweep --transport verbs --pkey 0x8001"),
                  "is no member of the partition 0x8001");

@@ -1,6 +1,7 @@
 #include "fabricprobe/analysis/grouping.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <map>
 #include <numeric>
@@ -9,6 +10,8 @@
 
 namespace fabricprobe {
 namespace {
+
+constexpr double clearly = 2.5;  ///< Standard errors.
 
 /// The mean for each two of some items, where `item_of` gives a host's item, or -1.
 std::vector<PairCost> means_between(const std::vector<int>& item_of, const std::vector<PairCost>& readings) {
@@ -47,21 +50,22 @@ std::vector<int> first_numbers(std::size_t count) {
 }
 
 /// A pair goes at the pace of its slower host, so slow hosts do no worse with each other than with the rest,
-/// and look like a group. A real one does better.
+/// and look like a group. The better pairs of a real one do better.
 std::vector<bool> in_real_groups(const Partition& partition, const std::vector<PairCost>& pairs) {
   std::vector<std::vector<double>> within(partition.group.size());
   std::vector<std::vector<double>> beyond(partition.group.size());
+  std::vector<double> readings(partition.group.size());
   for (const PairCost& pair : pairs) {
     const auto [a, b] = std::pair(partition.group[pair.a], partition.group[pair.b]);
+    if (a == b) readings[a] += pair.readings;
     for (const int own : {a, b}) (a == b ? within : beyond)[own].push_back(pair.cost);
   }
-  const auto mean = [](const std::vector<double>& costs) {
-    return std::reduce(costs.begin(), costs.end()) / static_cast<double>(costs.size());
-  };
   std::vector<bool> real(partition.group.size());
-  for (std::size_t own = 0; own < real.size(); ++own)
-    real[own] = !within[own].empty() && !beyond[own].empty() &&
-                mean(beyond[own]) - mean(within[own]) > partition.gap / 4;
+  for (std::size_t own = 0; own < real.size(); ++own) {
+    if (within[own].empty() || beyond[own].empty()) continue;
+    const double error = std::sqrt(partition.scatter.squares / partition.scatter.freedom / readings[own]);
+    real[own] = quantile(beyond[own], 0.25) - quantile(within[own], 0.25) > (partition.gap / 4) + error;
+  }
   std::vector<bool> by_item;
   for (const int own : partition.group) by_item.push_back(real[own]);
   return by_item;
@@ -71,25 +75,30 @@ std::vector<bool> in_real_groups(const Partition& partition, const std::vector<P
 /// out.
 // NOLINTNEXTLINE(misc-no-recursion): each level has fewer hosts.
 Grouping divide(const std::vector<int>& hosts, const std::vector<PairCost>& readings, std::size_t all_hosts,
-                double least_gap = 0) {
+                const Partition& above = {}) {
   std::vector<int> place(all_hosts, -1);
   for (std::size_t i = 0; i < hosts.size(); ++i) place[hosts[i]] = static_cast<int>(i);
   const std::vector<PairCost> pairs = means_between(place, readings);
-  const Partition partition = find_partition(static_cast<int>(hosts.size()), pairs);
-  if (!partition.is_real() || partition.gap < least_gap) return {{hosts}};
+  const Partition partition = find_partition(static_cast<int>(hosts.size()), pairs, above.scatter);
+  if (!partition.is_real() || partition.gap < above.gap / 4) return {{hosts}};
 
   const std::vector<bool> real = in_real_groups(partition, pairs);
   std::vector<int> rest;
   std::ranges::copy_if(hosts, std::back_inserter(rest), [&](int host) { return real[place[host]]; });
   if (rest.size() < hosts.size()) {
-    const Grouping of_rest = divide(rest, readings, all_hosts, least_gap);
+    const Grouping of_rest = divide(rest, readings, all_hosts, above);
     return of_rest.has_structure() ? of_rest : Grouping{{hosts}};
   }
   Grouping found{.evidence = partition.evidence};
   for (const std::vector<int>& part : members_of(partition.group, hosts))
-    std::ranges::move(divide(part, readings, all_hosts, partition.gap / 4).groups,
-                      std::back_inserter(found.groups));
+    std::ranges::move(divide(part, readings, all_hosts, partition).groups, std::back_inserter(found.groups));
   return found;
+}
+
+std::vector<PairCost> between_placed(const std::vector<int>& group, const std::vector<PairCost>& readings) {
+  std::vector<int> placed = first_numbers(group.size());
+  for (int& host : placed) host = group[host] < 0 ? -1 : host;
+  return means_between(placed, readings);
 }
 
 /// One host's readings with the hosts of one group.
@@ -106,24 +115,35 @@ struct Sample {
   }
 };
 
-/// Gives each host the group with which it does clearly best, or -1. What a host adds to all its pairs has no
-/// say.
-std::vector<int> place_hosts(const std::vector<int>& group, const std::vector<PairCost>& readings,
-                             double& gap) {
-  constexpr double clearly = 2.5;  // Standard errors.
-  std::vector<int> placed = first_numbers(group.size());
-  for (int& host : placed) host = group[host] < 0 ? -1 : host;
-  std::vector<PairCost> pairs = means_between(placed, readings);
-  gap = fit_partition(group, pairs).gap;
+/// The group with which a host does best, and how much worse it does with the next.
+struct Preference {
+  int group = -1;
+  double margin = 0;
+  double error = 0;  ///< Standard, of the margin.
+};
+
+/// By host. What a host adds to all its pairs has no say.
+std::vector<Preference> preferences_of(const std::vector<int>& group, const std::vector<PairCost>& readings) {
+  std::vector<PairCost> pairs = between_placed(group, readings);
   // Between groups, a bad link would be taken for something that its hosts add.
   std::erase_if(pairs, [&](const PairCost& pair) { return group[pair.a] != group[pair.b]; });
   const Partition model = fit_partition(group, pairs);
+
+  // A group is measured against the nearest other, or a host that is alone would join the loosest.
+  std::vector<PairCost> beyond = readings;
+  for (PairCost& pair : beyond)
+    pair.cost -= static_cast<float>(model.own_cost[pair.a] + model.own_cost[pair.b]);
+  std::map<int, float> nearest;
+  for (const PairCost& pair : means_between(group, beyond)) {
+    for (const int own : {pair.a, pair.b})
+      nearest[own] = std::min(nearest.try_emplace(own, pair.cost).first->second, pair.cost);
+  }
 
   std::vector<std::map<int, Sample>> samples(group.size());
   for (const PairCost& reading : readings) {
     for (const auto& [host, peer] : {std::pair(reading.a, reading.b), std::pair(reading.b, reading.a)}) {
       if (group[peer] < 0) continue;
-      const double cost = reading.cost - model.own_cost[peer];
+      const double cost = reading.cost - model.own_cost[peer] - nearest[group[peer]];
       Sample& own = samples[host][group[peer]];
       own = {own.count + 1, own.sum + cost, own.squares + (cost * cost)};
     }
@@ -136,17 +156,32 @@ std::vector<int> place_hosts(const std::vector<int>& group, const std::vector<Pa
   }
   const double usual = median(variances);
 
+  std::vector<Preference> preferences(group.size());
   for (std::size_t host = 0; host < group.size(); ++host) {
     std::vector<std::pair<int, Sample>> ranked(samples[host].begin(), samples[host].end());
     std::ranges::sort(ranked, {}, [](const auto& own) { return own.second.mean(); });
-    placed[host] = -1;
     if (ranked.size() < 2) continue;
     const auto& [best, next] = std::pair(ranked[0].second, ranked[1].second);
-    const double margin = next.mean() - best.mean();
-    const bool as_others = ranked[0].first == group[host] && margin > gap / 2;
-    if (as_others || margin > std::max(Partition::least_gap,
-                                       clearly * std::sqrt(best.variance(usual) + next.variance(usual))))
-      placed[host] = ranked[0].first;
+    preferences[host] = {ranked[0].first, next.mean() - best.mean(),
+                         std::sqrt(best.variance(usual) + next.variance(usual))};
+  }
+  return preferences;
+}
+
+/// Gives each host the group that it prefers clearly, or about as much as its other members do. Else -1.
+std::vector<int> place_hosts(const std::vector<int>& group, const std::vector<PairCost>& readings) {
+  const double gap = std::log(contrast_of(group, readings));
+  const std::vector<Preference> preferences = preferences_of(group, readings);
+  std::map<int, std::vector<double>> margins;
+  for (const Preference& own : preferences) margins[own.group].push_back(own.margin);
+
+  std::vector<int> placed;
+  for (std::size_t host = 0; host < group.size(); ++host) {
+    const Preference& own = preferences[host];
+    const bool as_others =
+        own.group == group[host] && own.margin > std::max(gap / 4, median(margins[own.group]) / 2);
+    placed.push_back(as_others || own.margin > std::max(Partition::least_gap, clearly * own.error) ? own.group
+                                                                                                   : -1);
   }
   return placed;
 }
@@ -161,16 +196,19 @@ std::vector<int> Grouping::group_of(std::size_t hosts) const {
   return group;
 }
 
+double contrast_of(const std::vector<int>& group, const std::vector<PairCost>& readings) {
+  return std::exp(fit_partition(group, between_placed(group, readings)).gap);
+}
+
 Grouping find_groups(int hosts, const std::vector<PairCost>& readings) {
   const std::vector<int> all = first_numbers(hosts);
   Grouping found = divide(all, readings, hosts);
   if (!found.has_structure()) return {.groups = {all}};
 
-  double gap = 0;
-  const std::vector<int> group = place_hosts(found.group_of(hosts), readings, gap);
+  const std::vector<int> group = place_hosts(found.group_of(hosts), readings);
   found.groups = members_of(group, all);
   if (!found.has_structure()) return {.groups = {all}};
-  found.contrast = std::exp(gap);
+  found.contrast = contrast_of(group, readings);
   std::ranges::copy_if(all, std::back_inserter(found.unplaced), [&](int host) { return group[host] < 0; });
 
   const Partition upper =

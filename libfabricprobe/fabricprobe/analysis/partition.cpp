@@ -1,9 +1,11 @@
 #include "fabricprobe/analysis/partition.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <map>
 #include <numeric>
+#include <utility>
 
 #include "coll/random.hpp"
 #include "fabricprobe/base/statistics.hpp"
@@ -135,11 +137,11 @@ Partition fit_partition(std::vector<int> group, const std::vector<PairCost>& pai
   return model;
 }
 
-Partition find_partition(int items, const std::vector<PairCost>& all_pairs) {
+Partition find_partition(int items, const std::vector<PairCost>& all_pairs, const Scatter& known) {
   constexpr int refinements = 3;
-  const double freedom = static_cast<double>(all_pairs.size()) - items - 1;
+  const double freedom = known.freedom + static_cast<double>(all_pairs.size()) - items - 1;
   Partition flat = fit_partition(std::vector<int>(items), all_pairs);
-  if (freedom < 1) return flat;
+  if (freedom < known.freedom + 1) return flat;
 
   // Whatever spoils a reading makes it slower.
   std::vector<PairCost> pairs = all_pairs;
@@ -151,14 +153,15 @@ Partition find_partition(int items, const std::vector<PairCost>& all_pairs) {
 
   Partition best = flat;
   coll::Random random(1);
-  const double unexplained = squared_error(flat, pairs);
+  const double unexplained = known.squares + squared_error(flat, pairs);
   const auto tries = std::clamp<std::size_t>(100'000 / pairs.size(), 1, 12);
   for (std::size_t i = 0; i < tries; ++i) {
     Partition model = flat;
     for (int step = 0; step < refinements && model.gap >= 0; ++step) {
       model = fit_partition(cluster(attractions_of(model, pairs), random), pairs);
+      model.scatter = {known.squares + squared_error(model, pairs), freedom};
       model.evidence =
-          (freedom / 2 * std::log(unexplained / squared_error(model, pairs))) - entropy_of(model.group);
+          (freedom / 2 * std::log(unexplained / model.scatter.squares)) - entropy_of(model.group);
       if (model.gap > 0 && model.evidence > best.evidence) best = model;
     }
   }

@@ -2,24 +2,17 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <numeric>
-#include <set>
 
 #include "coll/random.hpp"
+#include "fabricprobe/analysis/contention.hpp"
 #include "fabricprobe/base/statistics.hpp"
+#include "fabricprobe/isolate/tournament.hpp"
 #include "fabricprobe/job/calibrate.hpp"
 
 namespace fabricprobe {
 namespace {
-
-/// Between two hosts, by their places.
-struct TimedStream {
-  int from = 0;
-  int to = 0;
-  double bytes = 0;
-  double seconds = 0;  ///< Zero if it never arrived.
-};
-using StreamRound = std::vector<TimedStream>;
 
 class Inferrer {
  public:
@@ -29,15 +22,17 @@ class Inferrer {
         cluster_(cluster),
         progress_(progress),
         random_(seed),
+        tournament_(hosts_, random_),
         paces_(hosts_, 1) {}
 
   Inference run() && {
-    Grouping& found = inference_.grouping = find_groups(hosts_, {});
+    Grouping& found = inference_.grouping = {.groups = {in_order()}};
     inference_.method = "latency";
     if (hosts_ < 4) return std::move(inference_);
     group_by_latency();
-    if (!choose_stream()) return std::move(inference_);
-    if (!is_whole(found)) group_by_contention();
+    if (shuffled().size() < 4 || !choose_stream()) return std::move(inference_);
+    // Where latency has needed long to show the leaves, there are too many hosts for contention to do better.
+    if (!is_whole(found) && (!found.has_structure() || seconds_ < 20)) group_by_contention();
     if (!found.has_structure()) return std::move(inference_);
     order_by_routes();
     measure_uplinks();
@@ -45,15 +40,24 @@ class Inferrer {
   }
 
  private:
-  static constexpr int rounds_per_batch = 64;
-
-  static bool is_whole(const Grouping& grouping) {
-    return grouping.has_structure() && grouping.unplaced.empty();
+  /// Of the hosts that answer, one in a hundred may be left out.
+  [[nodiscard]] bool is_whole(const Grouping& grouping) const {
+    return grouping.has_structure() &&
+           100 * std::ranges::count_if(grouping.unplaced,
+                                       [&](int host) { return tournament_.has_answered(host); }) <=
+               hosts_;
   }
 
-  [[nodiscard]] std::vector<int> shuffled() {
+  [[nodiscard]] std::vector<int> in_order() const {
     std::vector<int> order(hosts_);
     std::iota(order.begin(), order.end(), 0);
+    return order;
+  }
+
+  /// Those that answer.
+  [[nodiscard]] std::vector<int> shuffled() {
+    std::vector<int> order = in_order();
+    std::erase_if(order, [&](int host) { return !tournament_.has_answered(host); });
     random_.shuffle(order);
     return order;
   }
@@ -63,39 +67,39 @@ class Inferrer {
     progress_(probe.label = fmt::format("round {} ({})", ++inference_.rounds, purpose));
     std::vector<PairResult> results = cluster_.run(probe);
     double longest = 0;
-    for (std::size_t i = 0; i < results.size(); ++i)
-      longest = std::max(longest, results[i].timed() ? results[i].seconds * probe.pairs[i].messages *
-                                                           (probe.bytes == 0 ? 2 : 1)
-                                                     : probe.deadline);
+    for (std::size_t i = 0; const PairResult& result : results) {
+      const double all = result.seconds * probe.pairs[i++].messages;
+      longest = std::max(longest, !result.timed()    ? probe.deadline
+                                  : probe.bytes == 0 ? (2 * all) + result.longest
+                                                     : all);
+    }
     seconds_ += to_direct + longest;
     return results;
   }
 
-  /// A round-robin tournament, of which a large launch needs only a part.
+  /// If a spoilt reading may be what leaves a host out, the pairs meet again.
   void group_by_latency() {
     constexpr int round_trips = 25;
-    constexpr double most_seconds = 20;
-    std::vector<int> seats = shuffled();
-    if (hosts_ % 2 == 1) seats.push_back(-1);
-    std::vector<PairCost> readings;
-    for (std::size_t round = 1; round < seats.size(); ++round) {
-      std::rotate(seats.begin() + 1, seats.begin() + 2, seats.end());
+    constexpr double most_seconds = 42;
+    constexpr int most_meetings = 3;
+    constexpr int rounds_for_nothing = 256;
+    Grouping& found = inference_.grouping;
+    for (;;) {
+      const std::vector<Tournament::Pair> pairs = tournament_.next_round(found);
       Probe probe{.deadline = 1.5};
-      std::vector<PairCost> pairs;
-      for (std::size_t i = 0; i < seats.size() / 2; ++i) {
-        const auto [a, b] = std::pair(seats[i], seats[seats.size() - 1 - i]);
-        if (a < 0 || b < 0) continue;
-        pairs.push_back({a, b});
-        probe.pairs.push_back({ranks_[a], ranks_[b], round_trips});
+      for (const auto& [a, b] : pairs) probe.pairs.push_back({ranks_[a], ranks_[b], round_trips});
+      const std::vector<PairResult> results = run(probe, "latency");
+      for (std::size_t i = 0; i < pairs.size(); ++i) {
+        if (results[i].timed()) tournament_.record(pairs[i], results[i].seconds);
       }
-      for (std::size_t i = 0; const PairResult& result : run(probe, "latency")) {
-        if (const PairCost& pair = pairs[i++]; result.timed())
-          readings.push_back({pair.a, pair.b, static_cast<float>(std::log(result.seconds))});
-      }
-      const bool last = round + 1 == seats.size() || seconds_ > most_seconds;
-      if (!last && round % rounds_per_batch != 0) continue;
-      const Grouping before = std::exchange(inference_.grouping, find_groups(hosts_, readings));
-      if (last || (is_whole(before) && before.groups == inference_.grouping.groups)) return;
+      const int met = tournament_.completed();
+      const bool last = seconds_ > most_seconds || met == most_meetings;
+      if (!last && met == 0 && inference_.rounds % Tournament::rounds_per_batch != 0) continue;
+      const Grouping before = std::exchange(found, find_groups(hosts_, tournament_.readings()));
+      const bool settled = met > 0 || (is_whole(before) && before.groups.size() == found.groups.size());
+      if (last || (found.has_structure() ? settled && is_whole(found)
+                                         : met > 0 || inference_.rounds >= rounds_for_nothing))
+        return;
     }
   }
 
@@ -155,22 +159,20 @@ class Inferrer {
     return host_gbs_ > 0;
   }
 
-  /// Flows within a leaf never collide, and those between two often do.
   void group_by_contention() {
     constexpr int batches_for_nothing = 4;
+    constexpr long rounds_per_batch = 64;
     const double deadline = seconds_ + 20;
-    std::vector<PairCost> readings;
     Grouping found;
     for (int batch = 1; seconds_ < deadline; ++batch) {
       const std::vector<int> order = shuffled();
-      for (int places = 1; places < std::min(hosts_, rounds_per_batch) && seconds_ < deadline; ++places) {
-        for (const TimedStream& own : rounds_.emplace_back(time_streams(shift(order, places), "contention")))
-          readings.push_back({own.from, own.to, static_cast<float>(std::log(own.seconds))});
-      }
-      const Grouping before = std::exchange(found, find_groups(hosts_, readings));
+      for (int places = 1; places < std::min(std::ssize(order), rounds_per_batch) && seconds_ < deadline;
+           ++places)
+        rounds_.push_back(time_streams(shift(order, places), "contention"));
+      const Grouping before = std::exchange(found, find_groups(hosts_, rounds_));
       if (is_whole(before) && before.groups == found.groups && found.is_plain()) break;
       if (!found.has_structure() && batch >= batches_for_nothing &&
-          scatter_of(readings) < Partition::least_gap * 3)
+          scatter_of(costs_of(rounds_)) < Partition::least_gap * 3)
         break;
     }
     if (!found.has_structure() ||
@@ -188,14 +190,15 @@ class Inferrer {
 
   /// A random round in which nearly every flow leaves its leaf.
   [[nodiscard]] std::vector<int> across(const std::vector<int>& leaf) {
-    std::vector<int> receivers = shuffled();
-    for (int from = 0; from < hosts_; ++from) {
+    const std::vector<int> senders = shuffled();
+    std::vector<int> receivers = shift(senders, 1);
+    for (const int from : senders) {
       for (int tries = 0; tries < 16 && leaf[receivers[from]] == leaf[from]; ++tries) {
-        const std::size_t other = random_.below(hosts_);
+        const int other = senders[random_.below(senders.size())];
         if (leaf[other] != leaf[from]) std::swap(receivers[from], receivers[other]);
       }
     }
-    for (int from = 0; from < hosts_; ++from)
+    for (const int from : senders)
       receivers[from] = leaf[receivers[from]] == leaf[from] ? -1 : receivers[from];
     return receivers;
   }
@@ -230,12 +233,13 @@ class Inferrer {
   void order_by_routes() {
     constexpr int batch = 16;
     constexpr double uneven = 0.25;
+    constexpr long enough_for_a_pair = 12;
     const double deadline = seconds_ + 10;
     const std::vector<int> leaf = inference_.grouping.group_of(hosts_);
     Grouping classes;
     std::vector<double> spreads{0};
     while (seconds_ < deadline && !is_whole(classes)) {
-      for (int i = 0; i < batch; ++i) {
+      for (int i = 0; i < batch && seconds_ < deadline; ++i) {
         for (const auto& [own, flows] :
              leaving(rounds_.emplace_back(time_streams(across(leaf), "routes")), leaf)) {
           const auto [fastest, slowest] = std::ranges::minmax(flows, {}, &TimedStream::seconds);
@@ -243,7 +247,9 @@ class Inferrer {
         }
       }
       if (quantile(spreads, 0.75) < uneven) break;
-      classes = find_groups(hosts_, sharing(leaf));
+      const std::vector<PairCost> readings = sharing(leaf);
+      classes = find_groups(hosts_, readings);
+      if (!classes.has_structure() && std::ssize(readings) > enough_for_a_pair * hosts_ * hosts_ / 2) break;
     }
     inference_.routing = quantile(spreads, 0.75) < uneven ? RoutingModel::even_split : RoutingModel::ecmp;
     if (!classes.has_structure()) return;
@@ -306,6 +312,7 @@ class Inferrer {
   Cluster& cluster_;
   const Notify& progress_;
   coll::Random random_;
+  Tournament tournament_;
   Inference inference_;
   double seconds_ = 0;  ///< That the probes have taken, by their own account.
   Stream stream_;
