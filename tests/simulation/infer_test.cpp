@@ -45,7 +45,8 @@ TEST(Infer, FindsLeavesPodsUplinksAndTheOrderOfThePorts) {
     EXPECT_STREQ(found.certainty(), "high");
     EXPECT_EQ(found.grouping.above.size(), shape.pods > 1 ? shape.pods : 0);
     EXPECT_EQ(found.uplinks.value_or(shape.hosts), shape.uplinks);
-    EXPECT_NEAR(found.uplink_gbs.at(0), 48 * shape.uplinks, 5 * shape.uplinks);
+    // It is timed by the slowest of several noisy streams.
+    EXPECT_NEAR(found.uplink_gbs.at(0) / (48 * shape.uplinks), 0.95, 0.1);
     EXPECT_EQ(found.routing, fabricprobe::RoutingModel::modulo);
     const std::vector<int>& first = found.grouping.groups.front();
     for (const std::vector<int>& leaf : found.grouping.groups) {

@@ -1,7 +1,6 @@
 #include "fabricprobe/analysis/contention.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <map>
 #include <numeric>
@@ -11,51 +10,48 @@
 namespace fabricprobe {
 namespace {
 
-constexpr float noticeable = 0.05F;
-/// Chosen on packets through even, uneven and hashing trees, where 0.4 to 0.8 do alike.
-constexpr float weight_of_correlation = 0.7F;
-
-/// By sender, then round: how many of its own deviations slower than usual it was. Zero if it sent nothing.
-std::vector<std::vector<float>> deviations_of(int hosts, const std::vector<StreamRound>& rounds) {
-  // A host that never collides has only noise, which is not to be magnified.
-  constexpr double least_deviation = 0.2;
-  std::vector<std::vector<std::pair<std::size_t, double>>> sent(hosts);
-  for (std::size_t round = 0; round < rounds.size(); ++round) {
-    for (const TimedStream& own : rounds[round]) sent[own.from].emplace_back(round, std::log(own.seconds));
-  }
-  std::vector<std::vector<float>> deviations;
-  for (const auto& own : sent) {
-    const auto count = static_cast<double>(own.size());
-    double mean = 0;
-    double variance = 0;
-    for (const auto& [round, cost] : own) mean += cost / count;
-    for (const auto& [round, cost] : own) variance += std::pow(cost - mean, 2) / count;
-    std::vector<float>& by_round = deviations.emplace_back(rounds.size());
-    for (const auto& [round, cost] : own)
-      by_round[round] = static_cast<float>((cost - mean) / std::max(least_deviation, std::sqrt(variance)));
-  }
-  return deviations;
+double mean_of(const std::vector<double>& values) {
+  return std::reduce(values.begin(), values.end()) / static_cast<double>(values.size());
 }
 
-/// For each pair, by how much its slower way is slower on average than streams that nothing hinders.
-std::vector<PairCost> delays_of(const std::vector<PairCost>& costs) {
-  std::vector<double> all(costs.size());
-  std::ranges::transform(costs, all.begin(), &PairCost::cost);
-  const double unhindered = quantile(all, 0.1);
-  std::map<std::pair<int, int>, std::array<std::vector<double>, 2>> ways;
-  for (const PairCost& own : costs)
-    ways[std::minmax(own.a, own.b)].at(own.a < own.b ? 0 : 1).push_back(own.cost - unhindered);
-  std::vector<PairCost> delays;
-  for (const auto& [pair, both] : ways) {
-    PairCost& delay = delays.emplace_back(PairCost{pair.first, pair.second, 0, 0});
-    for (const std::vector<double>& way : both) {
-      if (way.empty()) continue;
-      delay.cost = std::max(delay.cost, static_cast<float>(std::reduce(way.begin(), way.end()) /
-                                                           static_cast<double>(way.size())));
-      delay.readings += static_cast<float>(way.size());
+/// How much longer than it need each stream took, as a logarithm.
+class Delays {
+ public:
+  Delays(int hosts, const std::vector<StreamRound>& rounds) : unhindered_(hosts) {
+    std::map<std::pair<int, int>, float> least;
+    for (const auto& [from, to, cost, readings] : costs_of(rounds))
+      least[{from, to}] = std::min(least.try_emplace({from, to}, cost).first->second, cost);
+    std::vector<std::vector<double>> by_host(hosts);
+    for (const auto& [way, cost] : least) {
+      for (const int host : {way.first, way.second}) by_host[host].push_back(cost);
     }
+    std::ranges::transform(by_host, unhindered_.begin(), [](const std::vector<double>& own) {
+      return own.empty() ? 0 : quantile(own, 0.1);
+    });
+    usual_ = median(unhindered_);
   }
-  return delays;
+
+  /// The more unusual of its two hosts sets its pace.
+  double operator()(const TimedStream& stream) const {
+    return std::log(stream.seconds) - std::ranges::max(unhindered_[stream.from], unhindered_[stream.to], {},
+                                                       [&](double own) { return std::abs(own - usual_); });
+  }
+
+ private:
+  std::vector<double> unhindered_;  ///< By host.
+  double usual_ = 0;
+};
+
+/// Scaled so that the product of two senders' is their correlation. One that never collides has only noise,
+/// which is not magnified.
+void standardise(std::vector<double>& delays) {
+  constexpr double least_deviation = 0.2;
+  const double mean = mean_of(delays);
+  for (double& own : delays) own -= mean;
+  const double length =
+      std::max(std::sqrt(std::transform_reduce(delays.begin(), delays.end(), delays.begin(), 0.0)),
+               least_deviation * std::sqrt(static_cast<double>(delays.size())));
+  for (double& own : delays) own /= length;
 }
 
 }  // namespace
@@ -70,20 +66,36 @@ std::vector<PairCost> costs_of(const std::vector<StreamRound>& rounds) {
 }
 
 Grouping find_groups(int hosts, const std::vector<StreamRound>& rounds) {
-  const std::vector<PairCost> costs = costs_of(rounds);
-  if (costs.empty()) return find_groups(hosts, costs);
-  const std::vector<std::vector<float>> deviations = deviations_of(hosts, rounds);
-  std::vector<PairCost> pairs = delays_of(costs);
-  for (PairCost& pair : pairs) {
-    const std::vector<float>& own = deviations[pair.a];
-    const float correlation =
-        std::transform_reduce(own.begin(), own.end(), deviations[pair.b].begin(), 0.0F) /
-        static_cast<float>(rounds.size());
+  constexpr double noticeable = 0.05;
+  // Chosen on packets through even, uneven and hashing trees, where 0.4 to 0.8 do alike.
+  constexpr double weight_of_correlation = 0.7;
+  const Delays delay_of(hosts, rounds);
+  std::vector<std::vector<double>> by_sender(hosts, std::vector<double>(rounds.size()));
+  std::map<std::pair<int, int>, std::map<int, std::vector<double>>> by_pair;  // Then by sender.
+  for (std::size_t round = 0; round < rounds.size(); ++round) {
+    for (const TimedStream& own : rounds[round])
+      by_pair[std::minmax(own.from, own.to)][own.from].push_back(by_sender[own.from][round] =
+                                                                     std::max(0.0, delay_of(own)));
+  }
+  std::ranges::for_each(by_sender, standardise);
+
+  std::vector<PairCost> pairs;
+  for (const auto& [pair, ways] : by_pair) {
+    double delay = 0;
+    std::size_t readings = 0;
+    for (const auto& [sender, own] : ways) {
+      delay = std::max(delay, mean_of(own));
+      readings += own.size();
+    }
+    const auto [a, b] = pair;
+    const double correlation =
+        std::transform_reduce(by_sender[a].begin(), by_sender[a].end(), by_sender[b].begin(), 0.0);
     // That a pair collides at all says more than how often, which depends on the sizes of its leaves.
-    pair.cost = (std::log1p(pair.cost / noticeable) / 4) - (weight_of_correlation * correlation);
+    const double cost = (std::log1p(delay / noticeable) / 4) - (weight_of_correlation * correlation);
+    pairs.push_back({a, b, static_cast<float>(cost), static_cast<float>(readings)});
   }
   Grouping found = find_groups(hosts, pairs);
-  found.contrast = contrast_of(found.group_of(hosts), costs);
+  found.contrast = contrast_of(found.group_of(hosts), costs_of(rounds));
   return found;
 }
 
