@@ -93,7 +93,9 @@ TEST(Inference, CorpusBandwidthsGiveTheirGroupsAndSlowHosts) {
   const PairTable two = measured("hp2p-28.tsv", PairValues::bandwidth);
   EXPECT_EQ(infer_from(two).grouping.groups.size(), 2);
   EXPECT_THAT(slow_hosts_in(two), IsEmpty());
-  const std::vector<std::string> slow = slow_hosts_in(measured("hp2p-64.tsv", PairValues::bandwidth));
+  const PairTable five = measured("hp2p-64.tsv", PairValues::bandwidth);
+  EXPECT_EQ(infer_from(five).grouping.groups.size(), 5);
+  const std::vector<std::string> slow = slow_hosts_in(five);
   EXPECT_THAT(slow, IsSupersetOf({"12", "40"}));
   EXPECT_THAT(slow, testing::IsSubsetOf({"12", "27", "40", "57"}));
 }

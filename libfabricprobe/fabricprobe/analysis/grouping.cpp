@@ -64,7 +64,7 @@ std::vector<bool> in_real_groups(const Partition& partition, const std::vector<P
   for (std::size_t own = 0; own < real.size(); ++own) {
     if (within[own].empty() || beyond[own].empty()) continue;
     const double error = std::sqrt(partition.scatter.squares / partition.scatter.freedom / readings[own]);
-    real[own] = quantile(beyond[own], 0.25) - quantile(within[own], 0.25) > (partition.gap / 4) + error;
+    real[own] = median(beyond[own]) - quantile(within[own], 0.25) > (partition.gap / 4) + (2 * error);
   }
   std::vector<bool> by_item;
   for (const int own : partition.group) by_item.push_back(real[own]);
@@ -168,7 +168,8 @@ std::vector<Preference> preferences_of(const std::vector<int>& group, const std:
   return preferences;
 }
 
-/// Gives each host the group that it prefers clearly, or about as much as its other members do. Else -1.
+/// Gives each host the group that it prefers clearly, or else -1. Less will do to confirm the group that it
+/// has.
 std::vector<int> place_hosts(const std::vector<int>& group, const std::vector<PairCost>& readings) {
   const double gap = std::log(contrast_of(group, readings));
   const std::vector<Preference> preferences = preferences_of(group, readings);
@@ -178,10 +179,10 @@ std::vector<int> place_hosts(const std::vector<int>& group, const std::vector<Pa
   std::vector<int> placed;
   for (std::size_t host = 0; host < group.size(); ++host) {
     const Preference& own = preferences[host];
-    const bool as_others =
-        own.group == group[host] && own.margin > std::max(gap / 4, median(margins[own.group]) / 2);
-    placed.push_back(as_others || own.margin > std::max(Partition::least_gap, clearly * own.error) ? own.group
-                                                                                                   : -1);
+    double enough = std::max(Partition::least_gap, clearly * own.error);
+    if (own.group == group[host])
+      enough = std::min(0.8 * enough, std::max(gap / 4, median(margins[own.group]) / 2));
+    placed.push_back(own.margin > enough ? own.group : -1);
   }
   return placed;
 }

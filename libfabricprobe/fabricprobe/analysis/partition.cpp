@@ -100,6 +100,18 @@ Attractions attractions_of(const Partition& model, const std::vector<PairCost>& 
   return attractions;
 }
 
+/// Whatever spoils a reading makes it slower, and a bad link spoils many.
+std::vector<PairCost> capped(const Partition& flat, std::vector<PairCost> pairs) {
+  constexpr double plausible = 0.4;
+  std::vector<double> excesses(pairs.size());
+  std::ranges::transform(pairs, excesses.begin(), [&](const PairCost& pair) { return excess(flat, pair); });
+  const double upper = quantile(excesses, 0.75);
+  const double most = std::min(quantile(excesses, 0.98),
+                               std::max(plausible, upper + (1.5 * (upper - quantile(excesses, 0.25)))));
+  for (PairCost& pair : pairs) pair.cost -= static_cast<float>(std::max(0.0, excess(flat, pair) - most));
+  return pairs;
+}
+
 }  // namespace
 
 Partition fit_partition(std::vector<int> group, const std::vector<PairCost>& pairs) {
@@ -143,13 +155,9 @@ Partition find_partition(int items, const std::vector<PairCost>& all_pairs, cons
   Partition flat = fit_partition(std::vector<int>(items), all_pairs);
   if (freedom < known.freedom + 1) return flat;
 
-  // Whatever spoils a reading makes it slower.
-  std::vector<PairCost> pairs = all_pairs;
-  std::vector<double> excesses(pairs.size());
-  std::ranges::transform(pairs, excesses.begin(), [&](const PairCost& pair) { return excess(flat, pair); });
-  const double most = quantile(excesses, 0.98);
-  for (PairCost& pair : pairs) pair.cost -= static_cast<float>(std::max(0.0, excess(flat, pair) - most));
-  flat = fit_partition(flat.group, pairs);
+  std::vector<PairCost> pairs;
+  for (int step = 0; step < refinements; ++step)
+    flat = fit_partition(flat.group, pairs = capped(flat, all_pairs));
 
   Partition best = flat;
   coll::Random random(1);
