@@ -5,6 +5,7 @@
 
 #include "coll/random.hpp"
 #include "support/files.hpp"
+#include "support/scratch_dir.hpp"
 
 namespace fabricprobe {
 namespace {

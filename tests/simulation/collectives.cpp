@@ -26,6 +26,29 @@ struct Member {
   double busy_until = 0;
 };
 
+/// Those that share a link get equal parts of it. `users` is scratch, by link.
+void advance(std::vector<Message>& messages, std::vector<Member>& members, double step, const auto& capacity,
+             std::vector<int>& users) {
+  const auto is_due = [&](const Message& m) { return members[m.to].round == m.round; };
+  std::ranges::fill(users, 0);
+  for (const Message& m : messages) {
+    for (const int link : m.links) users[link] += is_due(m) && m.wait < step ? 1 : 0;
+  }
+  for (Message& m : messages) {
+    if (!is_due(m)) continue;
+    const double sending = step - std::exchange(m.wait, std::max(0.0, m.wait - step));
+    if (sending <= 0) continue;
+    double rate = 1e15;
+    for (const int link : m.links) rate = std::min(rate, capacity(link) / users[link]);
+    m.left -= rate * sending;
+    if (m.left > 0) continue;
+    --members[m.from].open;
+    --members[m.to].open;
+    m.round = -2;
+  }
+  std::erase_if(messages, [](const Message& m) { return m.round == -2; });
+}
+
 }  // namespace
 
 double Cluster::work_seconds(int rank, bool sums, double bytes) const {
@@ -76,23 +99,7 @@ double Cluster::time_of(const fabricprobe::Trial& trial, const coll::Schedule& s
     }
     if (finished) return now;
 
-    const auto is_due = [&](const Message& m) { return members[m.to].round == m.round; };
-    std::ranges::fill(users, 0);
-    for (const Message& m : messages) {
-      for (const int link : m.links) users[link] += is_due(m) && m.wait < step ? 1 : 0;
-    }
-    for (Message& m : messages) {
-      if (!is_due(m)) continue;
-      const double sending = step - std::exchange(m.wait, std::max(0.0, m.wait - step));
-      if (sending <= 0) continue;
-      double rate = 1e15;
-      for (const int link : m.links) rate = std::min(rate, capacity(link) / users[link]);
-      if ((m.left -= rate * sending) > 0) continue;
-      --members[m.from].open;
-      --members[m.to].open;
-      m.round = -2;
-    }
-    std::erase_if(messages, [](const Message& m) { return m.round == -2; });
+    advance(messages, members, step, [&](int link) { return capacity(link); }, users);
   }
 }
 

@@ -35,7 +35,7 @@ class Wiring {
     int port;
   };
 
-  explicit Wiring(const Shape& shape);
+  explicit Wiring(const Shape& wanted);
 
   [[nodiscard]] int hosts() const { return shape.pods * shape.leaves * shape.hosts; }
   [[nodiscard]] int adapters() const { return hosts() * shape.rails; }
@@ -45,7 +45,7 @@ class Wiring {
   [[nodiscard]] static int back(int link) { return static_cast<int>(static_cast<unsigned>(link) ^ 1U); }
   /// "leaf1:6", or for a host's end "n005".
   [[nodiscard]] std::string name(int link) const;
-  [[nodiscard]] int link_named(const std::string& name) const;
+  [[nodiscard]] int link_named(const std::string& wanted) const;
   [[nodiscard]] std::vector<int> path(int from, int to) const;
 
   /// Gives about `percent` of the destinations other ways up, as a subnet manager does after a change. Each

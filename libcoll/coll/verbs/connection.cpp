@@ -141,7 +141,7 @@ void Connection::write_piece() {
   // A write with immediate data is never routed adaptively, so NCCL lets an empty one follow a plain one.
   constexpr std::uint32_t most_on_a_fixed_path = 8192;
   const bool last =
-      piece.length == offer.bytes && !(port_->adaptive() && piece.length > most_on_a_fixed_path);
+      piece.length == offer.bytes && (!port_->adaptive() || piece.length <= most_on_a_fixed_path);
   ibv_send_wr request{.opcode = last ? IBV_WR_RDMA_WRITE_WITH_IMM : IBV_WR_RDMA_WRITE};
   request.imm_data = htobe32(static_cast<std::uint32_t>(Kind::written));
   request.wr.rdma = {offer.address, offer.key};

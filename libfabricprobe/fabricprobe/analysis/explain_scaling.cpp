@@ -71,15 +71,15 @@ void explain_ladder(const std::vector<Rung>& ladder, bool imported, Findings& fo
   const Rung* best = nullptr;
   const Rung* fall = nullptr;
   const Rung* before = nullptr;
-  int compared = 0;
+  const auto compared = std::ranges::count_if(ladder, [](const Rung& rung) {
+    return rung.series->nodes > 1 && rung.sent_gbs == rung.sample->node_gbs;
+  });
   for (const Rung& rung : ladder) {
-    const bool alone = rung.series->nodes == 1;
     steps.push_back(
         fmt::format("{} on {}", format_figure(rung.sample->busbw), counted(rung.series->nodes, "node")));
     nodes.push_back(rung.series->nodes);
     busbw.push_back(rung.sample->busbw);
-    if (alone) continue;
-    compared += rung.sent_gbs == rung.sample->node_gbs ? 1 : 0;
+    if (rung.series->nodes == 1) continue;
     if (best == nullptr || rung.sent_gbs > best->sent_gbs) best = &rung;
     if (fall == nullptr && rung.sent_gbs < 0.8 * best->sent_gbs) {
       fall = &rung;
@@ -99,10 +99,11 @@ void explain_ladder(const std::vector<Rung>& ladder, bool imported, Findings& fo
                                  before->sent_gbs < before->sample->node_gbs ? "at least " : "",
                                  100 * (1 - (fall->sent_gbs / before->sent_gbs)), before->series->nodes,
                                  fall->sample->caveat());
-    if (fall->sample->verdict == Verdict::collision && fall->sample->hashed) {
+    const bool collides = fall->sample->verdict == Verdict::collision;
+    if (collides && fall->sample->hashed) {
       made.inferred += "The prediction allows for that: flows between leaves are hashed to the same links.";
       made.advice = "fabricprobe collisions says what more connections would gain.";
-    } else if (fall->sample->verdict == Verdict::collision) {
+    } else if (collides) {
       made.links = {fall->sample->busiest_link};
       made.inferred += fmt::format("The routes predict that: flows collide, worst on {}.", made.links[0]);
       made.advice = "fabricprobe collisions says whether another order cures it.";

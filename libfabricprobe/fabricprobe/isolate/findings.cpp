@@ -93,7 +93,7 @@ class FaultReport {
       if (echo_ || std::ranges::any_of(fault_.paths, crosses)) return false;
       const std::vector<double> levels = evidence_.levels_across(way);
       return levels.empty() ||
-             (evidence_.is_cleared(way) && !(fault_.unsteady() && quantile(levels, 0.25) < strike()));
+             (evidence_.is_cleared(way) && (!fault_.unsteady() || quantile(levels, 0.25) >= strike()));
     });
     return ways;
   }

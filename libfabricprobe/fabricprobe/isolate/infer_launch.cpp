@@ -40,7 +40,8 @@ Checked report_inference(const Inference& inference, const JobRequest& request, 
   if (!found.unplaced.empty())
     checked.unchecked.push_back(fmt::format("which leaf has {}, since timings do not show it",
                                             brief_hostlist(inference.names_of(found.unplaced))));
-  if (!found.has_structure() && !(request.check_topology && allocation.by_leaf().size() == 1))
+  const bool stated_as_one = request.check_topology && allocation.by_leaf().size() == 1;
+  if (!found.has_structure() && !stated_as_one)
     checked.unchecked.emplace_back(
         "which hosts share a leaf, and any links between switches, since timings show no structure");
   if (const auto misplaced =

@@ -38,6 +38,7 @@ void PathRecord::add(const Reading& reading, const Tolerance& tolerance) {
   }
 
   level = median(levels);
+  const Condition undecided = retests < most_retests ? Condition::doubtful : Condition::good;
   const bool lags = level < tolerance.slow();
   // Packets are lost by chance, so even a path that stalls every time has a fault that comes and goes.
   const bool always = lags && level != Reading::stalled && quantile(levels, 0.9) < tolerance.clears(level);
@@ -48,10 +49,10 @@ void PathRecord::add(const Reading& reading, const Tolerance& tolerance) {
     level = median(strikes);
   } else {
     const bool open = lags || (!strikes.empty() && calm < watch);
-    condition = open && retests < most_retests ? Condition::doubtful : Condition::good;
+    condition = open ? undecided : Condition::good;
   }
   needs_solo = bad() && path.hidden && !path.trunks.empty() && !slow_solo;
-  if (needs_solo) condition = retests < most_retests ? Condition::doubtful : Condition::good;
+  if (needs_solo) condition = undecided;
 }
 
 }  // namespace fabricprobe

@@ -183,7 +183,7 @@ class StreamSearch {
       for (std::size_t i = 0; i < round.paths.size(); ++i) {
         const Ends ends(round.paths[i].from, round.paths[i].to);
         Reading reading = reading_of(round, i);
-        reading.crowded = crowded[i] && !(turn < turns && fast_in_company.contains(ends));
+        reading.crowded = crowded[i] && (turn >= turns || !fast_in_company.contains(ends));
         evidence.add(round.paths[i], reading);
         if (!crowded[i] && !reading.solo && reading.level < evidence.tolerance().clearly_slow())
           slow_in_[ends] = &round;

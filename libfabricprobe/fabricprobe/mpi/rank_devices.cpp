@@ -13,6 +13,7 @@
 #include "coll/transport/staged.hpp"
 #include "coll/transport/striped.hpp"
 #include "coll/verbs/verbs.hpp"
+#include "fabricprobe/base/error.hpp"
 #include "fabricprobe/base/process.hpp"
 #include "fabricprobe/inventory/counters.hpp"
 #include "fabricprobe/inventory/inventory.hpp"

@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "coll/transport/mpi.hpp"
-#include "fabricprobe/job/cluster.hpp"
+#include "fabricprobe/job/bench.hpp"
 
 namespace fabricprobe {
 

@@ -71,6 +71,12 @@ RetimedFlows retimed(const std::vector<TimedFlow>& flows, const TimedFlows& time
   return made;
 }
 
+std::vector<NamePair> cables_of(const TimedFlow& flow, const Fabric& fabric) {
+  std::vector<NamePair> cables;
+  for (const LinkId link : flow.links) cables.emplace_back(fabric.name(link), fabric.name(reverse(link)));
+  return cables;
+}
+
 std::string rates_of(const RetimedFlows& flows) {
   return fmt::format("{} GB/s in round {} and {} alone", format_figure(flows.together_gbs[0]), flows.round,
                      format_figure(flows.alone_gbs[0]));
@@ -121,10 +127,7 @@ void examine_slow_flows(const TimedFlows& timed, const Allocation& allocation, c
     flow.alone_gbs = gbs(static_cast<double>(bytes), alone.seconds).value_or(0);
     if (flow.alone_gbs < slow_share * usual_for(flow)) {
       SlowFlow slow_alone{retimed({flow}, timed, worst_round, per_node)};
-      std::vector<NamePair> cables;
-      for (const LinkId link : flow.links)
-        cables.emplace_back(network->fabric().name(link), network->fabric().name(reverse(link)));
-      if (!cables.empty()) slow_alone.cables = cables;
+      if (!flow.links.empty()) slow_alone.cables = cables_of(flow, network->fabric());
       const auto& [from, to] = slow_alone.pairs[0];
       recorder.add(slow_alone, fmt::format("#   {}>{} gets {}: no collision, so run fabric-isolate\n", from,
                                            to, rates_of(slow_alone)));

@@ -4,23 +4,23 @@
 #include <map>
 
 #include "coll/algorithms/algorithms.hpp"
+#include "coll/algorithms/catalog.hpp"
 #include "coll/names.hpp"
 #include "fabricprobe/analysis/conclusions.hpp"
+#include "fabricprobe/base/strings.hpp"
 #include "fabricprobe/isolate/hang.hpp"
 #include "fabricprobe/isolate/infer.hpp"
 #include "fabricprobe/isolate/results.hpp"
 #include "fabricprobe/job/host_checks.hpp"
+#include "fabricprobe/job/recorder.hpp"
 #include "fabricprobe/order/advice.hpp"
 #include "fabricprobe/render/point_table.hpp"
 #include "fabricprobe/sweep/grid.hpp"
-#include "fabricprobe/sweep/point_values.hpp"
-#include "fabricprobe/sweep/slow_flows.hpp"
-
-#include "fabricprobe/base/strings.hpp"
-#include "fabricprobe/job/recorder.hpp"
 #include "fabricprobe/sweep/load_log.hpp"
+#include "fabricprobe/sweep/point_values.hpp"
 #include "fabricprobe/sweep/progress.hpp"
 #include "fabricprobe/sweep/sampler.hpp"
+#include "fabricprobe/sweep/slow_flows.hpp"
 
 namespace fabricprobe {
 namespace {

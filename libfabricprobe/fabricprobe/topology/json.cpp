@@ -54,7 +54,7 @@ std::vector<std::pair<std::string, Document>> named(const Document& things) {
   return found;
 }
 
-const Document& only(const Document& things) {
+Document only(const Document& things) {
   return things.is_array() && !things.empty() ? things[0] : things;
 }
 
@@ -124,7 +124,8 @@ class JsonReader {
     } else if (document.contains("local-chassis")) {
       host = named(only(document["local-chassis"]).at("chassis")).at(0).first;
     } else if (document.contains("lldp")) {
-      add_neighbours(member(only(document["lldp"]), "interface"), std::exchange(host, ""));
+      const Document all = only(document["lldp"]);
+      add_neighbours(member(all, "interface"), std::exchange(host, ""));
     }
     for (const char* list : {"Instances", "items"}) {
       for (const Document& item : member(document, list)) add(item, host);

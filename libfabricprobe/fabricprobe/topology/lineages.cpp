@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <set>
 
 #include "fabricprobe/base/strings.hpp"
@@ -24,9 +25,9 @@ FabricBuilder cable_lineages(const std::vector<Lineage>& lineages, const std::st
       continue;
     }
     Descent descent;
-    for (auto name = above.rbegin(); name != above.rend(); ++name) {
-      descent.push_back(*name);
-      switches[descent].name = *name;
+    for (const std::string& name : std::views::reverse(above)) {
+      descent.push_back(name);
+      switches[descent].name = name;
     }
     SwitchTree::Entry& leaf = switches[descent];
     if (!ports.emplace(lower_case(host), adapter).second) {
