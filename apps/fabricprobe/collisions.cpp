@@ -46,7 +46,9 @@ void show_collision(const Collision& collision, const Traffic& traffic, Console&
 }
 
 void show_summary(const CollisionReport& report, const Cure& cure, const Traffic& traffic, Console& console) {
-  std::string found = "No collisions";
+  std::string found = traffic.network().routing().hashes()
+                          ? "No link is overloaded on average, so chance decides which flows collide"
+                          : "No collisions";
   if (report.count > 0) {
     found = fmt::format("{} on {}, in {} of {}", counted(report.count, "collision"),
                         counted(report.links, "link"), report.rounds_affected,

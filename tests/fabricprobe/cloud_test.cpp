@@ -126,6 +126,8 @@ TEST_F(Cloud, ATableMayHaveRailsLevelsAndHostlists) {
   EXPECT_THAT(leaves_in("a[1,3] x\nb1 y\nb2 y\n"), ElementsAre("a1 a3", "b1 b2"));
   EXPECT_THAT(leaves_in("Leaf;Host\nx;a\n;b\ny;c\n"), ElementsAre("a", "c"));
   EXPECT_THAT(remarks, HasSubstr("left out: b"));
+  EXPECT_THAT(leaves_in("Racks, as of May\nhost,leaf,owner\na,x,me\nb,x,you\n"), ElementsAre("a b"));
+  EXPECT_THAT(remarks, HasSubstr("'owner' is left out"));
   EXPECT_THAT(message_of([&] { leaves_in("host leaf\na x\na y\n"); }), HasSubstr("a column called rail"));
   EXPECT_THAT(message_of([&] { leaves_in("a slots=8\nb slots=8\n"); }), HasSubstr("is not a topology"));
 }

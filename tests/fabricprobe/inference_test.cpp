@@ -44,6 +44,7 @@ TEST(PairTable, ADamagedOneIsRefusedWithItsCause) {
   for (const auto& [text, cause] : {std::pair("0 1 2 3\n1 0 2 3\n1 2\n", "not square"),
                                     {"0 1 2 3\n1 0 oops 3\n1 2 0 3\n1 2 3 0\n", "line 2"},
                                     {"a 0 3 2\na 1 0 2\nb 1 2 0\n", "two rows for a"},
+                                    {"0 #N/A 2 3\n1 0 2 3\n1 2 0 3\n1 2 3 0\n", "line 1 has '#N/A'"},
                                     {"hello\n", "no table of pairs"}})
     EXPECT_THAT(message_of([&] { pairs_in(text); }), HasSubstr(cause));
 }

@@ -62,6 +62,31 @@ std::string leave_one_node(const Rung& one, const Rung& more) {
   return text;
 }
 
+void explain_fall(const Rung& before, const Rung& fall, Finding& made) {
+  const auto& sample = *fall.sample;
+  const bool foreseen = sample.verdict == Verdict::fine || sample.verdict == Verdict::host_bound;
+  made.level = foreseen ? Level::note : Level::warning;
+  made.inferred +=
+      fmt::format("On {} nodes each sends {}{:.0f}% less than on {}{}. ", fall.series->nodes,
+                  before.sent_gbs < before.sample->node_gbs ? "at least " : "",
+                  100 * (1 - (fall.sent_gbs / before.sent_gbs)), before.series->nodes, sample.caveat());
+  if (sample.verdict == Verdict::collision && sample.hashed) {
+    made.inferred += "The prediction allows for that: flows between leaves are hashed to the same links.";
+    made.advice = "fabricprobe collisions says what more connections would gain.";
+  } else if (sample.verdict == Verdict::collision) {
+    made.links = {sample.busiest_link};
+    made.inferred += fmt::format("The routes predict that: flows collide, worst on {}.", made.links[0]);
+    made.advice = "fabricprobe collisions says whether another order cures it.";
+  } else if (foreseen) {
+    made.inferred += "The prediction allows for that.";
+    made.advice = "Nothing in the fabric needs attention for this series.";
+  } else {
+    made.inferred += "The larger set has a slow host, or reaches leaves whose uplinks it shares.";
+    made.advice =
+        "fabricprobe collisions says whether the order explains it, and fabric-isolate finds a slow host.";
+  }
+}
+
 void explain_ladder(const std::vector<Rung>& ladder, bool imported, Findings& found) {
   const Curve& first = *ladder[0].series;
   Finding made{.cause = "scaling", .details = {{"collective", first.collective}, {"order", first.order}}};
@@ -92,29 +117,7 @@ void explain_ladder(const std::vector<Rung>& ladder, bool imported, Findings& fo
                               format_size(ladder[0].sample->bytes), fmt::join(steps, ", "));
   if (first.nodes == 1 && first.ranks > 1) made.inferred = leave_one_node(ladder[0], ladder[1]);
   if (fall != nullptr) {
-    const bool foreseen =
-        fall->sample->verdict == Verdict::fine || fall->sample->verdict == Verdict::host_bound;
-    made.level = foreseen ? Level::note : Level::warning;
-    made.inferred += fmt::format("On {} nodes each sends {}{:.0f}% less than on {}{}. ", fall->series->nodes,
-                                 before->sent_gbs < before->sample->node_gbs ? "at least " : "",
-                                 100 * (1 - (fall->sent_gbs / before->sent_gbs)), before->series->nodes,
-                                 fall->sample->caveat());
-    const bool collides = fall->sample->verdict == Verdict::collision;
-    if (collides && fall->sample->hashed) {
-      made.inferred += "The prediction allows for that: flows between leaves are hashed to the same links.";
-      made.advice = "fabricprobe collisions says what more connections would gain.";
-    } else if (collides) {
-      made.links = {fall->sample->busiest_link};
-      made.inferred += fmt::format("The routes predict that: flows collide, worst on {}.", made.links[0]);
-      made.advice = "fabricprobe collisions says whether another order cures it.";
-    } else if (foreseen) {
-      made.inferred += "The prediction allows for that.";
-      made.advice = "Nothing in the fabric needs attention for this series.";
-    } else {
-      made.inferred += "The larger set has a slow host, or reaches leaves whose uplinks it shares.";
-      made.advice =
-          "fabricprobe collisions says whether the order explains it, and fabric-isolate finds a slow host.";
-    }
+    explain_fall(*before, *fall, made);
   } else {
     if (compared > 1) made.inferred += "As nodes are added, what each sends over the network holds up.";
     if (compared < 2 && first.nodes > 1)

@@ -70,6 +70,10 @@ Block find_block(const Source& source, const std::function<bool(const Cells&)>& 
     if (cells.size() > PairTable::most_hosts + 2)
       throw InputError("more than the limit of {} hosts", PairTable::most_hosts);
     if (!is_row(cells)) {
+      const auto is_text = [](const std::string& cell) { return !figure_in(cell); };
+      if (cells.size() > 3 && std::count_if(cells.begin() + 1, cells.end(), is_text) == 1)
+        throw InputError("line {} has '{}' among its figures", number,
+                         excerpt(*std::find_if(cells.begin() + 1, cells.end(), is_text)));
       if (block.rows.empty()) block.heading = std::move(cells);
       if (!block.rows.empty() && stray.empty()) stray = fmt::format("line {}, '{}',", number, excerpt(line));
       return;

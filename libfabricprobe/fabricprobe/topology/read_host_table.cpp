@@ -3,7 +3,9 @@
 //
 // With no heading, the columns are the host, its leaf and the levels above that.
 #include <algorithm>
+#include <array>
 #include <set>
+#include <span>
 
 #include "fabricprobe/base/hostlist.hpp"
 #include "fabricprobe/base/strings.hpp"
@@ -38,13 +40,44 @@ struct Columns {
   bool headed;
 };
 
+/// From the heading on, which may follow a title.
+std::vector<Row> rows_of(const Source& source, std::size_t most) {
+  constexpr std::size_t most_titles = 5;
+  std::vector<Row> rows;
+  for_each_line(source, [&](std::string_view line, int /*number*/) {
+    if (rows.size() == most || line.starts_with('#')) return;
+    Row row = cells_of(line);
+    if (!rows.empty() && rows.size() <= most_titles && !Columns(rows.front()).headed && Columns(row).headed)
+      rows.clear();
+    rows.push_back(std::move(row));
+    SwitchTree::check_name_count(rows.size());
+  });
+  return rows;
+}
+
+/// The columns of the switches above a leaf. A spreadsheet may have others too.
+std::vector<std::size_t> upper_levels(const Row& first, const Columns& columns, const Notify& notify) {
+  constexpr std::array words{"spine", "pod",   "core",   "agg",  "block",  "level",
+                             "tier",  "layer", "switch", "zone", "cluster"};
+  std::vector<std::size_t> levels;
+  for (std::size_t column = 0; column < first.size(); ++column) {
+    if (column == columns.host || column == columns.leaf || column == columns.rail) continue;
+    if (!columns.headed || std::ranges::any_of(words, [&](const char* word) {
+          return contains(lower_case(first[column]), word);
+        })) {
+      levels.push_back(column);
+    } else if (!first[column].empty()) {
+      notify(fmt::format("the column '{}' is left out. If it holds switches, call it level",
+                         excerpt(first[column])));
+    }
+  }
+  return levels;
+}
+
 }  // namespace
 
 bool is_host_table(const Source& source) {
-  std::vector<Row> rows;
-  for_each_line(source, [&](std::string_view line, int /*number*/) {
-    if (rows.size() < 4096 && !line.starts_with('#')) rows.push_back(cells_of(line));
-  });
+  const std::vector<Row> rows = rows_of(source, 4096);
   if (rows.empty() || Columns(rows.front()).headed) return !rows.empty();
   // Hosts share leaves, and the lines of other files are not all names.
   std::set<std::string> leaves;
@@ -58,26 +91,24 @@ bool is_host_table(const Source& source) {
 }
 
 FabricBuilder read_host_table(const Source& source, const Notify& notify) {
-  std::optional<Columns> columns;
+  std::vector<Row> rows = rows_of(source, SIZE_MAX);
+  const Columns columns(rows.at(0));
+  const std::vector<std::size_t> levels = upper_levels(rows.front(), columns, notify);
   std::vector<Lineage> lineages;
-  for_each_line(source, [&](std::string_view line, int /*number*/) {
-    if (line.starts_with('#')) return;
-    Row row = cells_of(line);
-    if (!columns && columns.emplace(row).headed) return;
-    row.resize(std::max({row.size(), columns->host + 1, columns->leaf + 1}));
+  for (Row& row : std::span(rows).subspan(columns.headed ? 1 : 0)) {
+    row.resize(std::max(row.size(), rows.front().size()));
     const auto is_given = [&](std::size_t column) {
       return column < row.size() && !row[column].empty() && row[column] != "-";
     };
-    Lineage lineage{.adapter = is_given(columns->rail) ? row[columns->rail] : ""};
-    if (is_given(columns->leaf)) lineage.switches.push_back(row[columns->leaf]);
-    for (std::size_t column = 0; column < row.size() && !lineage.switches.empty(); ++column) {
-      if (is_given(column) && column != columns->host && column != columns->leaf && column != columns->rail)
-        lineage.switches.push_back(row[column]);
+    Lineage lineage{.adapter = is_given(columns.rail) ? row[columns.rail] : ""};
+    if (is_given(columns.leaf)) lineage.switches.push_back(row[columns.leaf]);
+    for (const std::size_t column : levels) {
+      if (is_given(columns.leaf) && is_given(column)) lineage.switches.push_back(row[column]);
     }
-    for (const std::string& host : expand_hostlist(row[columns->host]))
+    for (const std::string& host : expand_hostlist(row[columns.host]))
       lineages.emplace_back(lineage).host = host;
     SwitchTree::check_name_count(lineages.size());
-  });
+  }
   return cable_lineages(lineages, source.name, notify);
 }
 
