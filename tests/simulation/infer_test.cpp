@@ -78,6 +78,13 @@ TEST(Infer, SlowAndDeadHostsMisleadNothing) {
   EXPECT_THAT(found.names_of(found.grouping.unplaced), testing::ElementsAre("n010"));
 }
 
+TEST(Infer, ALaunchTooLargeForRoundRobinIsPlacedToo) {
+  const Shape shape{.leaves = 17, .hosts = 8, .uplinks = 8};
+  const Wiring wiring(shape);
+  Cluster cluster(wiring, 1);
+  EXPECT_GE(placed_right(infer(cluster), shape), wiring.hosts() - 1);
+}
+
 TEST(Infer, AHostThatAFileHasOnAnotherLeafIsNamed) {
   const Wiring wiring({});
   Cluster cluster(wiring, 1);

@@ -31,7 +31,7 @@ bool Tournament::seeks() const {
 
 int Tournament::completed() const {
   const int rounds = static_cast<int>(seats_.size()) - 1;
-  return seeks() || rounds_ % rounds != 0 ? 0 : rounds_ / rounds;
+  return rounds_ % rounds == 0 ? rounds_ / rounds : 0;
 }
 
 std::vector<Tournament::Pair> Tournament::next_round(const Grouping& found) {
@@ -58,6 +58,7 @@ std::vector<Tournament::Pair> Tournament::round_robin() {
 /// A near host's near hosts are likely to share its leaf. A host in no group visits one group after another.
 std::vector<Tournament::Pair> Tournament::seek(const Grouping& found) {
   constexpr int tries = 4;
+  const bool only_new = rounds_ < std::ssize(seats_);
   std::vector<std::vector<int>> nearest(least_.size());
   std::ranges::transform(least_, nearest.begin(), nearest_of);
   std::vector<Pair> pairs;
@@ -65,7 +66,7 @@ std::vector<Tournament::Pair> Tournament::seek(const Grouping& found) {
   const auto match = [&](int host, const auto& propose) {
     for (int i = 0; i < tries && !taken[host]; ++i) {
       const int peer = propose();
-      if (peer == host || taken[peer] || least_[host].contains(peer)) continue;
+      if (peer == host || taken[peer] || (only_new && least_[host].contains(peer))) continue;
       taken[host] = taken[peer] = true;
       pairs.emplace_back(host, peer);
     }

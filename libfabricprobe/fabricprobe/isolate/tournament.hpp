@@ -22,7 +22,8 @@ class Tournament {
   std::vector<Pair> next_round(const Grouping& found);
   void record(const Pair& pair, double seconds);
 
-  /// How many times every pair has met, if that has just gone up. Otherwise zero.
+  /// How many times the rounds have sufficed for every pair to meet, if that has just gone up. Otherwise
+  /// zero.
   [[nodiscard]] int completed() const;
   [[nodiscard]] bool has_answered(int host) const { return !least_[host].empty(); }
   [[nodiscard]] std::vector<PairCost> readings() const;
