@@ -21,7 +21,7 @@ install(FILES cmake/fabricprobe-config.cmake ${PROJECT_BINARY_DIR}/fabricprobe-c
         DESTINATION ${package_dir})
 
 install(DIRECTORY examples hostfiles DESTINATION share/fabricprobe)
-install(DIRECTORY tests/data/qdr180 tests/data/small16-degraded tests/data/small16-down tests/data/slurm16 tests/data/nccl
+install(DIRECTORY tests/data/qdr180 tests/data/rail256 tests/data/small16-degraded tests/data/small16-down tests/data/slurm16 tests/data/nccl
         DESTINATION share/fabricprobe/data)
 install(FILES README.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
@@ -29,7 +29,7 @@ install(DIRECTORY docs TYPE DOC)
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "The fabricprobe maintainers")
 set(CPACK_PACKAGE_DESCRIPTION
-    "It measures and predicts the same allreduce or alltoall schedule, and so tells\nwhether placement, routing, a cable or a host is at fault.")
+    "It measures and predicts the same schedule of a collective, and so tells\nwhether placement, routing, a cable or a host is at fault.")
 set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION admin)

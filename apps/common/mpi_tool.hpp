@@ -23,7 +23,7 @@ struct MpiTool {
 /// The body of `main`, on every rank.
 int run_mpi_tool(const MpiTool& tool, std::span<char*> arguments);
 
-/// The body of a sweep's `main`.
-int run_sweep_tool(coll::Collective collective, std::span<char*> arguments);
+/// The body of a sweep's `main`. With no collective, options choose one.
+int run_sweep_tool(std::optional<coll::Collective> collective, std::span<char*> arguments);
 
 }  // namespace fabricprobe::app

@@ -34,6 +34,17 @@ Options::Setter set_size(std::optional<std::size_t>& target) {
   return [&target](const std::string& text) { target = parse_size(text); };
 }
 
+/// At the commas that are not a hostlist's. A switch's name may have spaces and semicolons.
+std::vector<std::string> split_outside_brackets(std::string_view text) {
+  std::vector<std::string> items;
+  for (const std::string_view piece : split(text, ",")) {
+    const bool open =
+        !items.empty() && std::ranges::count(items.back(), '[') > std::ranges::count(items.back(), ']');
+    (open ? items.back() += "," : items.emplace_back()) += piece;
+  }
+  return items;
+}
+
 }  // namespace
 
 int run_program(const std::string& name, const std::function<ExitStatus(Console&)>& body) {
@@ -56,7 +67,7 @@ void add_topology_options(const Options& options, NetworkSource& source) {
   fabric.value("--routes", "FILE", "Forwarding tables from dump_fts, ibroute or OpenSM",
                set_text(source.routes));
   fabric.value("--routing", "MODEL",
-               "Without tables, assume modulo, even-split for adaptive routing, or ecmp for hashing "
+               "Without tables, assume modulo, minhop, even-split for adaptive routing, or ecmp for hashing "
                "(default: modulo, or ecmp for a cloud, LLDP or a table)",
                set_choice<RoutingModel>(source.routing));
   fabric.value("--connections", "N", "Between two ranks: how many ecmp hashes, and verbs opens (default: 1)",
@@ -104,8 +115,39 @@ void add_job_options(const Options& options, JobRequest& request) {
 }
 
 void add_collective_option(const Options& options, coll::Collective& collective) {
-  options.value("--collective", "C", "alltoall (the default) or allreduce",
+  options.value("--collective", "C", choices<coll::Collective>() + " (default: alltoall)",
                 set_choice<coll::Collective>(collective));
+}
+
+void add_without_option(const Options& options, std::vector<std::string>& parts) {
+  options.under("What if").value("--without", "A,B",
+                                 "Take away switches, ports such as e03:19, hosts, adapters, or what the run "
+                                 "in a results folder found faulty",
+                                 [&](const std::string& text) {
+                                   if (trim(text).empty()) throw InputError("the list is empty");
+                                   std::ranges::copy(split_outside_brackets(text), std::back_inserter(parts));
+                                 });
+}
+
+void add_what_if_options(const Options& options, JobRequest& request) {
+  options.under("Hosts").value("--job", "tp=8,dp=4,pp=4",
+                               "Groups that run at once, the first named varying fastest: tp and dp "
+                               "(allreduce), fsdp (allgather), pp and cp (sendrecv), ep (alltoall). "
+                               "Bytes or another collective may follow, as in dp=4:1G:reduce-scatter",
+                               [&](const std::string& text) { request.job = Parallelism(text); });
+  add_without_option(options, request.without);
+  options.under("What if").value(
+      "--beside", "LIST", "Run another job on these hosts at the same time", [&](const std::string& text) {
+        std::ranges::copy(read_hostfile({"the list", text}), std::back_inserter(request.beside));
+        request.beside = distinct_hosts(request.beside);
+      });
+  options.under("What if").value(
+      "--neighbour", "C", "What that job runs: incast, or a collective (default: the same)",
+      [&](const std::string& text) {
+        request.incast = coll::equal_ignoring_case(trim(text), incast_algorithm);
+        request.beside_collective =
+            request.incast ? coll::Collective::alltoall : coll::parse<coll::Collective>(trim(text));
+      });
 }
 
 void add_pacing_option(const Options& options, coll::Pacing& pacing) {
@@ -118,12 +160,13 @@ void add_grid_options(const Options& options, SweepRequest& request) {
   grid.value("--order", "A,B", choices<Order>() + " (default: the first four)", set_choices(request.orders));
   grid.value("--nodes", "LIST", "Node counts: 18, 4,8,16, 2-32, 2-32:2 or 2-32x2 (default: a ladder)",
              set_text(request.nodes));
+  std::string algorithms;
+  for (const coll::Collective collective : coll::all_values<coll::Collective>())
+    algorithms += fmt::format("{}: {}.\n", coll::name(collective), coll::describe_algorithms(collective));
   grid.value(
       "--algo", "A,B",
-      fmt::format("Alltoall: {}.\nAllreduce: {}.\nAlso auto, our fastest, and mpi and nccl, those libraries' "
-                  "own (default: shift or ring)",
-                  coll::describe_algorithms(coll::Collective::alltoall),
-                  coll::describe_algorithms(coll::Collective::allreduce)),
+      algorithms +
+          "Also auto, our fastest, and mpi and nccl, those libraries' own (default: the first of each)",
       set_words(request.algorithms));
   grid.value("--schedule", "FILE", "Run this MSCCL XML, as the algorithm msccl", set_text(request.schedule));
   grid.value("--tuning", "FILE", "Run what UCC would choose with this ucc.conf, as the algorithm tuned",

@@ -21,6 +21,9 @@ void add_pool_options(const Options& options, PoolSource& pool);
 /// All three of those, with --ppn and --seed.
 void add_job_options(const Options& options, JobRequest& request);
 void add_collective_option(const Options& options, coll::Collective& collective);
+/// --without by itself, and with --job, --beside and --neighbour.
+void add_without_option(const Options& options, std::vector<std::string>& parts);
+void add_what_if_options(const Options& options, JobRequest& request);
 void add_pacing_option(const Options& options, coll::Pacing& pacing);
 /// The axes of a sweep, and --out.
 void add_grid_options(const Options& options, SweepRequest& request);

@@ -10,6 +10,7 @@ void add_sweep_options(const Options& options, SweepRequest& request) {
   constexpr int most_runs = 1'000'000;
   constexpr int widest_window = 1024;
   add_grid_options(options, request);
+  add_what_if_options(options, request);
   const Options measuring = options.under("Measuring");
   measuring.value("-n,--iters", "N", "Timed samples of each point (default: 3 to 21, by how long they take)",
                   set_number(request.iterations, 1, most_runs));
@@ -27,20 +28,24 @@ void add_sweep_options(const Options& options, SweepRequest& request) {
 
 }  // namespace
 
-int run_sweep_tool(coll::Collective collective, std::span<char*> arguments) {
+int run_sweep_tool(std::optional<coll::Collective> collective, std::span<char*> arguments) {
   SweepRequest request;
-  request.collective = collective;
-  const std::string name = fmt::format("{}-sweep", coll::name(collective));
+  request.collective = collective.value_or(request.collective);
+  const std::string name = fmt::format("{}-sweep", collective ? coll::name(*collective) : "collective");
   return run_mpi_tool(
       {.name = name,
        .summary =
            fmt::format("Measures and predicts {} over node counts, host orders and sizes, in one MPI launch.",
-                       coll::name(collective)),
+                       collective ? coll::name(*collective) : "any collective, or a training job,"),
        .example = fmt::format(
            "mpirun --map-by node -np 64 {} --topology ibnetdiscover.txt --routes dump_fts.txt --out results",
            name),
        .request = &request,
-       .add_options = [&](const Options& options) { add_sweep_options(options, request); },
+       .add_options =
+           [&](const Options& options) {
+             if (!collective) add_collective_option(options, request.collective);
+             add_sweep_options(options, request);
+           },
        .run = [&](Cluster& cluster, Console& console) { return run_sweep(request, &cluster, console); }},
       arguments);
 }

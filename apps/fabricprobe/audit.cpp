@@ -55,6 +55,7 @@ ExitStatus run(const AuditArguments& request, Console& console) {
                   {"change", change.what},
                   {"links", change.links},
                   {"hosts", change.hosts},
+                  {"switches", change.switches},
                   {"description", change.description}},
                  fmt::format("changed: {}.\n", change.description));
   }

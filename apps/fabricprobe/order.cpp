@@ -15,23 +15,57 @@ void report_gain(const Allocation& allocation, const OrderRequest& request,
                  const std::vector<std::string>& hosts, Record& record, Console& console) {
   const Network& network = allocation.required_network();
   const auto throughput = [&](const std::vector<std::string>& names) {
-    return throughput_of(network, {network.fabric().resolve(names), request.per_node}, request.collective,
-                         request.pacing);
+    return throughput_of(network, network.fabric().resolve(names), request);
   };
-  const Throughput chosen = throughput(hosts);
-  const Throughput given = throughput({allocation.pool().begin(), allocation.pool().begin() + request.nodes});
+  const std::vector<std::string> first(allocation.pool().begin(), allocation.pool().begin() + request.nodes);
+  const JobThroughput job = throughput(hosts);
+  const JobThroughput as_given = hosts == first ? job : throughput(first);
+  const Throughput& chosen = job.whole;
+  const Throughput& given = as_given.whole;
+  if (chosen.bytes == 0) return console.notify("nothing of this job uses the network");
+
+  std::vector<Record> records;
+  for (std::size_t i = 0;
+       const Dimension& dimension : request.job.empty() ? std::vector<Dimension>() : request.dimensions()) {
+    const double now = job.dimensions[i].predicted_gbs;
+    const double before = as_given.dimensions[i].predicted_gbs;
+    const double share = job.dimensions[i++].seconds / chosen.seconds;
+    records.push_back({{"dimension", dimension.name},
+                       {"collective", coll::name(dimension.collective)},
+                       {"predicted_gbs", now},
+                       {"given_gbs", before},
+                       {"share", share}});
+    console.notify(fmt::format("{} {}: {}", dimension.name, coll::name(dimension.collective),
+                               now == 0
+                                   ? "stays off the network"
+                                   : fmt::format("{} GB/s per node, against {} as given; {:.0f}% of a step",
+                                                 format_figure(now), format_figure(before), 100 * share)));
+  }
   record.update({{"predicted_gbs", chosen.predicted_gbs},
                  {"given_gbs", given.predicted_gbs},
                  {"bound_gbs", chosen.bound_gbs},
                  {"routing", network.routing().label()}});
-  console.notify(
-      fmt::format("predicted {}: {} GB/s per node, {:.2f}x the given order's {}; these hosts allow at most "
-                  "{}{}. Routes: {}",
-                  coll::name(request.collective), format_figure(chosen.predicted_gbs),
-                  chosen.predicted_gbs / given.predicted_gbs, format_figure(given.predicted_gbs),
-                  format_figure(chosen.bound_gbs), chosen.sampled ? " (from a sample of the rounds)" : "",
-                  network.routing().label()));
-  if (request.per_node == 1) allocation.mention_idle_adapters(request.collective, "", console.notifier());
+  if (!records.empty())
+    record.update(
+        {{"predicted_us", 1e6 * chosen.seconds}, {"given_us", 1e6 * given.seconds}, {"dimensions", records}});
+  console.notify(fmt::format(
+      "predicted {}: {} GB/s per node, {:.2f}x the given order's {}; these hosts allow at most "
+      "{}{}. Routes: {}",
+      request.job.empty() ? coll::name(request.collective) : "job", format_figure(chosen.predicted_gbs),
+      given.seconds / chosen.seconds, format_figure(given.predicted_gbs), format_figure(chosen.bound_gbs),
+      chosen.sampled ? " (from a sample of the rounds)" : "", network.routing().label()));
+  if (const std::string cost = against_today(allocation, request, "", chosen.predicted_gbs, record);
+      !cost.empty())
+    console.notify(cost);
+  if (request.per_node == 1 && request.job.empty())
+    allocation.mention_idle_adapters(request.collective, "", console.notifier());
+}
+
+std::string describe_node_ranks(const std::vector<std::string>& hosts) {
+  constexpr std::size_t most = 16;
+  std::vector<std::string> ranks;
+  for (const std::string& host : hosts) ranks.push_back(fmt::format("{}={}", host, ranks.size()));
+  return fmt::format("torchrun's node ranks, which --format torchrun writes: {}", listed(ranks, most));
 }
 
 }  // namespace
@@ -39,18 +73,27 @@ void report_gain(const Allocation& allocation, const OrderRequest& request,
 Action order_command(const Options& options) {
   auto request = std::make_shared<OrderArguments>();
   request->declare(options, Order::best);
+  add_what_if_options(options, request->job);
   options.under("Output").value("--format", "F", choices<HostfileFormat>() + " (default: plain)",
                                 set_choice<HostfileFormat>(request->format));
 
   return [request](Console& console) {
-    const Allocation allocation(request->job, nullptr, console.notifier());
+    const Allocation allocation(request->job, nullptr, console.notifier(), request->nodes);
     const OrderRequest order = request->request_for(allocation);
     const std::vector<std::string> hosts = order_hosts(allocation.pool(), allocation.network(), order);
     Record record = to_record(HostOrder{std::string(coll::name(order.order)), order.nodes, hosts});
+    allocation.mention_broken_groups(order, hosts, console.notifier());
+    if (!order.job.empty() || request->format == HostfileFormat::torchrun) {
+      std::map<std::string, int> node_ranks;
+      for (const std::string& host : hosts) node_ranks.emplace(host, node_ranks.size());
+      record.set("node_ranks", node_ranks);
+    }
     if (allocation.network() != nullptr && order.nodes > 1)
       report_gain(allocation, order, hosts, record, console);
     console.show(record, write_hostfile(hosts, order.per_node, request->format));
-    console.notify(launch_advice(hosts.size(), order.per_node, request->format));
+    console.notify(launch_advice(hosts, order.per_node, request->format));
+    if (!order.job.empty() && request->format != HostfileFormat::torchrun)
+      console.notify(describe_node_ranks(hosts));
     return ExitStatus::fine;
   };
 }

@@ -1,33 +1,46 @@
 #pragma once
 
 #include "common/options.hpp"
-#include "fabricprobe/job/allocation.hpp"
+#include "fabricprobe/base/quantities.hpp"
+#include "fabricprobe/job/today.hpp"
 
 namespace fabricprobe::app {
 
 /// The options of the commands that look at one order of one set of hosts.
 struct OneOrder {
   JobRequest job;
-  OrderRequest order;
+  Order order = Order::given;
+  coll::Pacing pacing = coll::Pacing::free;
   std::optional<int> nodes;
 
   void declare(const Options& options, Order usual) {
-    order.order = usual;
+    order = usual;
     add_job_options(options, job);
     options.value("--order", "O", fmt::format("{} (default: {})", choices<Order>(), coll::name(usual)),
-                  set_choice<Order>(order.order));
-    options.value("--nodes", "N", "How many hosts of the pool to use (default: all)", set_number(nodes, 1));
-    add_collective_option(options, order.collective);
-    add_pacing_option(options, order.pacing);
+                  set_choice<Order>(order));
+    options.value("--nodes", "N", "How many hosts of the pool to use (default: all, or a job's)",
+                  set_number(nodes, 1));
+    add_collective_option(options, job.collective);
+    add_pacing_option(options, pacing);
   }
 
   [[nodiscard]] OrderRequest request_for(const Allocation& allocation) const {
-    OrderRequest request = order;
-    request.nodes = nodes.value_or(static_cast<int>(allocation.pool().size()));
-    request.seed = job.seed;
-    request.per_node = allocation.per_node();
-    return request;
+    return allocation.order_request(order, nodes.value_or(allocation.usual_nodes()), pacing);
   }
 };
+
+/// With --without, adds what the same request gives today to a record, and says it in a sentence.
+inline std::string against_today(const Allocation& allocation, const OrderRequest& request,
+                                 const std::string& algorithm, double gbs, Record& record) {
+  if (allocation.today() == nullptr) return "";
+  const Today today(allocation, request);
+  const double before = today.of_job(algorithm).predicted_gbs;
+  record.update({{"today_gbs", before}, {"today_nodes", today.nodes()}});
+  if (before == 0) return "";
+  return fmt::format("With nothing taken away it is {} GB/s{}, so the change is {:+.0f}%.",
+                     format_figure(before),
+                     today.nodes() == request.nodes ? "" : " on " + counted(today.nodes(), "host"),
+                     100 * ((gbs / before) - 1));
+}
 
 }  // namespace fabricprobe::app

@@ -8,6 +8,7 @@ Action predict_command(const Options& options) {
   add_collective_option(options, request->collective);
   add_job_options(options, *request);
   add_grid_options(options, *request);
+  add_what_if_options(options, *request);
   options.under("Fabric").value("--calibration", "DIR",
                                 "Take the hosts' rates, latency and costs from this stored sweep",
                                 set_text(request->calibration));

@@ -1,4 +1,5 @@
 #include "commands.hpp"
+#include "fabricprobe/job/without.hpp"
 #include "fabricprobe/topology/network.hpp"
 
 namespace fabricprobe::app {
@@ -6,6 +7,7 @@ namespace {
 
 struct RouteArguments {
   NetworkSource network;
+  std::vector<std::string> without;
   std::string from;
   std::string to;
 };
@@ -18,9 +20,11 @@ Action route_command(const Options& options) {
                    set_text(request->from));
   options.argument("DST", "Likewise", set_text(request->to));
   add_topology_options(options, request->network);
+  add_without_option(options, request->without);
 
   return [request](Console& console) {
-    const Network network = load_network(request->network, console.notifier());
+    Network network = load_network(request->network, console.notifier());
+    if (!request->without.empty()) network.impair(outage_of(request->without, console.notifier()));
     const Fabric& fabric = network.fabric();
     std::vector<std::string> links;
     std::vector<float> shares;

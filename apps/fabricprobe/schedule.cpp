@@ -44,7 +44,7 @@ ExitStatus verify_file(const std::string& path, Console& console) {
 }
 
 Planned plan_export(const Export& request, const std::string& algorithm, const Notify& notify) {
-  const coll::Collective collective = request.order.collective;
+  const coll::Collective collective = request.job.collective;
   const int per_node = request.job.per_node.value_or(1);
   if (request.ranks && (*request.ranks % per_node != 0 ||
                         request.nodes.value_or(*request.ranks / per_node) != *request.ranks / per_node)) {
@@ -65,24 +65,21 @@ Planned plan_export(const Export& request, const std::string& algorithm, const N
                             per_node};
   notify("routes: " + network.routing().label());
   return plan_on(network, placement, operation_of(collective, default_size, placement.ranks()), algorithm,
-                 order.pacing);
+                 request.pacing);
 }
 
 /// An algorithm that only one collective has needs no --collective.
 void infer_collective(Export& request, const std::string& algorithm) {
-  const auto has = [&](coll::Collective collective) {
-    return std::ranges::count(coll::algorithm_names(collective), algorithm.substr(0, algorithm.find(':'))) >
-           0;
-  };
-  if (has(request.order.collective)) return;
+  const auto has = [&](coll::Collective collective) { return coll::has_algorithm(collective, algorithm); };
+  if (has(request.job.collective)) return;
   const std::vector<coll::Collective> all = coll::all_values<coll::Collective>();
   if (const auto other = std::ranges::find_if(all, has);
-      other != all.end() && request.order.collective == OrderRequest().collective)
-    request.order.collective = *other;
+      other != all.end() && request.job.collective == OrderRequest().collective)
+    request.job.collective = *other;
 }
 
 ExitStatus export_schedule(Export request, Console& console) {
-  const std::string algorithm = request.algorithm.empty() ? coll::default_algorithm(request.order.collective)
+  const std::string algorithm = request.algorithm.empty() ? coll::default_algorithm(request.job.collective)
                                                           : lower_case(request.algorithm);
   infer_collective(request, algorithm);
   const Planned planned = plan_export(request, algorithm, console.notifier());

@@ -63,7 +63,7 @@ ExitStatus show(const Show& request, Console& console) {
                            unused.empty() ? "none" : listed(unused, unused.size()), "#", "bytes", "UCC runs",
                            "--algo"));
   for (const coll::Collective collective :
-       request.collective ? std::vector{*request.collective} : coll::all_values<coll::Collective>()) {
+       request.collective ? std::vector{*request.collective} : tuned_collectives) {
     show_choices(request, tuning, collective, console);
   }
   return ExitStatus::fine;

@@ -6,7 +6,7 @@
 
 namespace coll {
 
-enum class Collective : std::uint8_t { allreduce, alltoall };
+enum class Collective : std::uint8_t { allreduce, alltoall, allgather, reduce_scatter, sendrecv };
 enum class Datatype : std::uint8_t {
   int8,
   uint8,

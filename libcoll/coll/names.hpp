@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cctype>
 #include <cstddef>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -35,11 +36,16 @@ inline bool equal_ignoring_case(std::string_view a, std::string_view b) {
       a, b, [](unsigned char x, unsigned char y) { return std::tolower(x) == std::tolower(y); });
 }
 
-/// The enumerator spelt `text`, in any letter case. Throws InvalidArgument with the choices.
+/// The enumerator spelt `text`, in any letter case and with any hyphens or underscores. Throws
+/// InvalidArgument with the choices.
 template <Named Enum>
 Enum parse(std::string_view text) {
+  const auto letters = [](std::string word) {
+    std::erase_if(word, [](char c) { return c == '-' || c == '_'; });
+    return word;
+  };
   for (const Enum value : all_values<Enum>()) {
-    if (equal_ignoring_case(name(value), text)) return value;
+    if (equal_ignoring_case(letters(std::string(name(value))), letters(std::string(text)))) return value;
   }
   const auto choices = names_of(Enum{});
   throw InvalidArgument(fmt::format("'{}' is not one of {}", text, fmt::join(choices, ", ")));

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <string_view>
 #include <tuple>
+#include <utility>
 
 #include "coll/collective.hpp"
 #include "coll/error.hpp"
@@ -24,24 +25,29 @@ struct Traits {
   [[nodiscard]] constexpr int input_blocks(int ranks) const { return scatters ? ranks : 1; }
   [[nodiscard]] constexpr int output_blocks(int ranks) const { return gathers ? ranks : 1; }
   [[nodiscard]] constexpr int most_blocks(int ranks) const { return scatters || gathers ? ranks : 1; }
+
+  /// The ranks whose inputs make one block of a rank's output: the first, and the one after the last. With
+  /// none of the above, that is the rank before.
+  [[nodiscard]] constexpr std::pair<int, int> sources(int rank, int block, int ranks) const {
+    if (reduces) return {0, ranks};
+    const int only = gathers ? block : (rank + ranks - 1) % ranks;
+    return {only, only + 1};
+  }
+  /// Which block of their inputs.
+  [[nodiscard]] constexpr int source_block(int rank) const { return scatters ? rank : 0; }
 };
 
+/// In the order of the enumerators.
 inline constexpr std::array traits_table{
     Traits{"allreduce", "allreduce", "ring", true, false, false, false},
     Traits{"alltoall", "alltoall", "shift", false, true, true, true},
+    Traits{"allgather", "allgather", "ring", false, false, true, false},
+    Traits{"reduce-scatter", "reduce_scatter", "ring", true, true, false, false},
+    Traits{"sendrecv", "sendrecv", "direct", false, false, false, false},
 };
-static_assert(std::ranges::all_of(traits_table, [](const Traits& row) { return row.reduces != row.gathers; }),
-              "Pattern and Ledger know no other source for a block of the output");
 
-/// A switch, so that an enumerator with no row fails the build.
 constexpr const Traits& traits(Collective collective) {
-  switch (collective) {
-    case Collective::allreduce:
-      return std::get<0>(traits_table);
-    case Collective::alltoall:
-      return std::get<1>(traits_table);
-  }
-  throw InvalidArgument("there is no such collective");
+  return traits_table.at(static_cast<std::size_t>(collective));
 }
 
 constexpr auto names_of(Collective /*unused*/) {
@@ -67,7 +73,7 @@ constexpr int block_count(Collective collective, int ranks) {
 /// One call of a collective.
 struct Operation {
   Collective collective = Collective::allreduce;
-  /// Elements, as MPI counts them: the whole vector for allreduce, and per peer for alltoall.
+  /// Elements, as MPI counts them: one block, which is per rank where a buffer has several.
   std::size_t count = 0;
   Datatype type = Datatype::float32;
   ReduceOp op = ReduceOp::sum;  ///< Ignored unless the collective reduces.
@@ -85,6 +91,14 @@ struct Operation {
   /// The larger of the two, which nccl-tests calls the size.
   [[nodiscard]] std::size_t buffer_bytes(int ranks) const {
     return block_bytes() * block_count(collective, ranks);
+  }
+  /// Where a rank's input and its output start in the one buffer of a call in place: the smaller is the
+  /// rank's own block of the larger, as in NCCL.
+  [[nodiscard]] std::size_t input_offset(int rank, int ranks) const {
+    return input_bytes(ranks) < output_bytes(ranks) ? rank * block_bytes() : 0;
+  }
+  [[nodiscard]] std::size_t output_offset(int rank, int ranks) const {
+    return output_bytes(ranks) < input_bytes(ranks) ? rank * block_bytes() : 0;
   }
   /// Whether the output must still be divided by the number of ranks once it is added up.
   [[nodiscard]] bool averages() const { return op == ReduceOp::avg && traits(collective).reduces; }

@@ -93,7 +93,7 @@ struct Shape {
   int rounds = 1;
   int chunks = 1;  ///< In the larger of input and output: a multiple of its blocks.
   int scratch_chunks = 0;
-  /// Whether input and output may be the same memory. If not, an in-place plan first copies the input aside.
+  /// Whether input and output may share one buffer. If not, an in-place plan first copies the input aside.
   bool works_in_place = false;
   /// Whether it moves data between chunks freely, and so runs only at sizes that they divide.
   bool needs_equal_chunks = false;
@@ -106,6 +106,10 @@ struct Shape {
     if (area == Area::scratch) return scratch_chunks;
     const Traits& row = traits(collective);
     return chunks_per_block() * (area == Area::input ? row.input_blocks(ranks) : row.output_blocks(ranks));
+  }
+  /// The first chunk of a rank's input or output, counted in the one buffer of a call in place.
+  [[nodiscard]] int start_in_place(Area area, Rank rank) const {
+    return chunks_in(area) < chunks ? rank * chunks_per_block() : 0;
   }
 };
 

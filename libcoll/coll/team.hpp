@@ -25,7 +25,7 @@ struct TeamOptions {
   double timeout_seconds = 60;
 };
 
-/// Allreduce and alltoall for a program's own buffers, in host memory, on the ranks of its own communicator.
+/// Collectives for a program's own buffers, in host memory, on the ranks of its own communicator.
 ///
 /// All ranks call the same collectives in the same order, from one thread at a time. The first call with a
 /// given size and pair of buffers makes a plan, and later ones allocate nothing. Calls throw InvalidArgument
@@ -38,12 +38,29 @@ class Team {
   Team& operator=(const Team&) = delete;
   ~Team();
 
+  /// Names the algorithm of any collective from now on, as TeamOptions does for two. It must be the same on
+  /// every rank.
+  void use(Collective collective, const std::string& algorithm);
+
   /// Each buffer has `count` elements. They are the same memory or do not overlap.
   void allreduce(const void* input, void* output, std::size_t count, Datatype type,
                  ReduceOp op = ReduceOp::sum);
 
   /// Each buffer has `count` elements for each rank. They are the same memory or do not overlap.
   void alltoall(const void* input, void* output, std::size_t count, Datatype type);
+
+  /// The input has `count` elements, and the output as many from each rank. In place, the input is this
+  /// rank's block of the output.
+  void allgather(const void* input, void* output, std::size_t count, Datatype type);
+
+  /// The input has `count` elements for each rank, and the output `count`. In place, the output is a block of
+  /// the input: this rank's as in NCCL, or the first as in MPI.
+  void reduce_scatter(const void* input, void* output, std::size_t count, Datatype type,
+                      ReduceOp op = ReduceOp::sum);
+
+  /// Sends `count` elements to the next rank, and receives as many from the one before. The buffers are the
+  /// same memory or do not overlap.
+  void sendrecv(const void* input, void* output, std::size_t count, Datatype type);
 
  private:
   class Engine;

@@ -33,23 +33,6 @@ Curves read_curves(const std::filesystem::path& folder, const std::string& machi
   return curves;
 }
 
-/// The second half of the ring allreduce.
-class RingAllgather final : public coll::Schedule {
- public:
-  explicit RingAllgather(int ranks)
-      : Schedule({.collective = coll::Collective::allreduce,
-                  .ranks = ranks,
-                  .rounds = ranks - 1,
-                  .chunks = ranks}) {}
-
- private:
-  void describe(coll::Rank rank, int index, coll::Round& round) const override {
-    const auto before = [&](int places) { return coll::wrap(rank - places, shape().ranks); };
-    round.sends.push_back({coll::Rank(before(-1)), coll::output(before(index))});
-    round.receives.push_back({coll::Rank(before(1)), coll::output(before(index + 1))});
-  }
-};
-
 /// `transfers` is a series of one message to each other rank, or of as many round a ring.
 void predict_machine(const std::filesystem::path& folder, const std::string& machine, int ranks,
                      const std::string& transfers) {
@@ -76,12 +59,13 @@ void predict_machine(const std::filesystem::path& folder, const std::string& mac
     if (series == transfers) return;
     for (const auto& [size, measured_us] : curves.at(series)) {
       const Traffic traffic(network, placement, schedule,
-                            operation_of(coll::Collective::allreduce, static_cast<std::size_t>(size), ranks));
+                            operation_of(schedule.shape().collective, static_cast<std::size_t>(size), ranks));
       fmt::print("{} {} {:.0f} {:.1f} {:.1f}\n", machine, name, size, measured_us,
                  1e6 * predict(traffic).seconds);
     }
   };
-  compare("ring-allgather", "ALLGATHER ring_ompi", RingAllgather(ranks));
+  compare("ring-allgather", "ALLGATHER ring_ompi",
+          *coll::make_schedule(coll::Collective::allgather, "ring", ranks));
   compare("fitted", "ALLREDUCE ring_ompi", *allreduce("ring"));
   compare("Rabenseifner", "ALLREDUCE rabenseifner_ompi", *allreduce("sra:2"));
   compare("recursive-doubling", "ALLREDUCE recursive_doubling_ompi", *allreduce("knomial:2"));

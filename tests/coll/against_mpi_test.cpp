@@ -1,6 +1,7 @@
 // Our collectives against the MPI library's, on the ranks of the launch.
 #include <gtest/gtest.h>
 
+#include "checked_run.hpp"
 #include "coll/algorithms/catalog.hpp"
 #include "coll/executor/plan.hpp"
 #include "coll/memory/pattern.hpp"
@@ -8,6 +9,7 @@
 #include "coll/team.hpp"
 #include "coll/transport/mpi.hpp"
 #include "coll/transport/mpi_native.hpp"
+#include "support/team_call.hpp"
 
 namespace coll {
 namespace {
@@ -16,21 +18,18 @@ class AgainstMpi : public testing::Test {
  protected:
   void expect_same_result(const Operation& operation, bool in_place) {
     const Pattern pattern{operation, group_.size(), group_.self(), 7};
-    std::vector<std::byte> input(operation.buffer_bytes(group_.size()));
-    pattern.fill_input(host_memory(), input);
-    std::vector<std::byte> theirs = input;
-    NativeCollective(MPI_COMM_WORLD, operation).run(in_place ? theirs.data() : input.data(), theirs.data());
-    EXPECT_EQ(pattern.count_wrong(host_memory(), theirs), 0);
+    const Buffers theirs(pattern, in_place ? Buffers::Lie::in_place : Buffers::Lie::apart);
+    NativeCollective(MPI_COMM_WORLD, operation).run(theirs.input.data(), theirs.output.data());
+    EXPECT_EQ(pattern.count_wrong(host_memory(), theirs.output), 0) << name(operation.collective);
 
     for (const std::string_view algorithm : algorithm_names(operation.collective)) {
-      std::vector<std::byte> ours = input;
-      if (!in_place) pattern.poison_output(host_memory(), ours);
+      const Buffers ours(pattern, in_place ? Buffers::Lie::in_place : Buffers::Lie::apart);
       const auto schedule = make_schedule(operation.collective, algorithm, group_.size());
-      Plan(*schedule, operation, group_, in_place ? ours : input, ours,
-           {.pipelining = {.segment_bytes = 4096}})
+      Plan(*schedule, operation, group_, ours.input, ours.output, {.pipelining = {.segment_bytes = 4096}})
           .run();
-      EXPECT_TRUE(ours == theirs) << algorithm << ", " << operation.count << " x " << name(operation.type)
-                                  << ", " << name(operation.op) << (in_place ? ", in place" : "");
+      EXPECT_TRUE(std::ranges::equal(ours.output, theirs.output))
+          << name(operation.collective) << " " << algorithm << ", " << operation.count << " x "
+          << name(operation.type) << ", " << name(operation.op) << (in_place ? ", in place" : "");
     }
   }
 
@@ -55,16 +54,20 @@ TEST(Team, GivesTheRightDataThroughTheWindowAndThroughPlans) {
   for (const TeamOptions& options :
        {TeamOptions{}, {.leaf = comm.rank() % 2, .allreduce = "hierarchical", .alltoall = "topo-shift"}}) {
     Team team(comm.get(), options);
+    if (options.allreduce != "auto") {
+      team.use(Collective::allgather, "rail-ring");
+      team.use(Collective::reduce_scatter, "recursive");
+      team.use(Collective::sendrecv, "direct");
+    }
     std::vector<std::byte> input(sizeof(float) * 300 * comm.size());
-    std::vector<std::byte> output(input.size());
     for (const std::size_t count : {300, 7, 300}) {
       for (const Collective collective : all_values<Collective>()) {
         const Pattern pattern{{collective, count}, comm.size(), Rank(comm.rank()), count};
-        pattern.fill_input(host_memory(), input);
-        collective == Collective::alltoall
-            ? team.alltoall(input.data(), output.data(), count, Datatype::float32)
-            : team.allreduce(input.data(), output.data(), count, Datatype::float32);
-        EXPECT_EQ(pattern.count_wrong(host_memory(), output), 0);
+        for (const Buffers::Lie lie : Buffers::lies) {
+          const Buffers buffers(pattern, lie);
+          call(team, pattern.operation, buffers.input.data(), buffers.output.data());
+          EXPECT_EQ(pattern.count_wrong(host_memory(), buffers.output), 0) << name(collective);
+        }
       }
     }
     EXPECT_THROW(team.allreduce(input.data(), &input[4], 2, Datatype::float32), InvalidArgument);
@@ -73,9 +76,12 @@ TEST(Team, GivesTheRightDataThroughTheWindowAndThroughPlans) {
 
 TEST_F(AgainstMpi, EveryTypeAndOperation) {
   for (const Datatype type : all_values<Datatype>()) {
-    expect_same_result({Collective::alltoall, 13, type}, false);
-    for (const ReduceOp op : all_values<ReduceOp>())
+    for (const Collective collective : {Collective::alltoall, Collective::allgather, Collective::sendrecv})
+      expect_same_result({collective, 13, type}, false);
+    for (const ReduceOp op : all_values<ReduceOp>()) {
       expect_same_result({Collective::allreduce, 1201, type, op}, false);
+      expect_same_result({Collective::reduce_scatter, 131, type, op}, op == ReduceOp::avg);
+    }
   }
 }
 

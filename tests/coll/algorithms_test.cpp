@@ -1,4 +1,5 @@
 #include "coll/algorithms/algorithms.hpp"
+#include "checked_run.hpp"
 
 #include <gmock/gmock.h>
 
@@ -53,12 +54,9 @@ TEST(Algorithms, AllGiveTheRightDataFromTheirPackedParts) {
             pack_part(*make_schedule(collective, algorithm, locality), group.self()), group.self());
         for (const std::size_t count : {3, 1001}) {
           const Pattern pattern{{collective, count}, 7, group.self(), count};
-          std::vector<std::byte> input(pattern.operation.buffer_bytes(7));
-          std::vector<std::byte> apart(input.size());
-          std::vector<std::byte>& output = count == 3 ? apart : input;
-          pattern.fill_input(host_memory(), input);
-          Plan(*part, pattern.operation, group, input, output).run();
-          EXPECT_EQ(pattern.count_wrong(host_memory(), output), 0) << algorithm;
+          const Buffers buffers(pattern, count == 3 ? Buffers::Lie::apart : Buffers::Lie::in_place);
+          Plan(*part, pattern.operation, group, buffers.input, buffers.output).run();
+          EXPECT_EQ(pattern.count_wrong(host_memory(), buffers.output), 0) << algorithm;
         }
       }
     }
@@ -75,6 +73,28 @@ TEST(Algorithms, KnomialExtrasAreTheOddRanksAsInUcc) {
   }
   EXPECT_THAT(senders, testing::ElementsAre(1, 3));
   EXPECT_EQ(schedule->shape().rounds, 4);
+}
+
+TEST(Algorithms, ARailRingUsesEveryRailAndStaysOnIt) {
+  Locality locality{.ranks = 16};
+  for (int rank = 0; rank < 16; ++rank) locality.node.push_back(rank / 4);
+  const auto schedule = make_schedule(Collective::allgather, "rail-ring", locality);
+  Round round;
+  for (Rank rank(0); rank < 16; ++rank) {
+    schedule->get(rank, 0, round);
+    std::erase_if(round.sends, [&](const Send& send) { return send.to / 4 == rank / 4; });
+    ASSERT_EQ(round.sends.size(), 1);
+    EXPECT_EQ(round.sends[0].to, (rank + 4) % 16);
+  }
+}
+
+TEST(Algorithms, RecursiveDoublingPairsByXorAtAPowerOfTwo) {
+  const auto schedule = recursive_allgather(8);
+  Round round;
+  for (const unsigned index : {0, 1, 2}) {
+    schedule->get(Rank(5), static_cast<int>(index), round);
+    EXPECT_EQ(round.sends.at(0).to, 5U ^ (1U << index));
+  }
 }
 
 TEST(Algorithms, NoRoutedRoundUsesALinkTwice) {
@@ -133,15 +153,17 @@ void run_node_local(NodeLocal& node, int ranks, Rank rank) {
   for (const std::size_t count : {0UL, 1UL, 14UL, 15UL, 999UL, 70'001UL, ranks < 3 ? 4'200'001UL : 5UL}) {
     for (const Operation& operation : {Operation{Collective::alltoall, count},
                                        {Collective::allreduce, count},
+                                       {Collective::allgather, count},
+                                       {Collective::reduce_scatter, count},
+                                       {Collective::sendrecv, count},
                                        {Collective::allreduce, count, Datatype::bfloat16, ReduceOp::avg}}) {
       const Pattern pattern{operation, ranks, rank, count};
-      std::vector<std::byte> input(operation.buffer_bytes(ranks));
-      std::vector<std::byte> apart(input.size());
-      pattern.fill_input(host_memory(), input);
-      for (std::vector<std::byte>* output : {&apart, &apart, &apart, &input}) {
-        if (output == &apart) pattern.poison_output(host_memory(), apart);
-        node.run(operation, input.data(), output->data());
-        EXPECT_EQ(pattern.count_wrong(host_memory(), *output), 0) << ranks << " ranks, " << count;
+      using enum Buffers::Lie;
+      for (const Buffers::Lie lie : {apart, apart, apart, in_place, both_at_the_start}) {
+        const Buffers buffers(pattern, lie);
+        node.run(operation, buffers.input.data(), buffers.output.data());
+        EXPECT_EQ(pattern.count_wrong(host_memory(), buffers.output), 0)
+            << name(operation.collective) << ", " << ranks << " ranks, " << count;
       }
     }
   }

@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <new>
 
+#include "checked_run.hpp"
 #include "coll/algorithms/catalog.hpp"
 #include "coll/executor/plan.hpp"
 #include "coll/names.hpp"
@@ -35,10 +36,10 @@ namespace {
 
 void expect_no_allocation(const Group& group, Collective collective, std::string_view algorithm) {
   const Operation operation{collective, 1000, Datatype::float32, ReduceOp::avg};
-  std::vector<std::byte> data(operation.buffer_bytes(group.size()));
+  const Buffers buffers({operation, group.size(), group.self()}, Buffers::Lie::in_place);
   const std::size_t at_start = allocations;
-  Plan plan(*make_schedule(collective, algorithm, group.size()), operation, group, data, data,
-            {.pipelining = {.segment_bytes = 128}, .pacing = Pacing::lockstep});
+  Plan plan(*make_schedule(collective, algorithm, group.size()), operation, group, buffers.input,
+            buffers.output, {.pipelining = {.segment_bytes = 128}, .pacing = Pacing::lockstep});
   const std::size_t once_planned = allocations;
   plan.run();
   EXPECT_EQ(allocations, once_planned) << algorithm;

@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include "checked_run.hpp"
 #include "coll/executor/plan.hpp"
 #include "coll/memory/pattern.hpp"
 #include "coll/msccl/program.hpp"
@@ -34,12 +35,10 @@ void expect_runs(const Program& program, std::size_t per_chunk) {
   run_on_threads(shape.ranks, [&](Transport& transport) {
     const Group group(transport);
     const Pattern pattern{operation, shape.ranks, group.self()};
-    std::vector<std::byte> input(operation.buffer_bytes(shape.ranks));
-    std::vector<std::byte> apart(input.size());
-    pattern.fill_input(host_memory(), input);
-    for (std::vector<std::byte>* output : {&apart, &input}) {
-      Plan(*schedule, operation, group, input, *output).run();
-      EXPECT_EQ(pattern.count_wrong(host_memory(), *output), 0);
+    for (const Buffers::Lie lie : Buffers::lies) {
+      const Buffers buffers(pattern, lie);
+      Plan(*schedule, operation, group, buffers.input, buffers.output).run();
+      EXPECT_EQ(pattern.count_wrong(host_memory(), buffers.output), 0);
     }
   });
 }
@@ -51,6 +50,24 @@ Program sample() {
 TEST(Msccl, EveryStepTypeRunsWithoutTheBufferingThatTheFileNeeds) {
   EXPECT_THAT(verify(sample()).remarks, testing::Contains(HasSubstr("deadlock with blocking sends")));
   expect_runs(sample(), 1000);
+}
+
+/// Two ranks trade what they have for each other, in the one buffer.
+Program traded_in_place(const char* collective, StepType receive) {
+  Program program{.collective = collective, .chunks = 2, .in_place = true};
+  const bool gathers = receive == StepType::r;
+  for (const int rank : {0, 1}) {
+    const Chunks sent = gathers ? input(0) : input(1 - rank);
+    const Chunks kept = gathers ? output(1 - rank) : input(rank);
+    program.gpus.push_back(
+        {{}, {{1 - rank, 1 - rank, 0, {{StepType::s, sent, sent}, {receive, kept, kept}}}}});
+  }
+  return program;
+}
+
+TEST(Msccl, ProgramsInPlaceRunWithBuffersOfUnequalSize) {
+  expect_runs(traded_in_place("allgather", StepType::r), 100);
+  expect_runs(traded_in_place("reducescatter", StepType::rrc), 100);
 }
 
 TEST(Msccl, DefectsNameTheRankBlockStepAndChunk) {

@@ -27,9 +27,12 @@ inline std::vector<std::string> variants_of(coll::Collective collective) {
   std::vector<std::string> variants(names.begin(), names.end());
   if (collective == coll::Collective::alltoall) {
     variants.insert(variants.end(), {"linear:1", "linear:3"});
-  } else {
-    variants.insert(variants.end(), {"ring:3", "tree:1", "knomial:2", "knomial:3", "knomial:7", "knomial:99",
-                                     "sra:2", "sra:3", "sra:7", "sra:99"});
+  } else if (coll::default_algorithm(collective) == "ring") {
+    variants.emplace_back("ring:3");
+  }
+  if (collective == coll::Collective::allreduce) {
+    variants.insert(variants.end(), {"tree:1", "knomial:2", "knomial:3", "knomial:7", "knomial:99", "sra:2",
+                                     "sra:3", "sra:7", "sra:99"});
   }
   return variants;
 }

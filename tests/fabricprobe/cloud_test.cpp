@@ -176,7 +176,8 @@ TEST(Hashing, MoreConnectionsGainAndTheAdviceSaysSoInNcclsTerms) {
   EXPECT_GT(gbs_with(8), 1.4 * gbs_with(1));
   const Network network = hashing("fattree:rate=1");
   const auto advice = [&](const char* hosts) {
-    return describe_hashing(network, on(network, hosts), coll::Collective::alltoall, coll::Pacing::lockstep);
+    return describe_hashing(network, plan_phase(network, on(network, hosts), {}, coll::Pacing::lockstep),
+                            coll::Pacing::lockstep);
   };
   EXPECT_THAT(advice("n[000-015]"),
               AllOf(HasSubstr("8 would give"), HasSubstr("NCCL_IB_QPS_PER_CONNECTION")));

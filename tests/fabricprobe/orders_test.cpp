@@ -81,13 +81,13 @@ TEST(Contention, ExchangesGiveWhatAFreshCountGives) {
   Pool pool(network, network.fabric().resolve(all_hosts(network.fabric())));
   Lineup lineup;
   for (Member member(0); member < pool.size(); ++member) lineup.push_back(member);
-  const std::vector<int> shifts{1, 2, 5, 9};
-  Contention moving(pool, lineup, 10, shifts);
+  const Demand demand(network, {.nodes = 10}, {});
+  Contention moving(pool, lineup, demand);
   coll::Random random(2);
   for (int move = 0; move < 300; ++move) {
     const auto place = static_cast<int>(random.below(10));
     moving.exchange(place, (place + 1 + static_cast<int>(random.below(15))) % 16);
-    ASSERT_NEAR(moving.slowdown(), Contention(pool, moving.lineup(), 10, shifts).slowdown(), 1e-6);
+    ASSERT_NEAR(moving.slowdown(), Contention(pool, moving.lineup(), demand).slowdown(), 1e-6);
   }
 }
 

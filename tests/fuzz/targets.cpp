@@ -13,6 +13,7 @@
 #include "fabricprobe/import/import.hpp"
 #include "fabricprobe/inventory/review.hpp"
 #include "fabricprobe/journal/journal.hpp"
+#include "fabricprobe/predict/parallelism.hpp"
 #include "fabricprobe/render/figure.hpp"
 #include "fabricprobe/render/report.hpp"
 #include "fabricprobe/render/tables.hpp"
@@ -114,6 +115,9 @@ void words(const std::string& text, ScratchDir& /*scratch*/) {
   attempt([&] { fold_hostlist(expand_hostlist(text)); });
   attempt([&] { format_size(parse_size(text)); });
   attempt([&] { parse_counts(text, max_hosts); });
+  if (Parallelism job; attempt([&] { job = Parallelism(text); }))
+    require(Parallelism(job.text()).text() == job.text(), "a written job reads back the same");
+  attempt([&] { health_after(read_fattree("").build("fattree", {}), {{text, 0}}); });
   attempt([&] { coll::make_schedule(coll::Collective::allreduce, text, 6); });
   attempt([&] { coll::make_schedule(coll::Collective::alltoall, text, 6); });
   if (CpuSet cpus; attempt([&] { cpus = parse_cpus(text); }))

@@ -8,9 +8,21 @@
 // Every algorithm takes any number of ranks.
 namespace coll {
 
-/// Allreduce round a ring of the given nodes: a reduce-scatter, then an allgather. Each channel carries an
-/// equal part, and starts one rank further on inside each node, so that it leaves by another adapter.
-std::unique_ptr<Schedule> ring_allreduce(const std::vector<NodeRanks>& nodes, int channels);
+/// Reduce-scatter or allgather round a ring of the given nodes, or allreduce as one after the other. Each
+/// channel carries an equal part, and starts one rank further on inside each node, so that it leaves by
+/// another adapter.
+std::unique_ptr<Schedule> ring(Collective collective, const std::vector<NodeRanks>& nodes, int channels);
+
+/// The same with a channel for each rank of a node. Every other node is crossed backwards, so that a channel
+/// arrives on the rail on which it left, unless it closes a ring of an odd number of nodes.
+std::unique_ptr<Schedule> rail_ring(Collective collective, std::vector<NodeRanks> nodes);
+
+/// Recursive doubling and recursive halving: log2(ranks) messages.
+std::unique_ptr<Schedule> recursive_allgather(int ranks);
+std::unique_ptr<Schedule> recursive_reduce_scatter(int ranks);
+
+/// Each rank sends its buffer to the next.
+std::unique_ptr<Schedule> direct_sendrecv(int ranks);
 
 /// NCCL's double binary tree between nodes, with a chain inside each. Each tree carries half the vector, in
 /// `slices` pieces that follow each other up and down it.
@@ -43,6 +55,9 @@ std::unique_ptr<Schedule> hierarchical_alltoall(const std::vector<NodeRanks>& no
 /// Alltoall in lockstep whose rounds overload no resource of `locality.route`. Null if there are no routes,
 /// or if planning would take more than a few seconds.
 std::unique_ptr<Schedule> routed_alltoall(const Locality& locality);
+
+/// Of an alltoall, only the blocks for rank 0, all at once. It is there to congest.
+std::unique_ptr<Schedule> incast(int ranks);
 
 /// Only what a schedule sends between nodes, with no copy and no sum. It takes what the fabric needs, and its
 /// result is of no use.

@@ -30,6 +30,21 @@ struct Algorithm {
   std::unique_ptr<Schedule> (*make)(const Locality& where, int parameter);
 };
 
+template <Collective collective>
+std::unique_ptr<Schedule> plain_ring(const Locality& where, int count) {
+  return ring(collective, runs_of_nodes(where), count);
+}
+
+template <Collective collective>
+std::unique_ptr<Schedule> sorted_ring(const Locality& where, int count) {
+  return ring(collective, group_by_node(where), count);
+}
+
+template <Collective collective>
+std::unique_ptr<Schedule> sorted_rail_ring(const Locality& where, int /*unused*/) {
+  return rail_ring(collective, group_by_node(where));
+}
+
 std::unique_ptr<Schedule> sorted_shift(const Locality& where, int /*unused*/) {
   return shift_alltoall(group_by_node(where));
 }
@@ -44,8 +59,9 @@ using enum Collective;
 
 // clang-format off
 constexpr std::array catalog{
-    Algorithm{allreduce, "ring",         channels, [](Where w, int n) { return ring_allreduce(runs_of_nodes(w), n); }},
-    Algorithm{allreduce, "topo-ring",    channels, [](Where w, int n) { return ring_allreduce(group_by_node(w), n); }},
+    Algorithm{allreduce, "ring",         channels, plain_ring<allreduce>},
+    Algorithm{allreduce, "topo-ring",    channels, sorted_ring<allreduce>},
+    Algorithm{allreduce, "rail-ring",    none,     sorted_rail_ring<allreduce>},
     Algorithm{allreduce, "tree",         slices,   [](Where w, int n) { return tree_allreduce(runs_of_nodes(w), n); }},
     Algorithm{allreduce, "knomial",      radix,    [](Where w, int n) { return knomial_allreduce(w.ranks, n); }},
     Algorithm{allreduce, "sra",          radix,    [](Where w, int n) { return sra_allreduce(w.ranks, n); }},
@@ -57,6 +73,15 @@ constexpr std::array catalog{
     Algorithm{alltoall,  "bruck",        none,     [](Where w, int) { return bruck_alltoall(w.ranks); }},
     Algorithm{alltoall,  "hierarchical", none,     [](Where w, int) { return hierarchical_alltoall(group_by_node(w)); }},
     Algorithm{alltoall,  "routed",       none,     routed_or_sorted},
+    Algorithm{allgather, "ring",         channels, plain_ring<allgather>},
+    Algorithm{allgather, "topo-ring",    channels, sorted_ring<allgather>},
+    Algorithm{allgather, "rail-ring",    none,     sorted_rail_ring<allgather>},
+    Algorithm{allgather, "recursive",    none,     [](Where w, int) { return recursive_allgather(w.ranks); }},
+    Algorithm{reduce_scatter, "ring",      channels, plain_ring<reduce_scatter>},
+    Algorithm{reduce_scatter, "topo-ring", channels, sorted_ring<reduce_scatter>},
+    Algorithm{reduce_scatter, "rail-ring", none,     sorted_rail_ring<reduce_scatter>},
+    Algorithm{reduce_scatter, "recursive", none,     [](Where w, int) { return recursive_reduce_scatter(w.ranks); }},
+    Algorithm{sendrecv,  "direct",       none,     [](Where w, int) { return direct_sendrecv(w.ranks); }},
 };
 // clang-format on
 
@@ -83,6 +108,10 @@ std::vector<std::string_view> algorithm_names(Collective collective) {
     if (entry.collective == collective) names.push_back(entry.name);
   }
   return names;
+}
+
+bool has_algorithm(Collective collective, std::string_view algorithm) {
+  return std::ranges::count(algorithm_names(collective), algorithm.substr(0, algorithm.find(':'))) > 0;
 }
 
 std::string describe_algorithms(Collective collective) {
@@ -127,6 +156,12 @@ std::string choose_algorithm(const Operation& operation, const Locality& localit
       if (block <= tiny_block && locality.ranks >= many_ranks) return "bruck";
       if (block < message_worth) return "linear:32";
       return locality.route ? "routed" : "topo-shift";
+    case Collective::allgather:
+    case Collective::reduce_scatter:
+      if (block < message_worth) return "recursive";
+      return shared_nodes ? "rail-ring" : "topo-ring";
+    case Collective::sendrecv:
+      break;
   }
   return default_algorithm(operation.collective);
 }

@@ -13,6 +13,9 @@ namespace coll {
 /// The algorithms of a collective, by the names that `make_schedule` takes.
 std::vector<std::string_view> algorithm_names(Collective collective);
 
+/// Whatever number follows its name.
+bool has_algorithm(Collective collective, std::string_view algorithm);
+
 /// The one that follows the rank order exactly.
 inline std::string default_algorithm(Collective collective) {
   return std::string(traits(collective).default_algorithm);

@@ -78,7 +78,22 @@ class Linear final : public Direct {
   int window_;
 };
 
+class Incast final : public Direct {
+ public:
+  explicit Incast(int ranks) : Direct(ranks, 1) {}
+
+ private:
+  void pair_up(Rank rank, int /*index*/, Round& round) const override {
+    if (rank != 0) return round.send(Rank(0), input(0));
+    for (Rank from(1); from < shape().ranks; ++from) round.receive(from, output(from));
+  }
+};
+
 }  // namespace
+
+std::unique_ptr<Schedule> incast(int ranks) {
+  return std::make_unique<Incast>(ranks);
+}
 
 std::unique_ptr<Schedule> shift_alltoall(const std::vector<NodeRanks>& nodes) {
   return std::make_unique<Shift>(Circle(nodes));

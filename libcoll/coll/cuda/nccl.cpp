@@ -63,6 +63,9 @@ class Library {
   Entry<int()> group_start{this, "ncclGroupStart"};
   Entry<int()> group_end{this, "ncclGroupEnd"};
   Entry<int(const void*, void*, std::size_t, int, int, Comm, cudaStream_t)> all_reduce{this, "ncclAllReduce"};
+  Entry<int(const void*, void*, std::size_t, int, Comm, cudaStream_t)> all_gather{this, "ncclAllGather"};
+  Entry<int(const void*, void*, std::size_t, int, int, Comm, cudaStream_t)> reduce_scatter{
+      this, "ncclReduceScatter"};
   Entry<int(const void*, std::size_t, int, int, Comm, cudaStream_t)> send{this, "ncclSend"};
   Entry<int(void*, std::size_t, int, int, Comm, cudaStream_t)> receive{this, "ncclRecv"};
 };
@@ -89,7 +92,7 @@ UniqueId agree_on_id(const Group& group, const Patience& patience) {
 class LoadedTeam final : public NcclTeam {
  public:
   LoadedTeam(const Group& group, const Memory& gpu, const Patience& patience)
-      : gpu_(&gpu), patience_(patience), ranks_(group.size()) {
+      : gpu_(&gpu), patience_(patience), self_(group.self()), ranks_(group.size()) {
     nccl_(nccl_.init_rank, &comm_, ranks_, agree_on_id(group, patience), +group.self());
   }
   LoadedTeam(const LoadedTeam&) = delete;
@@ -115,6 +118,19 @@ class LoadedTeam final : public NcclTeam {
         }
         nccl_(nccl_.group_end);
         break;
+      case Collective::allgather:
+        nccl_(nccl_.all_gather, input, output, operation.count, type, comm_, stream_.get());
+        break;
+      case Collective::reduce_scatter:
+        nccl_(nccl_.reduce_scatter, input, output, operation.count, type, code_of(operation.op), comm_,
+              stream_.get());
+        break;
+      case Collective::sendrecv:
+        nccl_(nccl_.group_start);
+        nccl_(nccl_.send, input, operation.count, type, wrap(self_ + 1, ranks_), comm_, stream_.get());
+        nccl_(nccl_.receive, output, operation.count, type, wrap(self_ - 1, ranks_), comm_, stream_.get());
+        nccl_(nccl_.group_end);
+        break;
     }
     await();
     running_ = false;
@@ -136,6 +152,7 @@ class LoadedTeam final : public NcclTeam {
   const Library& nccl_ = Library::get();
   const Memory* gpu_;
   Patience patience_;
+  int self_;
   int ranks_;
   cuda::Stream stream_ = cuda::make_stream();
   Comm comm_ = nullptr;

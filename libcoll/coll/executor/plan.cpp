@@ -14,12 +14,16 @@ std::size_t snapshot_bytes(const Shape& shape, const Operation& operation, bool 
 
 }  // namespace
 
-void check_overlap(std::span<const std::byte> input, std::span<const std::byte> output) {
+bool check_overlap(std::span<const std::byte> input, std::span<const std::byte> output) {
   const std::less<> before;
   const bool overlap = before(input.data(), output.data() + output.size()) &&
                        before(output.data(), input.data() + input.size());
-  if (overlap && input.data() != output.data())
-    throw InvalidArgument("input and output must be the same memory or not overlap");
+  if (!overlap || input.empty() || output.empty()) return false;
+  const auto distance = static_cast<std::size_t>(std::abs(input.data() - output.data()));
+  if (distance % std::min(input.size(), output.size()) != 0)
+    throw InvalidArgument(
+        "input and output must be the same memory or not overlap, unless one is a block of the other");
+  return true;
 }
 
 Plan::Plan(const Schedule& schedule, const Operation& operation, const Group& group,
@@ -30,6 +34,7 @@ Plan::Plan(const Schedule& schedule, const Operation& operation, const Group& gr
       transport_(&group.transport()),
       memory_(&memory),
       patience_(options.patience),
+      given_(input.data()),
       input_(input.data()),
       output_(output) {
   if (input.size() != operation.input_bytes(ranks_) || output.size() != operation.output_bytes(ranks_)) {
@@ -37,13 +42,15 @@ Plan::Plan(const Schedule& schedule, const Operation& operation, const Group& gr
                                       operation.input_bytes(ranks_), operation.output_bytes(ranks_),
                                       input.size(), output.size()));
   }
-  check_overlap(input, output);
-  const bool in_place = input.data() == output.data();
+  const bool overlap = check_overlap(input, output);
+  const bool in_place = overlap && input.data() + operation.output_offset(group.self(), ranks_) ==
+                                       output.data() + operation.input_offset(group.self(), ranks_);
   program_ = compile(schedule, operation, group.members(), group.self(), options.pipelining, in_place);
   if (options.pacing == Pacing::lockstep || schedule.shape().needs_lockstep)
     lockstep_.emplace(group, patience_);
 
-  snapshot_ = memory.allocate(snapshot_bytes(schedule.shape(), operation, in_place));
+  snapshot_ = memory.allocate(overlap && !in_place ? input.size()
+                                                   : snapshot_bytes(schedule.shape(), operation, in_place));
   if (snapshot_.size() != 0) input_ = snapshot_.data();
   scratch_ = memory.allocate(program_.scratch_bytes);
   staging_ = memory.allocate(program_.staging_bytes);
@@ -71,7 +78,7 @@ std::size_t Plan::workspace_bytes(const Schedule& schedule, const Operation& ope
 }
 
 void Plan::run() {
-  if (snapshot_.size() != 0) memory_->copy(snapshot_.bytes(), output_.data());
+  if (snapshot_.size() != 0) memory_->copy(snapshot_.bytes(), given_);
   try {
     RankProgram::RoundEnd begin;
     for (const RankProgram::RoundEnd& end : program_.rounds) {

@@ -20,15 +20,16 @@ struct PlanOptions {
   bool time_receives = false;
 };
 
-/// Throws InvalidArgument unless the buffers start together or lie apart.
-void check_overlap(std::span<const std::byte> input, std::span<const std::byte> output);
+/// Whether the buffers share memory. Throws InvalidArgument unless they lie apart, or the smaller is all or
+/// one block of the larger.
+bool check_overlap(std::span<const std::byte> input, std::span<const std::byte> output);
 
 /// One rank's part of a collective, bound to its buffers. The constructor does all allocating,
 /// registering and connecting, and on some transports it waits for the peers' constructors.
 class Plan {
  public:
-  /// `input` and `output` hold the operation's `input_bytes` and `output_bytes`. They start together or lie
-  /// apart, and must outlive the plan, as must the group's transport. Throws InvalidArgument.
+  /// `input` and `output` hold the operation's `input_bytes` and `output_bytes`. They pass `check_overlap`,
+  /// and must outlive the plan, as must the group's transport. Throws InvalidArgument.
   Plan(const Schedule& schedule, const Operation& operation, const Group& group,
        std::span<const std::byte> input, std::span<std::byte> output, const PlanOptions& options = {},
        const Memory& memory = host_memory());
@@ -76,6 +77,7 @@ class Plan {
   Buffer snapshot_;  ///< The input, where the call is in place and the schedule is not.
   Buffer scratch_;
   Buffer staging_;
+  const std::byte* given_;  ///< The caller's input.
   const std::byte* input_;
   std::span<std::byte> output_;
   std::vector<Registration> registrations_;

@@ -23,8 +23,12 @@ std::uint32_t size32(const std::vector<T>& items) {
 class Compiler {
  public:
   Compiler(const Shape& shape, const Operation& operation, std::span<const WorldRank> members, int window,
-           bool aliased)
-      : layout_(shape, operation), members_(members), window_(window), aliased_(aliased) {
+           std::optional<int> input_shift)
+      : layout_(shape, operation),
+        members_(members),
+        window_(window),
+        input_shift_(input_shift),
+        outputs_(shape.chunks_in(Area::output)) {
     program_.scratch_bytes = layout_.offset(scratch(shape.scratch_chunks));
   }
 
@@ -49,9 +53,13 @@ class Compiler {
   RankProgram finish() { return std::move(program_); }
 
  private:
-  [[nodiscard]] RankProgram::Address address(const Chunks& chunks, std::size_t skip) const {
-    const Area area = aliased_ && chunks.area == Area::input ? Area::output : chunks.area;
-    return {area, layout_.offset(chunks) + skip};
+  /// Input that is also output goes by the latter's address, so that a step on both is recognised.
+  [[nodiscard]] RankProgram::Address address(Chunks chunks, std::size_t skip) const {
+    if (input_shift_ && chunks.area == Area::input) {
+      const int first = chunks.first + *input_shift_;
+      if (first >= 0 && first + chunks.count <= outputs_) chunks = output(first, chunks.count);
+    }
+    return {chunks.area, layout_.offset(chunks) + skip};
   }
 
   [[nodiscard]] std::optional<RankProgram::Address> address(const std::optional<Chunks>& chunks,
@@ -114,7 +122,8 @@ class Compiler {
   std::span<const WorldRank> members_;
   std::size_t segment_bytes_ = 0;
   std::uint32_t window_;
-  bool aliased_;
+  std::optional<int> input_shift_;  ///< In place: the chunk of the output at which the input starts.
+  int outputs_;
   std::map<Rank, std::vector<RankProgram::Segment>> open_lanes_;
   std::vector<Rank> peers_in_order_;
   RankProgram program_;
@@ -131,7 +140,9 @@ RankProgram compile(const Schedule& schedule, const Operation& operation, std::s
     throw InvalidArgument("the schedule is for another number of ranks");
   if (pipelining.window < 1) throw InvalidArgument("the window must hold at least one segment");
 
-  Compiler compiler(shape, operation, members, pipelining.window, in_place && shape.works_in_place);
+  const int shift = shape.start_in_place(Area::input, rank) - shape.start_in_place(Area::output, rank);
+  Compiler compiler(shape, operation, members, pipelining.window,
+                    in_place && shape.works_in_place ? std::optional(shift) : std::nullopt);
   Round round;
   for (int index = 0; index < shape.rounds; ++index) {
     schedule.get(rank, index, round);

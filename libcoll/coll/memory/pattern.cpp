@@ -63,8 +63,9 @@ Tile input_tile(const Pattern& pattern, int rank, int block) {
 
 Tile result_tile(const Pattern& pattern, int block) {
   const Traits& row = traits(pattern.operation.collective);
-  const int source = row.scatters ? +pattern.rank : 0;
-  return row.reduces ? reduced_tile(pattern, 0, pattern.ranks, source) : input_tile(pattern, block, source);
+  const auto [first, end] = row.sources(pattern.rank, block, pattern.ranks);
+  const int source = row.source_block(pattern.rank);
+  return row.reduces ? reduced_tile(pattern, first, end, source) : input_tile(pattern, first, source);
 }
 
 auto block_of(const Pattern& pattern, auto buffer, int block) {

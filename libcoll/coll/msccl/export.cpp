@@ -130,7 +130,7 @@ class GpuWriter {
 
 Program from_schedule(const Schedule& schedule, const std::string& name) {
   Shape shape = schedule.shape();
-  // In place, MSCCL has the smaller buffer at the rank's own block of the larger, and a plan at its start.
+  // A program in place is written with one buffer, which only those of equal sizes can share.
   shape.works_in_place &= shape.chunks_in(Area::input) == shape.chunks_in(Area::output);
   if (shape.ranks > max_ranks)
     throw InvalidArgument(fmt::format("more than the limit of {} ranks", max_ranks));

@@ -43,14 +43,18 @@ class Lowering {
               .works_in_place = program.in_place,
               .needs_equal_chunks = true};
     const int inputs = shape_.chunks_in(Area::input);
-    if (program.in_place && inputs != shape_.chunks_in(Area::output))
-      throw InvalidArgument("a program whose input and output differ in size can only be run out of place");
     // The caller's input is not ours to change, so a program that does gets a copy, in a round of its own.
     const bool copied = program.in_place || writes_input(program);
     for (int rank = 0; rank < shape_.ranks; ++rank) {
       scratch_used_.push_back(program.gpus[rank].chunks[2]);
-      inputs_.push_back(program.in_place ? output(0) : input(0));
-      if (copied && !program.in_place) inputs_.back() = fresh_scratch(rank, inputs);
+      Buffers& own = buffers_.emplace_back();
+      if (program.in_place && inputs <= outputs()) {
+        own.input = output(shape_.start_in_place(Area::input, Rank(rank)));
+      } else if (copied) {
+        own.input = fresh_scratch(rank, inputs);
+        if (program.in_place)
+          own.output = scratch(own.input.first + shape_.start_in_place(Area::output, Rank(rank)));
+      }
       if (copied) rounds_[{rank, 0}].copy(locate(rank, input(0, inputs)), input(0, inputs));
     }
     skipped_rounds_ = copied ? 0 : 1;
@@ -58,6 +62,10 @@ class Lowering {
 
   std::unique_ptr<Schedule> run() {
     for (std::size_t i = 0; i < events_.size(); ++i) lower(static_cast<int>(i));
+    for (int rank = 0; rank < shape_.ranks; ++rank) {
+      const Chunks result = output(0, outputs());
+      if (locate(rank, result) != result) add_local(rank, {result, locate(rank, result)}, 0);
+    }
     StoredSchedule::Rounds rounds;
     for (auto& [key, round] : rounds_) {
       const int index = key.second - skipped_rounds_;
@@ -78,10 +86,18 @@ class Lowering {
     Chunks source;
   };
 
+  /// Where the program's buffers begin.
+  struct Buffers {
+    Chunks input = coll::input(0);
+    Chunks output = coll::output(0);
+  };
+
+  [[nodiscard]] int outputs() const { return shape_.chunks_in(Area::output); }
+
   [[nodiscard]] Chunks locate(int rank, const Chunks& chunks) const {
-    return chunks.area == Area::input
-               ? Chunks{inputs_[rank].area, inputs_[rank].first + chunks.first, chunks.count}
-               : chunks;
+    if (chunks.area == Area::scratch) return chunks;
+    const Chunks& start = chunks.area == Area::input ? buffers_[rank].input : buffers_[rank].output;
+    return {start.area, start.first + chunks.first, chunks.count};
   }
 
   Chunks fresh_scratch(int rank, int count) {
@@ -156,7 +172,7 @@ class Lowering {
   const std::vector<Event>& events_;
   Shape shape_;
   int skipped_rounds_ = 0;
-  std::vector<Chunks> inputs_;  ///< By rank: where the program's input begins.
+  std::vector<Buffers> buffers_;  ///< By rank.
   std::vector<int> scratch_used_;
   std::vector<Time> ends_;  ///< By event.
   std::map<int, Message> messages_;
@@ -167,13 +183,13 @@ class Lowering {
 }  // namespace
 
 std::unique_ptr<Schedule> to_schedule(const Program& program) {
-  const auto* row = std::ranges::find(traits_table, program.collective, &Traits::msccl_name);
-  if (row == traits_table.end()) {
-    throw InvalidArgument(fmt::format("only an {} can be run, and this is coll=\"{}\"",
-                                      fmt::join(names_of(Collective{}), " or an "), program.collective));
+  const std::optional<Collective> collective = collective_of(program);
+  if (!collective) {
+    throw InvalidArgument(fmt::format("only {} can be run, and this is coll=\"{}\"",
+                                      fmt::join(names_of(Collective{}), ", "), program.collective));
   }
   if (!verify(program).defects.empty()) throw InvalidArgument("the program does not verify");
-  return Lowering(program, parse<Collective>(row->name), trace(program, usual_slots(program)).events).run();
+  return Lowering(program, *collective, trace(program, usual_slots(program)).events).run();
 }
 
 }  // namespace coll::msccl

@@ -84,6 +84,9 @@ inline constexpr int max_steps = 1 << 21;
 Program read_xml(std::string_view text, const std::string& file_name);
 std::string write_xml(const Program& program);
 
+/// Empty for one whose result the file does not define.
+std::optional<Collective> collective_of(const Program& program);
+
 struct Verification {
   std::vector<Defect> defects;
   std::vector<std::string> remarks;  ///< What is legal, but worth knowing.
@@ -93,8 +96,8 @@ struct Verification {
 /// work.
 Verification verify(const Program& program);
 
-/// A schedule with the same transfers and the same result, which needs no buffering. The program must be a
-/// verified allreduce or alltoall; otherwise this throws InvalidArgument.
+/// A schedule with the same transfers and the same result, which needs no buffering. The program must verify,
+/// and be for one of our collectives; otherwise this throws InvalidArgument.
 std::unique_ptr<Schedule> to_schedule(const Program& program);
 
 /// A program with the schedule's transfers, in which each round's sends wait for the round before. Throws

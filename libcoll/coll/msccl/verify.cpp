@@ -11,21 +11,13 @@
 namespace coll::msccl {
 namespace {
 
-/// Empty for a collective whose result the file does not define.
-std::optional<Traits> traits_of(const Program& program) {
-  const auto* row = std::ranges::find(traits_table, program.collective, &Traits::msccl_name);
-  if (row != traits_table.end()) return *row;
-  if (program.collective == "allgather") return Traits{.gathers = true};
-  if (program.collective == "reduce_scatter" || program.collective == "reducescatter")
-    return Traits{.reduces = true, .scatters = true};
-  return std::nullopt;
-}
-
 /// Where a program's input and output lie in one kind of call. In place, the smaller is a part of the larger.
 class Layout {
  public:
   Layout(const Program& program, bool in_place)
-      : program_(program), ranks_(static_cast<int>(program.gpus.size())), in_place_(in_place) {}
+      : program_(program), ranks_(static_cast<int>(program.gpus.size())), in_place_(in_place) {
+    if (const std::optional<Collective> known = collective_of(program)) traits_ = traits(*known);
+  }
 
   [[nodiscard]] const std::optional<Traits>& defined() const { return traits_; }
 
@@ -49,7 +41,7 @@ class Layout {
   const Program& program_;
   int ranks_;
   bool in_place_;
-  std::optional<Traits> traits_ = traits_of(program_);
+  std::optional<Traits> traits_;
 };
 
 /// What is wrong with one step, taken alone, if anything.
@@ -224,6 +216,13 @@ class Replay {
 };
 
 }  // namespace
+
+std::optional<Collective> collective_of(const Program& program) {
+  // RCCL spells it without the underscore.
+  if (program.collective == "reducescatter") return Collective::reduce_scatter;
+  const auto* row = std::ranges::find(traits_table, program.collective, &Traits::msccl_name);
+  return row == traits_table.end() ? std::nullopt : std::optional(Collective(row - traits_table.begin()));
+}
 
 Verification verify(const Program& program) {
   Verification verdict;

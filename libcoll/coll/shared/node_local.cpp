@@ -53,7 +53,7 @@ void NodeLocal::run(const Operation& operation, const std::byte* input, std::byt
     return;
   }
   // With more than two ranks, the two ways would add in different orders and round differently.
-  if (peers_ && bytes >= direct_bytes && (!traits(operation.collective).reduces || ranks_ == 2)) {
+  if (peers_ && bytes >= direct_bytes && (operation.collective != Collective::allreduce || ranks_ == 2)) {
     run_faster_way(operation, input, output);
   } else {
     run_way(/*direct=*/false, operation, input, output);
@@ -65,26 +65,24 @@ void NodeLocal::run_faster_way(const Operation& operation, const std::byte* inpu
   const std::size_t bytes = operation.block_bytes();
   FasterOfTwo& ways = ways_.at(static_cast<std::size_t>(operation.collective)).at(std::bit_width(bytes));
   // Rank 0's timings decide, but a rank that works in place cannot leave its input to be read.
-  const bool willing = input != output && (self_ != 0 || ways.current() == 0);
+  const bool apart = std::less_equal()(input + operation.input_bytes(ranks_), output) ||
+                     std::less_equal()(output + operation.output_bytes(ranks_), input);
+  const bool willing = apart && (self_ != 0 || ways.current() == 0);
   const bool direct = peers_->offer(mailboxes_, willing ? input : nullptr);
 
   streaming_ |= direct && 2 * operation.output_bytes(ranks_) >= streamed_bytes;
 
   const auto start = std::chrono::steady_clock::now();
   run_way(direct, operation, input, output);
-  if (input != output)
+  if (apart)
     ways.record(Seconds(std::chrono::steady_clock::now() - start).count() / static_cast<double>(bytes));
 }
 
 void NodeLocal::run_way(bool direct, const Operation& operation, const std::byte* input, std::byte* output) {
   const std::size_t bytes = operation.block_bytes();
-  switch (operation.collective) {
-    case Collective::allreduce:
-      return direct ? reduce_direct(operation, input, {output, bytes})
-                    : reduce_mailed(operation, input, output);
-    case Collective::alltoall:
-      return direct ? alltoall_direct(bytes, input, output) : alltoall_mailed(bytes, input, output);
-  }
+  if (operation.collective != Collective::allreduce)
+    return direct ? trade_direct(operation, input, output) : trade_mailed(operation, input, output);
+  direct ? reduce_direct(operation, input, {output, bytes}) : reduce_mailed(operation, input, output);
 }
 
 void NodeLocal::reduce_mailed(const Operation& operation, const std::byte* input, std::byte* output) {
@@ -96,32 +94,53 @@ void NodeLocal::reduce_mailed(const Operation& operation, const std::byte* input
   }
 }
 
-// A mailbox holds one piece for each peer, in the order of their distance.
-void NodeLocal::alltoall_mailed(std::size_t block, const std::byte* input, std::byte* output) {
-  const std::size_t most = mailboxes_.capacity() / (ranks_ - 1) / cache_line * cache_line;
+// A mailbox holds a piece of the input, or where that has a block for each peer, one of each in the order of
+// their distance.
+void NodeLocal::trade_mailed(const Operation& operation, const std::byte* input, std::byte* output) {
+  const Traits& row = traits(operation.collective);
+  const std::size_t block = operation.block_bytes();
+  const int shown = row.scatters ? ranks_ - 1 : 1;
+  const std::size_t most = mailboxes_.capacity() / shown / cache_line * cache_line;
   for (std::size_t at = 0; at < block; at += most) {
     const std::size_t bytes = std::min(most, block - at);
-    const auto piece = [&](int distance) { return (ahead(distance) * block) + at; };
-    std::byte* outgoing = mailboxes_.open(bytes * (ranks_ - 1));
-    for (int distance = 1; distance < ranks_; ++distance)
-      std::memcpy(outgoing + ((distance - 1) * bytes), input + piece(distance), bytes);
+    const auto piece_for = [&](int rank) { return input + (row.source_block(rank) * block) + at; };
+    const auto place_of = [&](int rank) { return output + (row.gathers ? rank * block : 0) + at; };
+    std::byte* outgoing = mailboxes_.open(bytes * shown);
+    for (int i = 0; i < shown; ++i) std::memcpy(outgoing + (i * bytes), piece_for(ahead(i + 1)), bytes);
     mailboxes_.stamp();
-    if (input != output) deliver(output + piece(0), input + piece(0), bytes);
-    for (int distance = 1; distance < ranks_; ++distance) {
-      deliver(output + piece(ranks_ - distance),
-              mailboxes_.await(ahead(ranks_ - distance)) + ((distance - 1) * bytes), bytes);
+    if (row.gathers && place_of(self_) != piece_for(self_)) deliver(place_of(self_), piece_for(self_), bytes);
+    for (int i = 0; i + 1 < ranks_; ++i) {
+      const int peer = ahead(ranks_ - 1 - i);
+      const std::byte* incoming = mailboxes_.await(peer) + (row.scatters ? i * bytes : 0);
+      if (row.reduces) {
+        reduce_on_cpu(operation.type, operation.op, {place_of(peer), bytes},
+                      i == 0 ? piece_for(self_) : place_of(peer), incoming);
+      } else if (row.gathers || i == 0) {
+        deliver(place_of(peer), incoming, bytes);
+      }
     }
   }
 }
 
-void NodeLocal::alltoall_direct(std::size_t block, const std::byte* input, std::byte* output) {
-  for (int distance = 1; distance < ranks_; ++distance) {
-    peers_->read(ahead(distance), self_ * block, {output + (ahead(distance) * block), block});
+void NodeLocal::trade_direct(const Operation& operation, const std::byte* input, std::byte* output) {
+  const Traits& row = traits(operation.collective);
+  const std::size_t block = operation.block_bytes();
+  const std::size_t own = row.source_block(self_) * block;
+  for (int i = 0; i + 1 < ranks_; ++i) {
+    const int peer = ahead(ranks_ - 1 - i);
+    for (std::size_t at = 0; row.reduces && at < block; at += landing_.size()) {
+      const std::span piece(output + at, std::min(landing_.size(), block - at));
+      peers_->read(peer, own + at, landing_.bytes().first(piece.size()));
+      reduce_on_cpu(operation.type, operation.op, piece, i == 0 ? input + own + at : piece.data(),
+                    landing_.data());
+    }
+    if (row.gathers || (!row.reduces && i == 0))
+      peers_->read(peer, own, {output + (row.gathers ? peer * block : 0), block});
   }
   // No rank may leave while its input is being read. Its own block fills the wait.
   mailboxes_.open(0);
   mailboxes_.stamp();
-  deliver(output + (self_ * block), input + (self_ * block), block);
+  if (row.gathers) deliver(output + (self_ * block), input + own, block);
   for (int distance = 1; distance < ranks_; ++distance) static_cast<void>(mailboxes_.await(ahead(distance)));
 }
 

@@ -9,7 +9,7 @@
 
 namespace coll {
 
-/// Allreduce and alltoall among ranks that share memory, on their own private buffers.
+/// Collectives among ranks that share memory, on their own private buffers.
 ///
 /// Data goes through the mailboxes, or for larger sizes straight from a peer's buffer. The first is up to
 /// twice as fast between cores that share a cache, and the second up to three times between cores that do
@@ -19,16 +19,16 @@ class NodeLocal {
   /// Collective. `direct` false keeps to the mailboxes, as ranks must that cannot read each other.
   explicit NodeLocal(Mailboxes mailboxes, bool direct = true);
 
-  /// In place if the two are equal. All ranks must call it alike. Throws Timeout, naming a rank of this
-  /// group.
+  /// The buffers lie apart, or the smaller is all or one block of the larger. All ranks must call it alike.
+  /// Throws Timeout, naming a rank of this group.
   void run(const Operation& operation, const std::byte* input, std::byte* output);
 
  private:
   void run_faster_way(const Operation& operation, const std::byte* input, std::byte* output);
   void run_way(bool direct, const Operation& operation, const std::byte* input, std::byte* output);
   void reduce_mailed(const Operation& operation, const std::byte* input, std::byte* output);
-  void alltoall_mailed(std::size_t block, const std::byte* input, std::byte* output);
-  void alltoall_direct(std::size_t block, const std::byte* input, std::byte* output);
+  void trade_mailed(const Operation& operation, const std::byte* input, std::byte* output);
+  void trade_direct(const Operation& operation, const std::byte* input, std::byte* output);
   void reduce_whole(const Operation& operation, const std::byte* input, std::span<std::byte> output);
   void reduce_in_parts(const Operation& operation, const std::byte* input, std::span<std::byte> output);
   void reduce_direct(const Operation& operation, const std::byte* input, std::span<std::byte> output);

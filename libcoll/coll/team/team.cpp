@@ -22,28 +22,36 @@ std::vector<int> gather_numbers(MPI_Comm comm, int ranks, int own) {
 class Team::Engine {
  public:
   Engine(MPI_Comm comm, const TeamOptions& options)
-      : options_(options),
-        patience_{.timeout = Seconds(options.timeout_seconds)},
+      : patience_{.timeout = Seconds(options.timeout_seconds)},
         transport_(comm),
         group_(transport_),
         locality_{group_.size(), shared_memory_domains(comm),
                   gather_numbers(comm, group_.size(), options.leaf),
                   gather_numbers(comm, group_.size(), options.port)},
-        window_(SharedWindow::open(comm, patience_)) {}
+        window_(SharedWindow::open(comm, patience_)) {
+    use(Collective::allreduce, options.allreduce);
+    use(Collective::alltoall, options.alltoall);
+  }
 
-  void run(const Operation& operation, std::string TeamOptions::* algorithm, const void* from, void* to) {
-    const bool automatic = options_.*algorithm == std::string_view("auto");
+  void use(Collective collective, const std::string& algorithm) {
+    named_.at(static_cast<std::size_t>(collective)) =
+        algorithm == "auto" ? std::nullopt : std::optional(algorithm);
+    plans_.clear();
+  }
+
+  void run(const Operation& operation, const void* from, void* to) {
+    const std::optional<std::string>& named = named_.at(static_cast<std::size_t>(operation.collective));
     const std::span input(static_cast<const std::byte*>(from), operation.input_bytes(locality_.ranks));
     const std::span output(static_cast<std::byte*>(to), operation.output_bytes(locality_.ranks));
     check_overlap(input, output);
-    if (automatic && window_) return window_->run(operation, input.data(), output.data());
+    if (!named && window_) return window_->run(operation, input.data(), output.data());
 
     const Call call{operation, from, to};
     const auto known = std::ranges::find(plans_, call, &Bound::first);
     if (known != plans_.end()) {
       plans_.splice(plans_.begin(), plans_, known);
     } else {
-      const std::string name = automatic ? choose_algorithm(operation, locality_) : options_.*algorithm;
+      const std::string name = named ? *named : choose_algorithm(operation, locality_);
       plans_.emplace_front(call, Plan(*make_schedule(operation.collective, name, locality_), operation,
                                       group_, input, output, {.patience = patience_}));
       if (plans_.size() > most_plans) plans_.pop_back();
@@ -57,7 +65,7 @@ class Team::Engine {
   using Call = std::tuple<Operation, const void*, void*>;
   using Bound = std::pair<Call, Plan>;
 
-  TeamOptions options_;
+  std::array<std::optional<std::string>, traits_table.size()> named_;  ///< By collective. Empty for `auto`.
   Patience patience_;
   MpiTransport transport_;
   Group group_;
@@ -70,12 +78,28 @@ Team::Team(MPI_Comm comm, const TeamOptions& options) : engine_(std::make_unique
 
 Team::~Team() = default;
 
+void Team::use(Collective collective, const std::string& algorithm) {
+  engine_->use(collective, algorithm);
+}
+
 void Team::allreduce(const void* input, void* output, std::size_t count, Datatype type, ReduceOp op) {
-  engine_->run({Collective::allreduce, count, type, op}, &TeamOptions::allreduce, input, output);
+  engine_->run({Collective::allreduce, count, type, op}, input, output);
 }
 
 void Team::alltoall(const void* input, void* output, std::size_t count, Datatype type) {
-  engine_->run({Collective::alltoall, count, type}, &TeamOptions::alltoall, input, output);
+  engine_->run({Collective::alltoall, count, type}, input, output);
+}
+
+void Team::allgather(const void* input, void* output, std::size_t count, Datatype type) {
+  engine_->run({Collective::allgather, count, type}, input, output);
+}
+
+void Team::reduce_scatter(const void* input, void* output, std::size_t count, Datatype type, ReduceOp op) {
+  engine_->run({Collective::reduce_scatter, count, type, op}, input, output);
+}
+
+void Team::sendrecv(const void* input, void* output, std::size_t count, Datatype type) {
+  engine_->run({Collective::sendrecv, count, type}, input, output);
 }
 
 }  // namespace coll

@@ -46,6 +46,7 @@ NativeCollective::NativeCollective(MPI_Comm comm, const Operation& operation)
   if (operation.count > std::numeric_limits<int>::max()) {
     throw InvalidArgument(fmt::format("MPI cannot count {} elements in an int", operation.count));
   }
+  check_mpi(MPI_Comm_rank(comm, &rank_));
   check_mpi(MPI_Comm_size(comm, &ranks_));
   MPI_User_function* function = nullptr;
   if (operation.type == Datatype::float16) function = user_function_for<Datatype::float16>(operation.op);
@@ -64,7 +65,9 @@ NativeCollective::~NativeCollective() {
 }
 
 void NativeCollective::run(const std::byte* input, std::byte* output) const {
-  const void* source = input == output ? MPI_IN_PLACE : input;
+  const std::size_t output_offset = operation_.output_offset(rank_, ranks_);
+  const bool in_place = input + output_offset == output + operation_.input_offset(rank_, ranks_);
+  const void* source = in_place ? MPI_IN_PLACE : input;
   const int count = static_cast<int>(operation_.count);
   switch (operation_.collective) {
     case Collective::allreduce:
@@ -73,6 +76,28 @@ void NativeCollective::run(const std::byte* input, std::byte* output) const {
     case Collective::alltoall:
       check_mpi(MPI_Alltoall(source, count, type_, output, count, type_, comm_));
       break;
+    case Collective::allgather:
+      check_mpi(MPI_Allgather(source, count, type_, output, count, type_, comm_));
+      break;
+    case Collective::reduce_scatter: {
+      // In place, MPI leaves the result at the start of the buffer. It moves it too, since this may be a
+      // GPU's.
+      std::byte* target = in_place ? output - output_offset : output;
+      check_mpi(MPI_Reduce_scatter_block(source, target, count, type_, op_, comm_));
+      if (target != output)
+        check_mpi(MPI_Sendrecv(target, count, type_, 0, 0, output, count, type_, 0, 0, MPI_COMM_SELF,
+                               MPI_STATUS_IGNORE));
+      break;
+    }
+    case Collective::sendrecv: {
+      const int to = wrap(rank_ + 1, ranks_);
+      const int from = wrap(rank_ - 1, ranks_);
+      check_mpi(in_place
+                    ? MPI_Sendrecv_replace(output, count, type_, to, 0, from, 0, comm_, MPI_STATUS_IGNORE)
+                    : MPI_Sendrecv(input, count, type_, to, 0, output, count, type_, from, 0, comm_,
+                                   MPI_STATUS_IGNORE));
+      break;
+    }
   }
   if (operation_.averages())
     host_memory().divide(operation_.type, {output, operation_.output_bytes(ranks_)}, ranks_);

@@ -8,7 +8,7 @@
 
 namespace coll {
 
-/// The MPI library's own MPI_Allreduce or MPI_Alltoall on host memory, as a control for ours. MPI has no
+/// The MPI library's own collective on host memory, as a control for ours. MPI has no
 /// average and no 16-bit floats, so those use libcoll's kernels inside MPI's algorithm.
 class NativeCollective {
  public:
@@ -18,12 +18,13 @@ class NativeCollective {
   NativeCollective& operator=(const NativeCollective&) = delete;
   ~NativeCollective();
 
-  /// In place if the two are equal. It blocks inside MPI, with no deadline.
+  /// In place if the two lie as Operation says. It blocks inside MPI, with no deadline.
   void run(const std::byte* input, std::byte* output) const;
 
  private:
   MPI_Comm comm_;
   Operation operation_;
+  int rank_ = 0;
   int ranks_ = 0;
   MPI_Datatype type_;
   MPI_Op op_;

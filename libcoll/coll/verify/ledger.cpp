@@ -106,9 +106,9 @@ void Ledger::check(const std::function<Chunks(int)>& output_at, const Traits& co
     const int per_block = output.count / collective.output_blocks(ranks);
     for (int chunk = 0; chunk < output.count && defects.size() < most; ++chunk) {
       const Cell& cell = buffer(rank, output.area).at(output.first + chunk);
-      const int source = (collective.scatters ? rank * per_block : 0) + (chunk % per_block);
-      const int from = chunk / per_block;  // A reduction has one block, and so starts at rank 0.
-      const Contributions wanted{source, from, collective.reduces ? ranks : from + 1};
+      const auto [first, end] = collective.sources(rank, chunk / per_block, ranks);
+      const Contributions wanted{(collective.source_block(rank) * per_block) + (chunk % per_block), first,
+                                 end};
       if (cell.value && cell.value->parts == std::vector{wanted} && cell.value->doubled_at == no_step)
         continue;
 

@@ -28,7 +28,7 @@ class Verifier {
         layouts_(shape_.ranks) {
     const int inputs = shape_.chunks_in(Area::input);
     const int outputs = in_place ? shape_.chunks : shape_.chunks_in(Area::output);
-    for (int rank = 0; rank < shape_.ranks; ++rank)
+    for (rank_ = Rank(0); rank_ < shape_.ranks; ++rank_)
       ledger_.add_rank({in_place ? 0 : inputs, outputs, shape_.scratch_chunks}, at(input(0, inputs)));
   }
 
@@ -41,7 +41,7 @@ class Verifier {
       if (defects_.empty()) run_round();
     }
     if (defects_.empty()) {
-      ledger_.check([&](int /*rank*/) { return output(0, shape_.chunks_in(Area::output)); },
+      ledger_.check([&](int rank) { return at(output(0, shape_.chunks_in(Area::output)), Rank(rank)); },
                     traits(shape_.collective), name_round, max_defects, defects_);
     }
     return std::move(defects_);
@@ -53,10 +53,12 @@ class Verifier {
     Ledger::Values values;
   };
 
-  [[nodiscard]] Chunks at(Chunks chunks) const {
-    if (in_place_ && chunks.area == Area::input) chunks.area = Area::output;
-    return chunks;
+  /// Where the ledger keeps a rank's chunks.
+  [[nodiscard]] Chunks at(const Chunks& chunks, Rank rank) const {
+    if (!in_place_ || chunks.area == Area::scratch) return chunks;
+    return output(shape_.start_in_place(chunks.area, rank) + chunks.first, chunks.count);
   }
+  [[nodiscard]] Chunks at(const Chunks& chunks) const { return at(chunks, rank_); }
 
   void report(DefectKind kind, const Chunks& chunks, std::string explanation) {
     if (in_place_) explanation += ", when input and output are the same memory";
@@ -95,8 +97,8 @@ class Verifier {
       check_range(*operand, /*written=*/false);
       if (!same_size(*operand, target))
         report(DefectKind::malformed, target, "it is made from chunks of another size");
-      if (at(*operand) == target) continue;
-      if (overlap(at(*operand), target))
+      if (at(*operand) == at(target)) continue;
+      if (overlap(at(*operand), at(target)))
         report(DefectKind::hazard, target, "a step writes over a part of what it reads");
       if (reads != nullptr) reads->push_back(at(*operand));
     }
@@ -112,11 +114,12 @@ class Verifier {
     }
     for (const Receive& receive : round.receives) {
       check_peer(receive.from, receive.target);
-      check_step(writes.emplace_back(receive.target), {receive.operand}, &reads);
+      check_step(receive.target, {receive.operand}, &reads);
+      writes.push_back(at(receive.target));
     }
     for (const LocalStep& copy : round.copies) {
       check_step(copy.target, {copy.source, copy.operand}, &reads);
-      if (copy.operand || at(copy.source) != copy.target) writes.push_back(copy.target);
+      if (copy.operand || at(copy.source) != at(copy.target)) writes.push_back(at(copy.target));
     }
     for (const LocalStep& step : round.afterwards)
       check_step(step.target, {step.source, step.operand}, nullptr);
@@ -142,7 +145,7 @@ class Verifier {
   void write(const Chunks& target, Ledger::Values values, const std::optional<Chunks>& operand) {
     if (operand) values = Ledger::add(values, read(*operand), rank_, index_);
     if (target.area == Area::scratch) layouts_[rank_][target.first] = target;
-    ledger_.write(rank_, target, std::move(values), index_);
+    ledger_.write(rank_, at(target), std::move(values), index_);
   }
 
   /// A transfer whose other half comes in another round would work only if sends were buffered.

@@ -115,7 +115,8 @@ class Assessor {
   void add_figures() {
     const bool measured = std::ranges::any_of(points_, [](const Point* p) { return p->time_us.has_value(); });
     const auto judged = std::ranges::count_if(points_, [](const Point* p) {
-      return p->time_us && p->predicted_us && p->verdict != Verdict::faster_than_predicted;
+      return p->time_us && p->predicted_us && p->verdict != Verdict::faster_than_predicted &&
+             p->verdict != Verdict::congested;
     });
     if (judged > 0)
       lead(Standing::fine,
@@ -123,7 +124,7 @@ class Assessor {
     std::map<std::string, const Point*> peaks;
     const auto rate = [&](const Point* p) { return (measured ? p->busbw : p->predicted_gbs).value_or(0); };
     for (const Point* point : points_) {
-      const Point*& peak = peaks.try_emplace(point->collective, point).first->second;
+      const Point*& peak = peaks.try_emplace(point->subject(), point).first->second;
       // More nodes come first, since one node's rate says nothing of the fabric.
       if (std::pair(point->nodes, rate(point)) > std::pair(peak->nodes, rate(peak))) peak = point;
     }

@@ -64,6 +64,19 @@ void check_same_fabric(const Fabric& fabric, const std::vector<PortCounters>& po
 void add_losses(const std::vector<Change>& changes, std::vector<Finding>& findings) {
   for (const Change& change : changes) {
     if (!change.for_the_worse) continue;
+    if (!change.switches.empty()) {
+      std::erase_if(findings, [&](const Finding& guess) {
+        return (guess.cause == "missing-switch" || guess.cause == "missing-cable") &&
+               guess.switches.empty() && std::ranges::count(change.links, guess.links.front()) > 0;
+      });
+      findings.push_back({.cause = "missing-switch",
+                          .hosts = change.hosts,
+                          .links = change.links,
+                          .switches = change.switches,
+                          .evidence = change.description,
+                          .advice = "Unless that was meant, check its power and its log."});
+      continue;
+    }
     const Cause cause = change.what == "cable-removed" ? Cause("missing-cable") : Cause("slow-cable");
     const auto same_end = [](const std::string& guess, const std::string& end) {
       return end == guess || end.starts_with(guess + ":");

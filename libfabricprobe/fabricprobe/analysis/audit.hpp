@@ -11,12 +11,14 @@ namespace fabricprobe {
 
 /// One difference between two snapshots of a fabric.
 struct Change {
-  /// "cable-removed", "cable-added", "cable-moved", "rate-changed", "renamed" or "routes-changed".
+  /// "switch-removed", "switch-added", "cable-removed", "cable-added", "cable-moved", "rate-changed",
+  /// "renamed" or "routes-changed".
   std::string what;
   std::vector<std::string> links;
   std::vector<std::string> hosts;
   std::string description;
   bool for_the_worse = false;
+  std::vector<std::string> switches;
 };
 
 /// Nodes are matched by GUID where both snapshots have them, and else by name. Throws InputError if they have

@@ -26,13 +26,26 @@ class SnapshotDiff {
 
   std::vector<Change> cable_changes() {
     std::set<LinkId> accounted;
+    std::set<LinkId> gone;
+    for (const NodeId id : ids<NodeId>(before_.nodes())) {
+      const Node& node = before_[id];
+      if (node.is_switch() && !node.links.empty() && !start_now(node.links[0]))
+        add_switch("switch-removed", before_, id, "gone", gone);
+    }
+    std::set<NodeId> kept;
+    for (const Node& node : before_.nodes())
+      kept.insert(node.links.empty() ? NodeId() : start_now(node.links[0]).value_or(NodeId()));
     for (const LinkId cable : ids<LinkId>(before_.links())) {
-      if (cable != cable_of(before_, cable) || before_[cable].assumed) continue;
+      if (cable != cable_of(before_, cable) || before_[cable].assumed || gone.contains(cable)) continue;
       if (const auto link = compare(cable)) accounted.insert(cable_of(now_, *link));
     }
     if (accounted.empty())
       throw InputError("{} is from another fabric: it has no cable in common with {}", before_.source(),
                        now_.source());
+    for (const NodeId id : ids<NodeId>(now_.nodes())) {
+      if (now_[id].is_switch() && !now_[id].links.empty() && !kept.contains(id))
+        add_switch("switch-added", now_, id, "new", accounted);
+    }
     for (const LinkId cable : ids<LinkId>(now_.links())) {
       if (cable == cable_of(now_, cable) && !now_[cable].assumed && !accounted.contains(cable))
         add("cable-added", now_, cable, " is new");
@@ -111,6 +124,22 @@ class SnapshotDiff {
       add("renamed", now_, *link, fmt::format(" used to be called '{}'", old_node.description));
     }
     return link;
+  }
+
+  /// One change stands for all its cables, which are added to `cables`.
+  void add_switch(const char* what, const Fabric& fabric, NodeId id, const char* state,
+                  std::set<LinkId>& cables) {
+    Change change{.what = what,
+                  .hosts = hosts_below(fabric, id),
+                  .for_the_worse = &fabric == &before_,
+                  .switches = {fabric[id].name}};
+    for (const LinkId link : fabric[id].links) {
+      cables.insert(cable_of(fabric, link));
+      change.links.push_back(fabric.name(reverse(link)));
+    }
+    change.description = fmt::format("the switch {} is {}, with its {}", fabric[id].name, state,
+                                     counted(change.links.size(), "cable"));
+    changes_.push_back(std::move(change));
   }
 
   Change& add(const char* what, const Fabric& fabric, LinkId cable, const std::string& predicate) {

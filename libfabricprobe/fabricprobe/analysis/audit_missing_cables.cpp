@@ -1,7 +1,10 @@
+#include <fmt/ranges.h>
+
 #include <numeric>
 #include <set>
 
 #include "fabricprobe/analysis/audit_checks.hpp"
+#include "fabricprobe/base/hostfile.hpp"
 #include "fabricprobe/base/statistics.hpp"
 #include "fabricprobe/base/strings.hpp"
 
@@ -31,6 +34,7 @@ class UplinkCheck {
       totals.add(uplinks(peer));
       for (const auto& [parent, ports] : up_[peer]) parents.insert(parent);
     }
+    if (peers.size() > 1 && node == peers.front()) check_parents(peers, parents, findings);
     if (uplinks(node) >= totals.commonest()) return;
 
     std::map<NodeId, std::size_t> lacking;
@@ -56,6 +60,59 @@ class UplinkCheck {
   }
 
  private:
+  /// When a spine is gone, all its switches agree. What gives it away is the same few empty ports on each,
+  /// which either lie amid the uplinks, or are all that is left and would make the taper a whole number.
+  void check_parents(const std::vector<NodeId>& peers, const std::set<NodeId>& parents,
+                     std::vector<Finding>& findings) const {
+    Tally<std::size_t> bundles;
+    std::set<int> upwards;
+    std::set<int> used;
+    std::size_t up = 0;
+    std::size_t down = 0;
+    int ports = 0;
+    for (const NodeId peer : peers) {
+      for (const auto& [parent, own] : up_[peer]) {
+        bundles.add(own.size());
+        upwards.insert(own.begin(), own.end());
+      }
+      std::size_t cabled = 0;
+      for (const LinkId link : fabric_[peer].links) {
+        used.insert(fabric_[link].port);
+        cabled += fabric_[fabric_[link].to].kind == NodeKind::service ? 0 : 1;
+      }
+      up = std::max(up, uplinks(peer));
+      down = std::max(down, cabled - uplinks(peer));
+      ports = std::max({ports, fabric_[peer].ports, *used.rbegin()});
+    }
+    const auto empty_between = [&](int first, int last) {
+      std::vector<int> empty;
+      std::ranges::copy_if(std::views::iota(first, last + 1), std::back_inserter(empty),
+                           [&](int port) { return !used.contains(port); });
+      return empty;
+    };
+    const std::size_t bundle = bundles.commonest();
+    const bool regular = upwards.size() == up && up == bundle * parents.size() && parents.size() > 1;
+    if (!regular || down % up == 0) return;
+    std::vector<int> empty = empty_between(*upwards.begin(), *upwards.rbegin());
+    // An odd last port is inside the switch, for its SHARP node.
+    if (empty.empty() && down % (up + bundle) == 0) empty = empty_between(1, ports - (ports % 2));
+    if (empty.size() != bundle) return;
+
+    Finding& found = findings.emplace_back(Finding{.cause = "missing-switch", .proven = false});
+    std::vector<std::string> names;
+    for (const NodeId peer : peers) {
+      names.push_back(fabric_[peer].name);
+      std::ranges::move(hosts_below(fabric_, peer), std::back_inserter(found.hosts));
+      for (const int port : empty) found.links.push_back(fmt::format("{}:{}", names.back(), port));
+    }
+    found.hosts = distinct_hosts(found.hosts);
+    found.evidence = fmt::format(
+        "a switch above {} is probably down or absent: each has {} to each of {} and {} below, and nothing "
+        "on port{} {}",
+        listed(names, 4), counted(bundle, "cable"), counted(parents.size(), "switch", "switches"), down,
+        bundle > 1 ? "s" : "", fmt::join(empty, ", "));
+  }
+
   static const std::vector<int>& ports_to(const Bundles& bundles, NodeId neighbour) {
     static const std::vector<int> none;
     const auto found = bundles.find(neighbour);

@@ -1,4 +1,5 @@
 #include "fabricprobe/analysis/conclusions.hpp"
+#include "fabricprobe/analysis/curve.hpp"
 
 #include <algorithm>
 #include <set>
@@ -95,6 +96,27 @@ void add_collisions(const Runs& runs, const Points& points, Conclusions& found) 
        (measured ? "No fault found, but busy links slow " : "Predicted: busy links slow ") + which});
 }
 
+void add_neighbour(const Points& points, Conclusions& found) {
+  const auto slowdown = [](const Point* p) {
+    return p->slowdown.value_or(p->predicted_slowdown.value_or(1));
+  };
+  const Points slowed =
+      where(points, [&](const Point& p) { return p.beside && slowdown(&p) > noticeable_slowdown; });
+  if (slowed.empty()) return;
+  const Point& worst =
+      *std::ranges::max(slowed, {}, [&](const Point* p) { return std::pair(p->size, slowdown(p)); });
+  Finding said{.cause = "neighbour",
+               .links = worst.shared_links,
+               .evidence = worst.label() + " " + describe_neighbour(worst)};
+  if (worst.verdict == Verdict::congested && worst.predicted_slowdown) {
+    said.advice =
+        "No part is at fault. Check the fabric's congestion control, or give the two jobs service levels or "
+        "traffic classes of their own.";
+  }
+  found.push_back({said, (worst.slowdown ? "No fault found, but " : "Predicted: ") +
+                             fmt::format("a neighbour slows it {} times", format_figure(slowdown(&worst)))});
+}
+
 void add_gaps(const Runs& runs, Conclusions& found) {
   std::vector<std::string> gaps = gaps_of(runs);
   for (const Conclusion& said : found) {
@@ -159,8 +181,26 @@ std::optional<Finding> find_host_pace(const Runs& runs) {
   return pace;
 }
 
+std::string describe_neighbour(const Point& point) {
+  const std::string links = point.shared_links.empty() ? "no link" : listed(point.shared_links, 4);
+  if (!point.slowdown) {
+    return fmt::format(
+        "is predicted to take {:.2f} times as long as alone, and shares {}. The model has no congestion "
+        "spreading, so a sweep may measure more",
+        point.predicted_slowdown.value_or(1), links);
+  }
+  std::string text = fmt::format(
+      "takes {:.2f} times as long as alone; one run in a hundred takes {}, against {} alone", *point.slowdown,
+      explain::format_time(point.tail_us.value_or(0)), explain::format_time(point.alone_tail_us.value_or(0)));
+  if (point.predicted_slowdown)
+    text += fmt::format(". Sharing {} predicts {:.2f}", links, *point.predicted_slowdown);
+  if (point.verdict == Verdict::congested)
+    text += ". The model has no queues and no congestion spreading, so the measurement is the answer";
+  return text;
+}
+
 std::vector<Conclusion> conclude(const Runs& runs) {
-  const Points points = points_of(runs);
+  const Points points = where(points_of(runs), [](const Point& p) { return !p.beside; });
   Conclusions found;
   add_unreported_wrong_data(runs, points, found);
   // The probes that a sweep starts with are better evidence than an inference from its points.
@@ -177,6 +217,7 @@ std::vector<Conclusion> conclude(const Runs& runs) {
   add_misfits(points, Verdict::faster_than_predicted, found);
   for (const Run& run : runs) add_unfinished(run, found);
   add_collisions(runs, points, found);
+  add_neighbour(points_of(runs), found);
   add_gaps(runs, found);
   if (const auto pace = find_host_pace(runs))
     found.push_back({*pace, "No fault found, and the hosts' copies and sums set the pace"});
@@ -185,8 +226,7 @@ std::vector<Conclusion> conclude(const Runs& runs) {
 }
 
 std::pair<int, double> concern_of(const CableLoads& load) {
-  constexpr double noticeable = 1.1;
-  if (load.slowdown <= noticeable) return {0, 0};
+  if (load.slowdown <= noticeable_slowdown) return {0, 0};
   return {load.order == "worst-case" ? 1 : load.order == "shuffled" ? 2 : 3, load.slowdown};
 }
 

@@ -34,4 +34,7 @@ std::pair<int, double> concern_of(const CableLoads& load);
 /// every placement which ran slower than predicted and in none which did not.
 std::optional<Finding> find_suspect(const Runs& runs);
 
+/// What a neighbour does to a point beside it, to follow the point's name.
+std::string describe_neighbour(const Point& point);
+
 }  // namespace fabricprobe

@@ -80,6 +80,8 @@ void file_under(const std::string& subject, Findings& found, Findings& all) {
 std::vector<Finding> observe(const Runs& runs, const ExplainOptions& options) {
   std::vector<Curve> curves;
   for (const Run& run : runs) std::ranges::move(curves_of(run), std::back_inserter(curves));
+  // The arithmetic on a curve takes it for one group of all ranks.
+  std::erase_if(curves, [](const Curve& curve) { return !curve.dimension.empty(); });
   const std::set<const Curve*> chosen = choose_series(curves, options.all);
   Findings all;
   Findings found;

@@ -108,12 +108,14 @@ Finding propose_order(const Run& run, const Network& network, std::vector<Channe
                       const std::vector<HostId>& hosts) {
   std::size_t flows = 1;
   for (const ChannelLoad& load : loads) flows += load.flows();
+  const auto cost = [&](const std::vector<HostId>& tried) {
+    double excess = 0;
+    for (ChannelLoad& load : loads) excess += load.place(tried).excess();
+    return excess;
+  };
+  const std::vector<HostId> sorted = switch_sorted(network.fabric(), hosts);
   const std::vector<HostId> order =
-      improve_order(network.fabric(), hosts, flows, [&](const std::vector<HostId>& tried) {
-        double excess = 0;
-        for (ChannelLoad& load : loads) excess += load.place(tried).excess();
-        return excess;
-      });
+      improve_order(cost(hosts) <= cost(sorted) ? hosts : sorted, hosts.size(), flows, cost);
   Finding made{.cause = "host-order",
                .evidence = fmt::format("The ranks run on {}, in that order.", listed(run.opening.hosts, 8))};
   std::vector<std::string> changes;

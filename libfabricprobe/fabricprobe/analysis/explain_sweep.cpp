@@ -38,9 +38,10 @@ void explain_orders(const std::vector<Curve>& curves, Findings& found) {
   Finding& made = found.emplace_back(Finding{
       .cause = "orders",
       .evidence = fmt::format(
-          "They differ most on {} nodes at {}{}: {} gives {} GB/s per node and {} gives {}, or {:.2f}x.",
-          best->nodes, format_size(largest(best).bytes), largest(best).caveat(), worst->order,
-          format_figure(rate(worst)), best->order, format_figure(rate(best)), gain),
+          "They differ most {}on {} nodes at {}{}: {} gives {} GB/s per node and {} gives {}, or {:.2f}x.",
+          best->dimension.empty() ? "" : "for " + best->dimension + " ", best->nodes,
+          format_size(largest(best).bytes), largest(best).caveat(), worst->order, format_figure(rate(worst)),
+          best->order, format_figure(rate(best)), gain),
       .inferred = "The order of the hosts hardly matters here.",
       .advice = "Keep the order that the scheduler gives.",
       .details = {{"nodes", best->nodes}, {"best", best->order}, {"worst", worst->order}, {"gain", gain}}});

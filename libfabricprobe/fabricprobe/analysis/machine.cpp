@@ -67,8 +67,9 @@ MachineLoad load_of(const Machine& machine, GpuAlgorithm algorithm) {
   std::vector<double> nodes(2 * machine.nodes);
   for (int channel = 0; channel < load.channels; ++channel) {
     const auto chains = chains_from(channel * machine.gpus / load.channels, machine);
-    const auto schedule = algorithm == GpuAlgorithm::ring ? coll::ring_allreduce(chains, /*channels=*/1)
-                                                          : coll::tree_allreduce(chains, /*slices=*/1);
+    const auto schedule = algorithm == GpuAlgorithm::ring
+                              ? coll::ring(coll::Collective::allreduce, chains, /*channels=*/1)
+                              : coll::tree_allreduce(chains, /*slices=*/1);
     const LinkBytes bytes(*schedule, machine);
     std::ranges::transform(gpus, bytes.gpus, gpus.begin(), std::plus());
     std::ranges::transform(nodes, bytes.nodes, nodes.begin(), std::plus());

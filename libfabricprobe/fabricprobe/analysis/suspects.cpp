@@ -61,7 +61,7 @@ std::optional<Finding> from_placements(const Run& run) {
   constexpr std::size_t most = 8;
   std::map<std::pair<std::string, int>, const Point*> largest;
   for (const Point& point : run.all<Point>()) {
-    if (!point.predicted_us || !point.time_us) continue;
+    if (!point.predicted_us || !point.time_us || point.beside || point.dimension) continue;
     const Point*& known = largest[{point.order, point.nodes}];
     if (known == nullptr || point.size >= known->size) known = &point;
   }

@@ -143,6 +143,8 @@ std::string write_hostfile(const std::vector<std::string>& hosts, int per_node, 
   for (const std::string& host : hosts) {
     if (format == HostfileFormat::plain) {
       text += host + "\n";
+    } else if (format == HostfileFormat::torchrun) {
+      text += fmt::format("{} node_rank={}\n", host, rank++);
     } else if (format == HostfileFormat::mpich) {
       text += fmt::format("{}:{}\n", host, per_node);
     } else {
@@ -155,8 +157,8 @@ std::string write_hostfile(const std::vector<std::string>& hosts, int per_node, 
   return text;
 }
 
-std::string launch_advice(std::size_t hosts, int per_node, HostfileFormat format) {
-  const std::size_t ranks = hosts * per_node;
+std::string launch_advice(const std::vector<std::string>& hosts, int per_node, HostfileFormat format) {
+  const std::size_t ranks = hosts.size() * per_node;
   switch (format) {
     case HostfileFormat::plain:
       if (per_node > 1) return "this file has one line per host: use --format for a launcher's own";
@@ -172,6 +174,12 @@ std::string launch_advice(std::size_t hosts, int per_node, HostfileFormat format
     case HostfileFormat::slurm:
       return fmt::format("launch with: SLURM_HOSTFILE=FILE srun -n {} --distribution=arbitrary PROGRAM",
                          ranks);
+    case HostfileFormat::torchrun:
+      // Only the static rendezvous honours a node rank. The others number the nodes themselves.
+      return fmt::format(
+          "on each host, with no --rdzv-backend: torchrun --nnodes {} --nproc-per-node {} --master-addr {} "
+          "--node-rank \"$(sed -n \"s/^$(hostname{}) node_rank=//p\" FILE)\" PROGRAM",
+          hosts.size(), per_node, shell_quote(hosts.front()), contains(hosts.front(), ".") ? " -f" : " -s");
     case HostfileFormat::hostlist:
       break;
   }

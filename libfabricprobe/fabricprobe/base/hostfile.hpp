@@ -18,17 +18,18 @@ std::vector<std::string> read_hostfile(const Source& source);
 /// Each host once, in order of first mention, however its name is spelt.
 std::vector<std::string> distinct_hosts(const std::vector<std::string>& names);
 
-enum class HostfileFormat : std::uint8_t { plain, openmpi, rankfile, mpich, slurm, hostlist };
+enum class HostfileFormat : std::uint8_t { plain, openmpi, rankfile, mpich, slurm, hostlist, torchrun };
 
 constexpr auto names_of(HostfileFormat /*unused*/) {
-  return std::to_array<std::string_view>({"plain", "openmpi", "rankfile", "mpich", "slurm", "hostlist"});
+  return std::to_array<std::string_view>(
+      {"plain", "openmpi", "rankfile", "mpich", "slurm", "hostlist", "torchrun"});
 }
 
 /// A file that puts `per_node` consecutive ranks on each host in turn.
 std::string write_hostfile(const std::vector<std::string>& hosts, int per_node, HostfileFormat format);
 
 /// How to launch so that the file's order is kept. Launchers re-sort hosts unless told not to.
-std::string launch_advice(std::size_t hosts, int per_node, HostfileFormat format);
+std::string launch_advice(const std::vector<std::string>& hosts, int per_node, HostfileFormat format);
 
 /// The hosts that the user named.
 struct PoolSource {

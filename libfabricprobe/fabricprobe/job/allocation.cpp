@@ -3,9 +3,15 @@
 #include <algorithm>
 #include <filesystem>
 #include <map>
+#include <numeric>
+#include <set>
 
 #include "coll/algorithms/catalog.hpp"
+#include "coll/names.hpp"
+#include "fabricprobe/base/hostlist.hpp"
 #include "fabricprobe/base/statistics.hpp"
+#include "fabricprobe/base/strings.hpp"
+#include "fabricprobe/job/without.hpp"
 #include "fabricprobe/order/orders.hpp"
 #include "fabricprobe/predict/planning.hpp"
 
@@ -36,8 +42,14 @@ int senders_in(coll::Collective collective, const std::string& algorithm, int pe
 
 }  // namespace
 
-Allocation::Allocation(const JobRequest& request, const Cluster* cluster, const Notify& notify)
-    : source_(request.network), pool_(request.pool.read()) {
+Allocation::Allocation(const JobRequest& request, const Cluster* cluster, const Notify& notify,
+                       std::optional<int> nodes)
+    : source_(request.network),
+      job_(request.job),
+      neighbour_(request.neighbour()),
+      collective_(request.collective),
+      seed_(request.seed),
+      pool_(request.pool.read()) {
   NetworkSource source = source_;
   if (cluster != nullptr) {
     rank_map_.emplace(cluster->ranks());
@@ -56,18 +68,112 @@ Allocation::Allocation(const JobRequest& request, const Cluster* cluster, const 
   if (rank_map_) {
     if (pool_.empty()) pool_ = rank_map_->hosts();
     rank_map_->require(pool_);
-    if (!live_hosts().empty()) per_node_ = rank_map_->ranks_per_node(live_hosts(), request.per_node, notify);
-    return;
-  }
-  per_node_ = request.per_node.value_or(1);
-  if (pool_.empty()) {
+    if (neighbour_) rank_map_->require(neighbour_->hosts);
+  } else if (pool_.empty()) {
     pool_ = slurm_allocation();
     if (!pool_.empty()) notify("using the hosts of this Slurm allocation; --hosts names others");
+    whole_fabric_ = pool_.empty();
+    if (whole_fabric_) pool_ = all_hosts(required_network().fabric());
   }
-  whole_fabric_ = pool_.empty();
-  if (whole_fabric_) pool_ = all_hosts(required_network().fabric());
-  if (pool_.size() * per_node_ > max_ranks)
+  if (neighbour_) make_room_for_neighbour(request.pool.given());
+  if (!request.without.empty()) take_away(request.without, notify);
+
+  if (!rank_map_) {
+    per_node_ = request.per_node.value_or(1);
+  } else if (!live_hosts().empty()) {
+    per_node_ = rank_map_->ranks_per_node(busy_hosts(), request.per_node, notify);
+  }
+  if (!job_.empty()) fit_job(request, nodes, notify);
+  if (today_) today_->per_node_ = per_node_;
+  if (job_.empty() && pool_.size() * per_node_ > max_ranks)
     throw InputError("that is more than the limit of {} ranks", max_ranks);
+}
+
+void Allocation::make_room_for_neighbour(bool pool_was_named) {
+  if (neighbour_->hosts.size() < 2)
+    throw InputError("a neighbour needs two hosts or more in --beside, or it sends nothing");
+  std::set<std::string> theirs;
+  for (const std::string& host : neighbour_->hosts) theirs.insert(host_key(host));
+  const auto is_theirs = [&](const std::string& host) { return theirs.contains(host_key(host)); };
+  if (const auto both = std::ranges::find_if(pool_, is_theirs); pool_was_named && both != pool_.end())
+    throw InputError("{} is both in the pool and in --beside", *both);
+  std::erase_if(pool_, is_theirs);
+  if (pool_.empty()) throw InputError("--beside leaves no host for the job itself");
+}
+
+void Allocation::take_away(const std::vector<std::string>& parts, const Notify& notify) {
+  if (!rank_map_) today_ = std::make_shared<Allocation>(*this);
+  const Outage outage = outage_of(parts, notify);
+  std::set<std::string> lost;
+  if (network_) {
+    const Routing* before = &network_->routing();
+    network_->impair(outage);
+    if (before != &network_->routing() && !network_->routing().spreads())
+      notify("all routes are made anew for what is left, and are " + network_->routing().label());
+    for (const HostId host : ids<HostId>(network_->fabric().hosts())) {
+      if (network_->is_lost(host)) lost.insert(host_key(network_->fabric()[host].name));
+    }
+  } else {
+    // With no topology, only hosts can be meant.
+    for (const auto& [names, share] : outage) {
+      for (const std::string& name : expand_hostlist(names)) lost.insert(host_key(name));
+    }
+  }
+  std::vector<std::string> gone;
+  std::erase_if(pool_, [&](const std::string& host) {
+    return lost.contains(host_key(host)) && !gone.emplace_back(host).empty();
+  });
+  if (pool_.empty()) throw InputError("--without leaves no host of the pool");
+  if (!gone.empty())
+    notify(
+        fmt::format("that takes {} from the pool: {}", counted(gone.size(), "host"), brief_hostlist(gone)));
+  if (!network_ && gone.empty() && !outage.empty())
+    throw InputError("--without names no host of the pool, and other parts need --topology");
+}
+
+bool Allocation::has_blocks() const {
+  const std::optional<Placement> placed = place({pool_.front()});
+  return placed && network_->fabric().share_a_block(placed->hosts[0], placed->hosts[0]);
+}
+
+/// Where nothing says how many ranks a host has, it gets the fewest that use its adapters, keep tensor
+/// parallelism inside, and fit the job on the hosts.
+void Allocation::fit_job(const JobRequest& request, std::optional<int> nodes, const Notify& notify) {
+  const int ranks = job_.ranks();
+  const int confined = has_blocks() ? 1 : job_.confined_ranks();
+  const int hosts = nodes.value_or(static_cast<int>(pool_.size()));
+  if (!rank_map_ && !request.per_node) {
+    const int step =
+        std::lcm(confined, std::gcd(std::max(1, cabled_ports()), nodes ? ranks * *nodes : ranks));
+    constexpr int most_assumed = 16;
+    for (per_node_ = step;
+         per_node_ < most_assumed &&
+         (nodes ? hosts * per_node_ % ranks != 0 : hosts * per_node_ < ranks || ranks % per_node_ != 0);)
+      per_node_ += step;
+    if (per_node_ > most_assumed)
+      throw InputError("--job does not fit {} with up to {} ranks each: give --ppn", counted(hosts, "host"),
+                       most_assumed);
+    if (per_node_ > 1) notify(fmt::format("assuming {} ranks on each host; --ppn states them", per_node_));
+  }
+  if (per_node_ % confined != 0) {
+    throw InputError(
+        "tensor parallelism must stay inside a node, but its groups span {} ranks and a node has {}. Name tp "
+        "first, change --ppn, or give a --topology with Slurm's blocks",
+        confined, per_node_);
+  }
+  if (usual_nodes() > std::ssize(pool_))
+    throw InputError("--job needs {} of {} each, and the pool has {}", counted(usual_nodes(), "host"),
+                     counted(per_node_, "rank"), pool_.size());
+}
+
+int Allocation::usual_nodes() const {
+  return job_.empty() ? static_cast<int>(pool_.size()) : std::lcm(job_.ranks(), per_node_) / per_node_;
+}
+
+OrderRequest Allocation::order_request(Order order, int nodes, coll::Pacing pacing) const {
+  if (static_cast<long>(nodes) * per_node_ > max_ranks)
+    throw InputError("that is more than the limit of {} ranks", max_ranks);
+  return {order, nodes, seed_, collective_, pacing, per_node_, job_, neighbour_};
 }
 
 const Network& Allocation::required_network() const {
@@ -75,9 +181,10 @@ const Network& Allocation::required_network() const {
   return *network_;
 }
 
-std::optional<Placement> Allocation::place(const std::vector<std::string>& hosts) const {
+std::optional<Placement> Allocation::place(const std::vector<std::string>& hosts,
+                                           const RankGroups& groups) const {
   if (!network_) return std::nullopt;
-  Placement placement{.per_node = per_node_};
+  Placement placement{.per_node = per_node_, .groups = groups};
   for (const std::string& name : hosts) {
     const auto host = network_->fabric().find_host(name);
     if (!host || network_->fabric()[*host].endpoints.empty()) return std::nullopt;
@@ -90,6 +197,12 @@ std::vector<std::string> Allocation::live_hosts() const {
   std::vector<std::string> live = pool_;
   std::erase_if(live, [&](const std::string& host) { return rank_map().lost_rank_on(host).valid(); });
   return live;
+}
+
+std::vector<std::string> Allocation::busy_hosts() const {
+  std::vector<std::string> hosts = live_hosts();
+  if (neighbour_) std::ranges::copy(neighbour_->hosts, std::back_inserter(hosts));
+  return hosts;
 }
 
 bool Allocation::spans_cables() const {
@@ -143,6 +256,18 @@ int Allocation::adapters_in_use(int per_node) const {
   return std::min(cabled, adapters_seen_ > 0 ? adapters_seen_ : per_node);
 }
 
+void Allocation::mention_broken_groups(const OrderRequest& request, const std::vector<std::string>& hosts,
+                                       const Notify& notify) const {
+  for (const Dimension& dimension : request.dimensions()) {
+    const std::optional<Placement> placed =
+        dimension.groups.confined ? place(hosts, dimension.groups) : std::nullopt;
+    if (const int broken = placed ? broken_groups(network_->fabric(), *placed) : 0; broken > 0) {
+      notify(fmt::format("in {} order, {} split over blocks, and cannot keep to NVLink",
+                         coll::name(request.order), counted(broken, "tp group is", "tp groups are")));
+    }
+  }
+}
+
 void Allocation::mention_idle_adapters(coll::Collective collective, const std::string& algorithm,
                                        const Notify& notify, int ports) const {
   ports = cabled_ports() > 1 ? cabled_ports() : ports;
@@ -152,6 +277,8 @@ void Allocation::mention_idle_adapters(coll::Collective collective, const std::s
   if (used >= ports || pool_.size() < 2) return;
   std::vector<std::string> remedy;
   if (per_node_ < ports) remedy.push_back(fmt::format("--ppn {}", ports));
+  if (senders(ports) < ports && coll::default_algorithm(collective) != "ring")
+    return;  // Its pattern is fixed.
   if (senders(ports) < ports)
     remedy.push_back(fmt::format("--algo {}:{}", coll::default_algorithm(collective), ports));
   if (remedy.empty()) remedy.emplace_back("--transport verbs");
@@ -181,6 +308,7 @@ void Allocation::assign_endpoints(const std::string& host, const Calibration& ca
 }
 
 void Allocation::apply(const Calibration& calibration, const std::vector<HostInventory>& hosts) {
+  if (today_) today_->apply(calibration, hosts);
   calibrated_gbs_ = calibration.node_gbs;
   adapters_seen_ = calibration.adapters_used();
   if (!network_) return;
@@ -199,7 +327,7 @@ void Allocation::apply(const Calibration& calibration, const std::vector<HostInv
                       costs);
   if (ranks != per_node_) adapters_seen_ = 0;
   if (cabled_ports() < 2) return;
-  for (const std::string& host : pool_) {
+  for (const std::string& host : rank_map_ ? busy_hosts() : pool_) {
     const auto inventory = std::ranges::find(hosts, host, &HostInventory::host);
     assign_endpoints(host, calibration, inventory == hosts.end() ? nullptr : &*inventory);
   }

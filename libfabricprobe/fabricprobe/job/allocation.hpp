@@ -7,6 +7,7 @@
 #include "fabricprobe/job/rank_map.hpp"
 #include "fabricprobe/job/request.hpp"
 #include "fabricprobe/journal/entry.hpp"
+#include "fabricprobe/order/orders.hpp"
 #include "fabricprobe/predict/placement.hpp"
 
 namespace fabricprobe {
@@ -14,13 +15,24 @@ namespace fabricprobe {
 /// Where a job runs: its pool of hosts, and whatever is known of their network and their ranks.
 class Allocation {
  public:
-  /// With no cluster, the pool defaults to the Slurm allocation, else to the whole topology. Throws
+  /// With no cluster, the pool defaults to the Slurm allocation, else to the whole topology. It has no
+  /// host of a neighbour, and none that is taken away. `nodes` helps to spread a job's ranks. Throws
   /// InputError.
-  Allocation(const JobRequest& request, const Cluster* cluster, const Notify& notify);
+  Allocation(const JobRequest& request, const Cluster* cluster, const Notify& notify,
+             std::optional<int> nodes = {});
+
+  /// The same before anything was taken away. Null if nothing was, and with a cluster.
+  [[nodiscard]] const Allocation* today() const { return today_.get(); }
+  /// How many hosts to use if none are stated: those that the job needs, or else all.
+  [[nodiscard]] int usual_nodes() const;
+  /// For so many hosts of the pool, with the request's collective, job and neighbour.
+  [[nodiscard]] OrderRequest order_request(Order order, int nodes, coll::Pacing pacing) const;
 
   [[nodiscard]] const std::vector<std::string>& pool() const { return pool_; }
   /// Those of the pool on which no rank is lost, as of now. Only with a cluster.
   [[nodiscard]] std::vector<std::string> live_hosts() const;
+  /// Those and the neighbour's.
+  [[nodiscard]] std::vector<std::string> busy_hosts() const;
   /// Whether traffic among the pool's ranks leaves one machine. Only with a cluster.
   [[nodiscard]] bool spans_cables() const;
   /// Whether this launch's first director was lost after it had begun.
@@ -45,7 +57,8 @@ class Allocation {
   [[nodiscard]] const std::optional<std::string>& crowding() const { return crowding_; }
 
   /// Empty if the topology lacks any of the hosts.
-  [[nodiscard]] std::optional<Placement> place(const std::vector<std::string>& hosts) const;
+  [[nodiscard]] std::optional<Placement> place(const std::vector<std::string>& hosts,
+                                               const RankGroups& groups = {}) const;
 
   /// The pool by leaf and port, or as one leaf if the topology does not place it.
   [[nodiscard]] std::vector<std::vector<std::string>> by_leaf() const;
@@ -65,6 +78,9 @@ class Allocation {
                                        const AdapterPort& port) const;
   /// How many the usual host has in the topology. Zero if there is none.
   [[nodiscard]] int cabled_ports() const;
+  /// Says so if tensor parallelism is split over blocks in this order of hosts.
+  void mention_broken_groups(const OrderRequest& request, const std::vector<std::string>& hosts,
+                             const Notify& notify) const;
   /// Says in one line how to use all of a host's adapters, if this does not. An empty algorithm is the
   /// default. `ports` is how many the hosts themselves show.
   void mention_idle_adapters(coll::Collective collective, const std::string& algorithm, const Notify& notify,
@@ -76,7 +92,17 @@ class Allocation {
   void assign_endpoints(const std::string& host, const Calibration& calibration,
                         const HostInventory* inventory);
 
+  void take_away(const std::vector<std::string>& parts, const Notify& notify);
+  void make_room_for_neighbour(bool pool_was_named);
+  void fit_job(const JobRequest& request, std::optional<int> nodes, const Notify& notify);
+  [[nodiscard]] bool has_blocks() const;
+
   NetworkSource source_;
+  Parallelism job_;
+  std::optional<Neighbour> neighbour_;
+  coll::Collective collective_;
+  std::uint64_t seed_;
+  std::shared_ptr<Allocation> today_;
   std::optional<RankMap> rank_map_;
   std::optional<std::string> crowding_;
   std::optional<Network> network_;

@@ -11,6 +11,7 @@
 #include "coll/memory/pattern.hpp"
 #include "fabricprobe/base/statistics.hpp"
 #include "fabricprobe/job/pair_timer.hpp"
+#include "fabricprobe/predict/neighbour.hpp"
 
 namespace fabricprobe {
 namespace {
@@ -41,12 +42,35 @@ int choose_batch(const Runner& runner, double first_seconds, coll::Barrier& barr
   return batch;
 }
 
-/// The members with which this rank runs the collective.
-std::vector<WorldRank> own_group(const Trial& trial, WorldRank self) {
-  const auto size = std::ssize(trial.members) / trial.groups;
-  const auto first = trial.members.begin() +
-                     ((std::ranges::find(trial.members, self) - trial.members.begin()) / size * size);
-  return {first, first + size};
+/// Samples of one run each. The first eighth of the window lets a neighbour fill the queues.
+std::vector<double> time_within(const Trial& trial, const Runner& runner, coll::Barrier& barrier) {
+  const auto start = Clock::now();
+  std::vector<double> seconds;
+  for (double elapsed = 0; elapsed < trial.window && std::ssize(seconds) < trial.samples;) {
+    const double taken = time_runs(runner, 1, barrier);
+    const double began = std::exchange(elapsed, barrier.max(seconds_since(start)));
+    if (began > trial.window / 8 && elapsed < trial.window) seconds.push_back(taken);
+  }
+  return seconds;
+}
+
+/// The trial as one rank runs it: with the members of its own group, or as the neighbour.
+Trial own_part(Trial trial, WorldRank self) {
+  const auto place = std::ranges::find(trial.members, self) - trial.members.begin();
+  if (place >= trial.own_ranks()) {
+    return {.members = {trial.members.begin() + trial.own_ranks(), trial.members.end()},
+            .operation = trial.beside.operation,
+            .algorithm = trial.beside.algorithm,
+            .schedule = neighbour_schedule(trial.beside.operation.collective, trial.beside.algorithm,
+                                           trial.beside.locality),
+            .pipelining = trial.pipelining,
+            .pacing = trial.pacing,
+            .check = false};
+  }
+  const int size = trial.own_ranks() / trial.groups;
+  const auto first = trial.members.begin() + (place / size * size);
+  trial.members = {first, first + size};
+  return trial;
 }
 
 /// Until it is reset, the rank may take as long as set-up is allowed.
@@ -84,6 +108,16 @@ std::span<std::byte> Bench::at_least(Store& store, std::size_t bytes) const {
   return store.buffer.bytes().first(bytes);
 }
 
+std::array<std::span<std::byte>, 2> Bench::buffers_for(const Trial& trial, const coll::Group& group) {
+  const coll::Operation& operation = trial.operation;
+  const int ranks = group.size();
+  if (!trial.in_place)
+    return {at_least(input_, operation.input_bytes(ranks)), at_least(output_, operation.output_bytes(ranks))};
+  const std::span both = at_least(output_, operation.buffer_bytes(ranks));
+  return {both.subspan(operation.input_offset(group.self(), ranks), operation.input_bytes(ranks)),
+          both.subspan(operation.output_offset(group.self(), ranks), operation.output_bytes(ranks))};
+}
+
 Runner Bench::plan(const coll::Schedule& schedule, const Trial& trial, const coll::Group& group,
                    std::span<const std::byte> input, std::span<std::byte> output) {
   plan_.emplace(schedule, trial.operation, group, input, output,
@@ -91,16 +125,20 @@ Runner Bench::plan(const coll::Schedule& schedule, const Trial& trial, const col
   return [this] { plan_->run(); };
 }
 
-TrialResult Bench::run(const Trial& trial) {
+TrialResult Bench::run(const Trial& whole) {
   const coll::Memory& memory = *memory_;
-  const coll::Group everyone(*transport_, trial.members);
-  const coll::Group group(*transport_, own_group(trial, transport_->self()));
-  coll::Barrier barrier(everyone, patience_);
-  barrier.wait();  // Set-up may block, so first find out with the usual deadline that everyone is there.
-
+  const Trial trial = own_part(whole, transport_->self());
+  const coll::Group everyone(*transport_, whole.members);
+  const coll::Group group(*transport_, trial.members);
+  const bool neighbour = everyone.self() >= whole.own_ranks();
+  // Set-up may block, so first find out with the usual deadline that everyone is there.
+  coll::Barrier(everyone, patience_).wait();
+  coll::Barrier barrier(neighbour ? group
+                                  : coll::Group(*transport_, {whole.members.begin(),
+                                                              whole.members.begin() + whole.own_ranks()}),
+                        patience_);
   auto setting_up = begin_setup(patience_.observer);
-  const auto output = at_least(output_, trial.operation.output_bytes(group.size()));
-  const auto input = trial.in_place ? output : at_least(input_, trial.operation.input_bytes(group.size()));
+  const auto [input, output] = buffers_for(trial, group);
   std::shared_ptr<const coll::Schedule> schedule = trial.schedule;
   Runner runner = foreign_ ? foreign_(trial, input, output) : Runner();
   if (!runner) {
@@ -115,6 +153,14 @@ TrialResult Bench::run(const Trial& trial) {
   // NCCL makes its connections in the first run.
   if (trial.algorithm != nccl_algorithm || trial.warmups == 0) setting_up.reset();
 
+  if (whole.window > 0) {
+    TrialResult result;
+    if (!neighbour) result.seconds = time_within(trial, runner, barrier);
+    for (const auto start = Clock::now(); neighbour && barrier.max(seconds_since(start)) < whole.window;)
+      runner();
+    plan_.reset();
+    return result;
+  }
   std::size_t wrong = 0;
   const auto check = [&] {
     if (trial.check) wrong = std::max(wrong, pattern.count_wrong(memory, output));

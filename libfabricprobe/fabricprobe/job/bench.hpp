@@ -32,7 +32,7 @@ class Bench {
       : transport_(&transport), memory_(&memory), patience_(patience), foreign_(std::move(foreign)) {}
 
   /// This rank must be a member. The times are the whole group's, and the wrong elements its own.
-  TrialResult run(const Trial& trial);
+  TrialResult run(const Trial& whole);
 
   /// Times copies and sums of each size, with nothing sent.
   WorkTimes time_work(const std::vector<std::size_t>& sizes, const coll::Operation& operation);
@@ -51,6 +51,8 @@ class Bench {
   };
 
   std::span<std::byte> at_least(Store& store, std::size_t bytes) const;
+  /// The input and the output.
+  std::array<std::span<std::byte>, 2> buffers_for(const Trial& trial, const coll::Group& group);
   Runner plan(const coll::Schedule& schedule, const Trial& trial, const coll::Group& group,
               std::span<const std::byte> input, std::span<std::byte> output);
 

@@ -49,7 +49,16 @@ inline constexpr std::string_view shared_window_algorithm = "shared-window";
 struct Trial {
   std::string label;
   std::vector<WorldRank> members;
-  /// Equal runs of the members, which each run the collective among themselves at the same time.
+  /// The last members may be another job, which runs over and over for as long as the window lasts.
+  struct Beside {
+    coll::Locality locality{.ranks = 0};
+    coll::Operation operation;
+    std::string algorithm;
+  };
+  Beside beside;
+  /// If set, runs are timed one by one, and only those count that end within so many seconds.
+  double window = 0;
+  /// Equal runs of the other members, which each run the collective among themselves at the same time.
   int groups = 1;
   coll::Operation operation;
   std::string algorithm;
@@ -67,6 +76,9 @@ struct Trial {
   int samples = 1;
   /// How many runs follow each other within one sample. Zero picks enough to outweigh the barrier before it.
   int batch = 0;
+
+  /// The members without the neighbour's.
+  [[nodiscard]] int own_ranks() const { return static_cast<int>(members.size()) - beside.locality.ranks; }
 };
 
 struct TrialResult {

@@ -53,7 +53,7 @@ Hardware::Hardware(HardwareRequest request, bool nccl, const Allocation& allocat
     : request_(std::move(request)),
       allocation_(&allocation),
       cluster_(&cluster),
-      names_(allocation.live_hosts()),
+      names_(allocation.busy_hosts()),
       device_plan_{std::vector<DevicePlan::Choice>(cluster.ranks().size()), request_.connections,
                    allocation.connections(), nccl} {
   check_consistent(request_, nccl);

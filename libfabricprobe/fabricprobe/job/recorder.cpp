@@ -55,6 +55,7 @@ Recorder::Recorder(Console& console, const JobRequest& request, const Allocation
     heading +=
         fmt::format("# topology: {}\n# routes: {}\n", network->fabric().source(), network->routing().label());
   }
+  if (!request.without.empty()) heading += fmt::format("# without: {}\n", listed(request.without));
   if (measured) {
     const Cpu cpu = allocation.rank_map().common_cpu(
         allocation.rank_map().members(allocation.live_hosts(), allocation.per_node()));

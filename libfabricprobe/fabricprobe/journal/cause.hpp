@@ -87,6 +87,8 @@ inline constexpr auto causes = [] {
       {"slow-cable", fault, probes, keep, "Reseat or replace the cable."},
       {"missing-cable", fault, probes, keep,
        "Restore it. Meanwhile OpenSM may have given up fat-tree routing for the whole fabric: see its log."},
+      {"missing-switch", fault, probes, keep,
+       "Unless the fabric was built so, check that switch's power and its log."},
       {"route-imbalance", fault, probes, keep,
        "Check which routing engine OpenSM's log says it used, and have it reroute."},
       {"broken-route", fault, probes, keep,
@@ -105,6 +107,9 @@ inline constexpr auto causes = [] {
       {"collisions", warning, completion, keep,
        "Run fabricprobe collisions to see whether another order cures it, and fabricprobe order for that "
        "hostfile."},
+      {"neighbour", warning, completion, keep,
+       "No part is at fault. Keep the two jobs off each other's leaves: fabricprobe order --beside chooses "
+       "such hosts."},
       // Logs of nccl-tests.
       {"no-rows", fault},
       {"stopped-early", fault},

@@ -20,12 +20,15 @@ SeriesKey Point::series() const {
           ranks / std::max(1, nodes),
           transport.value_or(""),
           memory.value_or(""),
-          path.value_or("")};
+          path.value_or(""),
+          dimension.value_or(""),
+          beside.has_value()};
 }
 
 std::string Point::label() const {
-  return fmt::format("{} {}, {} order, {}, {} bytes of {}{}", algo, collective, order, counted(nodes, "node"),
-                     bytes, type, op == "none" ? "" : " " + op);
+  return fmt::format("{}{} {}, {} order, {}, {} bytes of {}{}{}", dimension ? *dimension + ": " : "", algo,
+                     collective, order, counted(nodes, "node"), bytes, type, op == "none" ? "" : " " + op,
+                     beside ? ", beside " + *beside : "");
 }
 
 std::string Point::spread() const {
@@ -50,6 +53,10 @@ void check(const Point& point) {
            {"transfers_us", point.transfers_us},
            {"transfers_gbs", point.transfers_gbs},
            {"predicted_transfers_gbs", point.predicted_transfers_gbs},
+           {"slowdown", point.slowdown},
+           {"predicted_slowdown", point.predicted_slowdown},
+           {"tail_us", point.tail_us},
+           {"alone_tail_us", point.alone_tail_us},
            {"predicted_us", point.predicted_us},
            {"predicted_gbs", point.predicted_gbs}}) {
     if (figure.value_or(0) != 0 && (figure < 1e-18 || figure > 1e18))

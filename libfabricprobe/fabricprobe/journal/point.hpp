@@ -16,13 +16,17 @@ enum class Verdict : std::uint8_t {
   no_prediction,
   faster_than_predicted,  ///< The model does not fit.
   host_bound,             ///< The fabric does its part as predicted, and copies and sums set the pace.
+  congested,              ///< A neighbour slows it by more than sharing links explains.
 };
 
 constexpr auto names_of(Verdict /*unused*/) {
   return std::to_array<std::string_view>({"fine", "collision", "slower-than-predicted", "wrong-data",
-                                          "no-prediction", "faster-than-predicted", "host-bound"});
+                                          "no-prediction", "faster-than-predicted", "host-bound",
+                                          "congested"});
 }
 
+/// Less than this is no collision.
+inline constexpr double noticeable_slowdown = 1.1;
 /// A point that is so many times as fast as predicted shows that the model does not fit.
 inline constexpr double most_above_prediction = 1.25;
 
@@ -43,6 +47,8 @@ struct SeriesKey {
   std::string transport;
   std::string memory;
   std::string path;
+  std::string dimension;
+  bool beside = false;
 
   friend auto operator<=>(const SeriesKey&, const SeriesKey&) = default;
 };
@@ -94,11 +100,24 @@ struct Point {
   bool sampled = false;
   std::optional<Verdict> verdict;
 
+  // Of a job: one dimension, whose groups all run at once. algbw and busbw are those of one.
+  std::optional<std::string> dimension;
+  std::optional<int> groups;
+  // Beside a neighbour. Slowdowns are against the same point alone, and tails are the 99th percentile.
+  std::optional<std::string> beside;
+  std::optional<double> slowdown;
+  std::optional<double> predicted_slowdown;
+  std::optional<double> tail_us;
+  std::optional<double> alone_tail_us;
+  std::vector<std::string> shared_links;  ///< The busiest few.
+  std::optional<double> today_gbs;        ///< With --without: `predicted_gbs` with nothing taken away.
   // Only from logs.
   std::optional<int> root;
   std::optional<double> deviation;
 
   [[nodiscard]] SeriesKey series() const;
+  /// Its collective, after its dimension if it has one: "dp allreduce".
+  [[nodiscard]] std::string subject() const { return dimension ? *dimension + " " + collective : collective; }
   /// What says most of the fabric: the transfers alone where those were timed, and else `node_gbs`.
   [[nodiscard]] std::optional<double> fabric_gbs() const { return transfers_gbs ? transfers_gbs : node_gbs; }
   [[nodiscard]] std::optional<double> predicted_fabric_gbs() const {

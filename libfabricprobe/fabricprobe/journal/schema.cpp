@@ -30,7 +30,8 @@ void keys(auto& io, Is<Point> auto& r) {
        memory, path, time_us, time_min_us, time_max_us, samples, algbw, busbw, node_gbs, wrong, predicted_us,
        predicted_gbs, lockstep_gbs, bound_gbs, busiest_link, busiest_flows, routing, sampled, verdict);
   KEYS(IF_SET, transfers_us, transfers_gbs, predicted_transfers_gbs, predicted_low_gbs, predicted_high_gbs,
-       drift, root, deviation);
+       drift, dimension, groups, beside, slowdown, predicted_slowdown, tail_us, alone_tail_us, shared_links,
+       today_gbs, root, deviation);
 }
 
 template <typename Io>

@@ -38,7 +38,8 @@ Runner bind_window(const Trial& trial, std::span<const std::byte> input, std::sp
 }  // namespace
 
 void ControlBinder::announce(const Trial& trial) {
-  std::erase_if(nccl_teams_, [&](const auto& team) { return team.first.size() != trial.members.size(); });
+  std::erase_if(nccl_teams_,
+                [&](const auto& team) { return std::ssize(team.first) != trial.own_ranks() / trial.groups; });
 }
 
 Runner ControlBinder::bind(const Trial& trial, std::span<const std::byte> input,
@@ -58,13 +59,21 @@ Runner ControlBinder::bind_mpi(const Trial& trial, std::span<const std::byte> in
   if (gpu_ == nullptr || device_plan_->mpi_takes_gpu_memory(trial.operation))
     return [native, input, output] { native->collective.run(input.data(), output.data()); };
 
-  native->output = gpu_->allocate_pinned(output.size());
+  // In place, the two lie in the host's one buffer as they do in the GPU's.
+  const int rank = native->comm.rank();
+  const int ranks = native->comm.size();
+  native->output =
+      gpu_->allocate_pinned(trial.in_place ? trial.operation.buffer_bytes(ranks) : output.size());
   if (!trial.in_place) native->input = gpu_->allocate_pinned(input.size());
-  return [native, gpu = gpu_, source = (trial.in_place ? native->output : native->input).bytes(), input,
-          output] {
+  const std::span source =
+      trial.in_place ? native->output.bytes().subspan(trial.operation.input_offset(rank, ranks), input.size())
+                     : native->input.bytes();
+  std::byte* target =
+      native->output.data() + (trial.in_place ? trial.operation.output_offset(rank, ranks) : 0);
+  return [native, gpu = gpu_, source, target, input, output] {
     gpu->copy(source, input.data());
-    native->collective.run(source.data(), native->output.data());
-    gpu->copy(output, native->output.data());
+    native->collective.run(source.data(), target);
+    gpu->copy(output, target);
   };
 }
 

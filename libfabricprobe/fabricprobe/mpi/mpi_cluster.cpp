@@ -53,7 +53,8 @@ TrialResult MpiCluster::run(const Trial& trial) {
     if (ranks_[trial.members[rank]].lost) throw Stall(trial.label);
     // All ranks must hear of a control, which may keep their neighbours silent.
     if (is_control(trial.algorithm)) continue;
-    parts[trial.members[rank]] = trial.schedule ? encode(coll::pack_part(*trial.schedule, rank)) : Bytes();
+    parts[trial.members[rank]] =
+        trial.schedule && rank < trial.own_ranks() ? encode(coll::pack_part(*trial.schedule, rank)) : Bytes();
   }
   const std::optional<Parcels> replies = attempt(trial, std::move(parts));
   if (!replies) throw Stall(trial.label, complaint_, is_control(trial.algorithm));

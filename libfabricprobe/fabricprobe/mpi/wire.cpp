@@ -53,9 +53,10 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Letter, word, claim, serial, parcels)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Arrival, info, complaint, fatal, activity, moment)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Welcome, hosts, lost, crowded)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Farewell, status, abort)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Trial, label, members, groups, operation, algorithm, locality, pipelining,
-                                   pacing, in_place, check, seed, warmups, samples, batch, time_transfers,
-                                   time_flows)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Trial::Beside, locality, operation, algorithm)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Trial, label, members, beside, window, groups, operation, algorithm,
+                                   locality, pipelining, pacing, in_place, check, seed, warmups, samples,
+                                   batch, time_transfers, time_flows)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TrialResult, seconds, transfer_seconds, batch, wrong, receive_seconds)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Probe::Pair, from, to, messages)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Probe, label, pairs, bytes, deadline)

@@ -15,28 +15,70 @@ namespace fabricprobe {
 
 Throughput throughput_of(const Network& network, const Placement& placement, coll::Collective collective,
                          coll::Pacing pacing, const std::string& algorithm) {
-  const coll::Operation operation = large_operation(network, placement, collective);
-  const std::string name = algorithm.empty() ? coll::default_algorithm(collective) : algorithm;
-  const auto schedule = plan_on(network, placement, operation, name, pacing).schedule;
-  const Prediction prediction = predict(Traffic(network, placement, *schedule, operation), {pacing});
-  const Bound bound = busiest_link_bound(network, placement, operation);
-  const double bytes =
-      volume_of(operation, static_cast<int>(placement.hosts.size()), placement.per_node).node;
-  return {gbs(bytes, prediction.seconds).value_or(0), gbs(bytes, prediction.unhindered_seconds).value_or(0),
-          gbs(bytes, bound.seconds).value_or(0), bound.link, prediction.sampled};
+  return throughput_of(network, plan_phase(network, placement, {.collective = collective}, pacing, algorithm),
+                       pacing);
 }
 
-std::string describe_hashing(const Network& network, const Placement& placement, coll::Collective collective,
-                             coll::Pacing pacing, const std::string& algorithm) {
+Throughput throughput_of(const Network& network, const Phase& phase, coll::Pacing pacing,
+                         const std::optional<Phase>& neighbour) {
+  const Traffic traffic = phase.on(network);
+  Prediction prediction = predict(traffic, {pacing});
+  if (!prediction.busiest_link.valid()) return {};
+  if (neighbour) prediction.seconds *= interference(traffic, neighbour->on(network), pacing).slowdown;
+  const Bound bound = busiest_link_bound(network, phase.placement, phase.operation);
+  const double bytes = volume_of(phase.operation, phase.placement).node;
+  return {gbs(bytes, prediction.seconds).value_or(0),
+          gbs(bytes, prediction.unhindered_seconds).value_or(0),
+          gbs(bytes, bound.seconds).value_or(0),
+          bound.link,
+          prediction.sampled,
+          prediction.seconds,
+          bytes};
+}
+
+std::vector<Phase> plan_phases(const Network& network, const std::vector<HostId>& hosts,
+                               const OrderRequest& request, const std::string& algorithm) {
+  std::vector<Phase> phases;
+  const std::vector<Dimension> dimensions = request.dimensions();
+  const auto has_it = [&](const Dimension& dimension) {
+    return coll::has_algorithm(dimension.collective, algorithm);
+  };
+  const bool some_have_it = std::ranges::any_of(dimensions, has_it);
+  for (const Dimension& dimension : dimensions)
+    phases.push_back(plan_phase(network, {hosts, request.per_node}, dimension, request.pacing,
+                                some_have_it && !has_it(dimension) ? "" : algorithm));
+  return phases;
+}
+
+JobThroughput throughput_of(const Network& network, const std::vector<HostId>& hosts,
+                            const OrderRequest& request, const std::string& algorithm) {
+  const std::optional<Phase> neighbour = request.plan_neighbour(network);
+  JobThroughput job;
+  Throughput& whole = job.whole;
+  double unhindered_seconds = 0;
+  double bound_seconds = 0;
+  for (const Phase& phase : plan_phases(network, hosts, request, algorithm)) {
+    const Throughput& own =
+        job.dimensions.emplace_back(throughput_of(network, phase, request.pacing, neighbour));
+    if (own.bytes == 0) continue;
+    if (own.seconds > whole.seconds) whole.bound_link = own.bound_link;
+    whole.sampled |= own.sampled;
+    whole.seconds += own.seconds;
+    whole.bytes += own.bytes;
+    unhindered_seconds += own.bytes / own.unhindered_gbs / 1e9;
+    bound_seconds += own.bound_gbs > 0 ? own.bytes / own.bound_gbs / 1e9 : 0;
+  }
+  whole.predicted_gbs = gbs(whole.bytes, whole.seconds).value_or(0);
+  whole.unhindered_gbs = gbs(whole.bytes, unhindered_seconds).value_or(0);
+  whole.bound_gbs = gbs(whole.bytes, bound_seconds).value_or(0);
+  return job;
+}
+
+std::string describe_hashing(const Network& network, const Phase& phase, coll::Pacing pacing) {
   constexpr double noticeable = 1.05;
   if (!network.routing().hashes()) return "";
-  const coll::Operation operation = large_operation(network, placement, collective);
-  const auto schedule = plan_on(network, placement, operation,
-                                algorithm.empty() ? coll::default_algorithm(collective) : algorithm, pacing)
-                            .schedule;
-  const Traffic traffic(network, placement, *schedule, operation);
-  const double bytes =
-      volume_of(operation, static_cast<int>(placement.hosts.size()), placement.per_node).node;
+  const Traffic traffic = phase.on(network);
+  const double bytes = volume_of(phase.operation, phase.placement).node;
   const auto rate = [&](double seconds) { return format_figure(gbs(bytes, seconds).value_or(0)); };
   const Prediction now = predict(traffic, {pacing});
   if (now.draws.back() <= noticeable * now.unhindered_seconds) return "";
@@ -60,39 +102,45 @@ std::string describe_hashing(const Network& network, const Placement& placement,
 Cure find_cure(const Network& network, const Placement& placement, const OrderRequest& request,
                const std::string& algorithm) {
   constexpr double as_good = 0.97;
-  Cure cure{.now = throughput_of(network, placement, request.collective, request.pacing, algorithm)};
-  cure.best = cure.now;
-  if (cure.now.predicted_gbs >= as_good * cure.now.unhindered_gbs) {
+  Cure cure{.now = throughput_of(network, placement.hosts, request, algorithm)};
+  const Throughput& now = cure.now.whole;
+  cure.best = now;
+  if (now.predicted_gbs >= as_good * now.unhindered_gbs) {
     cure.verdict = "none-needed";
     cure.advice = "No other order would do better.";
     return cure;
   }
 
+  const auto longest =
+      std::ranges::max_element(cure.now.dimensions, {}, &Throughput::seconds) - cure.now.dimensions.begin();
   const std::string hashing =
-      describe_hashing(network, placement, request.collective, request.pacing, algorithm);
+      network.routing().hashes()
+          ? describe_hashing(network, plan_phases(network, placement.hosts, request, algorithm)[longest],
+                             request.pacing)
+          : "";
   OrderRequest search = request;
   search.order = Order::best;
-  const Placement best{search_order(network, placement.hosts, search), placement.per_node};
-  const Throughput reordered = throughput_of(network, best, request.collective, request.pacing, algorithm);
-  if (reordered.predicted_gbs > cure.now.predicted_gbs) cure.best = reordered;
-  const bool helps = as_good * cure.best.predicted_gbs > cure.now.predicted_gbs;
+  const Throughput reordered =
+      throughput_of(network, search_order(network, placement.hosts, search), request, algorithm).whole;
+  if (reordered.predicted_gbs > now.predicted_gbs) cure.best = reordered;
+  const bool helps = as_good * cure.best.predicted_gbs > now.predicted_gbs;
   const std::string gain = fmt::format("`fabricprobe order --order best` gives {} GB/s on the same hosts.",
                                        format_figure(cure.best.predicted_gbs));
 
   if (cure.best.predicted_gbs >= as_good * cure.best.unhindered_gbs) {
     cure.verdict = "cured";
     cure.advice = "Another order cures it: " + gain;
-  } else if (cure.now.bound_gbs < as_good * cure.now.unhindered_gbs) {
+  } else if (now.bound_gbs < as_good * now.unhindered_gbs) {
     cure.verdict = "host-set";
-    cure.advice =
-        fmt::format("No order cures it: {} limits this set of hosts to {} GB/s. Choose other hosts.{}",
-                    network.fabric().name(cure.now.bound_link), format_figure(cure.now.bound_gbs),
-                    helps ? " " + gain : "");
+    cure.advice = fmt::format(
+        "No order cures it: {} limits this set of hosts to {} GB/s. Choose other hosts.{}",
+        network.fabric().name(now.bound_link), format_figure(now.bound_gbs), helps ? " " + gain : "");
   } else {
     cure.verdict = helps ? "improved" : "no-better-order";
     cure.advice = helps ? "Another order helps, but does not cure it: " + gain
                         : "No better order of these hosts was found.";
-    if (coll::traits(request.collective).all_pairs && algorithm != "routed" && hashing.empty()) {
+    if (request.job.empty() && !request.neighbour && coll::traits(request.collective).all_pairs &&
+        algorithm != "routed" && hashing.empty()) {
       const double routed =
           throughput_of(network, placement, request.collective, request.pacing, "routed").predicted_gbs;
       if (as_good * routed > cure.best.predicted_gbs)

@@ -107,10 +107,8 @@ Funnel tightest_funnel(Pool& pool, int nodes) {
   return best;
 }
 
-}  // namespace
-
-std::vector<Lineup> staggered_lineups(Pool& pool, int nodes) {
-  const std::vector<int> classes = uplink_classes(pool);
+/// Without slow hosts, as far as the pool can spare them.
+std::vector<Lineup> healthy_leaves(const Pool& pool, int nodes) {
   std::vector<Lineup> healthy = pool.leaves();
   std::size_t spare = pool.size() - nodes;
   for (Lineup& leaf : healthy) {
@@ -120,7 +118,92 @@ std::vector<Lineup> staggered_lineups(Pool& pool, int nodes) {
       return dropped;
     });
   }
+  return healthy;
+}
 
+using Sides = std::vector<int>;
+
+int product_of(const Sides& sides) {
+  return std::reduce(sides.begin(), sides.end(), 1, std::multiplies());
+}
+
+/// Those of at most `most` cells that fill the grid exactly.
+std::vector<Sides> tiles_of(const Sides& grid, int most) {
+  std::vector<Sides> tiles(1);
+  for (const int side : grid) {
+    for (const Sides& start : std::exchange(tiles, {})) {
+      for (int length = 1; length * product_of(start) <= most; ++length) {
+        if (side % length == 0) tiles.emplace_back(start).push_back(length);
+      }
+    }
+  }
+  return tiles;
+}
+
+/// Whole tiles from each leaf, the fullest first if there is a choice, and then whole units from what is
+/// left.
+Lineup in_whole_tiles(std::vector<Lineup> leaves, std::size_t unit, std::size_t tile, bool choice) {
+  if (choice)
+    std::ranges::stable_sort(leaves, std::greater(), [&](const Lineup& leaf) { return leaf.size() / tile; });
+  Lineup hosts;
+  for (const std::size_t run : {tile, unit}) {
+    for (Lineup& leaf : leaves) {
+      const auto end = leaf.end() - static_cast<long>(leaf.size() % run);
+      hosts.insert(hosts.end(), leaf.begin(), end);
+      leaf.erase(leaf.begin(), end);
+    }
+  }
+  return hosts;
+}
+
+/// Deals out the hosts tile by tile. The side `fastest` varies fastest, both within a tile and between them.
+Lineup lay_tiles(const Lineup& hosts, int unit, const Sides& grid, const Sides& tile, std::size_t fastest) {
+  Lineup lineup(static_cast<std::size_t>(product_of(grid)) * unit);
+  for (int i = 0; i < std::ssize(lineup); ++i) {
+    int within = i / unit % product_of(tile);
+    int between = i / unit / product_of(tile);
+    int place = i % unit;
+    for (std::size_t turn = 0; turn < grid.size(); ++turn) {
+      const std::size_t side = (fastest + turn) % grid.size();
+      const int tiles = grid[side] / tile[side];
+      const int stride =
+          std::reduce(grid.begin(), grid.begin() + static_cast<long>(side), unit, std::multiplies());
+      place += ((within % tile[side]) + (between % tiles * tile[side])) * stride;
+      within /= tile[side];
+      between /= tiles;
+    }
+    lineup[place] = hosts[i];
+  }
+  return lineup;
+}
+
+}  // namespace
+
+std::vector<Lineup> tiled_lineups(Pool& pool, int unit, const std::vector<int>& grid, std::size_t most) {
+  const int nodes = product_of(grid) * unit;
+  std::vector<Lineup> leaves = healthy_leaves(pool, nodes);
+  if (std::ssize(in_whole_tiles(leaves, unit, unit, false)) < nodes) leaves = pool.leaves();
+  if (std::ssize(in_whole_tiles(leaves, unit, unit, false)) < nodes) return {};
+
+  std::vector<Sides> tiles =
+      tiles_of(grid, static_cast<int>(std::ranges::max(leaves, {}, &Lineup::size).size()) / unit);
+  std::ranges::stable_sort(tiles, std::greater(), product_of);
+  tiles.resize(std::min(tiles.size(), 1 + (most / grid.size())));
+  std::vector<Lineup> lineups;
+  for (const Sides& tile : tiles) {
+    const Lineup hosts =
+        in_whole_tiles(leaves, unit, static_cast<std::size_t>(product_of(tile)) * unit, pool.size() > nodes);
+    for (std::size_t fastest = 0; fastest < grid.size(); ++fastest) {
+      Lineup lineup = lay_tiles(hosts, unit, grid, tile, fastest);
+      if (std::ranges::count(lineups, lineup) == 0) lineups.push_back(std::move(lineup));
+    }
+  }
+  return lineups;
+}
+
+std::vector<Lineup> staggered_lineups(Pool& pool, int nodes) {
+  const std::vector<int> classes = uplink_classes(pool);
+  const std::vector<Lineup> healthy = healthy_leaves(pool, nodes);
   constexpr std::size_t most_lineups = 24;
   std::vector<Lineup> lineups;
   const auto fullest = static_cast<int>(std::ranges::max(healthy, {}, &Lineup::size).size());

@@ -20,33 +20,42 @@ double eighth_root(double value) {
 
 }  // namespace
 
-Contention::Contention(Pool& pool, Lineup lineup, int nodes, std::vector<int> shifts)
+Contention::Contention(Pool& pool, Lineup lineup, const Demand& demand)
     : pool_(&pool),
       lineup_(std::move(lineup)),
-      nodes_(nodes),
-      shifts_(std::move(shifts)),
-      penalties_(shifts_.size()) {
+      demand_(&demand),
+      hashed_(pool.network().routing().hashes()),
+      penalties_(demand.weights.size()) {
   const Fabric& fabric = pool.network().fabric();
+  std::vector<float> background;
   for (const LinkId link : ids<LinkId>(fabric.links())) {
     column_.push_back(static_cast<int>(costs_.size()));
-    if (fabric.joins_switches(link)) costs_.push_back(pool.cost(link));
+    if (!fabric.joins_switches(link) || pool.network().routing().stand_in(link) != link) continue;
+    costs_.push_back(pool.cost(link));
+    background.push_back(
+        demand.background.empty() ? 0 : static_cast<float>(demand.background[link] / costs_.back()));
   }
-  loads_.resize(shifts_.size() * costs_.size());
-  for (std::size_t round = 0; round < shifts_.size(); ++round) {
-    for (int from = 0; from < nodes_; ++from) add_flow(round, from, (from + shifts_[round]) % nodes_, 1);
+  for (std::size_t round = 0; round < penalties_.size(); ++round)
+    loads_.insert(loads_.end(), background.begin(), background.end());
+  for (int place = 0; place < demand.nodes; ++place) {
+    for (const Demand::Transfer& transfer : demand.by_place[place]) {
+      if (transfer.from == place) add_flow(transfer, 1);
+    }
+    slow_hosts_ += penalty(pool.handicap(lineup_[place]));
   }
-  for (int place = 0; place < nodes_; ++place) slow_hosts_ += penalty(pool.handicap(lineup_[place]));
 }
 
 double Contention::slowdown() const {
-  double total = 0;
-  for (const double round : penalties_) total += eighth_root(1 + std::max(0.0, round + slow_hosts_));
-  return total / static_cast<double>(penalties_.size());
+  constexpr double stray = 1e4;
+  double total = 1 + (stray * strays_);
+  for (std::size_t round = 0; round < penalties_.size(); ++round)
+    total += demand_->weights[round] * (eighth_root(1 + std::max(0.0, penalties_[round] + slow_hosts_)) - 1);
+  return total;
 }
 
 void Contention::exchange(int place, int other) {
   add_flows_of(place, other, -1);
-  if (other >= nodes_) {
+  if (other >= demand_->nodes) {
     slow_hosts_ += penalty(pool_->handicap(lineup_[other])) - penalty(pool_->handicap(lineup_[place]));
   }
   std::swap(lineup_[place], lineup_[other]);
@@ -54,24 +63,24 @@ void Contention::exchange(int place, int other) {
 }
 
 void Contention::add_flows_of(int place, int other, float sign) {
-  for (std::size_t round = 0; round < shifts_.size(); ++round) {
-    for (const int end : {place, other}) {
-      if (end >= nodes_) continue;
-      const int ahead = end + shifts_[round] - (end + shifts_[round] >= nodes_ ? nodes_ : 0);
-      const int behind = end - shifts_[round] + (end < shifts_[round] ? nodes_ : 0);
-      add_flow(round, end, ahead, sign);
-      if (behind != place && behind != other) add_flow(round, behind, end, sign);
-    }
+  for (const Demand::Transfer& transfer : demand_->by_place[place]) add_flow(transfer, sign);
+  if (other >= demand_->nodes) return;
+  for (const Demand::Transfer& transfer : demand_->by_place[other]) {
+    if (transfer.from != place && transfer.to != place) add_flow(transfer, sign);
   }
 }
 
-void Contention::add_flow(std::size_t round, int from, int to, float sign) {
-  const auto route = pool_->route(pool_->leaf(lineup_[from]), lineup_[to]);
+void Contention::add_flow(const Demand::Transfer& transfer, float sign) {
+  const auto route =
+      pool_->route(lineup_[transfer.from], transfer.from_rank, lineup_[transfer.to], transfer.to_rank);
+  const std::size_t round = transfer.round;
+  if (hashed_) penalties_[round] += route.empty() ? 0 : sign * transfer.load;
+  if (transfer.confined && !route.empty()) strays_ += sign;
   for (const Hop& hop : route) {
     const int column = column_[hop.link];
     float& load = loads_[(round * costs_.size()) + column];
     const double before = penalty(load * costs_[column]);
-    load += sign * hop.share;
+    load += sign * transfer.load * hop.share;
     penalties_[round] += penalty(load * costs_[column]) - before;
   }
   work_ += 1 + route.size();

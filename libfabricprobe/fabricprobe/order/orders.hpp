@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "coll/collective.hpp"
+#include "fabricprobe/predict/neighbour.hpp"
 #include "fabricprobe/topology/network.hpp"
 
 namespace fabricprobe {
@@ -36,6 +37,13 @@ struct OrderRequest {
   coll::Collective collective = coll::Collective::alltoall;
   coll::Pacing pacing = coll::Pacing::free;
   int per_node = 1;
+  Parallelism job;  ///< If there is one, they judge by the sum of its dimensions instead.
+  std::optional<Neighbour> neighbour;
+
+  [[nodiscard]] std::vector<Dimension> dimensions() const { return job.on(nodes * per_node, collective); }
+  [[nodiscard]] std::optional<Phase> plan_neighbour(const Network& network) const {
+    return neighbour ? std::optional(neighbour->plan(network, per_node)) : std::nullopt;
+  }
 };
 
 /// `request.nodes` hosts of the pool, in rank order and spelt as in the pool. The same arguments give the
@@ -55,9 +63,14 @@ std::vector<std::string> all_hosts(const Fabric& fabric);
 std::vector<HostId> search_order(const Network& network, const std::vector<HostId>& hosts,
                                  const OrderRequest& request);
 
-/// For traffic that is no schedule: an order of the same hosts that costs no more, found with a fixed amount
-/// of work. `cost` is zero at best, and traces about `flows` routes.
-std::vector<HostId> improve_order(const Fabric& fabric, const std::vector<HostId>& hosts, std::size_t flows,
-                                  const std::function<double(const std::vector<HostId>&)>& cost);
+/// How many groups of ranks that belong in one node or block have hosts outside it.
+int broken_groups(const Fabric& fabric, const Placement& placement);
+
+using OrderCost = std::function<double(const std::vector<HostId>&)>;
+
+/// An order of the hosts that costs no more, found with a fixed amount of work, which for a few hosts tries
+/// every one. `cost` looks at the first `nodes`, is zero at best, and traces about `flows` routes.
+std::vector<HostId> improve_order(std::vector<HostId> hosts, std::size_t nodes, std::size_t flows,
+                                  const OrderCost& cost);
 
 }  // namespace fabricprobe

@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <limits>
+#include <numeric>
 #include <ranges>
 #include <set>
 
 #include "coll/algorithms/catalog.hpp"
 #include "coll/random.hpp"
 #include "fabricprobe/order/contention.hpp"
+#include "fabricprobe/order/judge.hpp"
 #include "fabricprobe/order/pool.hpp"
 #include "fabricprobe/predict/predict.hpp"
 
@@ -20,22 +22,19 @@ constexpr std::size_t max_work = 40'000'000;
 
 class Search {
  public:
-  Search(const Network& network, const std::vector<HostId>& hosts, const OrderRequest& request)
+  Search(const Network& network, const std::vector<HostId>& hosts, const OrderRequest& request,
+         const Judge& judge)
       : pool_(network, hosts, request.per_node),
         request_(request),
         random_(request.seed),
-        sign_(request.order == Order::best ? 1 : -1) {
-    constexpr double most_flows = 1U << 18U;
-    const int shifts = coll::traits(request.collective).all_pairs ? request.nodes - 1 : 1;
-    for (const int round : sample_rounds(shifts, std::max(32.0, most_flows / request.nodes), 1))
-      shifts_.push_back(round + 1);
-  }
+        sign_(request.order == Order::best ? 1 : -1),
+        demand_(network, request, judge.phases()) {}
 
   /// The constructions in order of merit, each improved, until one has no collision.
   std::vector<Lineup> best_candidates() {
     constexpr std::size_t most_climbs = 4;
     std::vector<std::pair<double, Lineup>> starts;
-    for (Lineup& lineup : staggered_lineups(pool_, request_.nodes)) {
+    for (Lineup& lineup : constructions()) {
       const double slowdown = contention(lineup).slowdown();
       if (slowdown < flawless) return {lineup};
       starts.emplace_back(slowdown, std::move(lineup));
@@ -69,12 +68,34 @@ class Search {
   }
 
  private:
+  /// Every boundary between two dimensions that is also one between hosts gives the grid a side.
+  std::vector<Lineup> constructions() {
+    constexpr std::size_t most_transfers = 1U << 22U;
+    if (request_.job.empty()) return staggered_lineups(pool_, request_.nodes);
+    const int unit = std::lcm(request_.job.confined_ranks(), request_.per_node);
+    std::set<int> boundaries{request_.nodes * request_.per_node};
+    for (const Dimension& each : request_.dimensions())
+      boundaries.insert({each.groups.stride, each.groups.stride * each.groups.size});
+    std::vector<int> grid;
+    for (int below = unit; const int ranks : boundaries) {
+      if (ranks % below == 0 && (ranks > below || ranks == *boundaries.rbegin()))
+        grid.push_back(ranks / std::exchange(below, ranks));
+    }
+    std::vector<Lineup> lineups =
+        tiled_lineups(pool_, unit / request_.per_node, grid, most_transfers / (1 + demand_.transfers));
+    if (lineups.empty())
+      throw InputError("the blocks of these hosts cannot hold {} whole groups of {} hosts each",
+                       request_.nodes * request_.per_node / unit, unit / request_.per_node);
+    if (unit == request_.per_node) lineups.push_back(staggered_lineups(pool_, request_.nodes).front());
+    return lineups;
+  }
+
   Contention contention(Lineup lineup) {
     const std::set<Member> playing(lineup.begin(), lineup.end());
     for (Member member(0); member < pool_.size(); ++member) {
       if (!playing.contains(member)) lineup.push_back(member);
     }
-    return {pool_, std::move(lineup), request_.nodes, shifts_};
+    return {pool_, std::move(lineup), demand_};
   }
 
   /// Half the moves stay on one leaf, where they cannot undo the grouping that a good lineup rests on.
@@ -115,23 +136,8 @@ class Search {
   OrderRequest request_;
   coll::Random random_;
   double sign_;
-  std::vector<int> shifts_;
+  Demand demand_;
 };
-
-/// What a ring or a shift puts on the links between switches, on average.
-double bytes_across(const Traffic& traffic) {
-  double bytes = 0;
-  Flows flows;
-  for (const int round : sample_rounds(traffic.rounds(), 32, 1)) {
-    flows.clear();
-    traffic.append(round, flows);
-    for (const Flow& flow : flows.flows) {
-      for (const Hop& hop : flows.route(flow))
-        bytes += traffic.network().fabric().joins_switches(hop.link) ? flow.bytes * hop.share : 0;
-    }
-  }
-  return bytes;
-}
 
 /// The fullest leaves, in their order.
 std::vector<HostId> on_fewest_leaves(const Network& network, const std::vector<HostId>& hosts,
@@ -145,30 +151,31 @@ std::vector<HostId> on_fewest_leaves(const Network& network, const std::vector<H
   return switch_sorted(network.fabric(), chosen);
 }
 
-/// Of equals, the earliest wins. Where connections are hashed, no order avoids a collision but by chance, so
-/// what counts is how much crosses leaves.
-std::vector<HostId> choose(const Network& network, const std::vector<std::vector<HostId>>& candidates,
-                           const OrderRequest& request) {
-  const int ranks = request.nodes * request.per_node;
-  const auto schedule =
-      coll::make_schedule(request.collective, coll::default_algorithm(request.collective), ranks);
-  // So large that latency has no say.
-  const coll::Operation operation{request.collective, (std::size_t{1} << 30U) * ranks};
-  const double sign = request.order == Order::best ? 1 : -1;
+/// Of equals, the earliest wins.
+std::vector<HostId> choose(const std::vector<std::vector<HostId>>& candidates, const Judge& judge,
+                           bool cheapest) {
   auto winner = candidates.begin();
-  double record = 0;
-  for (auto candidate = candidates.begin(); candidate != candidates.end(); ++candidate) {
+  double record = judge.cost(*winner);
+  for (auto candidate = candidates.begin() + 1; candidate != candidates.end() && (record > 0 || !cheapest);
+       ++candidate) {
     if (std::find(candidates.begin(), candidate, *candidate) != candidate) continue;
-    const Placement placement{*candidate, request.per_node};
-    const Traffic traffic(network, placement, *schedule, operation);
-    const double cost =
-        network.routing().hashes() ? bytes_across(traffic) : predict(traffic, {request.pacing}).seconds;
-    if (candidate == candidates.begin() || sign * (record - cost) > 1e-6 * record) {
-      winner = candidate;
-      record = cost;
-    }
+    if (const double cost = judge.cost(*candidate); cheapest ? cost < record : cost > record)
+      std::tie(winner, record) = std::pair(candidate, cost);
   }
   return *winner;
+}
+
+/// The search's model only resembles the predictor, which has the last word where it is quick enough.
+std::vector<HostId> polished(std::vector<HostId> chosen, const std::vector<HostId>& hosts,
+                             const Judge& judge) {
+  const std::size_t nodes = chosen.size();
+  const std::set<HostId> playing(chosen.begin(), chosen.end());
+  std::ranges::copy_if(hosts, std::back_inserter(chosen),
+                       [&](HostId host) { return !playing.contains(host); });
+  chosen = improve_order(chosen, nodes, judge.flows(),
+                         [&](const std::vector<HostId>& order) { return judge.cost(order); });
+  chosen.resize(nodes);
+  return chosen;
 }
 
 }  // namespace
@@ -183,41 +190,15 @@ std::vector<HostId> search_order(const Network& network, const std::vector<HostI
   for (auto& candidate : candidates) candidate.resize(request.nodes);
   if (request.nodes == 1) return candidates.front();
 
-  if (best && network.routing().hashes()) {
-    candidates.push_back(on_fewest_leaves(network, hosts, request));
-    return choose(network, candidates, request);
+  const Judge judge(network, hosts, request);
+  if (best && network.routing().hashes()) candidates.push_back(on_fewest_leaves(network, hosts, request));
+  if (!best || !network.routing().hashes() || !request.job.empty()) {
+    Search search(network, hosts, request, judge);
+    for (const Lineup& lineup : best ? search.best_candidates() : search.worst_candidates())
+      candidates.push_back(search.hosts_of(lineup));
   }
-
-  Search search(network, hosts, request);
-  for (const Lineup& lineup : best ? search.best_candidates() : search.worst_candidates()) {
-    candidates.push_back(search.hosts_of(lineup));
-  }
-  return choose(network, candidates, request);
-}
-
-std::vector<HostId> improve_order(const Fabric& fabric, const std::vector<HostId>& hosts, std::size_t flows,
-                                  const std::function<double(const std::vector<HostId>&)>& cost) {
-  constexpr std::size_t most_traces = 2'000'000;
-  constexpr std::size_t tries_per_pair = 8;
-  std::vector<HostId> best = switch_sorted(fabric, hosts);
-  if (cost(hosts) <= cost(best)) best = hosts;
-  double least = cost(best);
-  std::vector<HostId> order = best;
-  coll::Random random(1);
-  const std::size_t tries = std::min(most_traces / flows, tries_per_pair * hosts.size() * hosts.size());
-  for (std::size_t i = 0; i < tries && least > 0; ++i) {
-    const std::size_t a = random.below(order.size());
-    const std::size_t b = random.below(order.size());
-    std::swap(order[a], order[b]);
-    // An exchange that changes nothing is kept, to get across plateaus.
-    const double now = cost(order);
-    if (now > least) std::swap(order[a], order[b]);
-    if (now < least) {
-      least = now;
-      best = order;
-    }
-  }
-  return best;
+  const std::vector<HostId> chosen = choose(candidates, judge, best);
+  return best && !request.job.empty() ? polished(chosen, hosts, judge) : chosen;
 }
 
 }  // namespace fabricprobe

@@ -89,12 +89,18 @@ Bound slowest_host_bound(const Network& network, const Placement& placement, dou
 
 Bound busiest_link_bound(const Network& network, const Placement& placement,
                          const coll::Operation& operation) {
-  if (coll::traits(operation.collective).all_pairs)
+  const bool grouped = placement.groups.size > 0;
+  if (coll::traits(operation.collective).all_pairs && !grouped)
     return all_pairs_bound(network, placement, static_cast<double>(operation.block_bytes()));
-  // At best a host acts as one rank.
-  const auto nodes = static_cast<int>(placement.hosts.size());
-  const auto bytes = static_cast<double>(operation.buffer_bytes(placement.ranks()));
-  return slowest_host_bound(network, placement, bus_factor(coll::name(operation.collective), nodes) * bytes);
+  if (coll::traits(operation.collective).all_pairs)
+    return slowest_host_bound(network, placement, volume_of(operation, placement).node);
+  // At best a group's ranks on a host act as one.
+  const int here = placement.groups.on_one_node(placement.per_node);
+  const auto bytes =
+      static_cast<double>(operation.buffer_bytes(placement.group_size())) * placement.per_node / here;
+  const int nodes = (placement.group_size() + here - 1) / here;
+  return slowest_host_bound(network, placement,
+                            nodes > 1 ? bus_factor(coll::name(operation.collective), nodes) * bytes : 0);
 }
 
 }  // namespace fabricprobe

@@ -40,6 +40,11 @@ void keep_worst(std::vector<Collision>& collisions, std::size_t most) {
 CollisionReport find_collisions(const Traffic& traffic, std::size_t most) {
   CollisionReport report;
   std::set<LinkId> links;
+  std::map<LinkId, std::vector<LinkId>> alike;  // By the link that stands for them.
+  for (const LinkId link : ids<LinkId>(traffic.network().fabric().links())) {
+    if (traffic.network().fabric().joins_switches(link))
+      alike[traffic.network().routing().stand_in(link)].push_back(link);
+  }
   std::map<LinkId, Collision> ongoing;
   const auto advance = [&](std::map<LinkId, Collision> next) {
     for (auto& [link, earlier] : ongoing) {
@@ -47,7 +52,7 @@ CollisionReport find_collisions(const Traffic& traffic, std::size_t most) {
         again->second.round = earlier.round;
         again->second.rounds += earlier.rounds;
       } else {
-        ++report.count;
+        report.count += alike[link].size();
         links.insert(link);
         report.worst.push_back(std::move(earlier));
       }
@@ -65,7 +70,13 @@ CollisionReport find_collisions(const Traffic& traffic, std::size_t most) {
   }
   advance({});
   keep_worst(report.worst, most);
-  report.links = links.size();
+  for (const LinkId link : links) report.links += alike[link].size();
+  for (Collision& collision : std::exchange(report.worst, {})) {
+    for (const LinkId link : alike[collision.link]) {
+      collision.link = link;
+      if (report.worst.size() < most) report.worst.push_back(collision);
+    }
+  }
   return report;
 }
 

@@ -18,13 +18,17 @@ constexpr double never = std::numeric_limits<double>::infinity();
 
 class FreePacing {
  public:
-  FreePacing(const Network& network, int ranks, const Flows& flows)
-      : flows_(flows.flows),
-        costs_(network.costs()),
-        sharing_(network, flows),
-        transfers_(flows_.size()),
-        ranks_(ranks) {
+  FreePacing(const Network& network, const std::vector<Party>& parties, const Flows& flows)
+      : flows_(flows.flows), costs_(network.costs()), sharing_(network, flows), transfers_(flows_.size()) {
+    for (const Party& party : parties) {
+      ranks_.resize(ranks_.size() + party.ranks, {.party = static_cast<int>(gates_.size())});
+      gates_.push_back({party.barrier});
+    }
     for (const FlowId id : ids<FlowId>(flows_)) {
+      Gate& gate = gates_[ranks_[flows_[id].from].party];
+      if (gate.end == 0) gate.next = id;
+      gate.end = id + 1;
+      transfers_[id].awaited = gate.barrier ? 3 : 2;
       ranks_[flows_[id].from].flows.push_back(id);
       ranks_[flows_[id].to].flows.push_back(id);
     }
@@ -32,7 +36,8 @@ class FreePacing {
   }
 
   FreeRun run(std::size_t exact_work, double coarse_step) {
-    FreeRun result;
+    FreeRun result{std::vector<double>(gates_.size())};
+    for (Gate& gate : gates_) open_next_round(gate, 0);
     for (Progress& rank : ranks_) enter_next_round(rank);
     for (double solved_at = 0; next_event() != never;) {
       now_ = next_event();
@@ -45,7 +50,7 @@ class FreePacing {
       }
     }
     for (const Progress& rank : ranks_) {
-      result.last_finish = std::max(result.last_finish, rank.ready);
+      result.finishes[rank.party] = std::max(result.finishes[rank.party], rank.ready);
       result.mean_finish += rank.ready / static_cast<double>(ranks_.size());
     }
     return result;
@@ -53,12 +58,20 @@ class FreePacing {
 
  private:
   struct Transfer {
-    int ends_ready = 0;
-    double ready = 0;  ///< When the later of them is.
+    int awaited = 0;   ///< Its two ends, and in lockstep the round before.
+    double ready = 0;  ///< When the last of them is.
     double rate = 0;
     double finish = never;
   };
+  /// Lets a party in lockstep into its rounds.
+  struct Gate {
+    std::optional<double> barrier;
+    int next = 0;  ///< Among the flows.
+    int end = 0;
+    int unfinished = 0;
+  };
   struct Progress {
+    int party = 0;
     std::vector<FlowId> flows;      ///< Sent and received, in round order.
     std::vector<const Work*> work;  ///< Still to do, the last first.
     std::size_t next = 0;
@@ -82,12 +95,24 @@ class FreePacing {
     }
     rank.round = round;
     for (; rank.next < rank.flows.size() && flows_[rank.flows[rank.next]].round == round; ++rank.next) {
-      const FlowId id = rank.flows[rank.next];
-      Transfer& transfer = transfers_[id];
       ++rank.unfinished;
-      transfer.ready = std::max(transfer.ready, rank.ready);
-      if (++transfer.ends_ready == 2) starts_.emplace(transfer.ready + flows_[id].delay, started_++, id);
+      arrive(rank.flows[rank.next], rank.ready);
     }
+  }
+
+  void open_next_round(Gate& gate, double when) {
+    if (!gate.barrier) return;
+    for (const int first = gate.next; gate.next < gate.end && flows_[gate.next].round == flows_[first].round;
+         ++gate.next) {
+      ++gate.unfinished;
+      arrive(FlowId(gate.next), when);
+    }
+  }
+
+  void arrive(FlowId id, double when) {
+    Transfer& transfer = transfers_[id];
+    transfer.ready = std::max(transfer.ready, when);
+    if (--transfer.awaited == 0) starts_.emplace(transfer.ready + flows_[id].delay, started_++, id);
   }
 
   double next_finish() {
@@ -119,6 +144,8 @@ class FreePacing {
     for (const Rank end : {flows_[id].from, flows_[id].to}) {
       if (--ranks_[end].unfinished == 0) enter_next_round(ranks_[end]);
     }
+    Gate& gate = gates_[ranks_[flows_[id].from].party];
+    if (gate.barrier && --gate.unfinished == 0) open_next_round(gate, now_ + *gate.barrier);
   }
 
   void apply_rate(FlowId id) {
@@ -137,6 +164,7 @@ class FreePacing {
   FairShare sharing_;
   std::vector<Transfer> transfers_;
   std::vector<Progress> ranks_;
+  std::vector<Gate> gates_;
   double now_ = 0;
   std::size_t started_ = 0;
   std::priority_queue<Start, std::vector<Start>, std::greater<>> starts_;
@@ -145,9 +173,9 @@ class FreePacing {
 
 }  // namespace
 
-FreeRun simulate_free_pacing(const Network& network, int ranks, const Flows& flows, std::size_t exact_work,
-                             double coarse_step) {
-  return FreePacing(network, ranks, flows).run(exact_work, coarse_step);
+FreeRun simulate_free_pacing(const Network& network, const std::vector<Party>& parties, const Flows& flows,
+                             std::size_t exact_work, double coarse_step) {
+  return FreePacing(network, parties, flows).run(exact_work, coarse_step);
 }
 
 }  // namespace fabricprobe

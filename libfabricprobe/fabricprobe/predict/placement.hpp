@@ -11,12 +11,50 @@ namespace fabricprobe {
 
 inline constexpr int max_ranks = 1 << 20;
 
+/// How ranks form groups that each run the same collective, all at once. By default there is one of them all.
+struct RankGroups {
+  int size = 0;
+  int stride = 1;  ///< Between the ranks of a group.
+  /// Whether a group belongs in one node, or in one block whose hosts NVLink joins.
+  bool confined = false;
+
+  [[nodiscard]] int size_among(int ranks) const { return size > 0 ? size : ranks; }
+  /// How many ranks of the first group are on the first node.
+  [[nodiscard]] int on_one_node(int per_node) const {
+    return std::min(size_among(per_node), (per_node + stride - 1) / stride);
+  }
+  /// Whether any group has ranks on two nodes.
+  [[nodiscard]] bool leave_nodes(int nodes, int per_node) const {
+    return per_node % (stride * size_among(nodes * per_node)) != 0;
+  }
+  /// A rank's place in its group, and the rank in another place there.
+  [[nodiscard]] coll::Rank place_of(coll::Rank rank) const {
+    return size > 0 ? coll::Rank(rank / stride % size) : rank;
+  }
+  [[nodiscard]] coll::Rank peer(coll::Rank rank, coll::Rank place) const {
+    return coll::Rank(rank + ((place - place_of(rank)) * stride));
+  }
+  /// Items that are listed by rank, group by group.
+  template <typename T>
+  [[nodiscard]] std::vector<T> arrange(const std::vector<T>& items) const {
+    std::vector<T> arranged;
+    for (const coll::Rank rank : ids<coll::Rank>(items)) {
+      for (coll::Rank place(0); place_of(rank) == 0 && place < size_among(static_cast<int>(items.size()));
+           ++place)
+        arranged.push_back(items[peer(rank, place)]);
+    }
+    return arranged;
+  }
+};
+
 /// Which hosts run a collective, in rank order. Each has `per_node` consecutive ranks.
 struct Placement {
   std::vector<HostId> hosts;
   int per_node = 1;
+  RankGroups groups;
 
   [[nodiscard]] int ranks() const { return static_cast<int>(hosts.size()) * per_node; }
+  [[nodiscard]] int group_size() const { return groups.size_among(ranks()); }
   [[nodiscard]] HostId host(coll::Rank rank) const { return hosts[rank / per_node]; }
 
   /// Those over which a rank spreads its traffic evenly.

@@ -9,15 +9,15 @@
 
 namespace fabricprobe {
 
-coll::Locality plain_locality(int nodes, int per_node) {
-  coll::Locality locality{.ranks = nodes * per_node};
-  for (int rank = 0; rank < locality.ranks; ++rank) locality.node.push_back(rank / per_node);
+coll::Locality plain_locality(int nodes, int per_node, const RankGroups& groups) {
+  coll::Locality locality{.ranks = groups.size_among(nodes * per_node)};
+  for (int rank = 0; rank < locality.ranks; ++rank) locality.node.push_back(rank * groups.stride / per_node);
   return locality;
 }
 
 coll::Operation large_operation(const Network& network, const Placement& placement,
                                 coll::Collective collective) {
-  const int ranks = placement.ranks();
+  const int ranks = placement.group_size();
   return operation_of(collective, bandwidth_size(ranks, network.latency_us().value, network.host_gbs().value),
                       ranks);
 }
@@ -40,11 +40,13 @@ int senders_per_node(coll::Collective collective, const std::string& algorithm, 
 }
 
 coll::Locality locality_of(const Network& network, const Placement& placement) {
+  coll::Locality locality =
+      plain_locality(static_cast<int>(placement.hosts.size()), placement.per_node, placement.groups);
+  if (placement.groups.size > 0) return locality;
   const Fabric& fabric = network.fabric();
   std::vector<int> leaf_numbers(fabric.nodes().size());
   for (int i = 0; i < std::ssize(fabric.leaves()); ++i) leaf_numbers[fabric.leaves()[i]] = i;
 
-  coll::Locality locality = plain_locality(static_cast<int>(placement.hosts.size()), placement.per_node);
   for (coll::Rank rank(0); rank < locality.ranks; ++rank) {
     const Endpoint& endpoint = fabric[placement.endpoint(network, rank)];
     locality.leaf.push_back(leaf_numbers[endpoint.leaf]);
@@ -53,7 +55,8 @@ coll::Locality locality_of(const Network& network, const Placement& placement) {
   locality.route = [&network, placement, route = Route()](coll::Rank from, coll::Rank to,
                                                           std::vector<coll::Claim>& claims) mutable {
     if (placement.host(from) == placement.host(to)) return;
-    network.routing().trace(placement.endpoint(network, from), placement.endpoint(network, to), route);
+    network.routing().trace_briefly(placement.endpoint(network, from), placement.endpoint(network, to),
+                                    route);
     for (const Hop& hop : route) {
       claims.push_back({hop.link, static_cast<float>(hop.share * network.host_gbs().value * 1e9 /
                                                      network.capacity(hop.link))});
@@ -92,6 +95,16 @@ Planned plan_on(const Network& network, const Placement& placement, const coll::
   if (shift.seconds <= shift.unhindered_seconds * 1.0001) return sorted;
   Planned coloured{algorithm, coll::routed_alltoall(locality)};
   return coloured.schedule && forecast(coloured).seconds < shift.seconds ? coloured : sorted;
+}
+
+Phase plan_phase(const Network& network, Placement placement, const Dimension& dimension, coll::Pacing pacing,
+                 const std::string& algorithm) {
+  placement.groups = dimension.groups;
+  const coll::Operation operation =
+      dimension.bytes ? operation_of(dimension.collective, *dimension.bytes, placement.group_size())
+                      : large_operation(network, placement, dimension.collective);
+  const std::string name = algorithm.empty() ? dimension.usual_algorithm(placement.per_node) : algorithm;
+  return {plan_on(network, placement, operation, name, pacing), placement, operation};
 }
 
 }  // namespace fabricprobe

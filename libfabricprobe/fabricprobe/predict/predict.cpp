@@ -69,10 +69,10 @@ void predict_free(const Traffic& traffic, const RoundSums& whole, double max_tra
   const bool whole_schedule = std::ssize(rounds) == traffic.rounds();
   Flows flows;
   for (const int round : rounds) traffic.append(round, flows);
-  const FreeRun simulated = simulate_free_pacing(traffic.network(), traffic.ranks(), flows,
+  const FreeRun simulated = simulate_free_pacing(traffic.network(), {{traffic.ranks()}}, flows,
                                                  whole_schedule ? exact_work : exact_work / 4,
                                                  whole.seconds / traffic.rounds() / steps_per_round);
-  prediction.seconds = simulated.last_finish;
+  prediction.seconds = simulated.finishes[0];
   prediction.sampled |= !simulated.exact;
   if (whole_schedule) return;
 
@@ -90,8 +90,8 @@ Prediction predict_one(const Traffic& traffic, const PredictOptions& options) {
   for (double* sum : {&whole.seconds, &whole.unhindered_seconds, &whole.flow_seconds, &whole.flows}) {
     *sum *= traffic.rounds() / static_cast<double>(rounds.size());
   }
-  const double barriers =
-      (traffic.rounds() - 1) * coll::Barrier::steps(traffic.ranks()) * traffic.network().latency_seconds();
+  const double barriers = (traffic.rounds() - 1) * coll::Barrier::steps(traffic.placement().group_size()) *
+                          traffic.network().latency_seconds();
   const bool lockstep = options.pacing == coll::Pacing::lockstep || traffic.needs_lockstep();
   const double waiting = lockstep ? barriers : 0;
   Prediction prediction{

@@ -37,7 +37,7 @@ struct Bound {
   LinkId link;
 };
 
-/// For alltoall, what the busiest link needs when every block goes straight to its owner. For allreduce, what
+/// For alltoall, what the busiest link needs when every block goes straight to its owner. Otherwise, what
 /// the slowest host needs to send the least that any algorithm can.
 Bound busiest_link_bound(const Network& network, const Placement& placement,
                          const coll::Operation& operation);

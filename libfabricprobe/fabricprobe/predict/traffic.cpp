@@ -18,8 +18,9 @@ Traffic::Traffic(const Network& network, const Placement& placement, const coll:
       schedule_(&schedule),
       operation_(operation),
       layout_(schedule.shape(), operation) {
-  if (placement.ranks() != ranks()) {
-    throw InputError("the schedule is for {} ranks, but the placement has {}", ranks(), placement.ranks());
+  if (placement.group_size() != schedule.shape().ranks) {
+    throw InputError("the schedule is for {} ranks, but the placement has {}", schedule.shape().ranks,
+                     placement.group_size());
   }
   for (Rank rank(0); rank < ranks(); ++rank) endpoints_.push_back(placement.endpoints(network, rank));
 }
@@ -44,11 +45,12 @@ void Traffic::append(int round, Flows& flows) const {
 }
 
 void Traffic::append_rank(Rank rank, int round, Flows& flows) const {
-  schedule_->get(rank, round, steps_);
+  const RankGroups& groups = placement_->groups;
+  schedule_->get(groups.place_of(rank), round, steps_);
   if (steps_.sends.size() > 1) std::ranges::sort(steps_.sends, {}, &coll::Send::to);
   for (auto send = steps_.sends.begin(); send != steps_.sends.end();) {
-    Flow flow{.from = rank, .to = send->to, .round = round};
-    for (; send != steps_.sends.end() && send->to == flow.to; ++send)
+    Flow flow{.from = rank, .to = groups.peer(rank, send->to), .round = round};
+    for (const Rank place = send->to; send != steps_.sends.end() && send->to == place; ++send)
       flow.bytes += static_cast<double>(layout_.bytes(send->source));
     if (flow.bytes > 0) append_flow(flow, flows);
   }
@@ -56,8 +58,14 @@ void Traffic::append_rank(Rank rank, int round, Flows& flows) const {
   if (const Work work = work_of(rank, round); work.during + work.after > 0) flows.work.push_back(work);
 }
 
+bool Traffic::stays_inside(const Flow& flow) const {
+  return placement_->host(flow.from) == placement_->host(flow.to) ||
+         (placement_->groups.confined &&
+          network_->fabric().share_a_block(placement_->host(flow.from), placement_->host(flow.to)));
+}
+
 void Traffic::append_flow(Flow flow, Flows& flows) const {
-  if (placement_->host(flow.from) == placement_->host(flow.to)) {
+  if (stays_inside(flow)) {
     const CostCurve& local = network_->costs().local_us;
     flow.delay = local.empty() ? network_->latency_seconds() : seconds_for(local, flow.bytes);
     return flows.add(flow, {});
@@ -71,7 +79,7 @@ void Traffic::append_flow(Flow flow, Flows& flows) const {
     const EndpointId source = from[i % from.size()];
     const EndpointId target = to[i % to.size()];
     if (connections_ == 0) {
-      network_->routing().trace(source, target, route_);
+      network_->routing().trace_briefly(source, target, route_);
     } else {
       network_->routing().trace_connection(
           source, target, coll::mix(coll::mix(coll::mix(draw_, flow.from), flow.to), i), route_);
@@ -85,7 +93,7 @@ Work Traffic::work_of(Rank rank, int round) const {
   const auto slow = costs.slow_hosts.find(network_->fabric()[placement_->host(rank)].name);
   const double factor = slow == costs.slow_hosts.end() ? 1 : slow->second;
   // A small chunk of a buffer that outgrows the caches goes no faster than the whole.
-  const auto buffer = static_cast<double>(operation_.buffer_bytes(ranks()));
+  const auto buffer = static_cast<double>(operation_.buffer_bytes(placement_->group_size()));
   const auto seconds = [&](bool sums, const coll::Chunks& chunks) {
     const CostCurve& curve = sums ? costs.sum_us : costs.copy_us;
     const auto bytes = static_cast<double>(layout_.bytes(chunks));

@@ -52,8 +52,8 @@ struct Flows {
   }
 };
 
-/// A schedule laid on a network: who sends how much over which links, round by round. It refers to its
-/// arguments.
+/// A schedule laid on a network, once for each group of a placement: who sends how much over which links,
+/// round by round. It refers to its arguments. Routes are traced briefly.
 class Traffic {
  public:
   /// A round must fit in memory whole.
@@ -65,7 +65,8 @@ class Traffic {
   [[nodiscard]] const Network& network() const { return *network_; }
   [[nodiscard]] const Placement& placement() const { return *placement_; }
   [[nodiscard]] const coll::Operation& operation() const { return operation_; }
-  [[nodiscard]] int ranks() const { return schedule_->shape().ranks; }
+  /// Of all groups.
+  [[nodiscard]] int ranks() const { return placement_->ranks(); }
   [[nodiscard]] int rounds() const { return schedule_->shape().rounds; }
   [[nodiscard]] bool needs_lockstep() const { return schedule_->shape().needs_lockstep; }
 
@@ -82,6 +83,7 @@ class Traffic {
  private:
   void append_rank(coll::Rank rank, int round, Flows& flows) const;
   void append_flow(Flow flow, Flows& flows) const;
+  [[nodiscard]] bool stays_inside(const Flow& flow) const;
   [[nodiscard]] Work work_of(coll::Rank rank, int round) const;
 
   const Network* network_;

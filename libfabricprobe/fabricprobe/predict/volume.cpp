@@ -17,7 +17,8 @@ std::size_t bandwidth_size(int ranks, double latency_us, double rank_gbs) {
 coll::Operation operation_of(coll::Collective collective, std::size_t size, int ranks, coll::Datatype type,
                              coll::ReduceOp op) {
   const std::size_t count = size / coll::size_of(type) / coll::block_count(collective, ranks);
-  const bool may_be_empty = size == 0 && !coll::traits(collective).all_pairs;
+  const bool may_be_empty =
+      size == 0 && !coll::traits(collective).scatters && !coll::traits(collective).gathers;
   return {collective, may_be_empty ? 0 : std::max<std::size_t>(count, 1), type, op};
 }
 
@@ -40,10 +41,14 @@ Volume volume_of(std::string_view collective, double bytes, int ranks, int nodes
   return volume;
 }
 
-Volume volume_of(const coll::Operation& operation, int nodes, int per_node) {
-  const int ranks = nodes * per_node;
-  return volume_of(coll::name(operation.collective), static_cast<double>(operation.buffer_bytes(ranks)),
-                   ranks, nodes);
+Volume volume_of(const coll::Operation& operation, int nodes, int per_node, const RankGroups& groups) {
+  const int ranks = groups.size_among(nodes * per_node);
+  const int here = groups.on_one_node(per_node);
+  const int spanned = std::max((ranks + here - 1) / here, groups.leave_nodes(nodes, per_node) ? 2 : 1);
+  Volume volume = volume_of(coll::name(operation.collective),
+                            static_cast<double>(operation.buffer_bytes(ranks)), ranks, spanned);
+  volume.node *= static_cast<double>(per_node) / here;
+  return volume;
 }
 
 }  // namespace fabricprobe

@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "coll/operation.hpp"
+#include "fabricprobe/predict/placement.hpp"
 
 namespace fabricprobe {
 
@@ -31,7 +32,11 @@ struct Volume {
 
 /// `ranks` are those of one communicator, or zero if unknown.
 Volume volume_of(std::string_view collective, double bytes, int ranks, int nodes);
-Volume volume_of(const coll::Operation& operation, int nodes, int per_node);
+/// With groups, the first two are those of one, and the third is that of all on the node.
+Volume volume_of(const coll::Operation& operation, int nodes, int per_node, const RankGroups& groups = {});
+inline Volume volume_of(const coll::Operation& operation, const Placement& placement) {
+  return volume_of(operation, static_cast<int>(placement.hosts.size()), placement.per_node, placement.groups);
+}
 
 /// busbw over algbw.
 inline double bus_factor(std::string_view collective, int ranks) {

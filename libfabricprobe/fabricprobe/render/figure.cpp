@@ -61,7 +61,9 @@ class FigureChoice {
     }
     const Point& first = *points_.front();
     const bool one_algorithm = std::ranges::count(points_, first.algo, &Point::algo) == std::ssize(points_);
-    if (subject_.empty()) subject_ = (one_algorithm ? first.algo + " " : "") + first.collective;
+    if (subject_.empty())
+      subject_ = (first.dimension ? *first.dimension + ": " : "") + (one_algorithm ? first.algo + " " : "") +
+                 first.collective;
   }
 
   void add_to(std::vector<Figure>& figures) const {
@@ -130,7 +132,8 @@ class FigureChoice {
     const bool per_node = quantity.measured == &Point::node_gbs || quantity.measured == &Point::transfers_gbs;
     const bool lockstep = std::ranges::count(points_, "lockstep", &Point::pacing) == std::ssize(points_);
     Figure made{
-        .collective = points_.front()->collective,
+        .collective = (points_.front()->dimension ? *points_.front()->dimension + "-" : "") +
+                      points_.front()->collective,
         .kind = kind,
         .title = fmt::format("{}, {}{}", subject_, slice.condition, lockstep ? ", in lockstep" : ""),
         .x_name = slice.size ? "Nodes" : "Buffer of one rank",
@@ -173,7 +176,7 @@ std::array<double, 4> Figure::extent() const {
 
 std::vector<Figure> figures_of(const SeriesByFile& series, const std::string& subject) {
   std::map<std::string, std::vector<const Series*>> collectives;
-  for (const auto& [file, own] : series) collectives[own.points.front().collective].push_back(&own);
+  for (const auto& [file, own] : series) collectives[own.points.front().subject()].push_back(&own);
   std::vector<Figure> figures;
   for (const auto& [collective, own] : collectives) FigureChoice(own, subject).add_to(figures);
   std::erase_if(figures, [](const Figure& figure) { return figure.traces.empty(); });

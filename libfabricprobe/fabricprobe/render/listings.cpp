@@ -73,7 +73,7 @@ Html point_listing(const Runs& runs) {
   HtmlTable table({"Collective", "Series", ">Nodes", ">Ranks", ">Size", ">Time (µs)", ">Spread", ">algbw",
                    ">busbw", ">Per node", ">Predicted", ">Wrong", "Busiest link", "Verdict"});
   for (const Point* p : points) {
-    table.add({p->collective, names.title(*p), std::to_string(p->nodes), std::to_string(p->ranks),
+    table.add({p->subject(), names.title(*p), std::to_string(p->nodes), std::to_string(p->ranks),
                format_size(p->size), figure_or_blank(p->time_us), p->spread(), figure_or_blank(p->algbw),
                figure_or_blank(p->busbw), figure_or_blank(p->node_gbs), figure_or_blank(p->predicted_gbs),
                p->wrong ? std::to_string(*p->wrong) : "", p->busiest_link.value_or(""),

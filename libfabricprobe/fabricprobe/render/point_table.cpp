@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "coll/names.hpp"
+#include "fabricprobe/analysis/conclusions.hpp"
 #include "fabricprobe/base/quantities.hpp"
 
 namespace fabricprobe {
@@ -46,12 +47,15 @@ std::vector<Column> columns_of(const PointTable& table, const Point& p) {
   }
   if (table.measured && !table.imported)
     columns.push_back({"verdict", 9, std::string(p.verdict ? coll::name(*p.verdict) : "-"), true});
+  // These come last, since scripts find the others by their places.
+  if (table.measured && (table.transfers || table.job)) columns.back().width = 13;
   if (table.transfers) {
-    // Last, since scripts find the others by their places.
-    if (table.measured) columns.back().width = 13;
     columns.push_back(
         {"transfers", 9, figure_or_dash(table.measured ? p.transfers_gbs : p.predicted_transfers_gbs)});
   }
+  if (table.today) columns.push_back({"today", 9, figure_or_dash(p.today_gbs)});
+  if (table.job) columns.push_back({"dimension", 9, p.dimension ? p.subject() : "-", true});
+  if (p.beside) columns.push_back({"", 0, "beside", true});
   if (p.ran) columns.push_back({"", 0, "ran " + *p.ran, true});
   return columns;
 }
@@ -72,7 +76,9 @@ std::string PointTable::heading() const {
 }
 
 std::string PointTable::row(const Point& point) const {
-  return line(columns_of(*this, point), /*titles=*/false);
+  return line(columns_of(*this, point), /*titles=*/false) +
+         (point.beside ? fmt::format("#   beside {}, it {}.\n", *point.beside, describe_neighbour(point))
+                       : "");
 }
 
 }  // namespace fabricprobe

@@ -10,9 +10,9 @@ namespace fabricprobe {
 namespace {
 
 /// The traits from here on say how the bytes were moved.
-constexpr std::size_t first_means = 6;
+constexpr std::size_t first_means = 7;
 
-std::array<std::string, 9> words_for(const Point& point) {
+std::array<std::string, 10> words_for(const Point& point) {
   const SeriesKey key = point.series();
   return {key.algo,
           key.type,
@@ -20,6 +20,7 @@ std::array<std::string, 9> words_for(const Point& point) {
           key.pacing,
           key.in_place ? "in place" : "out of place",
           fmt::format("ppn {}", key.per_node),
+          key.beside ? "beside a neighbour" : "",
           key.transport,
           key.memory,
           key.path};
@@ -27,7 +28,7 @@ std::array<std::string, 9> words_for(const Point& point) {
 
 /// `mpi` and `nccl` bring their own transport, which their names say already.
 std::pair<std::string, std::size_t> scope_of(const Point& point, std::size_t trait) {
-  return {trait < first_means ? point.collective : point.collective + " " + point.algo, trait};
+  return {trait < first_means ? point.subject() : point.subject() + " " + point.algo, trait};
 }
 
 }  // namespace
@@ -48,7 +49,8 @@ std::string SeriesNames::title(const Point& point) const {
 
 std::string SeriesNames::file(const Point& point) const {
   std::string name =
-      fmt::format("{}-{}-{}{}", point.collective, point.algo, point.order, distinctions(point, 1, "-"));
+      fmt::format("{}-{}-{}{}", (point.dimension ? *point.dimension + "-" : "") + point.collective,
+                  point.algo, point.order, distinctions(point, 1, "-"));
   std::ranges::replace_if(name, [](unsigned char c) { return std::isalnum(c) == 0 && c != '-'; }, '_');
   return name + ".dat";
 }

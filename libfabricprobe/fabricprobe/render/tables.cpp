@@ -144,6 +144,7 @@ Series read_table(const Source& source) {
   for_each_line(source, [&](std::string_view line, int /*number*/) {
     Scanner header(line);
     if (header.accept("# collective:")) common.collective = header.rest();
+    if (header.accept("# dimension:")) common.dimension = header.rest();
     if (header.accept("# algorithm:")) common.algo = header.rest();
     if (header.accept("# pacing:")) common.pacing = header.rest();
     if (header.accept("# series:")) series.title = header.rest();
@@ -168,7 +169,8 @@ std::vector<fs::path> write_tables(const Runs& runs, const fs::path& folder) {
     std::string& table = tables[name] = fmt::format(
         "# fabricprobe table\n# collective: {}\n# series: {}\n# algorithm: {}\n# pacing: {}\n{}{}",
         printable(first.collective), printable(series.title), printable(first.algo), printable(first.pacing),
-        made, column_key);
+        (first.dimension ? fmt::format("# dimension: {}\n", printable(*first.dimension)) : "") + made,
+        column_key);
     for (const Point& point : series.points) table += table_row(point);
   }
   for (const Matrix& matrix : all<Matrix>(runs)) tables["matrix.dat"] = matrix_table(matrix);

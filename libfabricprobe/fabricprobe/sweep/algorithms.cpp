@@ -13,7 +13,7 @@ namespace {
 
 std::unique_ptr<coll::Schedule> import_schedule(const Source& source, coll::Collective collective) {
   const coll::msccl::Program program = coll::msccl::read_xml(source.text, source.name);
-  if (program.collective != coll::name(collective)) {
+  if (coll::msccl::collective_of(program) != collective) {
     throw InputError("{} is for coll=\"{}\", not {}", source.name, program.collective,
                      coll::name(collective));
   }
@@ -28,12 +28,19 @@ std::unique_ptr<coll::Schedule> import_schedule(const Source& source, coll::Coll
 Algorithms::Algorithms(const SweepRequest& request, const Allocation& allocation, bool measuring,
                        const Notify& notify)
     : request_(&request), allocation_(&allocation), measuring_(measuring) {
+  // A job on more ranks may gain a dimension.
+  for (const Dimension& each : request.job.on(2 * request.job.ranks(), request.collective))
+    collectives_.insert(each.collective);
+  if (!request.job.empty() && !(request.schedule + request.tuning).empty())
+    throw InputError("--job excludes --schedule and --tuning");
   std::vector<std::string> wanted = request.algorithms;
   if (!request.schedule.empty()) {
     imported_ = import_schedule(read(request.schedule), request.collective);
     wanted.emplace_back(msccl_algorithm);
   }
   if (!request.tuning.empty()) {
+    if (std::ranges::count(tuned_collectives, request.collective) == 0)
+      throw InputError("--tuning is for allreduce and alltoall");
     tuning_ = read_ucc_conf(read(request.tuning), notify);
     if (const auto unused = unused_settings(*tuning_); !unused.empty()) {
       notify(fmt::format("these settings of {} have no counterpart here: {}", request.tuning,
@@ -41,11 +48,22 @@ Algorithms::Algorithms(const SweepRequest& request, const Allocation& allocation
     }
     wanted.emplace_back(tuned_algorithm);
   }
-  if (wanted.empty()) wanted.emplace_back(coll::default_algorithm(request.collective));
+  if (wanted.empty() && request.job.empty()) wanted.emplace_back(coll::default_algorithm(request.collective));
   for (const std::string& spelling : wanted) {
     const std::string name = lower_case(spelling);
     if (std::ranges::find(names_, name) == names_.end()) check(names_.emplace_back(name), notify);
   }
+}
+
+std::vector<std::string> Algorithms::names_for(const Dimension& dimension) const {
+  std::vector<std::string> own = names_;
+  if (request_->job.empty()) return own;
+  std::erase_if(own, [&](const std::string& name) {
+    return !is_control(name) && name != automatic_algorithm &&
+           !coll::has_algorithm(dimension.collective, name);
+  });
+  if (own.empty()) own.push_back(dimension.usual_algorithm(allocation_->per_node()));
+  return own;
 }
 
 Source Algorithms::read(const std::string& path) {
@@ -58,16 +76,22 @@ void Algorithms::check(const std::string& name, const Notify& notify) const {
   if (is_control(name)) {
     if (!measuring_)
       throw InputError("--algo {} cannot be predicted: that library does not say what it sends", name);
-    if (name == nccl_algorithm && request_->in_place && coll::traits(request_->collective).all_pairs)
-      throw InputError("NCCL has no alltoall in place");
+    for (const coll::Collective collective : {coll::Collective::alltoall, coll::Collective::sendrecv}) {
+      if (name == nccl_algorithm && request_->in_place && collectives_.contains(collective))
+        throw InputError("NCCL has no {} in place", coll::name(collective));
+    }
   } else if (name == msccl_algorithm) {
     if (!imported_) throw InputError("--algo msccl needs --schedule");
   } else if (name == tuned_algorithm) {
     if (!tuning_) throw InputError("--algo tuned needs --tuning");
   } else if (name != automatic_algorithm) {
-    coll::make_schedule(request_->collective, name, 1);
-    if (allocation_->network() == nullptr && (name == "routed" || name.starts_with("topo-"))) {
-      notify(fmt::format("with no --topology, {} can only follow the rank order", name));
+    const auto owner = std::ranges::find_if(
+        collectives_, [&](coll::Collective each) { return coll::has_algorithm(each, name); });
+    coll::make_schedule(owner == collectives_.end() ? *collectives_.begin() : *owner, name, 1);
+    if ((allocation_->network() == nullptr || !request_->job.empty()) &&
+        (name == "routed" || name.starts_with("topo-"))) {
+      notify(fmt::format("with {}, {} can only follow the rank order",
+                         request_->job.empty() ? "no --topology" : "--job", name));
     }
   }
 }
@@ -84,18 +108,20 @@ std::string Algorithms::tuned(const std::vector<std::string>& hosts, const Trial
       .ours;
 }
 
-Planned Algorithms::plan(const std::string& name, const std::vector<std::string>& hosts, Trial& trial) const {
+Planned Algorithms::plan(const std::string& name, const std::vector<std::string>& hosts,
+                         const RankGroups& groups, Trial& trial) const {
   trial.algorithm = name == tuned_algorithm ? tuned(hosts, trial) : name;
   const bool plain =
       request_->hardware.transport == TransportKind::mpi && request_->hardware.memory == MemoryKind::host;
-  if (name == automatic_algorithm && measuring_ && hosts.size() == 1 && plain)
+  if (name == automatic_algorithm && measuring_ &&
+      !groups.leave_nodes(static_cast<int>(hosts.size()), allocation_->per_node()) && plain)
     trial.algorithm = shared_window_algorithm;
   if (is_control(name) || trial.algorithm == shared_window_algorithm) return {trial.algorithm};
-  trial.locality = plain_locality(static_cast<int>(hosts.size()), allocation_->per_node());
+  trial.locality = plain_locality(static_cast<int>(hosts.size()), allocation_->per_node(), groups);
   if (name == msccl_algorithm) return {name, trial.schedule = imported_};
 
   Planned planned;
-  if (const std::optional<Placement> placement = allocation_->place(hosts)) {
+  if (const std::optional<Placement> placement = allocation_->place(hosts, groups)) {
     planned =
         plan_on(*allocation_->network(), *placement, trial.operation, trial.algorithm, request_->pacing);
     trial.locality = locality_of(*allocation_->network(), *placement);
@@ -103,7 +129,7 @@ Planned Algorithms::plan(const std::string& name, const std::vector<std::string>
     planned.algorithm = name == automatic_algorithm ? coll::choose_algorithm(trial.operation, trial.locality)
                                                     : trial.algorithm;
     if (planned.algorithm == "routed") planned.algorithm = "topo-shift";
-    planned.schedule = coll::make_schedule(request_->collective, planned.algorithm, trial.locality);
+    planned.schedule = coll::make_schedule(trial.operation.collective, planned.algorithm, trial.locality);
   }
   trial.algorithm = planned.algorithm;
   // Only this rank knows the routes.

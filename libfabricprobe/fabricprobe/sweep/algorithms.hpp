@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -21,7 +22,10 @@ class Algorithms {
   /// Throws InputError, or FaultError for a schedule that does not verify.
   Algorithms(const SweepRequest& request, const Allocation& allocation, bool measuring, const Notify& notify);
 
+  /// Empty for a job that names none.
   [[nodiscard]] const std::vector<std::string>& names() const { return names_; }
+  /// Those that its collective has, or else its usual one.
+  [[nodiscard]] std::vector<std::string> names_for(const Dimension& dimension) const;
   /// The shape of --schedule's file, which fixes the number of ranks and the sizes that can run. Null without
   /// one.
   [[nodiscard]] const coll::Shape* fixed_shape() const { return imported_ ? &imported_->shape() : nullptr; }
@@ -31,7 +35,7 @@ class Algorithms {
   /// Says what `name` stands for on these hosts, and fills in how the trial's ranks come by it. The schedule
   /// is null for those that have none.
   [[nodiscard]] Planned plan(const std::string& name, const std::vector<std::string>& hosts,
-                             Trial& trial) const;
+                             const RankGroups& groups, Trial& trial) const;
 
  private:
   Source read(const std::string& path);
@@ -41,6 +45,7 @@ class Algorithms {
   const SweepRequest* request_;
   const Allocation* allocation_;
   bool measuring_;
+  std::set<coll::Collective> collectives_;
   std::vector<std::string> names_;
   std::shared_ptr<const coll::Schedule> imported_;
   std::optional<UccConf> tuning_;

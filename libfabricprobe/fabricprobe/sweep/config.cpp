@@ -63,7 +63,10 @@ std::string routes_fingerprint(const Allocation& allocation) {
 }  // namespace
 
 Record sweep_config(const SweepRequest& request, const Allocation& allocation, const Grid& grid) {
-  return {{"collective", coll::name(request.collective)},
+  return {{"collective", request.job.empty() ? coll::name(request.collective) : "job"},
+          {"job", request.job.empty() ? std::nullopt : std::optional(request.job.text())},
+          {"without", request.without.empty() ? std::nullopt : std::optional(request.without)},
+          {"beside", request.neighbour() ? std::optional(request.neighbour()->describe()) : std::nullopt},
           {"hosts", fold_hostlist(allocation.pool())},
           {"ppn", allocation.per_node()},
           {"topology", allocation.network() != nullptr ? fingerprint(*allocation.network()) : "none"},
@@ -113,6 +116,7 @@ RunRates rates_of(const SweepRequest& request, const Allocation& allocation, con
     rates.link_gbs = network->link_gbs().value;
     rates.latency_us = network->latency_us().value;
   }
+  if (!request.job.empty() && allocation.node_gbs() > 0) rates.line_gbs = allocation.node_gbs();
   for (const std::string& algorithm : grid.algorithms().names()) {
     if (const double gbs = allocation.line_gbs(request.collective, algorithm);
         gbs > rates.line_gbs.value_or(0))

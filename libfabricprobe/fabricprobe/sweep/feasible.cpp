@@ -18,14 +18,16 @@ double workspace_of(const std::string& algorithm, const Cell& cell, const SweepR
       throw InputError("--algo mpi cannot run a size of {}: MPI counts elements in an int",
                        format_size(cell.size));
     // MPI libraries take about one buffer.
-    return static_cast<double>(cell.operation.buffer_bytes(cell.nodes * allocation.per_node()));
+    return static_cast<double>(cell.bytes());
   }
   const std::vector<std::string> hosts(allocation.pool().begin(), allocation.pool().begin() + cell.nodes);
   Trial trial{.members = allocation.rank_map().members(hosts, allocation.per_node()),
               .operation = cell.operation};
   // Colouring takes seconds at this size, and changes only the order of the same transfers.
   const auto schedule =
-      grid.algorithms().plan(algorithm == "routed" ? "shift" : algorithm, hosts, trial).schedule;
+      grid.algorithms()
+          .plan(algorithm == "routed" ? "shift" : algorithm, hosts, cell.dimension.groups, trial)
+          .schedule;
   return schedule ? static_cast<double>(coll::Plan::workspace_bytes(*schedule, cell.operation,
                                                                     request.pipelining, request.in_place))
                   : 0;
@@ -41,25 +43,23 @@ void check_feasible(const SweepRequest& request, const Allocation& allocation, c
     allocation.rank_map().check_memory(everyone, bytes, what);
     hardware.check_room(bytes, what);
   };
-  const auto bytes_of = [&](const Cell& cell) {
-    return cell.operation.buffer_bytes(cell.nodes * allocation.per_node());
-  };
   const auto count_of = [](const Cell& cell) { return cell.operation.count; };
 
   const std::vector<Cell> cells = grid.cells();
-  for (const Cell& cell : {std::ranges::max(cells, {}, bytes_of), std::ranges::max(cells, {}, count_of)}) {
-    const int ranks = cell.nodes * allocation.per_node();
-    const auto buffers = static_cast<double>(request.in_place ? bytes_of(cell)
+  for (const Cell& cell :
+       {std::ranges::max(cells, {}, &Cell::bytes), std::ranges::max(cells, {}, count_of)}) {
+    const int ranks = cell.ranks;
+    const auto buffers = static_cast<double>(request.in_place ? cell.bytes()
                                                               : cell.operation.input_bytes(ranks) +
                                                                     cell.operation.output_bytes(ranks));
     const std::string what = "a size of " + format_size(cell.size);
     check(buffers, what);
-    for (const std::string& algorithm : grid.algorithms().names()) {
+    for (const std::string& algorithm : grid.algorithms().names_for(cell.dimension)) {
       check(buffers + workspace_of(algorithm, cell, request, allocation, grid),
             fmt::format("{} with --algo {}", what, algorithm));
     }
   }
-  if (coll::traits(request.collective).all_pairs) {
+  if (request.job.empty() && coll::traits(request.collective).all_pairs) {
     // Each order may choose other hosts. Connections are dropped with each node count.
     const auto hosts =
         std::min(allocation.pool().size(), grid.orders().size() * std::ranges::max(grid.node_counts()));

@@ -70,6 +70,10 @@ Grid::Grid(const SweepRequest& request, const Allocation& allocation, bool measu
     } catch (const InputError& error) {
       throw InputError("--nodes: {}", error.what());
     }
+  } else if (!request.job.empty() || request.neighbour()) {
+    node_counts_ = {allocation.usual_nodes()};
+    if (measuring && node_counts_[0] < hosts)
+      notify(fmt::format("the job takes {} of the {} hosts; --nodes gives it more", node_counts_[0], hosts));
   } else if (measuring || allocation.pool_is_whole_fabric()) {
     node_counts_ = default_node_counts(hosts, usual_hosts_per_leaf(allocation));
   } else {
@@ -83,12 +87,15 @@ Grid::Grid(const SweepRequest& request, const Allocation& allocation, bool measu
                        counted(shape->ranks, "rank"), allocation.per_node(), counted(nodes, "node"));
     }
   }
+  for (const int nodes : node_counts_)
+    static_cast<void>(allocation.order_request({}, nodes, {}).dimensions());
   choose_orders(notify);
 }
 
 void Grid::choose_orders(const Notify& notify) {
   orders_ = without_repeats(request_->orders);
   if (orders_.empty()) orders_ = {Order::given, Order::switch_sorted, Order::shuffled, Order::worst_case};
+  if (request_->orders.empty() && !request_->job.empty()) orders_.back() = Order::best;
   if (request_->orders.empty() && allocation_->pool().size() == 1) orders_ = {Order::given};
 
   if (allocation_->network() == nullptr && measuring_) {
@@ -114,7 +121,9 @@ void Grid::choose_orders(const Notify& notify) {
 }
 
 std::size_t Grid::large_size(const std::optional<Calibration>& calibration) const {
-  const int ranks = node_counts_.back() * allocation_->per_node();
+  int ranks = 1;
+  for (const Dimension& each : allocation_->order_request({}, node_counts_.back(), {}).dimensions())
+    ranks = std::max(ranks, each.groups.size_among(node_counts_.back() * allocation_->per_node()));
   const Network* network = allocation_->network();
   if (!measuring_)
     return bandwidth_size(ranks, network->latency_us().value,
@@ -142,10 +151,16 @@ std::size_t Grid::large_size(const std::optional<Calibration>& calibration) cons
   return wanted > default_size ? wanted : large;
 }
 
-std::vector<std::size_t> Grid::sizes_at(int nodes, std::size_t large) const {
-  if (!sizes_.empty()) return sizes_;
-  if (!measuring_) return {large};
-  std::vector<std::size_t> sizes{8};
+std::vector<std::size_t> Grid::sizes_at(int nodes, const Dimension& dimension, std::size_t large) const {
+  const bool stated = dimension.bytes || !sizes_.empty();
+  constexpr std::size_t smallest = 8;
+  std::vector<std::size_t> sizes = dimension.bytes ? std::vector{*dimension.bytes} : sizes_;
+  if (sizes.empty()) sizes = {large};
+  // Small messages suffer most from a neighbour.
+  if (measuring_ && request_->neighbour() && sizes.front() > smallest) sizes.insert(sizes.begin(), smallest);
+  if (stated || !measuring_ || request_->neighbour() || !request_->job.empty()) return sizes;
+
+  sizes = {smallest};
   while (nodes == node_counts_.back() && sizes.back() * 8 < large) sizes.push_back(sizes.back() * 8);
   sizes.push_back(large);
   return sizes;
@@ -153,24 +168,30 @@ std::vector<std::size_t> Grid::sizes_at(int nodes, std::size_t large) const {
 
 std::vector<Cell> Grid::cells(const std::optional<Calibration>& calibration) const {
   const std::size_t large = large_size(calibration);
-  const bool reduces = coll::traits(request_->collective).reduces;
-  const std::vector<coll::ReduceOp> ops =
-      reduces ? without_repeats(request_->ops) : std::vector{coll::ReduceOp::sum};
   std::vector<Cell> cells;
   for (const int nodes : node_counts_) {
-    for (const coll::Datatype type : without_repeats(request_->types)) {
-      for (const coll::ReduceOp op : ops) {
-        std::set<std::size_t> counts;  // Small sizes can round to the same operation.
-        for (const std::size_t size : sizes_at(nodes, large)) {
-          const coll::Operation operation = in_whole_chunks(
-              operation_of(request_->collective, size, nodes * allocation_->per_node(), type, op),
-              algorithms_.fixed_shape());
-          if (counts.insert(operation.count).second) cells.push_back({nodes, size, operation});
-        }
+    for (const Dimension& dimension : request_->job.on(nodes * allocation_->per_node(), request_->collective))
+      add_cells(nodes, dimension, large, cells);
+  }
+  return cells;
+}
+
+void Grid::add_cells(int nodes, const Dimension& dimension, std::size_t large,
+                     std::vector<Cell>& cells) const {
+  const int ranks = dimension.groups.size_among(nodes * allocation_->per_node());
+  const bool reduces = coll::traits(dimension.collective).reduces;
+  for (const coll::Datatype type : without_repeats(request_->types)) {
+    for (const coll::ReduceOp op :
+         reduces ? without_repeats(request_->ops) : std::vector{coll::ReduceOp::sum}) {
+      std::set<std::size_t> counts;  // Small sizes can round to the same operation.
+      for (const std::size_t size : sizes_at(nodes, dimension, large)) {
+        const coll::Operation operation = in_whole_chunks(
+            operation_of(dimension.collective, size, ranks, type, op), algorithms_.fixed_shape());
+        if (counts.insert(operation.count).second)
+          cells.push_back({nodes, size, operation, dimension, ranks});
       }
     }
   }
-  return cells;
 }
 
 }  // namespace fabricprobe

@@ -14,6 +14,10 @@ struct Cell {
   int nodes = 1;
   std::size_t size = 0;  ///< As asked for.
   coll::Operation operation;
+  Dimension dimension;
+  int ranks = 1;  ///< Of one of its groups.
+
+  [[nodiscard]] std::size_t bytes() const { return operation.buffer_bytes(ranks); }
 };
 
 /// The axes of a sweep, checked and with their defaults filled in. It refers to its arguments.
@@ -30,10 +34,16 @@ class Grid {
 
   /// In the order to run them. The default sizes depend on the calibration.
   [[nodiscard]] std::vector<Cell> cells(const std::optional<Calibration>& calibration = {}) const;
+  /// The largest size of whatever has none of its own.
+  [[nodiscard]] std::size_t top_size(const std::optional<Calibration>& calibration) const {
+    return sizes_.empty() ? large_size(calibration) : sizes_.back();
+  }
 
  private:
+  void add_cells(int nodes, const Dimension& dimension, std::size_t large, std::vector<Cell>& cells) const;
   void choose_orders(const Notify& notify);
-  [[nodiscard]] std::vector<std::size_t> sizes_at(int nodes, std::size_t large) const;
+  [[nodiscard]] std::vector<std::size_t> sizes_at(int nodes, const Dimension& dimension,
+                                                  std::size_t large) const;
   [[nodiscard]] std::size_t large_size(const std::optional<Calibration>& calibration) const;
 
   const SweepRequest* request_;

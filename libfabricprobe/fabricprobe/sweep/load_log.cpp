@@ -27,6 +27,8 @@ std::vector<Peak> find_peaks(const Traffic& traffic) {
       if (share > peaks[link].load) peaks[link] = {share, round, load.flows_on(link)};
     }
   }
+  for (const LinkId link : ids<LinkId>(peaks))
+    peaks[link] = peaks[traffic.network().routing().stand_in(link)];
   return peaks;
 }
 
@@ -47,7 +49,7 @@ std::vector<CableLoads::Busiest> worst_links(const std::vector<Peak>& peaks, con
     const Peak& peak = peaks[link];
     worst.push_back({fabric.name(link), fabric.name(reverse(link)), peak.round + 1, peak.flows, peak.load});
     load.load(traffic, peak.round);
-    for (const auto& [from, to] : load.pairs_on(link)) {
+    for (const auto& [from, to] : load.pairs_on(traffic.network().routing().stand_in(link))) {
       if (worst.back().pairs.size() < most_pairs) worst.back().pairs.emplace_back(host(from), host(to));
     }
   }
@@ -58,18 +60,23 @@ std::vector<CableLoads::Busiest> worst_links(const std::vector<Peak>& peaks, con
 
 LoadLog::LoadLog(const Allocation& allocation, const std::vector<Cell>& cells, Recorder& recorder)
     : view_(allocation), recorder_(&recorder) {
-  for (const Cell& cell : cells) largest_sizes_[cell.nodes] = std::max(largest_sizes_[cell.nodes], cell.size);
+  for (const Cell& cell : cells) {
+    std::size_t& largest = largest_sizes_[{cell.nodes, cell.dimension.name}];
+    largest = std::max(largest, cell.size);
+  }
 }
 
 void LoadLog::offer(const Point& point, const Traffic& traffic, const Prediction& prediction) {
   constexpr double noticeably = 1.1;
-  if (point.size != largest_sizes_.at(point.nodes) || !prediction.busiest_link.valid()) return;
-  Offered& series = series_[{point.algo, point.order}];
+  if (point.size != largest_sizes_.at({point.nodes, point.dimension.value_or("")}) ||
+      !prediction.busiest_link.valid())
+    return;
+  Offered& series = series_[{point.subject() + " " + point.algo, point.order}];
   if (std::exchange(series.nodes, point.nodes) == point.nodes) return;  // Another type or operation.
   const double slowdown = prediction.seconds / prediction.unhindered_seconds;
   if (slowdown > noticeably * series.worst_slowdown) {
     series.worst_slowdown = slowdown;
-  } else if (point.nodes != largest_sizes_.rbegin()->first) {
+  } else if (point.nodes != largest_sizes_.rbegin()->first.first) {
     return;
   }
 

@@ -29,7 +29,7 @@ class LoadLog {
 
   FabricView view_;
   Recorder* recorder_;
-  std::map<int, std::size_t> largest_sizes_;  ///< By node count.
+  std::map<std::pair<int, std::string>, std::size_t> largest_sizes_;  ///< By node count and dimension.
   std::map<std::pair<std::string, std::string>, Offered> series_;
 };
 

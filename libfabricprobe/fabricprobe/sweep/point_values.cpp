@@ -15,7 +15,7 @@ Prediction add_prediction(Point& point, const Traffic& traffic, coll::Pacing pac
   point.routing = network.routing().label();
   if (!prediction.busiest_link.valid()) return prediction;  // Nothing leaves the node.
 
-  const double bytes = volume_of(traffic.operation(), point.nodes, point.ranks / point.nodes).node;
+  const double bytes = volume_of(traffic.operation(), traffic.placement()).node;
   point.predicted_us = prediction.seconds * 1e6;
   point.predicted_gbs = gbs(bytes, prediction.seconds);
   if (!prediction.draws.empty()) {
@@ -33,14 +33,13 @@ Prediction add_prediction(Point& point, const Traffic& traffic, coll::Pacing pac
 Prediction add_transfers_prediction(Point& point, const Traffic& traffic, coll::Pacing pacing) {
   const Prediction prediction = predict(traffic, {pacing});
   point.predicted_transfers_gbs =
-      gbs(volume_of(traffic.operation(), point.nodes, point.ranks / point.nodes).node, prediction.seconds);
+      gbs(volume_of(traffic.operation(), traffic.placement()).node, prediction.seconds);
   return prediction;
 }
 
-void add_measurement(Point& point, const coll::Operation& operation, const std::vector<double>& seconds,
+void add_measurement(Point& point, const Volume& volume, const std::vector<double>& seconds,
                      const std::vector<double>& transfer_seconds) {
   const double typical = median(seconds);
-  const Volume volume = volume_of(operation, point.nodes, point.ranks / point.nodes);
   point.time_us = typical * 1e6;
   point.time_min_us = std::ranges::min(seconds) * 1e6;
   point.time_max_us = std::ranges::max(seconds) * 1e6;
@@ -79,7 +78,6 @@ Verdict verdict_on(const Point& point, const Prediction& prediction, const std::
   // The model is good to a tenth on the wire, but knows little of the software's cost for many messages at
   // once.
   constexpr double wire_allowance = 1.25;
-  constexpr double noticeable = 1.1;
   const double software =
       (2 * prediction.latency_seconds) + std::max(prediction.latency_seconds, prediction.message_seconds);
   const double whole = 1e-6 * point.time_us.value();
@@ -94,7 +92,8 @@ Verdict verdict_on(const Point& point, const Prediction& prediction, const std::
   if (measured > slowest * ((wire_allowance * longest) + software)) return Verdict::slower_than_predicted;
   const double on_the_wire = shortest - prediction.latency_seconds;
   if (measured * most_above_prediction < fastest * on_the_wire) return Verdict::faster_than_predicted;
-  if (std::min(longest, measured) > noticeable * prediction.unhindered_seconds) return Verdict::collision;
+  if (std::min(longest, measured) > noticeable_slowdown * prediction.unhindered_seconds)
+    return Verdict::collision;
   return whole > (most_host_share * measured) + software ? Verdict::host_bound : Verdict::fine;
 }
 

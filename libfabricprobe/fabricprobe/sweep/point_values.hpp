@@ -5,6 +5,7 @@
 #include "fabricprobe/job/calibrate_costs.hpp"
 #include "fabricprobe/journal/point.hpp"
 #include "fabricprobe/predict/predict.hpp"
+#include "fabricprobe/predict/volume.hpp"
 
 // The numbers of a point.
 namespace fabricprobe {
@@ -16,7 +17,7 @@ Prediction add_prediction(Point& point, const Traffic& traffic, coll::Pacing pac
 Prediction add_transfers_prediction(Point& point, const Traffic& traffic, coll::Pacing pacing);
 
 /// Sets the measured figures from the samples, in seconds. There may be none of the transfers alone.
-void add_measurement(Point& point, const coll::Operation& operation, const std::vector<double>& seconds,
+void add_measurement(Point& point, const Volume& volume, const std::vector<double>& seconds,
                      const std::vector<double>& transfer_seconds);
 
 /// Scales the predicted figures by the usual one of the drifts that were seen beside the point's visits.

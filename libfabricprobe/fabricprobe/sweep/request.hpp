@@ -23,7 +23,6 @@ struct SizeRange {
 
 /// A sweep, in the words of the command line. Whatever is empty gets a default that suits the hosts.
 struct SweepRequest : JobRequest {
-  coll::Collective collective = coll::Collective::alltoall;
   std::vector<Order> orders;
   std::string nodes;
   std::vector<std::string> algorithms;

@@ -13,14 +13,17 @@
 #include "fabricprobe/isolate/results.hpp"
 #include "fabricprobe/job/host_checks.hpp"
 #include "fabricprobe/job/recorder.hpp"
+#include "fabricprobe/job/today.hpp"
 #include "fabricprobe/order/advice.hpp"
 #include "fabricprobe/render/point_table.hpp"
+#include "fabricprobe/sweep/beside.hpp"
 #include "fabricprobe/sweep/grid.hpp"
 #include "fabricprobe/sweep/load_log.hpp"
 #include "fabricprobe/sweep/point_values.hpp"
 #include "fabricprobe/sweep/progress.hpp"
 #include "fabricprobe/sweep/sampler.hpp"
 #include "fabricprobe/sweep/slow_flows.hpp"
+#include "fabricprobe/sweep/steps.hpp"
 
 namespace fabricprobe {
 namespace {
@@ -53,7 +56,17 @@ struct Case {
   std::shared_ptr<const coll::Schedule> schedule;
   std::optional<Prediction> prediction;
   std::optional<Sampler> sampler;
+  std::shared_ptr<const coll::Schedule> whole;  ///< With its copies and sums.
 };
+
+std::size_t widest_algorithm(const Grid& grid) {
+  std::size_t width = 0;
+  for (const Cell& cell : grid.cells()) {
+    for (const std::string& name : grid.algorithms().names_for(cell.dimension))
+      width = std::max(width, name.size());
+  }
+  return width;
+}
 
 class Sweep {
  public:
@@ -70,7 +83,9 @@ class Sweep {
         table_{.measured = cluster != nullptr,
                .predicted = allocation.network() != nullptr,
                .several_types = request.types.size() > 1 || request.ops.size() > 1,
-               .algorithm_width = std::ranges::max(grid.algorithms().names(), {}, &std::string::size).size()},
+               .algorithm_width = widest_algorithm(grid),
+               .job = !request.job.empty(),
+               .today = allocation.today() != nullptr},
         calibration_(std::move(calibration)) {}
 
   ExitStatus run(const std::optional<Inference>& inference = {}) {
@@ -86,19 +101,24 @@ class Sweep {
     const std::vector<Cell> cells = grid_.cells(calibration_);
     if (allocation_.network() != nullptr && !request_.out.empty())
       loads_.emplace(allocation_, cells, recorder_);
-    Progress progress(cells, grid_.orders().size() * grid_.algorithms().names().size(),
+    Progress progress(cells,
+                      grid_.orders().size() * std::max<std::size_t>(1, grid_.algorithms().names().size()),
                       calibration_ ? calibration_->node_gbs / allocation_.per_node() : 0);
+    if (request_.neighbour())
+      beside_.emplace(*request_.neighbour(), allocation_, std::ranges::max(cells, {}, &Cell::size).size);
     recorder_.console().show(table_.heading());
     for (const Cell& cell : cells) {
       recorder_.console().progress(progress.status());
       if (cell.nodes != placed_nodes_) place(cell.nodes);
       progress.advance(cell, /*worked=*/run_cell(cell));
+      if (&cell == &cells.back() || (&cell)[1].nodes != cell.nodes)
+        show_steps(recorder_.run(), cell.nodes, recorder_.console());
     }
     if (sampled_) recorder_.console().notify("predictions marked ~ come from a sample of the rounds");
     std::vector<Finding> errors;
     if (checks) checks->add_errors(errors);
     for (const Finding& finding : errors) recorder_.add_finding(finding);
-    if (allocation_.network() != nullptr) mention_hashing();
+    if (allocation_.network() != nullptr && request_.job.empty()) mention_hashing();
     const std::optional<Finding> pace = find_host_pace({recorder_.run()});
     return recorder_.finish(
         {.unchecked = unchecked_},
@@ -128,7 +148,7 @@ class Sweep {
                                                       rates.description, coll::name(request_.pacing)));
     take(rate);
     const std::vector<std::string>& algorithms = grid_.algorithms().names();
-    if (algorithms.size() == 1 && !is_control(algorithms.front())) {
+    if (algorithms.size() == 1 && request_.job.empty() && !is_control(algorithms.front())) {
       allocation_.mention_idle_adapters(
           request_.collective, algorithms.front(), recorder_.console().notifier(),
           hardware_ != nullptr ? static_cast<int>(hardware_->usual_ports()) : 0);
@@ -136,9 +156,12 @@ class Sweep {
   }
 
   [[nodiscard]] Trial trial_like(const Cell& cell) const {
-    return {.members = std::vector<WorldRank>(static_cast<std::size_t>(cell.nodes) * allocation_.per_node()),
-            .operation = cell.operation,
-            .pipelining = request_.pipelining};
+    // Calibration needs two ranks to halve a buffer and to copy some of it, and a sendrecv does neither.
+    const bool plain = cell.operation.collective == coll::Collective::sendrecv;
+    return {
+        .members = std::vector<WorldRank>(cell.ranks),
+        .operation = plain ? operation_of(coll::Collective::alltoall, cell.size, cell.ranks) : cell.operation,
+        .pipelining = request_.pipelining};
   }
 
   /// The most that one adapter is known to have carried.
@@ -152,10 +175,12 @@ class Sweep {
   /// For the last cell's hosts, leaf by leaf.
   void mention_hashing() {
     std::optional<Placement> placement = allocation_.place(placements_.begin()->second);
-    if (!placement) return;
+    if (!placement || !allocation_.network()->routing().hashes()) return;
     placement->hosts = switch_sorted(allocation_.network()->fabric(), placement->hosts);
-    const std::string text =
-        describe_hashing(*allocation_.network(), *placement, request_.collective, request_.pacing);
+    const std::string text = describe_hashing(
+        *allocation_.network(),
+        plan_phase(*allocation_.network(), *placement, {.collective = request_.collective}, request_.pacing),
+        request_.pacing);
     if (!text.empty())
       recorder_.console().notify(fmt::format("{} on {} in switch-sorted order: {}",
                                              coll::default_algorithm(request_.collective),
@@ -203,9 +228,11 @@ class Sweep {
         if (earlier.order == coll::name(order) && earlier.nodes == nodes) hosts = earlier.hosts;
       }
       if (!hosts.empty()) continue;
-      hosts = order_hosts(
-          allocation_.pool(), allocation_.network(),
-          {order, nodes, request_.seed, request_.collective, request_.pacing, allocation_.per_node()});
+      OrderRequest wanted = allocation_.order_request(order, nodes, request_.pacing);
+      wanted.job = wanted.job.sized(grid_.top_size(calibration_));
+      hosts = order_hosts(allocation_.pool(), allocation_.network(), wanted);
+      if (table_.today) today_.insert_or_assign(order, Today(allocation_, wanted));
+      allocation_.mention_broken_groups(wanted, hosts, recorder_.console().notifier());
       recorder_.add(HostOrder{std::string(coll::name(order)), nodes, hosts});
     }
   }
@@ -213,15 +240,15 @@ class Sweep {
   /// False if an earlier launch had done it all.
   bool run_cell(const Cell& cell) {
     std::vector<Case> open;
-    for (const std::string& algorithm : grid_.algorithms().names()) {
+    for (const std::string& algorithm : grid_.algorithms().names_for(cell.dimension)) {
       for (const Order order : grid_.orders()) {
         Point point = identify(cell, order, algorithm);
         if (const History& past = history_[point.label()]; past.finished) {
-          recorder_.console().show_entry(*past.finished, table_.row(*past.finished));
+          show_again(*past.finished);
         } else if (past.hangs >= most_hangs) {
           give_up_on(point);
         } else {
-          open.push_back(prepare(std::move(point), cell, placements_.at(order)));
+          open.push_back(prepare(std::move(point), cell, order));
         }
       }
     }
@@ -236,6 +263,12 @@ class Sweep {
       std::erase_if(open, [&](Case& next) { return record_if_done(next, cell, drifts); });
     }
     return worked;
+  }
+
+  void show_again(const Point& point) {
+    recorder_.console().show_entry(point, table_.row(point));
+    if (const auto beside = beside_ ? history_[beside_->identify(point).label()].finished : std::nullopt)
+      recorder_.console().show_entry(*beside, table_.row(*beside));
   }
 
   /// A host's pace changes with its clock and with what else it runs. So where hosts matter, the calibrated
@@ -257,36 +290,44 @@ class Sweep {
 
   [[nodiscard]] Point identify(const Cell& cell, Order order, const std::string& algorithm) const {
     const int ranks = cell.nodes * allocation_.per_node();
-    const bool reduces = coll::traits(request_.collective).reduces;
-    return {.collective = std::string(coll::name(request_.collective)),
+    const bool reduces = coll::traits(cell.operation.collective).reduces;
+    return {.collective = std::string(coll::name(cell.operation.collective)),
             .algo = algorithm,
             .order = std::string(coll::name(order)),
             .nodes = cell.nodes,
             .ranks = ranks,
             .size = cell.size,
-            .bytes = cell.operation.buffer_bytes(ranks),
+            .bytes = cell.bytes(),
             .type = std::string(coll::name(cell.operation.type)),
             .op = std::string(reduces ? coll::name(cell.operation.op) : "none"),
             .in_place = request_.in_place,
-            .pacing = std::string(coll::name(request_.pacing))};
+            .pacing = std::string(coll::name(request_.pacing)),
+            .dimension = table_.job ? std::optional(cell.dimension.name) : std::nullopt,
+            .groups = table_.job ? std::optional(ranks / cell.ranks) : std::nullopt};
   }
 
-  Case prepare(Point point, const Cell& cell, const std::vector<std::string>& hosts) {
+  Case prepare(Point point, const Cell& cell, Order order) {
+    const std::vector<std::string>& hosts = placements_.at(order);
+    const RankGroups& groups = cell.dimension.groups;
     Case next{std::move(point), &hosts};
     Trial trial{.label = next.point.label(),
+                .groups = next.point.groups.value_or(1),
                 .operation = cell.operation,
                 .pipelining = request_.pipelining,
                 .pacing = request_.pacing,
                 .in_place = request_.in_place,
                 .check = request_.check,
                 .seed = ++cases_};
-    if (cluster_ != nullptr) trial.members = allocation_.rank_map().members(hosts, allocation_.per_node());
-    const Planned planned = grid_.algorithms().plan(next.point.algo, hosts, trial);
+    if (cluster_ != nullptr)
+      trial.members = groups.arrange(allocation_.rank_map().members(hosts, allocation_.per_node()));
+    const Planned planned = grid_.algorithms().plan(next.point.algo, hosts, groups, trial);
     if (planned.algorithm != next.point.algo) next.point.ran = planned.algorithm;
-    trial.time_transfers = table_.transfers && planned.schedule && cell.nodes > 1;
+    trial.time_transfers =
+        table_.transfers && planned.schedule && groups.leave_nodes(cell.nodes, allocation_.per_node());
+    next.whole = planned.schedule;
     next.schedule =
         trial.time_transfers ? coll::transfers_of(planned.schedule, trial.locality) : planned.schedule;
-    if (const auto placement = allocation_.place(hosts); placement && planned.schedule) {
+    if (const auto placement = allocation_.place(hosts, groups); placement && planned.schedule) {
       const Network& network = *allocation_.network();
       next.prediction = add_prediction(next.point, {network, *placement, *planned.schedule, cell.operation},
                                        request_.pacing);
@@ -295,12 +336,21 @@ class Sweep {
         next.prediction = add_transfers_prediction(next.point, traffic, request_.pacing);
       if (loads_) loads_->offer(next.point, traffic, *next.prediction);
       sampled_ |= next.point.sampled;
+      if (table_.today && next.point.predicted_us && next.point.algo != msccl_algorithm) {
+        Dimension sized = cell.dimension;
+        sized.bytes = cell.size;
+        next.point.today_gbs =
+            today_.at(order)
+                .of(sized, next.point.algo == tuned_algorithm ? planned.algorithm : next.point.algo)
+                .predicted_gbs;
+      }
     }
     if (cluster_ == nullptr) return next;
 
     constexpr double most_timed_flows = 1U << 20U;
     hardware_->label(next.point, trial);
     trial.time_flows = request_.pacing == coll::Pacing::lockstep && planned.schedule && calibration_ &&
+                       !table_.job &&
                        1.0 * planned.schedule->shape().rounds * next.point.ranks <= most_timed_flows;
     Sampler& sampler = next.sampler.emplace(std::move(trial), request_);
     for (const Visit& visit : history_[next.point.label()].visits) sampler.restore(visit);
@@ -308,22 +358,38 @@ class Sweep {
   }
 
   bool record_if_done(Case& next, const Cell& cell, const std::vector<Drift>& drifts) {
+    const Volume volume =
+        volume_of(cell.operation, cell.nodes, allocation_.per_node(), cell.dimension.groups);
     if (next.sampler) {
       if (!next.sampler->done()) return false;
       allow_for(drifts, next.point);
-      add_measurement(next.point, cell.operation, next.sampler->seconds(), next.sampler->transfer_seconds());
+      add_measurement(next.point, volume, next.sampler->seconds(), next.sampler->transfer_seconds());
       next.point.verdict = next.prediction && next.point.predicted_us
                                ? verdict_on(next.point, *next.prediction, drifts)
                                : Verdict::no_prediction;
       if (request_.check) report_wrong_data(next.point, *next.sampler);
     }
-    recorder_.add(next.point, table_.row(next.point));
+    const std::optional<Point> beside =
+        beside_ ? std::optional(with_neighbour(next, cell, volume)) : std::nullopt;
+    // A sweep keeps the point alone too, since that is what the fabric is judged by.
+    if (!beside || next.sampler) recorder_.add(next.point, table_.row(next.point));
+    if (beside) recorder_.add(*beside, table_.row(*beside));
     if (next.sampler && calibration_ && !next.sampler->receive_seconds().empty()) {
       const TimedFlows timed{&next.point, next.hosts, &next.sampler->trial(), next.schedule.get(),
                              &next.sampler->receive_seconds()};
       examine_slow_flows(timed, allocation_, *calibration_, *cluster_, recorder_);
     }
     return true;
+  }
+
+  Point with_neighbour(const Case& next, const Cell& cell, const Volume& volume) {
+    const std::optional<Placement> placement = allocation_.place(*next.hosts, cell.dimension.groups);
+    std::optional<Traffic> traffic;
+    if (placement && next.whole)
+      traffic.emplace(*allocation_.network(), *placement, *next.whole, cell.operation);
+    Point point = beside_->predict(next.point, traffic ? &*traffic : nullptr, request_.pacing);
+    if (next.sampler) beside_->measure(point, next.point, next.sampler->trial(), volume, *cluster_);
+    return point;
   }
 
   void report_wrong_data(Point& point, const Sampler& sampler) {
@@ -360,6 +426,8 @@ class Sweep {
   std::optional<Calibration> calibration_;
   std::vector<std::string> unchecked_;
   std::optional<LoadLog> loads_;
+  std::optional<Beside> beside_;
+  std::map<Order, Today> today_;
   int placed_nodes_ = 0;
   std::map<Order, std::vector<std::string>> placements_;
   std::uint64_t cases_ = 0;
@@ -413,7 +481,9 @@ ExitStatus only_predict(SweepRequest request, Console& console) {
                                  counted(ranks, "rank"), *request.per_node));
     request.per_node = request.per_node.value_or(ranks);
   }
-  Allocation allocation(request, nullptr, console.notifier());
+  Allocation allocation(request, nullptr, console.notifier(), to_number<int>(request.nodes));
+  if (request.neighbour())
+    static_cast<void>(allocation.required_network().fabric().resolve(request.neighbour()->hosts));
   const Grid grid(request, allocation, /*measuring=*/false, console.notifier());
   return Sweep(request, allocation, grid, nullptr, nullptr, console, calibration).run();
 }

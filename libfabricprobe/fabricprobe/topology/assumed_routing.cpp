@@ -9,147 +9,161 @@
 
 namespace fabricprobe {
 
-AssumedRouting::AssumedRouting(const Fabric& fabric, RoutingModel model)
-    : fabric_(&fabric), model_(model), tiers_(2) {
-  std::size_t fullest_leaf = 1;
-  for (const Node& node : fabric.nodes()) {
-    if (!node.is_switch()) break;
-    auto& links = switch_links_.emplace_back();
-    std::ranges::copy_if(node.links, std::back_inserter(links),
-                         [&](LinkId l) { return fabric.joins_switches(l); });
-    std::ranges::stable_sort(links, {}, [&](LinkId link) { return fabric[link].to; });
+AssumedRouting::AssumedRouting(const Fabric& fabric, RoutingModel model, const Health& health)
+    : fabric_(&fabric), model_(model), graph_(fabric, health), tiers_(2), tables_(graph_.switches()) {
+  constexpr std::size_t unicast_lids = 49'151;
+  constexpr std::size_t most_ports = 254;
+  const auto too_wide = [](const Node& node) { return node.links.size() > most_ports; };
+  if (model == RoutingModel::min_hop &&
+      (fabric.endpoints().size() > unicast_lids || std::ranges::any_of(fabric.nodes(), too_wide)))
+    throw InputError(
+        "--routing minhop is for a subnet, whose limits are {} adapters and {} ports on a switch",
+        unicast_lids, most_ports);
+  if (spreads()) folded_ = graph_.folded(fabric, health, stand_ins_);
 
-    tiers_.resize(std::max<std::size_t>(tiers_.size(), node.level + 1));
-    Tier& tier = tiers_[node.level];
-    std::map<NodeId, std::size_t> to_parent;
-    std::size_t uplinks = 0;
-    for (const LinkId link : links) {
-      if (!fabric.is_uplink(link)) continue;
+  std::size_t fullest_leaf = 1;
+  for (NodeId node(0); node < std::ssize(tables_); ++node) {
+    const int level = levels_.emplace_back(fabric[node].level);
+    tiers_.resize(std::max<std::size_t>(tiers_.size(), level + 1));
+    Tier& tier = tiers_[level];
+    std::map<NodeId, unsigned> to_parent;
+    unsigned uplinks = 0;
+    for (const SwitchGraph::Edge& edge : graph_.edges(node)) {
+      if (!fabric.is_uplink(edge.link)) continue;
       tier.uplinks = std::max(tier.uplinks, ++uplinks);
-      tier.parallel = std::max(tier.parallel, ++to_parent[fabric[link].to]);
+      tier.parallel = std::max(tier.parallel, ++to_parent[edge.to]);
     }
-    fullest_leaf = std::max(fullest_leaf, node.endpoints.size());
+    fullest_leaf = std::max(fullest_leaf, fabric[node].endpoints.size());
   }
 
+  for (const Endpoint& endpoint : fabric.endpoints())
+    ports_.push_back({endpoint.uplink, endpoint.leaf, static_cast<unsigned>(endpoint.position)});
   const std::size_t stride = (fullest_leaf + tiers_[1].uplinks - 1) / tiers_[1].uplinks * tiers_[1].uplinks;
-  first_index_.resize(switch_links_.size());
-  for (std::size_t i = 0; i < fabric.leaves().size(); ++i) first_index_[fabric.leaves()[i]] = i * stride;
-  approaches_ = std::vector<Approaches>(switch_links_.size());
+  for (std::size_t i = 0; i < fabric.leaves().size(); ++i) {
+    for (const EndpointId id : fabric[fabric.leaves()[i]].endpoints)
+      ports_[id].number = static_cast<unsigned>(i * stride) + ports_[id].position;
+  }
 }
 
 std::string AssumedRouting::label() const {
   if (hashes()) return "assumed (hashed ECMP)";
+  if (model_ == RoutingModel::min_hop) return "assumed (OpenSM's minhop)";
   return model_ == RoutingModel::modulo ? "assumed (destination modulo)" : "assumed (even split)";
 }
 
 Origin AssumedRouting::trace(EndpointId from, EndpointId to, Route& route) const {
-  route.assign(1, {(*fabric_)[from].uplink});
-  extend(to, route);
+  route.assign(1, {ports_[from].uplink});
+  extend(graph_, ports_[from].leaf, to, route);
   return Origin::assumed;
+}
+
+void AssumedRouting::trace_briefly(EndpointId from, EndpointId to, Route& route) const {
+  route.assign(1, {ports_[from].uplink});
+  extend(folded_ ? *folded_ : graph_, ports_[from].leaf, to, route);
 }
 
 void AssumedRouting::trace_connection(EndpointId from, EndpointId to, std::uint64_t hash,
                                       Route& route) const {
-  route.assign(1, {(*fabric_)[from].uplink});
-  extend(to, route, hashes() ? std::optional(hash) : std::nullopt);
+  route.assign(1, {ports_[from].uplink});
+  extend(graph_, ports_[from].leaf, to, route, hashes() ? std::optional(hash) : std::nullopt);
 }
 
-void AssumedRouting::extend(EndpointId to, Route& route, std::optional<std::uint64_t> hash) const {
-  const Fabric& fabric = *fabric_;
-  const Endpoint& target = fabric[to];
-  if (route.back().link == reverse(target.uplink)) return;  // Two adapters cabled back to back.
+NodeId AssumedRouting::twin(NodeId leaf) const {
+  return model_ == RoutingModel::min_hop || leaf >= std::ssize(levels_) || levels_[leaf] != 1
+             ? leaf
+             : graph_.twin(leaf);
+}
 
-  const NodeId here = fabric[route.back().link].to;
-  if (here != target.leaf) {
-    const bool switches = fabric[here].is_switch() && fabric[target.leaf].is_switch();
-    const Approaches* ways = switches ? &approaches(target.leaf) : nullptr;
-    if (ways == nullptr || ways->from(here).empty()) {
+std::vector<LinkId> AssumedRouting::exits(NodeId leaf) const {
+  std::vector<LinkId> links;
+  if (leaf < std::ssize(levels_))
+    std::ranges::transform(graph_.edges(leaf), std::back_inserter(links), &SwitchGraph::Edge::link);
+  return links;
+}
+
+void AssumedRouting::extend(const SwitchGraph& graph, NodeId here, EndpointId to, Route& route,
+                            std::optional<std::uint64_t> hash) const {
+  const Port& target = ports_[to];
+  if (route.back().link == reverse(target.uplink)) return;  // Two adapters cabled back to back.
+  while (here != target.leaf) {
+    const Choices choices =
+        std::max(here, target.leaf) < std::ssize(levels_) ? graph.towards(target.leaf, here) : Choices();
+    if (choices.empty()) {
+      const Fabric& fabric = *fabric_;
       throw FaultError(
           "no cables lead from {} to {}: {} holds separate fabrics. Choose hosts, or with --adapter "
           "adapters, of one",
           fabric[fabric[route.front().link].from].name, fabric[fabric[target.uplink].from].name,
           fabric.source());
     }
-    if (model_ == RoutingModel::modulo || hash) {
-      follow_one(*ways, target, route, hash);
-    } else {
-      follow_all(*ways, target, route);
+    if (spreads() && !hash) {
+      spread(graph, here, target.leaf, route);
+      break;
     }
+    const SwitchGraph::Edge& edge =
+        choices[hash ? coll::mix(*hash, here) % choices.size() : choose(here, to, choices)];
+    route.push_back({edge.link});
+    here = edge.to;
   }
   route.push_back({reverse(target.uplink)});
 }
 
-const AssumedRouting::Approaches& AssumedRouting::approaches(NodeId leaf) const {
-  Approaches& ways = approaches_[leaf];
-  std::call_once(ways.found, [&] { find_approaches(leaf, ways); });
-  return ways;
-}
-
-void AssumedRouting::find_approaches(NodeId leaf, Approaches& ways) const {
-  std::vector<int> distance(switch_links_.size(), -1);
-  distance[leaf] = 0;
-  std::vector<NodeId> queue{leaf};
-  for (std::size_t next = 0; next < queue.size(); ++next) {
-    for (const LinkId link : switch_links_[queue[next]]) {
-      const NodeId peer = (*fabric_)[link].to;
-      if (distance[peer] >= 0) continue;
-      distance[peer] = distance[queue[next]] + 1;
-      queue.push_back(peer);
-    }
+/// Under `modulo`, a number's remainder picks among the links between two levels. At each level it counts
+/// through the destinations that made the same choices of switch further down, so that they part here.
+std::size_t AssumedRouting::choose(NodeId here, EndpointId to, Choices choices) const {
+  if (choices.size() == 1) return 0;
+  if (model_ == RoutingModel::min_hop) {
+    std::call_once(tables_[here].made, [&] { balance(here, tables_[here]); });
+    return tables_[here].choices[to];
   }
-  ways.begin.push_back(0);
-  for (std::size_t node = 0; node < switch_links_.size(); ++node) {
-    std::ranges::copy_if(switch_links_[node], std::back_inserter(ways.links),
-                         [&](LinkId link) { return distance[(*fabric_)[link].to] < distance[node]; });
-    ways.begin.push_back(static_cast<std::uint32_t>(ways.links.size()));
-  }
-  ways.links.shrink_to_fit();
-}
-
-/// The number whose remainder picks among the links between `level` and the level above. At each level it
-/// counts through the destinations that made the same choices of switch further down, so that they part here.
-std::size_t AssumedRouting::selector(const Endpoint& to, int level) const {
-  if (level == 1) return to.position;
-  std::size_t index = first_index_[to.leaf] + to.position;
-  for (const Tier& tier : std::span(tiers_).subspan(1, level - 1)) {
+  const int level = std::min(levels_[here], levels_[choices[0].to]);
+  unsigned index = level == 1 ? ports_[to].position : ports_[to].number;
+  for (const Tier& tier : std::span(tiers_).subspan(1, level - 1))
     index = (index / tier.uplinks * tier.parallel) + (index % tier.uplinks % tier.parallel);
-  }
-  return index;
+  return index % static_cast<unsigned>(choices.size());
 }
 
-void AssumedRouting::follow_one(const Approaches& ways, const Endpoint& to, Route& route,
-                                std::optional<std::uint64_t> hash) const {
+/// OpenSM takes the leaves with most adapters first, and those by GUID. Of equally used ports it takes the
+/// lowest.
+void AssumedRouting::balance(NodeId here, Table& table) const {
   const Fabric& fabric = *fabric_;
-  for (NodeId here = fabric[route.back().link].to; here != to.leaf; here = fabric[route.back().link].to) {
-    const auto choices = ways.from(here);
-    std::size_t choice = 0;
-    if (hash) {
-      choice = coll::mix(*hash, here) % choices.size();
-    } else if (choices.size() > 1) {
-      choice =
-          selector(to, std::min(fabric[here].level, fabric[fabric[choices[0]].to].level)) % choices.size();
+  std::vector<NodeId> leaves = fabric.leaves();
+  std::ranges::sort(leaves, {}, [&](NodeId leaf) {
+    return std::pair(-std::ssize(fabric[leaf].endpoints), __builtin_bswap64(fabric[leaf].guid));
+  });
+  table.choices.resize(ports_.size());
+  std::vector<int> used(fabric[fabric[here].links.back()].port + 1);  // By port.
+  for (const NodeId leaf : leaves) {
+    const Choices choices = leaf == here ? Choices() : graph_.towards(leaf, here);
+    if (choices.empty()) continue;
+    for (const EndpointId to : fabric[leaf].endpoints) {
+      const auto least = std::ranges::min_element(choices, {}, [&](const SwitchGraph::Edge& edge) {
+        return std::pair(used[fabric[edge.link].port], fabric[edge.link].port);
+      });
+      ++used[fabric[least->link].port];
+      table.choices[to] = static_cast<std::uint8_t>(least - choices.begin());
     }
-    route.push_back({choices[choice]});
   }
 }
 
-void AssumedRouting::follow_all(const Approaches& ways, const Endpoint& to, Route& route) const {
+void AssumedRouting::spread(const SwitchGraph& graph, NodeId here, NodeId leaf, Route& route) {
   thread_local std::vector<float> arriving;  // By switch; all zero between calls.
   thread_local std::vector<NodeId> reached;
-  arriving.resize(switch_links_.size());
+  arriving.resize(graph.switches());
   // Breadth first, so that all of a switch's traffic has arrived before it is divided.
-  reached.assign(1, (*fabric_)[route.back().link].to);
-  arriving[reached[0]] = 1;
+  reached.assign(1, here);
+  arriving[here] = 1;
   for (std::size_t next = 0; next < reached.size(); ++next) {
     const float total = std::exchange(arriving[reached[next]], 0.0F);
-    if (reached[next] == to.leaf) continue;
-    const auto choices = ways.from(reached[next]);
-    const float share = total / static_cast<float>(choices.size());
-    for (const LinkId link : choices) {
-      const NodeId peer = (*fabric_)[link].to;
-      if (arriving[peer] == 0) reached.push_back(peer);
-      arriving[peer] += share;
-      route.push_back({link, share});
+    if (reached[next] == leaf) continue;
+    const Choices choices = graph.towards(leaf, reached[next]);
+    int links = 0;
+    for (const SwitchGraph::Edge& edge : choices) links += edge.leaving;
+    const float share = total / static_cast<float>(links);
+    for (const SwitchGraph::Edge& edge : choices) {
+      if (arriving[edge.to] == 0) reached.push_back(edge.to);
+      arriving[edge.to] += share * static_cast<float>(edge.arriving);
+      route.push_back({edge.link, share});
     }
   }
 }

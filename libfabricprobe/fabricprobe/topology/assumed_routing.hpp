@@ -1,58 +1,69 @@
 #pragma once
 
 #include <mutex>
-#include <span>
+#include <optional>
 #include <vector>
 
 #include "fabricprobe/topology/routing.hpp"
+#include "fabricprobe/topology/switch_graph.hpp"
 
 namespace fabricprobe {
 
 /// Shortest paths, for when the forwarding tables are not at hand.
 class AssumedRouting final : public Routing {
  public:
-  /// `model` is not `tables`.
-  AssumedRouting(const Fabric& fabric, RoutingModel model);
+  /// `model` is not `tables`. Links with no health left carry nothing. Throws InputError.
+  AssumedRouting(const Fabric& fabric, RoutingModel model, const Health& health = {});
 
   [[nodiscard]] RoutingModel model() const override { return model_; }
   [[nodiscard]] std::string label() const override;
   Origin trace(EndpointId from, EndpointId to, Route& route) const override;
+  void trace_briefly(EndpointId from, EndpointId to, Route& route) const override;
   void trace_connection(EndpointId from, EndpointId to, std::uint64_t hash, Route& route) const override;
+  [[nodiscard]] LinkId stand_in(LinkId link) const override { return folded_ ? stand_ins_[link] : link; }
+  [[nodiscard]] NodeId twin(NodeId leaf) const override;
+  [[nodiscard]] std::vector<LinkId> exits(NodeId leaf) const override;
 
   /// Completes a route that has come as far as a switch.
-  void extend(EndpointId to, Route& route, std::optional<std::uint64_t> hash = {}) const;
+  void extend(EndpointId to, Route& route) const {
+    extend(graph_, (*fabric_)[route.back().link].to, to, route);
+  }
 
  private:
-  /// For one leaf: the links out of each switch that lead closer to it, by peer and then by port.
-  struct Approaches {
-    std::once_flag found;
-    std::vector<std::uint32_t> begin;
-    std::vector<LinkId> links;
-
-    [[nodiscard]] std::span<const LinkId> from(NodeId node) const {
-      return {links.data() + begin[node], links.data() + begin[node + 1]};
-    }
-  };
-
+  using Choices = std::span<const SwitchGraph::Edge>;
   /// The usual cabling from one level to the next.
   struct Tier {
-    std::size_t uplinks = 1;
-    std::size_t parallel = 1;  ///< To one parent.
+    unsigned uplinks = 1;
+    unsigned parallel = 1;  ///< To one parent.
+  };
+  /// What tracing needs of an endpoint, packed closely since large predictions do little else.
+  struct Port {
+    LinkId uplink;
+    NodeId leaf;
+    unsigned position = 0;
+    unsigned number = 0;  ///< In the whole fabric.
+  };
+  /// A switch's choices under `min_hop`, by endpoint.
+  struct Table {
+    std::once_flag made;
+    std::vector<std::uint8_t> choices;
   };
 
-  [[nodiscard]] const Approaches& approaches(NodeId leaf) const;
-  void find_approaches(NodeId leaf, Approaches& ways) const;
-  [[nodiscard]] std::size_t selector(const Endpoint& to, int level) const;
-  void follow_one(const Approaches& ways, const Endpoint& to, Route& route,
-                  std::optional<std::uint64_t> hash) const;
-  void follow_all(const Approaches& ways, const Endpoint& to, Route& route) const;
+  void extend(const SwitchGraph& graph, NodeId here, EndpointId to, Route& route,
+              std::optional<std::uint64_t> hash = {}) const;
+  [[nodiscard]] std::size_t choose(NodeId here, EndpointId to, Choices choices) const;
+  void balance(NodeId here, Table& table) const;
+  static void spread(const SwitchGraph& graph, NodeId here, NodeId leaf, Route& route);
 
   const Fabric* fabric_;
   RoutingModel model_;
-  std::vector<std::vector<LinkId>> switch_links_;  ///< Switches come first among a fabric's nodes.
-  std::vector<Tier> tiers_;                        ///< By the lower level.
-  std::vector<std::size_t> first_index_;           ///< By leaf: the fabric-wide number of its first endpoint.
-  mutable std::vector<Approaches> approaches_;     ///< By leaf, filled on demand.
+  SwitchGraph graph_;
+  std::optional<SwitchGraph> folded_;  ///< Where traffic spreads.
+  std::vector<LinkId> stand_ins_;
+  std::vector<Tier> tiers_;            ///< By the lower level.
+  std::vector<int> levels_;            ///< By switch.
+  std::vector<Port> ports_;            ///< By endpoint.
+  mutable std::vector<Table> tables_;  ///< By switch, filled on demand.
 };
 
 }  // namespace fabricprobe

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <string>
 #include <string_view>
@@ -45,6 +46,10 @@ class FabricBuilder {
   /// Records what is known of an adapter port's address. Zero, and a LID that cannot be unicast, say nothing.
   void address(Port port, int lid, Guid port_guid);
 
+  /// Records that a node has at least so many ports.
+  void count_ports(NodeId node, int ports) {
+    nodes_[node].ports = std::clamp(ports, nodes_[node].ports, most_ports);
+  }
   /// Where the two ends report different rates, the slower counts.
   void cable(Port a, Port b, const CableRate& rate, bool assumed = false);
 
@@ -56,6 +61,8 @@ class FabricBuilder {
   Fabric build(const std::string& source, const Naming& naming) &&;
 
  private:
+  static constexpr int most_ports = 255;
+
   struct End {
     Port peer;
     CableRate rate;

@@ -72,6 +72,11 @@ std::string Fabric::name(LinkId link) const {
                               : fmt::format("{}:{}", nodes_[own.from].name, own.port);
 }
 
+bool Fabric::share_a_block(HostId a, HostId b) const {
+  const auto leaf_of = [&](HostId host) { return endpoints_[hosts_[host].endpoints.front()].leaf; };
+  return leaf_of(a) == leaf_of(b) && nodes_[leaf_of(a)].assumed;
+}
+
 bool Fabric::joins_switches(LinkId link) const {
   return nodes_[links_[link].from].is_switch() && nodes_[links_[link].to].is_switch();
 }

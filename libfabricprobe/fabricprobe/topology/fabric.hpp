@@ -35,6 +35,7 @@ struct Node {
 
   std::string name;  ///< Unique: the description, with the GUID added where several nodes share one.
   int level = 0;     ///< 0 for adapters, 1 for edge switches, and one more for each cable further up.
+  int ports = 0;     ///< Cabled or not. Zero if the source does not say.
   std::vector<LinkId> links;          ///< Those that leave it, by port.
   std::vector<EndpointId> endpoints;  ///< Those cabled to it, by port.
 
@@ -108,6 +109,8 @@ class Fabric {
   }
   /// The port that a link leaves, `e05:23`, or where ports are assumed its two ends: `e05>s01`.
   [[nodiscard]] std::string name(LinkId link) const;
+  /// Whether Slurm has them in one block, which is taken for an NVLink domain.
+  [[nodiscard]] bool share_a_block(HostId a, HostId b) const;
   [[nodiscard]] bool joins_switches(LinkId link) const;
   /// Whether a link joins a switch to one on a higher level.
   [[nodiscard]] bool is_uplink(LinkId link) const;

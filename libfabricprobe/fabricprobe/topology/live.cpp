@@ -106,6 +106,7 @@ FabricBuilder::Port add_port(FabricBuilder& builder, const ibnd_port_t& port) {
   if (node.type == IB_NODE_SWITCH) kind = NodeKind::switch_chip;
   if (node.type == IB_NODE_CA) kind = NodeKind::adapter;
   const FabricBuilder::Port added{builder.node(node.guid, kind, node.nodedesc), port.portnum};
+  builder.count_ports(added.node, node.numports);
   builder.address(added, port.base_lid, port.guid);
   return added;
 }

@@ -52,7 +52,29 @@ void Network::set_uplinks(const Known<int>& uplinks) {
   auto fabric = std::make_unique<const Fabric>(with_uplinks(*fabric_, uplinks.value));
   routing_ = std::make_unique<AssumedRouting>(*fabric, routing_->model());
   fabric_ = std::move(fabric);
+  outage_.empty() ? assign_capacities() : impair(outage_);
+}
+
+void Network::impair(const Outage& outage) {
+  outage_ = outage;
+  health_ = health_after(*fabric_, outage);
+  const bool cut = std::ranges::any_of(
+      ids<LinkId>(health_), [&](LinkId link) { return health_[link] == 0 && fabric_->joins_switches(link); });
+  if (cut || routing_->spreads()) {
+    const RoutingModel model = routing_->model();
+    routing_ = std::make_unique<AssumedRouting>(
+        *fabric_, model == RoutingModel::tables ? RoutingModel::min_hop : model, health_);
+  }
   assign_capacities();
+}
+
+bool Network::works(EndpointId endpoint) const {
+  return health_.empty() || health_[(*fabric_)[endpoint].uplink] > 0;
+}
+
+bool Network::is_lost(HostId host) const {
+  return std::ranges::none_of((*fabric_)[host].endpoints,
+                              [&](EndpointId endpoint) { return works(endpoint); });
 }
 
 void Network::calibrate(const EndpointRate& measured, const HostCosts& costs) {
@@ -87,7 +109,10 @@ std::span<const EndpointId> Network::endpoints(HostId host, int place, int per_n
   if (const auto own = assigned_.find(host); own != assigned_.end() && std::ssize(own->second) == per_node)
     return own->second[place];
   const std::vector<EndpointId>& all = (*fabric_)[host].endpoints;
-  return {&all[place * std::min<std::size_t>(all.size(), per_node) / per_node], 1};
+  std::size_t index = place * std::min<std::size_t>(all.size(), per_node) / per_node;
+  for (std::size_t tried = 0; tried < all.size() && !works(all[index]); ++tried)
+    index = (index + 1) % all.size();
+  return {&all[index], 1};
 }
 
 void Network::assign_capacities() {
@@ -124,6 +149,7 @@ void Network::assign_capacities() {
     double gbs = usual;
     if (own > 0 && own < usual_cable) gbs = std::min(usual, own);
     if (own > usual_cable && usual_cable > 0) gbs = usual * own / usual_cable;
+    if (!health_.empty() && health_[link] > 0) gbs *= health_[link];
     capacities_.push_back(gbs * 1e9);
   }
 }

@@ -10,6 +10,7 @@
 
 #include "fabricprobe/topology/fabric.hpp"
 #include "fabricprobe/topology/host_costs.hpp"
+#include "fabricprobe/topology/outage.hpp"
 #include "fabricprobe/topology/routing.hpp"
 
 namespace fabricprobe {
@@ -54,6 +55,12 @@ class Network {
   /// For a source that does not say. It invalidates all references into the network.
   void set_uplinks(const Known<int>& uplinks);
 
+  /// Takes parts away, or slows them. If a link between switches is lost, all routes are made anew by the
+  /// same model, or in place of tables by `min_hop`. Throws InputError.
+  void impair(const Outage& outage);
+  /// Whether that has left the host no adapter.
+  [[nodiscard]] bool is_lost(HostId host) const;
+
   /// How many each pair of ranks has. It matters only where they are hashed.
   [[nodiscard]] int connections() const { return connections_; }
   void set_connections(int connections) { connections_ = connections; }
@@ -73,7 +80,7 @@ class Network {
     assigned_[host] = std::move(by_rank);
   }
   /// Those of a host's rank. Unless they were assigned, the ranks share the adapters in equal runs, and fewer
-  /// ranks than adapters take the first.
+  /// ranks than adapters take the first. The ranks of one that is lost take the next.
   [[nodiscard]] std::span<const EndpointId> endpoints(HostId host, int place, int per_node) const;
 
   /// "host 3.15 GB/s (stated), switch links 4 GB/s (the cables' data rate), no latency".
@@ -81,9 +88,12 @@ class Network {
 
  private:
   void assign_capacities();
+  [[nodiscard]] bool works(EndpointId endpoint) const;
 
-  std::unique_ptr<const Fabric> fabric_;
-  std::unique_ptr<const Routing> routing_;
+  std::shared_ptr<const Fabric> fabric_;
+  std::shared_ptr<const Routing> routing_;
+  Outage outage_;
+  Health health_;
   Rates stated_;
   int connections_ = 1;
   std::optional<EndpointRate> measured_;

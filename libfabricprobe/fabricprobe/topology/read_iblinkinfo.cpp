@@ -85,6 +85,10 @@ class LinkinfoReader {
       const Guid peer = line.far->guid != 0 ? line.far->guid : line.number;
       builder_.cable(add(line.near, line.near.guid), add(*line.far, peer), line.rate);
     }
+    for (const PortLine& line : lines_) {
+      if (!line.far && switches_.contains(line.near.guid))
+        builder_.count_ports(add(line.near, line.near.guid).node, line.near.port);
+    }
     return std::move(builder_);
   }
 

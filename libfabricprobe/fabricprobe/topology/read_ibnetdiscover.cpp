@@ -66,7 +66,7 @@ class NetdiscoverReader {
       read_cable(scanner, number);
     } else if (scanner.accept("Switch") || scanner.accept("Ca") || scanner.accept("Hca") ||
                scanner.accept("Rt")) {
-      if (scanner.maybe_number()) read_node(scanner);
+      if (const auto ports = scanner.maybe_number()) read_node(scanner, *ports);
     }
   }
 
@@ -87,9 +87,10 @@ class NetdiscoverReader {
     int line;
   };
 
-  void read_node(Scanner& scanner) {
+  void read_node(Scanner& scanner, int ports) {
     const NodeName name = read_node_name(scanner);
     current_ = builder_.node(name.guid, name.kind, scanner.skip_past("\"") ? scanner.until_last("\"") : "");
+    builder_.count_ports(current_, ports);
     described_.insert(current_);
   }
 

@@ -27,10 +27,12 @@ enum class RoutingModel : std::uint8_t {
   even_split,
   /// Assumed: each connection is hashed to one of the shortest paths.
   ecmp,
+  /// Assumed: each switch gives each destination its least used shortest way, as OpenSM's minhop engine does.
+  min_hop,
 };
 
 constexpr auto names_of(RoutingModel /*unused*/) {
-  return std::to_array<std::string_view>({"tables", "modulo", "even-split", "ecmp"});
+  return std::to_array<std::string_view>({"tables", "modulo", "even-split", "ecmp", "minhop"});
 }
 
 /// Which links carry the traffic between two endpoints. It refers to its Fabric, and threads may share it.
@@ -45,6 +47,17 @@ class Routing {
   /// Replaces `route`, and says whether all of it was read or some is assumed. Throws FaultError if the
   /// traffic would not arrive.
   virtual Origin trace(EndpointId from, EndpointId to, Route& route) const = 0;
+  /// The same, where one link stands for all that every route loads alike. An even split over thousands of
+  /// links then has a handful of hops.
+  virtual void trace_briefly(EndpointId from, EndpointId to, Route& route) const { trace(from, to, route); }
+  /// The link that stands for this one there.
+  [[nodiscard]] virtual LinkId stand_in(LinkId link) const { return link; }
+
+  /// The first leaf whose routes to others are this one's but for their first link. The two have those links,
+  /// in the same order, in `exits`.
+  [[nodiscard]] virtual NodeId twin(NodeId leaf) const { return leaf; }
+  [[nodiscard]] virtual std::vector<LinkId> exits(NodeId /*leaf*/) const { return {}; }
+
   /// For one connection. Where those are hashed, `trace` gives only what they share on average.
   virtual void trace_connection(EndpointId from, EndpointId to, std::uint64_t /*hash*/, Route& route) const {
     trace(from, to, route);

@@ -6,6 +6,9 @@
 
 namespace fabricprobe {
 
+/// Those whose algorithms in UCC have counterparts here.
+inline constexpr std::array tuned_collectives{coll::Collective::allreduce, coll::Collective::alltoall};
+
 struct UccChoice {
   std::string algorithm;  ///< In UCC's words.
   std::optional<int> radix;

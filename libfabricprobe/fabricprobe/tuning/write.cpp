@@ -80,7 +80,7 @@ std::string write_ucc_conf(const Runs& runs, const Notify& notify) {
   std::set<std::pair<std::string, std::string>> cpus;
   for (const Run& run : runs) cpus.emplace(run.opening.cpu_vendor, run.opening.cpu_model);
   for (const Point& point : all<Point>(runs)) {
-    if (!point.time_us || point.wrong.value_or(0) > 0 || point.nodes < 1 ||
+    if (!point.time_us || point.wrong.value_or(0) > 0 || point.nodes < 1 || point.dimension || point.beside ||
         ucc_algorithms(point.collective).empty())
       continue;
     if (point.memory.value_or("host") != "host") {

@@ -1,0 +1,5 @@
+#include "common/mpi_tool.hpp"
+
+int main(int argc, char** argv) {
+  return fabricprobe::app::run_sweep_tool(std::nullopt, {argv, argv + argc});
+}

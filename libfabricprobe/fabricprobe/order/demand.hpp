@@ -1,0 +1,38 @@
+#pragma once
+
+#include <vector>
+
+#include "fabricprobe/order/orders.hpp"
+#include "fabricprobe/predict/planning.hpp"
+
+namespace fabricprobe {
+
+/// Some rounds of a job's traffic, between the places of a lineup and not between hosts. A search moves hosts
+/// through the places.
+struct Demand {
+  struct Transfer {
+    int round = 0;
+    int from = 0;
+    int to = 0;
+    int from_rank = 0;  ///< Among those of its host.
+    int to_rank = 0;
+    float load = 1;         ///< Of the round's busiest adapter.
+    bool confined = false;  ///< It belongs in one block.
+  };
+
+  int nodes = 0;
+  std::vector<double> weights;                  ///< By round: its share of the time.
+  std::vector<std::vector<Transfer>> by_place;  ///< Each is listed at both its ends.
+  std::vector<double> background;               ///< By link: what a neighbour puts on it. Empty with none.
+  std::size_t transfers = 0;
+
+  /// The phases are the request's, planned on any of the hosts.
+  Demand(const Network& network, const OrderRequest& request, const std::vector<Phase>& phases);
+
+ private:
+  void add_shifts(int shifts);
+  void add_round(const Network& network, const Phase& phase, int index, double rounds);
+  void add(const Transfer& transfer);
+};
+
+}  // namespace fabricprobe

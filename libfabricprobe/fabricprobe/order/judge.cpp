@@ -1,0 +1,97 @@
+#include "fabricprobe/order/judge.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "fabricprobe/predict/predict.hpp"
+#include "fabricprobe/predict/volume.hpp"
+
+namespace fabricprobe {
+namespace {
+
+/// What a ring or a shift puts on the links between switches, on average.
+double bytes_across(const Traffic& traffic) {
+  constexpr double most_transfers = 1U << 19U;
+  const Fabric& fabric = traffic.network().fabric();
+  double bytes = 0;
+  Flows flows;
+  const std::vector<int> rounds =
+      sample_rounds(traffic.rounds(), std::clamp(most_transfers / traffic.ranks(), 4.0, 32.0), 1);
+  for (const int round : rounds) {
+    flows.clear();
+    traffic.append(round, flows);
+    for (const Flow& flow : flows.flows) {
+      int top = 1;
+      for (const Hop& hop : flows.route(flow)) top = std::max(top, fabric[fabric[hop.link].to].level);
+      bytes += flow.bytes * (top - 1);
+    }
+  }
+  return bytes * traffic.rounds() / static_cast<double>(rounds.size());
+}
+
+}  // namespace
+
+int broken_groups(const Fabric& fabric, const Placement& placement) {
+  int broken = 0;
+  for (coll::Rank first(0); placement.groups.confined && first < placement.ranks(); ++first) {
+    if (placement.groups.place_of(first) != 0) continue;
+    const auto strays = [&](int place) {
+      const HostId host = placement.host(placement.groups.peer(first, coll::Rank(place)));
+      return host != placement.host(first) && !fabric.share_a_block(host, placement.host(first));
+    };
+    broken += std::ranges::any_of(std::views::iota(1, placement.group_size()), strays) ? 1 : 0;
+  }
+  return broken;
+}
+
+Judge::Judge(const Network& network, const std::vector<HostId>& any, const OrderRequest& request)
+    : network_(&network), request_(&request), neighbour_(request.plan_neighbour(network)) {
+  const Placement placement{{any.begin(), any.begin() + request.nodes}, request.per_node};
+  for (Dimension dimension : request.dimensions()) {
+    // With no job, so large that latency has no say.
+    if (request.job.empty()) dimension.bytes = (std::size_t{1} << 32U) * placement.ranks();
+    phases_.push_back(plan_phase(network, placement, dimension, request.pacing));
+  }
+}
+
+std::size_t Judge::flows() const {
+  constexpr double links_per_flow = 16;  // That cost as much to set up.
+  constexpr double beside = 100'000;
+  double flows = 0;
+  for (const Phase& phase : phases_)
+    flows += phase.on(*network_).weight() +
+             (static_cast<double>(network_->fabric().links().size()) / links_per_flow) +
+             (neighbour_ ? beside : 0);
+  return 1 + static_cast<std::size_t>(flows);
+}
+
+double Judge::cost(const std::vector<HostId>& hosts) const {
+  constexpr double stray = 1e4;
+  constexpr double precision = 1e6;
+  double strays = 0;
+  double hindered = 0;
+  double unhindered = 0;
+  for (Phase phase : phases_) {
+    phase.placement.hosts.assign(hosts.begin(), hosts.begin() + request_->nodes);
+    strays += broken_groups(network_->fabric(), phase.placement);
+    if (phase.placement.groups.confined ||
+        !phase.placement.groups.leave_nodes(request_->nodes, request_->per_node))
+      continue;
+    const Traffic traffic = phase.on(*network_);
+    const double slowdown =
+        neighbour_ ? interference(traffic, neighbour_->on(*network_), request_->pacing).slowdown : 1;
+    if (network_->routing().hashes()) {
+      const double all = volume_of(phase.operation, phase.placement).node * request_->nodes;
+      hindered += (all + bytes_across(traffic)) * slowdown;
+      unhindered += all;
+    } else {
+      const Prediction prediction = predict(traffic, {request_->pacing});
+      hindered += prediction.seconds * slowdown;
+      unhindered += prediction.unhindered_seconds;
+    }
+  }
+  const double excess = unhindered > 0 ? std::max(0.0, (hindered / unhindered) - 1) : 0;
+  return (stray * strays) + (std::round(excess * precision) / precision);
+}
+
+}  // namespace fabricprobe

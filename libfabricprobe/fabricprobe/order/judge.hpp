@@ -1,0 +1,32 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "fabricprobe/order/orders.hpp"
+
+namespace fabricprobe {
+
+/// Says by the real predictor what an order of hosts costs a request. It refers to its arguments.
+class Judge {
+ public:
+  /// Any `request.nodes` hosts will do, to plan on.
+  Judge(const Network& network, const std::vector<HostId>& any, const OrderRequest& request);
+
+  [[nodiscard]] const std::vector<Phase>& phases() const { return phases_; }
+  /// About how many routes `cost` traces.
+  [[nodiscard]] std::size_t flows() const;
+
+  /// Of the first hosts: the share by which they take longer than with nothing in the way, and far more for a
+  /// group that is split over blocks. Where connections are hashed, no order avoids a collision but by
+  /// chance, so what counts is how much crosses leaves.
+  [[nodiscard]] double cost(const std::vector<HostId>& hosts) const;
+
+ private:
+  const Network* network_;
+  const OrderRequest* request_;
+  std::optional<Phase> neighbour_;
+  std::vector<Phase> phases_;
+};
+
+}  // namespace fabricprobe

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "fabricprobe/predict/planning.hpp"
+
+namespace fabricprobe {
+
+/// The algorithm of a neighbour whose ranks all send to its first.
+inline constexpr std::string_view incast_algorithm = "incast";
+
+/// What another job runs, again and again, on hosts of its own.
+struct Neighbour {
+  std::vector<std::string> hosts;
+  coll::Collective collective = coll::Collective::alltoall;
+  bool incast = false;
+
+  [[nodiscard]] std::string algorithm(int per_node) const;
+  /// "alltoall on n[008-015]".
+  [[nodiscard]] std::string describe() const;
+  /// Empty `bytes` are a large buffer.
+  [[nodiscard]] Phase plan(const Network& network, int per_node, std::optional<std::size_t> bytes = {}) const;
+};
+
+/// As coll::make_schedule, but it also knows the incast.
+std::unique_ptr<coll::Schedule> neighbour_schedule(coll::Collective collective, std::string_view algorithm,
+                                                   const coll::Locality& locality);
+
+/// By link, the share of the time for which the traffic keeps it busy if nothing holds it up. It is above one
+/// on a link that does.
+std::vector<double> link_demand(const Traffic& traffic);
+
+struct Interference {
+  struct SharedLink {
+    LinkId link;
+    double own = 0;  ///< The two demands.
+    double other = 0;
+  };
+  double slowdown = 1;
+  std::vector<SharedLink> links;  ///< The busiest first.
+};
+
+/// What traffic that never ends does to ours, by taking its fair share of the links that both use. Queues and
+/// back-pressure are not modelled.
+Interference interference(const Traffic& own, const Traffic& other, coll::Pacing pacing);
+
+}  // namespace fabricprobe

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "coll/operation.hpp"
+#include "fabricprobe/predict/placement.hpp"
+
+namespace fabricprobe {
+
+/// One kind of parallelism: groups of ranks that all run one collective at the same time. One with no name is
+/// a single group of all ranks.
+struct Dimension {
+  std::string name;
+  coll::Collective collective = coll::Collective::alltoall;
+  RankGroups groups;
+  std::optional<std::size_t> bytes;  ///< Of a rank's buffer. Empty is a large one.
+
+  /// The one that follows the order of the ranks. A job's rings use all adapters, as NCCL's do.
+  [[nodiscard]] std::string usual_algorithm(int per_node) const;
+};
+
+/// The dimensions of a training job. The first varies fastest over the ranks, and they take turns on the
+/// wire.
+class Parallelism {
+ public:
+  Parallelism() = default;
+  /// From `tp=8,dp=4:1G,pp=4`, where a collective may follow a colon too. Throws InputError.
+  explicit Parallelism(std::string_view text);
+
+  [[nodiscard]] bool empty() const { return dimensions_.empty(); }
+  /// As it could be typed again.
+  [[nodiscard]] std::string text() const;
+  /// The product of the dimensions.
+  [[nodiscard]] int ranks() const;
+  /// How many consecutive ranks must share a node or a block.
+  [[nodiscard]] int confined_ranks() const;
+  /// With these bytes wherever none are stated.
+  [[nodiscard]] Parallelism sized(std::size_t bytes) const;
+
+  /// Those that send anything. Ranks beyond the product are data parallel, or if `dp` is stated run further
+  /// copies of the job. With no job, all ranks run `otherwise`. Throws InputError if the ranks do not fit.
+  [[nodiscard]] std::vector<Dimension> on(int ranks, coll::Collective otherwise) const;
+
+ private:
+  std::vector<Dimension> dimensions_;
+  std::optional<std::size_t> usual_bytes_;
+};
+
+}  // namespace fabricprobe
