@@ -68,6 +68,7 @@ ExitStatus parse_and_launch(const MpiTool& tool, std::span<char*> arguments) {
   return run_launch(launch, [&](Cluster& cluster) {
     if (help || refusal) return answer();
     try {
+      const Task::Watcher watcher = console.watch_tasks();
       return tool.run(cluster, console);
     } catch (const RunError& error) {
       console.notify(error.what());

@@ -86,6 +86,7 @@ ExitStatus run(std::span<char*> arguments, Console& console) {
   }
   if (chosen == nullptr) throw InputError("no command is given (--help lists them)");
   console = Console("fabricprobe", json);
+  const Task::Watcher watcher = console.watch_tasks();
   return (*chosen)(console);
 }
 

@@ -1,5 +1,6 @@
 #include "commands.hpp"
 #include "fabricprobe/base/hostfile.hpp"
+#include "fabricprobe/base/parallel.hpp"
 #include "fabricprobe/base/quantities.hpp"
 #include "fabricprobe/order/advice.hpp"
 #include "order_options.hpp"
@@ -13,13 +14,23 @@ struct OrderArguments : OneOrder {
 
 void report_gain(const Allocation& allocation, const OrderRequest& request,
                  const std::vector<std::string>& hosts, Record& record, Console& console) {
+  constexpr int most_unasked = 32'768;
   const Network& network = allocation.required_network();
+  if (!needs_search(request.order) && request.nodes > most_unasked) {
+    record.update({{"predicted_gbs", {}},
+                   {"given_gbs", {}},
+                   {"bound_gbs", {}},
+                   {"routing", network.routing().label()}});
+    return console.notify("so many hosts take a while to predict, so that is left to fabricprobe predict");
+  }
   const auto throughput = [&](const std::vector<std::string>& names) {
     return throughput_of(network, network.fabric().resolve(names), request);
   };
   const std::vector<std::string> first(allocation.pool().begin(), allocation.pool().begin() + request.nodes);
-  const JobThroughput job = throughput(hosts);
-  const JobThroughput as_given = hosts == first ? job : throughput(first);
+  std::vector<JobThroughput> both(hosts == first ? 1 : 2);
+  parallel_for(both.size(), [&](std::size_t i) { both[i] = throughput(i == 0 ? hosts : first); });
+  const JobThroughput& job = both.front();
+  const JobThroughput& as_given = both.back();
   const Throughput& chosen = job.whole;
   const Throughput& given = as_given.whole;
   if (chosen.bytes == 0) return console.notify("nothing of this job uses the network");

@@ -62,8 +62,8 @@ ExitStatus show(const Show& request, Console& console) {
                            tuning.sections().empty() ? "none" : listed(tuning.sections()),
                            unused.empty() ? "none" : listed(unused, unused.size()), "#", "bytes", "UCC runs",
                            "--algo"));
-  for (const coll::Collective collective :
-       request.collective ? std::vector{*request.collective} : tuned_collectives) {
+  for (const coll::Collective collective : tuned_collectives) {
+    if (request.collective.value_or(collective) != collective) continue;
     show_choices(request, tuning, collective, console);
   }
   return ExitStatus::fine;
@@ -92,8 +92,11 @@ Action tuning_show_command(const Options& options) {
                   if (!memory) throw InputError("'{}' is not one of UCC's memory types", excerpt(text));
                   request->job.memory = *memory;
                 });
-  options.value("--collective", "C", "Only allreduce or alltoall",
-                set_choice<coll::Collective>(request->collective));
+  options.value("--collective", "C", "Only allreduce or alltoall", [request](const std::string& text) {
+    request->collective = coll::parse<coll::Collective>(trim(text));
+    if (std::ranges::count(tuned_collectives, request->collective) == 0)
+      throw InputError("only allreduce and alltoall are tuned");
+  });
   options.value("-b,--bytes", "SIZE", "Only this size",
                 [request](const std::string& text) { request->bytes = parse_size(text); });
   return [request](Console& console) { return show(*request, console); };

@@ -58,6 +58,7 @@ struct LocalStep {
   Chunks target;
   Chunks source;
   std::optional<Chunks> operand;
+  int times = 1;  ///< In an outline: how many steps of this size it stands for.
 };
 
 /// What one rank does in one round. Sends, receives and copies run at once, so none may write what another
@@ -128,6 +129,13 @@ class Schedule {
     describe(rank, index, round);
   }
 
+  /// The same sends and as much local work, for a predictor. Receives that add nothing may be left out, and
+  /// the chunks' places mean nothing, so that thousands of blocks need not be listed one by one.
+  void get_outline(Rank rank, int index, Round& round) const {
+    round.clear();
+    outline(rank, index, round);
+  }
+
   /// False if no rank reduces what it receives in this round. Such a round does better with larger segments.
   [[nodiscard]] virtual bool reduces(int /*index*/) const { return traits(shape_.collective).reduces; }
 
@@ -139,6 +147,7 @@ class Schedule {
 
  private:
   virtual void describe(Rank rank, int index, Round& round) const = 0;
+  virtual void outline(Rank rank, int index, Round& round) const { describe(rank, index, round); }
 
   Shape shape_;
 };

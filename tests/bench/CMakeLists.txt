@@ -15,6 +15,7 @@ if(MPI_FOUND)
   target_link_libraries(bench-executor PRIVATE coll_mpi)
   add_executable(bench-team team_bench.cpp)
   target_link_libraries(bench-team PRIVATE coll_mpi)
+  target_compile_options(bench-team PRIVATE -O3)
   add_executable(bench-control control_bench.cpp)
   target_link_libraries(bench-control PRIVATE fabricprobe_mpi)
   # Its clock is simulated, so nothing is timed.

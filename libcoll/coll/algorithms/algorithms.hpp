@@ -52,9 +52,15 @@ std::unique_ptr<Schedule> bruck_alltoall(int ranks);
 /// Alltoall that gathers blocks inside each node first, so that a rank gets one message from each other node.
 std::unique_ptr<Schedule> hierarchical_alltoall(const std::vector<NodeRanks>& nodes);
 
+/// Is told each further share of some work that is done.
+using Advance = std::function<void(double share)>;
+
+inline constexpr int most_routed_ranks = 4096;
+
 /// Alltoall in lockstep whose rounds overload no resource of `locality.route`. Null if there are no routes,
-/// or if planning would take more than a few seconds.
-std::unique_ptr<Schedule> routed_alltoall(const Locality& locality);
+/// or if the ranks or the rounds would be too many.
+std::unique_ptr<Schedule> routed_alltoall(
+    const Locality& locality, const Advance& advance = [](double /*share*/) {});
 
 /// Of an alltoall, only the blocks for rank 0, all at once. It is there to congest.
 std::unique_ptr<Schedule> incast(int ranks);

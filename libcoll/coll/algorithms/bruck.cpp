@@ -25,6 +25,17 @@ class Bruck final : public Schedule {
     }
   }
 
+  [[nodiscard]] int count_moving(int stride) const {
+    return (shape().ranks / (2 * stride) * stride) + std::max(0, (shape().ranks % (2 * stride)) - stride);
+  }
+
+  void outline(Rank rank, int index, Round& round) const override {
+    const int sent = index == 0 ? 0 : count_moving(1 << (index - 1));
+    index == 0 ? round.copy(output(0), input(0))
+               : round.send(shifted(rank, 1 << (index - 1)), scratch(0, sent));
+    round.afterwards.push_back({output(0), input(0), {}, sent + count_moving(1 << index)});
+  }
+
   // Round 0 only packs the first message. Every other round ends by unpacking its own and packing the next.
   void describe(Rank rank, int index, Round& round) const override {
     const int inbox = shape().ranks / 2;

@@ -1,3 +1,5 @@
+#include <map>
+
 #include "coll/algorithms/algorithms.hpp"
 #include "coll/algorithms/circle.hpp"
 
@@ -20,6 +22,10 @@ class HierarchicalAlltoall final : public Schedule {
     for (int node = 0; node < std::ssize(nodes); ++node) {
       for (int local = 0; local < std::ssize(nodes[node]); ++local)
         places_[nodes[node][local]] = {node, local};
+      collected_[nodes[node].size()].resize(nodes[node].size());
+    }
+    for (auto& [size, targets] : collected_) {
+      for (const Place& place : places_) ++targets[place.local % size];
     }
   }
 
@@ -64,6 +70,16 @@ class HierarchicalAlltoall final : public Schedule {
     }
   }
 
+  void outline(Rank rank, int index, Round& round) const override {
+    if (index > 0) return describe(rank, index, round);
+    const NodeRanks& home = nodes_[places_[rank].node];
+    for (std::size_t i = 0; const int targets : collected_.at(home.size())) {
+      const Rank collector = home[i++];
+      collector == rank ? round.copies.push_back({output(0), input(0), {}, home.size() > 1 ? targets : 1})
+                        : round.send(collector, input(0, targets));
+    }
+  }
+
   void describe(Rank rank, int index, Round& round) const override {
     if (index == 0) return collect(rank, round);
     const auto [node, local] = places_[rank];
@@ -82,6 +98,8 @@ class HierarchicalAlltoall final : public Schedule {
   std::vector<NodeRanks> nodes_;
   int fullest_;
   std::vector<Place> places_;  ///< By rank.
+  /// By the size of a node: for how many ranks each of its own collects.
+  std::map<std::size_t, std::vector<int>> collected_;
 };
 
 }  // namespace

@@ -19,6 +19,15 @@ class Transfers final : public Schedule {
  private:
   void describe(Rank rank, int index, Round& round) const override {
     whole_->get(rank, index, round);
+    strip(rank, round);
+  }
+
+  void outline(Rank rank, int index, Round& round) const override {
+    whole_->get_outline(rank, index, round);
+    strip(rank, round);
+  }
+
+  void strip(Rank rank, Round& round) const {
     round.copies.clear();
     round.afterwards.clear();
     const int node = where_.node_of(rank);

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <mutex>
 #include <set>
 
 #include "coll/algorithms/double_tree.hpp"
@@ -108,8 +109,10 @@ Finding propose_order(const Run& run, const Network& network, std::vector<Channe
                       const std::vector<HostId>& hosts) {
   std::size_t flows = 1;
   for (const ChannelLoad& load : loads) flows += load.flows();
+  std::mutex one_at_a_time;
   const auto cost = [&](const std::vector<HostId>& tried) {
     double excess = 0;
+    const std::scoped_lock lock(one_at_a_time);
     for (ChannelLoad& load : loads) excess += load.place(tried).excess();
     return excess;
   };

@@ -10,6 +10,7 @@
 
 #include "fabricprobe/base/error.hpp"
 #include "fabricprobe/base/strings.hpp"
+#include "fabricprobe/base/task.hpp"
 
 namespace fabricprobe {
 namespace {
@@ -108,12 +109,16 @@ void write_file(const std::string& path, std::string_view text) {
 void for_each_line(const Source& source, const std::function<void(std::string_view, int)>& visit) {
   const std::string_view text = source.text;
   const char newline = contains(text, "\n") ? '\n' : '\r';
+  constexpr int lines_per_step = 4096;
+  Task task("reading " + printable(source.name), static_cast<double>(text.size()));
+  std::size_t reported = 0;
   int number = 0;
   for (std::size_t begin = 0; begin < text.size();) {
     const std::size_t end = std::min(text.find(newline, begin), text.size());
     const std::string_view line = trim(text.substr(begin, end - begin));
     begin = end + 1;
-    ++number;
+    if (++number % lines_per_step == 0)
+      task.advance(static_cast<double>(begin - std::exchange(reported, begin)));
     if (line.empty() || is_prompt(line)) continue;
     try {
       visit(line, number);

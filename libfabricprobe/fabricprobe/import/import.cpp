@@ -129,7 +129,7 @@ void remark_on(const Test& run, const std::string& name, const std::string& coll
 
 Runs import_file(const Input& input, const ImportOptions& options, const Notify& notify) {
   try {
-    return to_runs(read_log(*input.stream), input.name, options, notify);
+    return to_runs(read_log(*input.stream, input.bytes), input.name, options, notify);
   } catch (const InputError& error) {
     throw InputError("{}: {}", input.name, error.what());
   }

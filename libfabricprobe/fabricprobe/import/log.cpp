@@ -23,7 +23,8 @@ constexpr int longest_complaint = 40;  // Words.
 /// prompts, time stamps and debugging prints.
 class TextReader {
  public:
-  TextReader(std::string preamble, std::istream& input) : words_(std::move(preamble), input) {}
+  TextReader(std::string preamble, std::istream& input, Task& task)
+      : words_(std::move(preamble), input, task) {}
 
   std::vector<Test> read() {
     while (!words_.done()) {
@@ -226,14 +227,15 @@ std::string read_preamble(std::istream& input) {
 
 }  // namespace
 
-std::vector<Test> read_log(std::istream& input) {
+std::vector<Test> read_log(std::istream& input, std::size_t bytes) {
   for (const int mark : {0xEF, 0xBB, 0xBF}) {
     if (input.peek() == mark) input.get();
   }
   if ((input >> std::ws).eof()) throw InputError("it is empty");
   std::string preamble = read_preamble(input);
   if (input.peek() == '{' && is_only_remarks(preamble)) return {read_json_log(input)};
-  std::vector<Test> runs = TextReader(std::move(preamble), input).read();
+  Task task("reading the log", static_cast<double>(bytes));
+  std::vector<Test> runs = TextReader(std::move(preamble), input, task).read();
   if (runs.empty()) {
     throw InputError(
         "this is not the output of nccl-tests or rccl-tests: it has no '# nThread' header, no row of results "

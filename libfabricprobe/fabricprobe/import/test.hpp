@@ -71,7 +71,7 @@ std::vector<std::string> hosts_of(const std::map<int, RankProcess>& ranks);
 /// The runs in the output of nccl-tests or rccl-tests, or in nccl-tests' JSON, in the order in which they
 /// began. It streams: in a very long log, later runs are condensed into earlier ones of the same set-up.
 /// Throws InputError, also if there is no run.
-std::vector<Test> read_log(std::istream& input);
+std::vector<Test> read_log(std::istream& input, std::size_t bytes = 0);
 
 /// The part of `read_log` for JSON.
 Test read_json_log(std::istream& input);

@@ -40,7 +40,8 @@ void unstick_tags(std::string& text) {
 
 }  // namespace
 
-Words::Words(std::string preamble, std::istream& input) : input_(&input), unfinished_(std::move(preamble)) {
+Words::Words(std::string preamble, std::istream& input, Task& task)
+    : input_(&input), task_(task), unfinished_(std::move(preamble)) {
   refill();
 }
 
@@ -69,6 +70,7 @@ std::string Words::phrase(int offset, int most) const {
 }
 
 std::string Words::read_block() {
+  task_.advance(block_bytes);
   std::string block = std::move(unfinished_);
   const std::size_t kept = block.size();
   block.resize(kept + block_bytes);

@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "fabricprobe/base/task.hpp"
+
 namespace fabricprobe::nccl {
 
 /// A window that slides over the words of a log. Logs are read by words and not by lines, because pasting
@@ -18,7 +20,7 @@ class Words {
   static constexpr int behind = 4;
 
   /// `preamble` is what has been taken from the input already. Throws InputError, as does `skip`.
-  Words(std::string preamble, std::istream& input);
+  Words(std::string preamble, std::istream& input, Task& task);
 
   [[nodiscard]] bool done() const { return at_ >= words_.size(); }
 
@@ -60,6 +62,7 @@ class Words {
   void find_words();
 
   std::istream* input_;
+  Task& task_;  ///< It advances by the bytes that are read.
   std::string text_;
   std::string unfinished_;  ///< The word in which the last block ended.
   std::vector<Word> words_;

@@ -246,9 +246,10 @@ EndpointId Allocation::endpoint_of(const std::string& host, const std::string& a
 }
 
 int Allocation::cabled_ports() const {
+  if (cabled_ports_) return *cabled_ports_;
   Tally<int> ports;
   for (const std::string& host : pool_) ports.add(static_cast<int>(endpoints_of(host).size()));
-  return ports.commonest();
+  return cabled_ports_.emplace(ports.commonest());
 }
 
 int Allocation::adapters_in_use(int per_node) const {

@@ -45,6 +45,7 @@ class Allocation {
   /// Takes the topology that was inferred, as the text of a topology.conf.
   void adopt(const Source& inferred, const Notify& notify) {
     network_ = load_network(source_, inferred, notify);
+    cabled_ports_.reset();
   }
   /// Null with no topology.
   [[nodiscard]] const Network* network() const { return network_ ? &*network_ : nullptr; }
@@ -107,6 +108,7 @@ class Allocation {
   std::optional<std::string> crowding_;
   std::optional<Network> network_;
   std::vector<std::string> pool_;
+  mutable std::optional<int> cabled_ports_;
   bool whole_fabric_ = false;
   bool taken_over_ = false;
   int per_node_ = 1;

@@ -1,5 +1,6 @@
 #include "fabricprobe/order/advice.hpp"
 
+#include "coll/algorithms/algorithms.hpp"
 #include "coll/algorithms/catalog.hpp"
 #include "fabricprobe/order/orders.hpp"
 #include "fabricprobe/predict/planning.hpp"
@@ -22,10 +23,9 @@ Throughput throughput_of(const Network& network, const Placement& placement, col
 Throughput throughput_of(const Network& network, const Phase& phase, coll::Pacing pacing,
                          const std::optional<Phase>& neighbour) {
   const Traffic traffic = phase.on(network);
-  Prediction prediction = predict(traffic, {pacing});
+  auto [prediction, bound] = predict_with_bound(traffic, pacing);
   if (!prediction.busiest_link.valid()) return {};
   if (neighbour) prediction.seconds *= interference(traffic, neighbour->on(network), pacing).slowdown;
-  const Bound bound = busiest_link_bound(network, phase.placement, phase.operation);
   const double bytes = volume_of(phase.operation, phase.placement).node;
   return {gbs(bytes, prediction.seconds).value_or(0),
           gbs(bytes, prediction.unhindered_seconds).value_or(0),
@@ -76,7 +76,8 @@ JobThroughput throughput_of(const Network& network, const std::vector<HostId>& h
 
 std::string describe_hashing(const Network& network, const Phase& phase, coll::Pacing pacing) {
   constexpr double noticeable = 1.05;
-  if (!network.routing().hashes()) return "";
+  constexpr int most_ranks = 4096;  // It takes four predictions.
+  if (!network.routing().hashes() || phase.placement.ranks() > most_ranks) return "";
   const Traffic traffic = phase.on(network);
   const double bytes = volume_of(phase.operation, phase.placement).node;
   const auto rate = [&](double seconds) { return format_figure(gbs(bytes, seconds).value_or(0)); };
@@ -120,8 +121,9 @@ Cure find_cure(const Network& network, const Placement& placement, const OrderRe
           : "";
   OrderRequest search = request;
   search.order = Order::best;
+  const std::vector<HostId> best = search_order(network, placement.hosts, search);
   const Throughput reordered =
-      throughput_of(network, search_order(network, placement.hosts, search), request, algorithm).whole;
+      best == placement.hosts ? now : throughput_of(network, best, request, algorithm).whole;
   if (reordered.predicted_gbs > now.predicted_gbs) cure.best = reordered;
   const bool helps = as_good * cure.best.predicted_gbs > now.predicted_gbs;
   const std::string gain = fmt::format("`fabricprobe order --order best` gives {} GB/s on the same hosts.",
@@ -140,7 +142,7 @@ Cure find_cure(const Network& network, const Placement& placement, const OrderRe
     cure.advice = helps ? "Another order helps, but does not cure it: " + gain
                         : "No better order of these hosts was found.";
     if (request.job.empty() && !request.neighbour && coll::traits(request.collective).all_pairs &&
-        algorithm != "routed" && hashing.empty()) {
+        algorithm != "routed" && hashing.empty() && placement.ranks() <= coll::most_routed_ranks) {
       const double routed =
           throughput_of(network, placement, request.collective, request.pacing, "routed").predicted_gbs;
       if (as_good * routed > cure.best.predicted_gbs)

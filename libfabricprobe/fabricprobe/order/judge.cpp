@@ -85,7 +85,8 @@ double Judge::cost(const std::vector<HostId>& hosts) const {
       hindered += (all + bytes_across(traffic)) * slowdown;
       unhindered += all;
     } else {
-      const Prediction prediction = predict(traffic, {request_->pacing});
+      const Prediction prediction =
+          predict(traffic, {.pacing = request_->pacing, .effort = effort_to_choose});
       hindered += prediction.seconds * slowdown;
       unhindered += prediction.unhindered_seconds;
     }

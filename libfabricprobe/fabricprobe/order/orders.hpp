@@ -29,6 +29,10 @@ constexpr bool needs_topology(Order order) {
   return order != Order::given && order != Order::shuffled;
 }
 
+constexpr bool needs_search(Order order) {
+  return order == Order::worst_case || order == Order::best;
+}
+
 struct OrderRequest {
   Order order = Order::given;
   int nodes = 1;
@@ -69,7 +73,8 @@ int broken_groups(const Fabric& fabric, const Placement& placement);
 using OrderCost = std::function<double(const std::vector<HostId>&)>;
 
 /// An order of the hosts that costs no more, found with a fixed amount of work, which for a few hosts tries
-/// every one. `cost` looks at the first `nodes`, is zero at best, and traces about `flows` routes.
+/// every one. `cost` looks at the first `nodes`, is zero at best, and traces about `flows` routes. Several
+/// threads may call it.
 std::vector<HostId> improve_order(std::vector<HostId> hosts, std::size_t nodes, std::size_t flows,
                                   const OrderCost& cost);
 

@@ -1,6 +1,7 @@
 #include "fabricprobe/order/orders.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 #include <numeric>
 #include <ranges>
@@ -8,6 +9,8 @@
 
 #include "coll/algorithms/catalog.hpp"
 #include "coll/random.hpp"
+#include "fabricprobe/base/parallel.hpp"
+#include "fabricprobe/base/task.hpp"
 #include "fabricprobe/order/contention.hpp"
 #include "fabricprobe/order/judge.hpp"
 #include "fabricprobe/order/pool.hpp"
@@ -17,8 +20,8 @@ namespace fabricprobe {
 namespace {
 
 constexpr double flawless = 1 + 1e-6;
-// For one climb: about a quarter of a second.
-constexpr std::size_t max_work = 40'000'000;
+// For one climb: about half a second.
+constexpr std::size_t max_work = 30'000'000;
 
 class Search {
  public:
@@ -26,28 +29,23 @@ class Search {
          const Judge& judge)
       : pool_(network, hosts, request.per_node),
         request_(request),
-        random_(request.seed),
         sign_(request.order == Order::best ? 1 : -1),
         demand_(network, request, judge.phases()) {}
 
   /// The constructions in order of merit, each improved, until one has no collision.
   std::vector<Lineup> best_candidates() {
     constexpr std::size_t most_climbs = 4;
-    std::vector<std::pair<double, Lineup>> starts;
-    for (Lineup& lineup : constructions()) {
-      const double slowdown = contention(lineup).slowdown();
-      if (slowdown < flawless) return {lineup};
-      starts.emplace_back(slowdown, std::move(lineup));
+    std::vector<Lineup> built = constructions();
+    std::vector<Scored> starts(built.size());
+    Task task("weighing orders", static_cast<double>(built.size()));
+    for (std::size_t i = 0; i < built.size(); ++i, task.advance()) {
+      starts[i] = {contention(pool_, built[i]).slowdown(), built[i]};
+      if (starts[i].first < flawless) return {built[i]};
     }
-    std::ranges::stable_sort(starts, {}, [](const auto& start) { return start.first; });
-    starts.resize(std::min(starts.size(), most_climbs));
-
-    std::vector<std::pair<double, Lineup>> climbed;
-    for (const auto& [slowdown, lineup] : starts) {
-      climbed.push_back(climb(lineup));
-      if (climbed.back().first < flawless) break;
-    }
-    return {starts.front().second, std::ranges::min(climbed).second};
+    std::ranges::stable_sort(starts, {}, &Scored::first);
+    built.clear();
+    for (const Scored& start : starts | std::views::take(most_climbs)) built.push_back(start.second);
+    return {built.front(), std::ranges::min(climb_all(built)).second};
   }
 
   std::vector<Lineup> worst_candidates() {
@@ -56,9 +54,10 @@ class Search {
         ring ? zigzag_lineup(pool_, request_.nodes) : funnelled_lineup(pool_, request_.nodes);
     Lineup drawn;
     for (Member member(0); member < pool_.size(); ++member) drawn.push_back(member);
-    random_.shuffle(drawn);
+    coll::Random(request_.seed).shuffle(drawn);
     drawn.resize(request_.nodes);
-    return {built, climb(built).second, climb(drawn).second};
+    const std::vector<Scored> climbed = climb_all({built, drawn});
+    return {built, climbed[0].second, climbed[1].second};
   }
 
   [[nodiscard]] std::vector<HostId> hosts_of(const Lineup& lineup) const {
@@ -68,6 +67,8 @@ class Search {
   }
 
  private:
+  using Scored = std::pair<double, Lineup>;
+
   /// Every boundary between two dimensions that is also one between hosts gives the grid a side.
   std::vector<Lineup> constructions() {
     constexpr std::size_t most_transfers = 1U << 22U;
@@ -90,34 +91,47 @@ class Search {
     return lineups;
   }
 
-  Contention contention(Lineup lineup) {
+  Contention contention(Pool& pool, Lineup lineup) const {
     const std::set<Member> playing(lineup.begin(), lineup.end());
     for (Member member(0); member < pool_.size(); ++member) {
       if (!playing.contains(member)) lineup.push_back(member);
     }
-    return {pool_, std::move(lineup), demand_};
+    return {pool, std::move(lineup), demand_};
   }
 
   /// Half the moves stay on one leaf, where they cannot undo the grouping that a good lineup rests on.
-  int pick_partner(Member member, const std::vector<int>& place_of) {
+  int pick_partner(Member member, const std::vector<int>& place_of, coll::Random& random) const {
     const Lineup& leaf = pool_.leaves()[pool_.leaf(member)];
-    return random_.below(2) == 0 ? place_of[leaf[random_.below(leaf.size())]]
-                                 : static_cast<int>(random_.below(pool_.size()));
+    return random.below(2) == 0 ? place_of[leaf[random.below(leaf.size())]]
+                                : static_cast<int>(random.below(pool_.size()));
+  }
+
+  [[nodiscard]] std::vector<Scored> climb_all(const std::vector<Lineup>& starts) const {
+    std::vector<Scored> climbed(starts.size());
+    Task task("searching", static_cast<double>(starts.size() * max_work));
+    parallel_for(starts.size(), [&](std::size_t i) {
+      climbed[i] = climb(starts[i], coll::Random(coll::mix(request_.seed, i)), task);
+    });
+    return climbed;
   }
 
   /// Hill climbing that also takes level steps.
-  std::pair<double, Lineup> climb(const Lineup& start) {
-    Contention state = contention(start);
+  Scored climb(const Lineup& start, coll::Random random, Task& task) const {
+    Pool own = pool_;
+    Contention state = contention(own, start);
     std::vector<int> place_of(pool_.size());
     for (int place = 0; place < pool_.size(); ++place) place_of[state.lineup()[place]] = place;
 
     const std::size_t patience = std::size_t{12} * request_.nodes * pool_.size();
     const std::size_t work_limit = state.work() + max_work;
+    std::size_t reported = state.work();
     double current = state.slowdown();
     for (std::size_t idle = 0;
          idle < patience && state.work() < work_limit && (sign_ < 0 || current >= flawless); ++idle) {
-      const auto place = static_cast<int>(random_.below(request_.nodes));
-      const int other = pick_partner(state.lineup()[place], place_of);
+      if (state.work() > reported + (max_work / 100))
+        task.advance(static_cast<double>(state.work() - std::exchange(reported, state.work())));
+      const auto place = static_cast<int>(random.below(request_.nodes));
+      const int other = pick_partner(state.lineup()[place], place_of, random);
       if (place == other) continue;
       state.exchange(place, other);
       const double gain = sign_ * (current - state.slowdown());
@@ -134,7 +148,6 @@ class Search {
 
   Pool pool_;
   OrderRequest request_;
-  coll::Random random_;
   double sign_;
   Demand demand_;
 };
@@ -154,15 +167,12 @@ std::vector<HostId> on_fewest_leaves(const Network& network, const std::vector<H
 /// Of equals, the earliest wins.
 std::vector<HostId> choose(const std::vector<std::vector<HostId>>& candidates, const Judge& judge,
                            bool cheapest) {
-  auto winner = candidates.begin();
-  double record = judge.cost(*winner);
-  for (auto candidate = candidates.begin() + 1; candidate != candidates.end() && (record > 0 || !cheapest);
-       ++candidate) {
-    if (std::find(candidates.begin(), candidate, *candidate) != candidate) continue;
-    if (const double cost = judge.cost(*candidate); cheapest ? cost < record : cost > record)
-      std::tie(winner, record) = std::pair(candidate, cost);
-  }
-  return *winner;
+  std::vector<double> costs(candidates.size(), INFINITY);
+  parallel_for(candidates.size(), [&](std::size_t i) {
+    if (std::ranges::find(candidates, candidates[i]) - candidates.begin() == static_cast<long>(i))
+      costs[i] = (cheapest ? 1 : -1) * judge.cost(candidates[i]);
+  });
+  return candidates[std::ranges::min_element(costs) - costs.begin()];
 }
 
 /// The search's model only resembles the predictor, which has the last word where it is quick enough.

@@ -1,3 +1,4 @@
+#include "fabricprobe/base/task.hpp"
 #include "fabricprobe/predict/predict.hpp"
 
 #include <algorithm>
@@ -10,47 +11,90 @@
 namespace fabricprobe {
 namespace {
 
-/// Ranks whose traffic takes the same links between the switches.
-struct RankGroup {
+/// Ranks that send, or are reached, over the same links between the switches.
+struct Crowd {
   EndpointId endpoint;
+  NodeId leaf;
   double ranks = 0;
 };
+
+/// Adds the pairs from some twin leaves to all targets. One leaf's routes stand for those of all, whose own
+/// first link is the one in the same place among their exits.
+void add_pairs_from(const Network& network, const std::vector<Crowd>& twins,
+                    const std::vector<Crowd>& targets, std::vector<double>& pairs) {
+  const Routing& routing = network.routing();
+  std::map<NodeId, std::size_t> places;
+  std::vector<std::vector<LinkId>> exits;
+  double ranks = 0;
+  for (const Crowd& twin : twins) {
+    places[twin.leaf] = exits.size();
+    exits.push_back(routing.exits(twin.leaf));
+    ranks += twin.ranks;
+  }
+  std::vector<double> behind(exits[0].size());  // By exit: the ranks that are reached through it.
+  Route route;
+  for (const Crowd& target : targets) {
+    const auto own = places.find(target.leaf);
+    const std::size_t witness = own == places.begin() ? 1 : 0;
+    if (witness == twins.size()) continue;
+    const double senders = ranks - (own == places.end() ? 0 : twins[own->second].ranks);
+    routing.trace_briefly(twins[witness].endpoint, target.endpoint, route);
+    bool first = twins.size() > 1;
+    for (const Hop& hop : std::span(route).subspan(1, std::max<std::size_t>(route.size(), 2) - 2)) {
+      const auto exit = first ? std::ranges::find(exits[witness], hop.link) - exits[witness].begin() : 0;
+      first = first && exit < std::ssize(behind);
+      if (!first) {
+        pairs[hop.link] += senders * target.ranks * hop.share;
+        continue;
+      }
+      behind[exit] += target.ranks * hop.share;
+      if (own != places.end())
+        pairs[exits[own->second][exit]] -= twins[own->second].ranks * target.ranks * hop.share;
+    }
+  }
+  for (std::size_t twin = 0; twin < twins.size(); ++twin) {
+    for (std::size_t exit = 0; exit < behind.size(); ++exit)
+      pairs[exits[twin][exit]] += twins[twin].ranks * behind[exit];
+  }
+}
 
 /// How many pairs of ranks each link carries. Routes depend only on the source's leaf and the destination, or
 /// with an even split only on the two leaves, so this traces far fewer routes than there are pairs.
 std::vector<double> pairs_on_links(const Network& network, const Placement& placement, std::size_t stripe) {
   const Fabric& fabric = network.fabric();
+  const Routing& routing = network.routing();
   const auto endpoint_of = [&](coll::Rank rank) {
     const auto own = placement.endpoints(network, rank);
     return own[stripe % own.size()];
   };
-  const bool by_leaf = network.routing().spreads();
   std::vector<double> pairs(fabric.links().size());
+  std::map<NodeId, Crowd> by_leaf;
+  std::vector<Crowd> targets(fabric.endpoints().size());
   Route route;
-  const auto add_between_switches = [&](EndpointId from, EndpointId to, double count) {
-    if (fabric[from].leaf == fabric[to].leaf) return;
-    network.routing().trace(from, to, route);
-    for (std::size_t i = 1; i + 1 < route.size(); ++i) pairs[route[i].link] += count * route[i].share;
-  };
-
-  std::map<int, RankGroup> sources;
-  std::map<int, RankGroup> targets;
   for (coll::Rank rank(0); rank < placement.ranks(); ++rank) {
     const EndpointId id = endpoint_of(rank);
     const Endpoint& endpoint = fabric[id];
-    ++sources.try_emplace(endpoint.leaf, RankGroup{id}).first->second.ranks;
-    ++targets.try_emplace(by_leaf ? +endpoint.leaf : +id, RankGroup{id}).first->second.ranks;
+    Crowd& of_leaf = by_leaf.try_emplace(endpoint.leaf, Crowd{id, endpoint.leaf}).first->second;
+    ++of_leaf.ranks;
+    const EndpointId target = routing.spreads() ? of_leaf.endpoint : id;
+    targets[target] = {target, endpoint.leaf, targets[target].ranks + 1};
     for (const LinkId link : {endpoint.uplink, reverse(endpoint.uplink)})
       pairs[link] += placement.ranks() - placement.per_node;
-    // The groups below count a host's ranks as sending to each other too.
+    // The crowds count a host's ranks as sending to each other too.
     const int first = rank - (rank % placement.per_node);
     for (coll::Rank peer(first); peer < first + placement.per_node; ++peer) {
-      add_between_switches(id, endpoint_of(peer), -1);
+      if (fabric[endpoint_of(peer)].leaf == endpoint.leaf) continue;
+      routing.trace_briefly(id, endpoint_of(peer), route);
+      for (std::size_t i = 1; i + 1 < route.size(); ++i) pairs[route[i].link] -= route[i].share;
     }
   }
-  for (const auto& [unused, target] : targets) {
-    for (const auto& [leaf, source] : sources)
-      add_between_switches(source.endpoint, target.endpoint, source.ranks * target.ranks);
+  std::map<NodeId, std::vector<Crowd>> twins;
+  for (const auto& [leaf, crowd] : by_leaf) twins[routing.twin(crowd.leaf)].push_back(crowd);
+  std::erase_if(targets, [](const Crowd& target) { return target.ranks == 0; });
+  Task task("finding the bound", static_cast<double>(twins.size()));
+  for (const auto& [first, sources] : twins) {
+    add_pairs_from(network, sources, targets, pairs);
+    task.advance();
   }
   return pairs;
 }

@@ -78,7 +78,9 @@ void FairShare::settle(FlowId flow, double rate) {
 // alone.
 std::span<const FlowId> FairShare::solve() {
   gather_affected();
-  std::ranges::sort(affected_, {}, [&](FlowId flow) { return std::pair(shares_[flow].alone, flow); });
+  // Nearly all flows have the same rate alone.
+  const auto alone = [&](FlowId flow) { return shares_[flow].alone; };
+  if (!std::ranges::is_sorted(affected_, {}, alone)) std::ranges::stable_sort(affected_, {}, alone);
   levels_.clear();
   for (const LinkId id : queue_) {
     Sharing& link = links_[id];

@@ -28,6 +28,7 @@ class FreePacing {
       Gate& gate = gates_[ranks_[flows_[id].from].party];
       if (gate.end == 0) gate.next = id;
       gate.end = id + 1;
+      if (flows_[id].round >= std::ssize(reached_)) reached_.resize(flows_[id].round + 1);
       transfers_[id].awaited = gate.barrier ? 3 : 2;
       ranks_[flows_[id].from].flows.push_back(id);
       ranks_[flows_[id].to].flows.push_back(id);
@@ -35,7 +36,8 @@ class FreePacing {
     for (const Work& work : flows.work | std::views::reverse) ranks_[work.rank].work.push_back(&work);
   }
 
-  FreeRun run(std::size_t exact_work, double coarse_step) {
+  FreeRun run(std::size_t exact_work, double coarse_step, Task* task) {
+    constexpr std::size_t report_every = 4096;
     FreeRun result{std::vector<double>(gates_.size())};
     for (Gate& gate : gates_) open_next_round(gate, 0);
     for (Progress& rank : ranks_) enter_next_round(rank);
@@ -47,12 +49,14 @@ class FreePacing {
       if (result.exact || next_event() - solved_at >= coarse_step) {
         for (const FlowId id : sharing_.solve()) apply_rate(id);
         solved_at = now_;
+        if (task != nullptr && completed_ > report_every)
+          task->advance(static_cast<double>(std::exchange(completed_, 0)));
       }
     }
     for (const Progress& rank : ranks_) {
       result.finishes[rank.party] = std::max(result.finishes[rank.party], rank.ready);
-      result.mean_finish += rank.ready / static_cast<double>(ranks_.size());
     }
+    for (const double sum : reached_) result.mean_starts.push_back(sum / static_cast<double>(ranks_.size()));
     return result;
   }
 
@@ -93,6 +97,8 @@ class FreePacing {
       const double beside = work.round == rank.round ? elapsed : 0;
       rank.ready += costs_.together(beside, work.during) - beside + work.after;
     }
+    for (int passed = rank.round + 1; passed <= round && passed < std::ssize(reached_); ++passed)
+      reached_[passed] += rank.ready;
     rank.round = round;
     for (; rank.next < rank.flows.size() && flows_[rank.flows[rank.next]].round == round; ++rank.next) {
       ++rank.unfinished;
@@ -141,6 +147,7 @@ class FreePacing {
   }
 
   void complete(FlowId id) {
+    ++completed_;
     for (const Rank end : {flows_[id].from, flows_[id].to}) {
       if (--ranks_[end].unfinished == 0) enter_next_round(ranks_[end]);
     }
@@ -166,6 +173,8 @@ class FreePacing {
   std::vector<Progress> ranks_;
   std::vector<Gate> gates_;
   double now_ = 0;
+  std::vector<double> reached_;  ///< By round: the sum over the ranks.
+  std::size_t completed_ = 0;
   std::size_t started_ = 0;
   std::priority_queue<Start, std::vector<Start>, std::greater<>> starts_;
   std::priority_queue<Event, std::vector<Event>, std::greater<>> finishes_;
@@ -174,8 +183,8 @@ class FreePacing {
 }  // namespace
 
 FreeRun simulate_free_pacing(const Network& network, const std::vector<Party>& parties, const Flows& flows,
-                             std::size_t exact_work, double coarse_step) {
-  return FreePacing(network, parties, flows).run(exact_work, coarse_step);
+                             std::size_t exact_work, double coarse_step, Task* task) {
+  return FreePacing(network, parties, flows).run(exact_work, coarse_step, task);
 }
 
 }  // namespace fabricprobe

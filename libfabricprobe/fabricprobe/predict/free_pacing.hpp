@@ -3,6 +3,7 @@
 #include <optional>
 #include <vector>
 
+#include "fabricprobe/base/task.hpp"
 #include "fabricprobe/predict/traffic.hpp"
 
 namespace fabricprobe {
@@ -15,18 +16,18 @@ struct Party {
 };
 
 struct FreeRun {
-  std::vector<double> finishes;  ///< By party: the seconds until its last rank is done.
-  double mean_finish = 0;        ///< Of all ranks.
+  std::vector<double> finishes;     ///< By party: the seconds until its last rank is done.
+  std::vector<double> mean_starts;  ///< By round: when ranks reach it, on average.
   bool exact = true;
 };
 
 /// Simulates free pacing, event by event. A transfer starts one latency after both its ends have reached its
 /// round, and a rank moves on when all its transfers of the round are done. A party's flows must be in round
-/// order.
+/// order, and rounds should be numbered closely.
 ///
 /// Rates are solved anew at every event, until that has visited `exact_work` hops. From then on they are
-/// solved only every `coarse_step` seconds, and the run is not exact.
+/// solved only every `coarse_step` seconds, and the run is not exact. The task advances by one for each flow.
 FreeRun simulate_free_pacing(const Network& network, const std::vector<Party>& parties, const Flows& flows,
-                             std::size_t exact_work, double coarse_step);
+                             std::size_t exact_work, double coarse_step, Task* task = nullptr);
 
 }  // namespace fabricprobe

@@ -41,15 +41,13 @@ class Cycle {
     for (int round = 0; round < times * std::ssize(rounds_); ++round) {
       const std::size_t flows_before = all.flows.size();
       const std::size_t work_before = all.work.size();
-      traffic_->append(rounds_[round % rounds_.size()], all);
+      traffic_->append(rounds_[round % rounds_.size()], round, all);
       for (Flow& flow : std::span(all.flows).subspan(flows_before)) {
         flow.from = coll::Rank(flow.from + first);
         flow.to = coll::Rank(flow.to + first);
-        flow.round = round;
         flow.bytes *= scale;
       }
-      for (Work& work : std::span(all.work).subspan(work_before))
-        work = {coll::Rank(work.rank + first), round, work.during, work.after};
+      for (Work& work : std::span(all.work).subspan(work_before)) work.rank = coll::Rank(work.rank + first);
     }
   }
 

@@ -4,10 +4,19 @@
 
 #include "coll/algorithms/algorithms.hpp"
 #include "coll/algorithms/catalog.hpp"
+#include "fabricprobe/base/task.hpp"
 #include "fabricprobe/predict/predict.hpp"
 #include "fabricprobe/predict/volume.hpp"
 
 namespace fabricprobe {
+namespace {
+
+std::unique_ptr<coll::Schedule> colour_by_routes(const coll::Locality& locality) {
+  Task task("planning routed", 1);
+  return coll::routed_alltoall(locality, [&](double share) { task.advance(share); });
+}
+
+}  // namespace
 
 coll::Locality plain_locality(int nodes, int per_node, const RankGroups& groups) {
   coll::Locality locality{.ranks = groups.size_among(nodes * per_node)};
@@ -72,7 +81,8 @@ Planned plan_on(const Network& network, const Placement& placement, const coll::
     return Planned{name, coll::make_schedule(operation.collective, name, locality)};
   };
   const auto forecast = [&](const Planned& planned) {
-    return predict(Traffic(network, placement, *planned.schedule, operation), {pacing});
+    return predict(Traffic(network, placement, *planned.schedule, operation),
+                   {.pacing = pacing, .effort = effort_to_choose});
   };
 
   if (algorithm == automatic_algorithm) {
@@ -91,9 +101,10 @@ Planned plan_on(const Network& network, const Placement& placement, const coll::
   if (algorithm != "routed" || !coll::traits(operation.collective).all_pairs) return make(algorithm);
 
   Planned sorted = make("topo-shift");
+  if (!locality.route || locality.ranks > coll::most_routed_ranks) return sorted;
   const Prediction shift = forecast(sorted);
   if (shift.seconds <= shift.unhindered_seconds * 1.0001) return sorted;
-  Planned coloured{algorithm, coll::routed_alltoall(locality)};
+  Planned coloured{algorithm, colour_by_routes(locality)};
   return coloured.schedule && forecast(coloured).seconds < shift.seconds ? coloured : sorted;
 }
 

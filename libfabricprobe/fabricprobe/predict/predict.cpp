@@ -1,131 +1,283 @@
 #include "fabricprobe/predict/predict.hpp"
 
 #include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <set>
 #include <tuple>
 
 #include "coll/executor/barrier.hpp"
+#include "fabricprobe/base/parallel.hpp"
 #include "fabricprobe/predict/free_pacing.hpp"
 #include "fabricprobe/predict/round_load.hpp"
+#include "fabricprobe/predict/volume.hpp"
+#include "fabricprobe/predict/waiting.hpp"
 
 namespace fabricprobe {
 namespace {
 
 /// Sums over some rounds, each run alone.
 struct RoundSums {
-  double seconds = 0;
-  double unhindered_seconds = 0;
-  double flow_seconds = 0;  ///< Over all flows, and all work.
-  double flows = 0;
-  LinkId busiest_link;
-  int busiest_flows = 0;
-};
-
-RoundSums sum_rounds(const Traffic& traffic, const std::vector<int>& rounds) {
   struct Use {
     double delay = 0;
     double busy = 0;
+    double busy_squared = 0;
     int most_flows = 0;
   };
-  std::vector<Use> uses(traffic.network().fabric().links().size());
-  RoundSums sums;
-  RoundLoad load(traffic.network());
-  for (const int round : rounds) {
-    load.load(traffic, round);
-    sums.seconds += load.with_hosts(load.seconds());
-    sums.unhindered_seconds += load.with_hosts(load.unhindered_seconds());
-    sums.flows += static_cast<double>(load.flows().flows.size());
-    for (const Flow& flow : load.flows().flows) sums.flow_seconds += flow.delay + load.seconds(flow);
-    for (const Work& work : load.flows().work) sums.flow_seconds += work.during + work.after;
+
+  double seconds = 0;
+  double unhindered_seconds = 0;
+  double flows = 0;
+  std::vector<TimedRound> timed;
+  std::vector<Use> uses;  ///< By link.
+
+  /// The task advances by a tenth for each flow.
+  // NOLINTNEXTLINE(performance-unnecessary-value-param): each thread needs a copy.
+  RoundSums(Traffic traffic, std::span<const int> rounds, Task* task = nullptr)
+      : uses(traffic.network().fabric().links().size()) {
+    RoundLoad load(traffic.network());
+    for (const int round : rounds) {
+      load.load(traffic, round);
+      add(load);
+      if (task != nullptr) task->advance(summing_cost * static_cast<double>(load.flows().flows.size()));
+    }
+  }
+
+  void add(const RoundLoad& load) {
+    seconds += load.with_hosts(load.seconds());
+    unhindered_seconds += load.with_hosts(load.unhindered_seconds());
+    flows += static_cast<double>(load.flows().flows.size());
+    timed.emplace_back(load);
     for (const LinkId link : load.links()) {
       Use& use = uses[link];
-      if (load.hinders(link)) use.delay += load.seconds(link) - load.unhindered_seconds();
-      use.busy += load.seconds(link);
+      const double busy = load.seconds(link);
+      if (load.hinders(link)) use.delay += busy - load.unhindered_seconds();
+      use.busy += busy;
+      use.busy_squared += busy * busy;
       use.most_flows = std::max(use.most_flows, load.flows_on(link));
     }
   }
-  const auto busiest =
-      std::ranges::max_element(uses, {}, [](const Use& use) { return std::tuple(use.delay, use.busy); });
-  if (busiest->busy > 0) sums.busiest_link = LinkId(busiest - uses.begin());
-  sums.busiest_flows = busiest->most_flows;
-  return sums;
-}
 
-/// `whole` is for all rounds of the schedule.
-void predict_free(const Traffic& traffic, const RoundSums& whole, double max_transfers,
-                  Prediction& prediction) {
+  void merge(RoundSums&& more) {
+    seconds += more.seconds;
+    unhindered_seconds += more.unhindered_seconds;
+    flows += more.flows;
+    std::ranges::move(more.timed, std::back_inserter(timed));
+    for (const LinkId link : ids<LinkId>(uses)) {
+      const Use& other = more.uses[link];
+      Use& use = uses[link];
+      use = {use.delay + other.delay, use.busy + other.busy, use.busy_squared + other.busy_squared,
+             std::max(use.most_flows, other.most_flows)};
+    }
+  }
+
+  [[nodiscard]] LinkId busiest_link() const {
+    const auto busiest =
+        std::ranges::max_element(uses, {}, [](const Use& use) { return std::tuple(use.delay, use.busy); });
+    return busiest->busy > 0 ? LinkId(busiest - uses.begin()) : LinkId();
+  }
+
+  /// What the busiest link surely needs in an average round, allowing for the luck of a sample.
+  [[nodiscard]] double least_per_round() const {
+    constexpr double deviations = 4;
+    const auto rounds = static_cast<double>(timed.size());
+    double most = 0;
+    for (const Use& use : uses) {
+      const double mean = use.busy / rounds;
+      if (mean > most)
+        most = std::max(
+            most, mean - (deviations *
+                          std::sqrt(std::max(0.0, (use.busy_squared / rounds) - (mean * mean)) / rounds)));
+    }
+    return most;
+  }
+
+  static constexpr double summing_cost = 0.1;
+};
+
+/// The rounds that free pacing simulates. None if even a few would be too many.
+std::vector<int> free_rounds(const Traffic& traffic, const PredictOptions& options) {
   // Ranks drift a few rounds apart, so that neighbouring rounds meet on the links: the sample keeps them
   // together.
   constexpr double run = 8;
-  constexpr double fewest_rounds = 6 * run;
-  constexpr double most_transfers = 240'000;
-  constexpr double steps_per_round = 32;
-  constexpr std::size_t exact_work = 40'000'000;  // About a second; a sample gets a quarter.
+  const double usual_rounds = std::max(4 * run, 16 * run * options.effort);
+  constexpr double fewest_rounds = 4;
+  const double most_transfers = 420'000 * options.effort;
   const double per_round = std::max(1.0, traffic.weight()) / traffic.rounds();
   const double wanted =
-      std::max(max_transfers / per_round, std::min(fewest_rounds, most_transfers / per_round));
-  const std::vector<int> rounds =
-      sample_rounds(traffic.rounds(), wanted, static_cast<int>(std::clamp(wanted, 2.0, run)));
+      std::max(options.max_exact_transfers / per_round, std::min(usual_rounds, most_transfers / per_round));
+  if (wanted < std::min<double>(fewest_rounds, traffic.rounds())) return {};
+  return sample_rounds(traffic.rounds(), wanted,
+                       static_cast<int>(std::min(wanted, wanted < 2 * run ? 2 * run : run)));
+}
 
-  const bool whole_schedule = std::ssize(rounds) == traffic.rounds();
+struct Simulation {
+  FreeRun run;
+  double correction = 1;  ///< How many times as long it takes as Waiting makes of the same rounds.
+};
+
+// NOLINTNEXTLINE(performance-unnecessary-value-param): each thread needs a copy.
+Simulation simulate(Traffic traffic, const std::vector<int>& rounds, double effort, Task& task) {
+  constexpr double exact_work = 40'000'000;  // About a second; a sample gets less.
   Flows flows;
-  for (const int round : rounds) traffic.append(round, flows);
-  const FreeRun simulated = simulate_free_pacing(traffic.network(), {{traffic.ranks()}}, flows,
-                                                 whole_schedule ? exact_work : exact_work / 4,
-                                                 whole.seconds / traffic.rounds() / steps_per_round);
-  prediction.seconds = simulated.finishes[0];
-  prediction.sampled |= !simulated.exact;
-  if (whole_schedule) return;
+  RoundLoad load(traffic.network());
+  std::vector<TimedRound> timed;
+  double seconds = 0;
+  for (const int round : rounds) {
+    load.load([&](Flows& own) { traffic.append(round, static_cast<int>(timed.size()), own); });
+    flows.add(load.flows());
+    timed.emplace_back(load);
+    seconds += load.with_hosts(load.seconds());
+  }
+  const double steps_per_round = rounds.size() < 8 ? 12 : 32;
+  const bool whole =
+      std::ssize(rounds) == traffic.rounds() && traffic.weight() < PredictOptions().max_exact_transfers * 16;
+  Simulation done{simulate_free_pacing(traffic.network(), {{traffic.ranks()}}, flows,
+                                       static_cast<std::size_t>(whole ? exact_work : exact_work * effort / 8),
+                                       seconds / static_cast<double>(rounds.size()) / steps_per_round,
+                                       &task)};
+  // The first rounds find the ranks in step, and the last finds no others on the links.
+  const std::vector<double>& starts = done.run.mean_starts;
+  const std::size_t last = std::max<std::size_t>(starts.size(), 1) - 1;
+  const std::size_t first = last / 3;
+  Waiting waiting(traffic.ranks(), traffic.network().costs());
+  for (std::size_t round = 0; round < first; ++round) waiting.run(timed[round]);
+  const double begin = waiting.mean();
+  for (std::size_t round = first; round < last; ++round) waiting.run(timed[round]);
+  if (waiting.mean() > begin) done.correction = (starts[last] - starts[first]) / (waiting.mean() - begin);
+  return done;
+}
 
-  // The sample is scaled by the share of the work that it holds, not by its share of the rounds. The wait for
-  // the last rank comes only once.
-  prediction.sampled = true;
-  const double sampled_work = sum_rounds(traffic, rounds).flow_seconds;
-  prediction.seconds +=
-      sampled_work > 0 ? simulated.mean_finish * (whole.flow_seconds / sampled_work - 1) : whole.seconds;
+/// For a whole schedule. A sample of its rounds is run a few times over, and the rest go at the pace of the
+/// last.
+double waiting_seconds(const Traffic& traffic, const std::vector<TimedRound>& sample) {
+  constexpr long most_laps = 4;
+  const long laps = std::min(most_laps, traffic.rounds() / std::ssize(sample));
+  Waiting waiting(traffic.ranks(), traffic.network().costs());
+  double before = 0;
+  for (long lap = 0; lap < laps; ++lap) {
+    before = waiting.last();
+    for (const TimedRound& round : sample) waiting.run(round);
+  }
+  return waiting.last() +
+         ((waiting.last() - before) *
+          ((traffic.rounds() / static_cast<double>(sample.size())) - static_cast<double>(laps)));
+}
+
+/// With every block under way at once and too many to list, the busiest link sets the time.
+Prediction predict_all_at_once(const Traffic& traffic) {
+  const Network& network = traffic.network();
+  const Bound bound = busiest_link_bound(network, traffic.placement(), traffic.operation());
+  const double latency = network.delay_seconds(static_cast<double>(traffic.operation().block_bytes()));
+  const double seconds = bound.seconds + latency;
+  const double bytes = volume_of(traffic.operation(), traffic.placement()).node;
+  std::set<EndpointId> used;
+  for (coll::Rank rank(0); rank < traffic.placement().per_node; ++rank)
+    std::ranges::copy(traffic.placement().endpoints(network, rank), std::inserter(used, used.end()));
+  const auto adapters = static_cast<double>(used.size());
+  const double flows =
+      bound.seconds * network.capacity(bound.link) / static_cast<double>(traffic.operation().block_bytes());
+  return {.seconds = seconds,
+          .lockstep_seconds = seconds,
+          .unhindered_seconds =
+              std::min(seconds, (bytes / adapters / (1e9 * network.host_gbs().value)) + latency),
+          .latency_seconds = network.latency_seconds(),
+          .message_seconds = traffic.ranks() * network.latency_seconds(),
+          .busiest_link = bound.link,
+          .busiest_flows = static_cast<int>(std::min(flows, 2e9)),
+          .sampled = true};
 }
 
 Prediction predict_one(const Traffic& traffic, const PredictOptions& options) {
-  const std::vector<int> rounds = lockstep_rounds(traffic);
-  RoundSums whole = sum_rounds(traffic, rounds);
-  for (double* sum : {&whole.seconds, &whole.unhindered_seconds, &whole.flow_seconds, &whole.flows}) {
-    *sum *= traffic.rounds() / static_cast<double>(rounds.size());
-  }
-  const double barriers = (traffic.rounds() - 1) * coll::Barrier::steps(traffic.placement().group_size()) *
-                          traffic.network().latency_seconds();
+  constexpr double transfers_per_piece = 100'000;
+  constexpr double most_pieces = 8;
+  if (traffic.is_all_at_once()) return predict_all_at_once(traffic);
   const bool lockstep = options.pacing == coll::Pacing::lockstep || traffic.needs_lockstep();
+  const std::vector<int> rounds = lockstep_rounds(traffic, options.effort);
+  const std::vector<int> simulated = lockstep ? std::vector<int>() : free_rounds(traffic, options);
+  const auto count = static_cast<double>(rounds.size());
+  const double per_round = traffic.weight() / traffic.rounds();
+  Task task("predicting",
+            per_round * ((RoundSums::summing_cost * count) + static_cast<double>(simulated.size())));
+
+  std::vector<std::optional<RoundSums>> pieces(static_cast<std::size_t>(
+      std::clamp(per_round * count / transfers_per_piece, 1.0, std::min(most_pieces, count))));
+  std::optional<Simulation> simulation;
+  const auto work = [&](std::size_t job) {
+    if (job == 0 && !simulated.empty()) simulation = simulate(traffic, simulated, options.effort, task);
+    if (job == 0) return;
+    const std::size_t begin = (job - 1) * rounds.size() / pieces.size();
+    pieces[job - 1].emplace(
+        traffic, std::span(rounds).subspan(begin, (job * rounds.size() / pieces.size()) - begin), &task);
+  };
+  parallel_for(1 + pieces.size(), work, pieces.size() > 1);
+  RoundSums& sums = *pieces[0];
+  for (std::optional<RoundSums>& piece : std::span(pieces).subspan(1)) sums.merge(std::move(*piece));
+
+  const double scale = traffic.rounds() / count;
+  const double latency = traffic.network().latency_seconds();
+  const double barriers =
+      (traffic.rounds() - 1) * coll::Barrier::steps(traffic.placement().group_size()) * latency;
   const double waiting = lockstep ? barriers : 0;
-  Prediction prediction{
-      .seconds = whole.seconds + barriers,
-      .lockstep_seconds = whole.seconds + barriers,
-      .unhindered_seconds = whole.unhindered_seconds + waiting,
-      .latency_seconds = (traffic.rounds() * traffic.network().latency_seconds()) + waiting,
-      .message_seconds = whole.flows / traffic.ranks() * traffic.network().latency_seconds(),
-      .busiest_link = whole.busiest_link,
-      .busiest_flows = whole.busiest_flows,
-      .sampled = std::ssize(rounds) < traffic.rounds()};
-  if (!lockstep) predict_free(traffic, whole, options.max_exact_transfers, prediction);
+  const LinkId busiest = sums.busiest_link();
+  Prediction prediction{.seconds = (scale * sums.seconds) + barriers,
+                        .lockstep_seconds = (scale * sums.seconds) + barriers,
+                        .unhindered_seconds = (scale * sums.unhindered_seconds) + waiting,
+                        .latency_seconds = (traffic.rounds() * latency) + waiting,
+                        .message_seconds = scale * sums.flows / traffic.ranks() * latency,
+                        .busiest_link = busiest,
+                        .busiest_flows = busiest.valid() ? sums.uses[busiest].most_flows : 0,
+                        .sampled = std::ssize(rounds) < traffic.rounds()};
+  if (lockstep) return prediction;
+  if (std::ssize(simulated) == traffic.rounds()) {
+    prediction.seconds = simulation->run.finishes[0];
+    prediction.sampled = !simulation->run.exact;
+    return prediction;
+  }
+  const double estimate = waiting_seconds(traffic, sums.timed) * (simulation ? simulation->correction : 1);
+  prediction.seconds = std::max(estimate, sums.least_per_round() * traffic.rounds());
+  prediction.sampled = true;
   return prediction;
 }
 
 }  // namespace
 
 Prediction predict(const Traffic& traffic, const PredictOptions& options) {
-  if (!traffic.network().routing().hashes()) return predict_one(traffic, options);
+  if (!traffic.network().routing().hashes() || traffic.is_all_at_once()) {
+    Prediction only = predict_one(traffic, options);
+    if (traffic.network().routing().hashes()) only.draws = {only.seconds};
+    return only;
+  }
   // The more flows a schedule has, the less its draws differ.
   constexpr double all_transfers = 100'000;
   const int connections = options.connections.value_or(traffic.network().connections());
-  const int half = static_cast<int>(
-      std::clamp(all_transfers / (1 + traffic.drawn(0, connections).weight()) / 2, 1.0, 50.0));
-  std::vector<Prediction> draws;
-  for (int draw = 0; draw <= 2 * half; ++draw)
-    draws.push_back(predict_one(traffic.drawn(draw, connections), options));
+  constexpr double too_many = 1e8;
+  const double weight = traffic.drawn(0, connections).weight();
+  const int half =
+      weight > too_many ? 0 : static_cast<int>(std::clamp(all_transfers / (1 + weight) / 2, 1.0, 50.0));
+  PredictOptions each = options;
+  each.effort /= half > 0 ? 2 : 1;
+  std::vector<Prediction> draws((2 * half) + 1);
+  parallel_for(draws.size(),
+               [&](std::size_t draw) { draws[draw] = predict_one(traffic.drawn(draw, connections), each); });
   std::ranges::sort(draws, {}, &Prediction::seconds);
-
   // Which link is busiest in one draw is chance.
   Prediction usual = draws[half];
-  usual.busiest_link = sum_rounds(traffic, sample_rounds(traffic.rounds(), 16, 1)).busiest_link;
+  usual.busiest_link = RoundSums(traffic, lockstep_rounds(traffic, 1.0 / 16)).busiest_link();
   for (const Prediction& draw : draws) usual.draws.push_back(draw.seconds);
   return usual;
+}
+
+std::pair<Prediction, Bound> predict_with_bound(const Traffic& traffic, coll::Pacing pacing) {
+  constexpr int many_ranks = 1000;
+  std::pair<Prediction, Bound> both;
+  const auto work = [&](std::size_t job) {
+    if (job == 0) both.first = predict(traffic, {pacing});
+    if (job == 1)
+      both.second = busiest_link_bound(traffic.network(), traffic.placement(), traffic.operation());
+  };
+  parallel_for(2, work, traffic.ranks() > many_ranks);
+  return both;
 }
 
 }  // namespace fabricprobe

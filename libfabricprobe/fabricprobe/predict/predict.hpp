@@ -11,8 +11,12 @@ struct PredictOptions {
   coll::Pacing pacing = coll::Pacing::free;
   /// Free pacing simulates a sample of the rounds of a larger schedule. A shift has this many at 256 ranks.
   double max_exact_transfers = 65'536;
+  double effort =
+      1;  ///< Less takes smaller samples of a large schedule, which is enough to choose between two.
   std::optional<int> connections;  ///< Of each pair, in place of the network's.
 };
+
+inline constexpr double effort_to_choose = 0.25;
 
 struct Prediction {
   double seconds = 0;  ///< With the pacing asked for.
@@ -41,5 +45,8 @@ struct Bound {
 /// the slowest host needs to send the least that any algorithm can.
 Bound busiest_link_bound(const Network& network, const Placement& placement,
                          const coll::Operation& operation);
+
+/// Both at once, for a large schedule on several cores.
+std::pair<Prediction, Bound> predict_with_bound(const Traffic& traffic, coll::Pacing pacing);
 
 }  // namespace fabricprobe

@@ -53,10 +53,15 @@ RankPairs RoundLoad::pairs_on(LinkId link) const {
   return pairs;
 }
 
-std::vector<int> lockstep_rounds(const Traffic& traffic) {
-  constexpr double fewest = 6;
-  const double affordable = traffic.rounds() * max_lockstep_transfers / std::max(1.0, traffic.weight());
-  return sample_rounds(traffic.rounds(), std::max(fewest, affordable), 1);
+std::vector<int> lockstep_rounds(const Traffic& traffic, double effort) {
+  const double fewest = std::max(2.0, 6 * effort);
+  const double affordable =
+      traffic.rounds() * effort * max_lockstep_transfers / std::max(1.0, traffic.weight());
+  // Rounds of very many flows differ little, and have outgrown the caches.
+  constexpr double large_round = 40'000;
+  return sample_rounds(
+      traffic.rounds(),
+      std::max(fewest, traffic.weight() > large_round * traffic.rounds() ? affordable / 2 : affordable), 1);
 }
 
 }  // namespace fabricprobe

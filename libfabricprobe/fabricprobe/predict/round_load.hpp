@@ -56,7 +56,7 @@ class RoundLoad {
 };
 
 /// The rounds that a lockstep analysis looks at: all, unless the schedule is past `max_lockstep_transfers`.
-std::vector<int> lockstep_rounds(const Traffic& traffic);
+std::vector<int> lockstep_rounds(const Traffic& traffic, double effort = 1);
 
 inline constexpr double max_lockstep_transfers = 1U << 22U;
 

@@ -22,20 +22,30 @@ Traffic::Traffic(const Network& network, const Placement& placement, const coll:
     throw InputError("the schedule is for {} ranks, but the placement has {}", schedule.shape().ranks,
                      placement.group_size());
   }
-  for (Rank rank(0); rank < ranks(); ++rank) endpoints_.push_back(placement.endpoints(network, rank));
+  Ends ends{{0}};
+  for (Rank rank(0); rank < ranks(); ++rank) {
+    std::ranges::copy(placement.endpoints(network, rank), std::back_inserter(ends.endpoints));
+    ends.starts.push_back(static_cast<std::uint32_t>(ends.endpoints.size()));
+    ends.order.push_back(rank);
+  }
+  constexpr int very_many = 8192;
+  if (ranks() > very_many)
+    std::ranges::stable_sort(ends.order, {}, [&](Rank rank) { return ends.endpoints[ends.starts[rank]]; });
+  ends_ = std::make_shared<Ends>(std::move(ends));
 }
 
 Traffic Traffic::drawn(std::uint64_t draw, int connections) const {
   Traffic one = *this;
   one.draw_ = draw;
   one.connections_ = connections;
+  one.weight_.reset();
   return one;
 }
 
-void Traffic::append(int round, Flows& flows) const {
+void Traffic::append(int round, int number, Flows& flows) const {
   const std::size_t before = flows.hops.size();
-  for (Rank rank(0); rank < ranks(); ++rank) {
-    append_rank(rank, round, flows);
+  for (const Rank rank : ends_->order) {
+    append_rank(rank, round, number, flows);
     if (flows.hops.size() - before > max_hops_per_round) {
       throw InputError(
           "one round of this schedule has too many flows to predict: they cross more than {} links",
@@ -44,18 +54,18 @@ void Traffic::append(int round, Flows& flows) const {
   }
 }
 
-void Traffic::append_rank(Rank rank, int round, Flows& flows) const {
+void Traffic::append_rank(Rank rank, int round, int number, Flows& flows) const {
   const RankGroups& groups = placement_->groups;
-  schedule_->get(groups.place_of(rank), round, steps_);
+  schedule_->get_outline(groups.place_of(rank), round, steps_);
   if (steps_.sends.size() > 1) std::ranges::sort(steps_.sends, {}, &coll::Send::to);
   for (auto send = steps_.sends.begin(); send != steps_.sends.end();) {
-    Flow flow{.from = rank, .to = groups.peer(rank, send->to), .round = round};
+    Flow flow{.from = rank, .to = groups.peer(rank, send->to), .round = number};
     for (const Rank place = send->to; send != steps_.sends.end() && send->to == place; ++send)
       flow.bytes += static_cast<double>(layout_.bytes(send->source));
     if (flow.bytes > 0) append_flow(flow, flows);
   }
   if (network_->costs().sum_us.empty()) return;
-  if (const Work work = work_of(rank, round); work.during + work.after > 0) flows.work.push_back(work);
+  if (const Work work = work_of(rank, number); work.during + work.after > 0) flows.work.push_back(work);
 }
 
 bool Traffic::stays_inside(const Flow& flow) const {
@@ -70,8 +80,11 @@ void Traffic::append_flow(Flow flow, Flows& flows) const {
     flow.delay = local.empty() ? network_->latency_seconds() : seconds_for(local, flow.bytes);
     return flows.add(flow, {});
   }
-  const std::span<const EndpointId> from = endpoints_[flow.from];
-  const std::span<const EndpointId> to = endpoints_[flow.to];
+  const auto endpoints_of = [&](Rank rank) {
+    return std::span(&ends_->endpoints[ends_->starts[rank]], ends_->starts[rank + 1] - ends_->starts[rank]);
+  };
+  const std::span from = endpoints_of(flow.from);
+  const std::span to = endpoints_of(flow.to);
   const std::size_t stripes = std::max(from.size(), to.size()) * std::max(1, connections_);
   flow.delay = network_->delay_seconds(flow.bytes);
   flow.bytes /= static_cast<double>(stripes);
@@ -112,25 +125,28 @@ Work Traffic::work_of(Rank rank, int round) const {
     work.after += last * seconds(true, receive.target);
   }
   for (const coll::LocalStep& step : steps_.copies)
-    work.during += seconds(step.operand.has_value(), step.target);
+    work.during += step.times * seconds(step.operand.has_value(), step.target);
   for (const coll::LocalStep& step : steps_.afterwards)
-    work.after += seconds(step.operand.has_value(), step.target);
+    work.after += step.times * seconds(step.operand.has_value(), step.target);
   return work;
 }
 
 double Traffic::weight() const {
+  if (weight_) return *weight_;
+  constexpr double most_rounds = 512;
+  const std::vector<int> sample = sample_rounds(rounds(), most_rounds, 1);
   constexpr double hops_of_one_path = 8;
   const int witnesses = std::min(ranks(), 4);
   Flows flows;
   double total = 0;
   for (int i = 0; i < witnesses; ++i) {
-    for (int round = 0; round < rounds(); ++round) {
+    for (const int round : sample) {
       flows.clear();
-      append_rank(Rank(i * ranks() / witnesses), round, flows);
+      append_rank(Rank(i * ranks() / witnesses), round, round, flows);
       for (const Flow& flow : flows.flows) total += std::max(1.0, flow.hops / hops_of_one_path);
     }
   }
-  return total * ranks() / witnesses;
+  return weight_.emplace(total * ranks() / witnesses * rounds() / static_cast<double>(sample.size()));
 }
 
 std::vector<int> sample_rounds(int rounds, double wanted, int run) {

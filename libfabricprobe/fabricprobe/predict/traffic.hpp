@@ -2,6 +2,8 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -45,6 +47,12 @@ struct Flows {
     flows.push_back(flow);
     hops.insert(hops.end(), route.begin(), route.end());
   }
+  void add(const Flows& more) {
+    for (const Flow& flow : more.flows)
+      flows.emplace_back(flow).first_hop += static_cast<std::uint32_t>(hops.size());
+    hops.insert(hops.end(), more.hops.begin(), more.hops.end());
+    work.insert(work.end(), more.work.begin(), more.work.end());
+  }
   void clear() {
     flows.clear();
     hops.clear();
@@ -53,7 +61,7 @@ struct Flows {
 };
 
 /// A schedule laid on a network, once for each group of a placement: who sends how much over which links,
-/// round by round. It refers to its arguments. Routes are traced briefly.
+/// round by round. It refers to its arguments. Routes are traced briefly. Each thread needs a copy.
 class Traffic {
  public:
   /// A round must fit in memory whole.
@@ -75,13 +83,22 @@ class Traffic {
   [[nodiscard]] Traffic drawn(std::uint64_t draw, int connections) const;
 
   /// Appends a round's flows. Throws FaultError for a broken route, and InputError past the limit above.
-  void append(int round, Flows& flows) const;
+  void append(int round, Flows& flows) const { append(round, round, flows); }
+  /// The same under another number.
+  void append(int round, int number, Flows& flows) const;
+
+  /// Whether it is an alltoall of one round, with too many flows to list.
+  [[nodiscard]] bool is_all_at_once() const {
+    constexpr double most_flows = 1U << 22U;
+    return rounds() == 1 && coll::traits(operation_.collective).all_pairs && placement_->groups.size == 0 &&
+           1.0 * ranks() * ranks() > most_flows && weight() > most_flows;
+  }
 
   /// About how many transfers the schedule has. One that is split over many paths counts as several.
   [[nodiscard]] double weight() const;
 
  private:
-  void append_rank(coll::Rank rank, int round, Flows& flows) const;
+  void append_rank(coll::Rank rank, int round, int number, Flows& flows) const;
   void append_flow(Flow flow, Flows& flows) const;
   [[nodiscard]] bool stays_inside(const Flow& flow) const;
   [[nodiscard]] Work work_of(coll::Rank rank, int round) const;
@@ -91,9 +108,17 @@ class Traffic {
   const coll::Schedule* schedule_;
   coll::Operation operation_;
   coll::ChunkLayout layout_;
-  std::vector<std::span<const EndpointId>> endpoints_;
+  /// Each rank's endpoints lie together, in rank order, so that a round reads them in one sweep.
+  struct Ends {
+    std::vector<std::uint32_t> starts;
+    std::vector<EndpointId> endpoints;
+    /// The ranks in the order in which they are traced. Very many go leaf by leaf, to spare the caches.
+    std::vector<coll::Rank> order;
+  };
+  std::shared_ptr<const Ends> ends_;
   std::uint64_t draw_ = 0;
   int connections_ = 0;  ///< Zero with no draw.
+  mutable std::optional<double> weight_;
   mutable coll::Round steps_;
   mutable Route route_;
 };

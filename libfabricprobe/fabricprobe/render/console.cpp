@@ -47,7 +47,9 @@ void Console::notify(const std::string& remark) {
 void Console::progress(const std::string& status) {
   using namespace std::chrono_literals;
   const auto now = std::chrono::steady_clock::now();
-  if (isatty(STDERR_FILENO) != 0) {
+  if (status.empty()) {
+    erase_progress();
+  } else if (isatty(STDERR_FILENO) != 0) {
     put_aside("\r" + status + "\033[K");
     progress_shown_ = true;
   } else if (now - last_progress_ >= 15s) {

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "fabricprobe/base/error.hpp"
+#include "fabricprobe/base/task.hpp"
 #include "fabricprobe/journal/entry.hpp"
 
 namespace fabricprobe {
@@ -33,7 +34,12 @@ class Console {
 
   /// On a terminal, one line that keeps being rewritten. Launchers put a pipe between a rank and the
   /// terminal, and there it is a plain line now and then.
+  /// An empty status ends it.
   void progress(const std::string& status);
+  /// While it lasts, tasks show their progress here.
+  [[nodiscard]] Task::Watcher watch_tasks() {
+    return Task::Watcher([this](const std::string& status) { progress(status); });
+  }
 
  private:
   void erase_progress();

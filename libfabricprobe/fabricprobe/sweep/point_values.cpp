@@ -11,7 +11,7 @@ namespace fabricprobe {
 
 Prediction add_prediction(Point& point, const Traffic& traffic, coll::Pacing pacing) {
   const Network& network = traffic.network();
-  const Prediction prediction = predict(traffic, {pacing});
+  const auto [prediction, bound] = predict_with_bound(traffic, pacing);
   point.routing = network.routing().label();
   if (!prediction.busiest_link.valid()) return prediction;  // Nothing leaves the node.
 
@@ -23,7 +23,7 @@ Prediction add_prediction(Point& point, const Traffic& traffic, coll::Pacing pac
     point.predicted_high_gbs = gbs(bytes, quantile(prediction.draws, 0.1));
   }
   point.lockstep_gbs = gbs(bytes, prediction.lockstep_seconds);
-  point.bound_gbs = gbs(bytes, busiest_link_bound(network, traffic.placement(), traffic.operation()).seconds);
+  point.bound_gbs = gbs(bytes, bound.seconds);
   point.busiest_link = network.fabric().name(prediction.busiest_link);
   point.busiest_flows = prediction.busiest_flows;
   point.sampled = prediction.sampled;

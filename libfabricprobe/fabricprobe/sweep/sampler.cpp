@@ -6,11 +6,6 @@
 #include "fabricprobe/base/error.hpp"
 
 namespace fabricprobe {
-namespace {
-
-constexpr int visits_per_point = 3;
-
-}  // namespace
 
 bool Sampler::slow() const {
   constexpr double slow_seconds = 0.1;

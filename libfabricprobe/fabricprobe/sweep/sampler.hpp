@@ -13,6 +13,8 @@ namespace fabricprobe {
 /// disturbance hits them alike.
 class Sampler {
  public:
+  static constexpr int visits_per_point = 3;
+
   Sampler(Trial trial, const SweepRequest& request)
       : trial_(std::move(trial)), iterations_(request.iterations), warmups_(request.warmups) {}
 

@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <map>
+#include <numeric>
 
 #include "coll/algorithms/algorithms.hpp"
 #include "coll/algorithms/catalog.hpp"
 #include "coll/names.hpp"
 #include "fabricprobe/analysis/conclusions.hpp"
 #include "fabricprobe/base/strings.hpp"
+#include "fabricprobe/base/task.hpp"
 #include "fabricprobe/isolate/hang.hpp"
 #include "fabricprobe/isolate/infer.hpp"
 #include "fabricprobe/isolate/results.hpp"
@@ -20,7 +22,6 @@
 #include "fabricprobe/sweep/grid.hpp"
 #include "fabricprobe/sweep/load_log.hpp"
 #include "fabricprobe/sweep/point_values.hpp"
-#include "fabricprobe/sweep/progress.hpp"
 #include "fabricprobe/sweep/sampler.hpp"
 #include "fabricprobe/sweep/slow_flows.hpp"
 #include "fabricprobe/sweep/steps.hpp"
@@ -101,19 +102,10 @@ class Sweep {
     const std::vector<Cell> cells = grid_.cells(calibration_);
     if (allocation_.network() != nullptr && !request_.out.empty())
       loads_.emplace(allocation_, cells, recorder_);
-    Progress progress(cells,
-                      grid_.orders().size() * std::max<std::size_t>(1, grid_.algorithms().names().size()),
-                      calibration_ ? calibration_->node_gbs / allocation_.per_node() : 0);
     if (request_.neighbour())
       beside_.emplace(*request_.neighbour(), allocation_, std::ranges::max(cells, {}, &Cell::size).size);
     recorder_.console().show(table_.heading());
-    for (const Cell& cell : cells) {
-      recorder_.console().progress(progress.status());
-      if (cell.nodes != placed_nodes_) place(cell.nodes);
-      progress.advance(cell, /*worked=*/run_cell(cell));
-      if (&cell == &cells.back() || (&cell)[1].nodes != cell.nodes)
-        show_steps(recorder_.run(), cell.nodes, recorder_.console());
-    }
+    run_cells(cells);
     if (sampled_) recorder_.console().notify("predictions marked ~ come from a sample of the rounds");
     std::vector<Finding> errors;
     if (checks) checks->add_errors(errors);
@@ -126,6 +118,24 @@ class Sweep {
   }
 
  private:
+  void run_cells(const std::vector<Cell>& cells) {
+    // Measuring takes the longer the more bytes there are, and predicting the more ranks.
+    constexpr double overhead_seconds = 0.02;
+    const double rank_gbs =
+        calibration_ ? calibration_->node_gbs / allocation_.per_node() : Network::fallback_gbs;
+    const auto weight = [&](const Cell& cell) {
+      return cluster_ == nullptr ? cell.nodes
+                                 : overhead_seconds + (static_cast<double>(cell.size) / rank_gbs / 1e9);
+    };
+    Task task("sweeping", std::transform_reduce(cells.begin(), cells.end(), 0.0, std::plus(), weight));
+    for (const Cell& cell : cells) {
+      if (cell.nodes != placed_nodes_) place(cell.nodes);
+      run_cell(cell) ? task.advance(weight(cell)) : task.skip(weight(cell));
+      if (&cell == &cells.back() || (&cell)[1].nodes != cell.nodes)
+        show_steps(recorder_.run(), cell.nodes, recorder_.console());
+    }
+  }
+
   void establish_rates() {
     const auto* earlier = recorder_.run().last<RunRates>();
     const bool known = earlier != nullptr && earlier->calibration;
@@ -255,9 +265,12 @@ class Sweep {
     const bool worked = !open.empty();
     std::vector<Drift> drifts;
     if (worked) watch_drift(cell, drifts);
+    Task task(fmt::format("{} on {}", format_size(cell.size), counted(cell.nodes, "node")),
+              Sampler::visits_per_point * static_cast<double>(open.size()));
     while (!open.empty()) {
       for (Case& next : open) {
         if (next.sampler && !next.sampler->done()) recorder_.keep(next.sampler->visit(*cluster_));
+        task.advance();
       }
       watch_drift(cell, drifts);
       std::erase_if(open, [&](Case& next) { return record_if_done(next, cell, drifts); });

@@ -71,13 +71,14 @@ void AssumedRouting::trace_connection(EndpointId from, EndpointId to, std::uint6
 NodeId AssumedRouting::twin(NodeId leaf) const {
   return model_ == RoutingModel::min_hop || leaf >= std::ssize(levels_) || levels_[leaf] != 1
              ? leaf
-             : graph_.twin(leaf);
+             : (folded_ ? *folded_ : graph_).twin(leaf);
 }
 
 std::vector<LinkId> AssumedRouting::exits(NodeId leaf) const {
   std::vector<LinkId> links;
   if (leaf < std::ssize(levels_))
-    std::ranges::transform(graph_.edges(leaf), std::back_inserter(links), &SwitchGraph::Edge::link);
+    std::ranges::transform((folded_ ? *folded_ : graph_).edges(leaf), std::back_inserter(links),
+                           &SwitchGraph::Edge::link);
   return links;
 }
 
@@ -85,9 +86,11 @@ void AssumedRouting::extend(const SwitchGraph& graph, NodeId here, EndpointId to
                             std::optional<std::uint64_t> hash) const {
   const Port& target = ports_[to];
   if (route.back().link == reverse(target.uplink)) return;  // Two adapters cabled back to back.
+  const bool switches = std::max(here, target.leaf) < std::ssize(levels_);
+  const SwitchGraph::Ways ways =
+      switches && here != target.leaf ? graph.towards(target.leaf) : SwitchGraph::Ways();
   while (here != target.leaf) {
-    const Choices choices =
-        std::max(here, target.leaf) < std::ssize(levels_) ? graph.towards(target.leaf, here) : Choices();
+    const Choices choices = switches ? ways.from(here) : Choices();
     if (choices.empty()) {
       const Fabric& fabric = *fabric_;
       throw FaultError(
@@ -119,7 +122,8 @@ std::size_t AssumedRouting::choose(NodeId here, EndpointId to, Choices choices) 
   const int level = std::min(levels_[here], levels_[choices[0].to]);
   unsigned index = level == 1 ? ports_[to].position : ports_[to].number;
   for (const Tier& tier : std::span(tiers_).subspan(1, level - 1))
-    index = (index / tier.uplinks * tier.parallel) + (index % tier.uplinks % tier.parallel);
+    index = (index / tier.uplinks * tier.parallel) +
+            (tier.parallel > 1 ? index % tier.uplinks % tier.parallel : 0);
   return index % static_cast<unsigned>(choices.size());
 }
 
@@ -134,7 +138,7 @@ void AssumedRouting::balance(NodeId here, Table& table) const {
   table.choices.resize(ports_.size());
   std::vector<int> used(fabric[fabric[here].links.back()].port + 1);  // By port.
   for (const NodeId leaf : leaves) {
-    const Choices choices = leaf == here ? Choices() : graph_.towards(leaf, here);
+    const Choices choices = leaf == here ? Choices() : graph_.towards(leaf).from(here);
     if (choices.empty()) continue;
     for (const EndpointId to : fabric[leaf].endpoints) {
       const auto least = std::ranges::min_element(choices, {}, [&](const SwitchGraph::Edge& edge) {
@@ -151,18 +155,19 @@ void AssumedRouting::spread(const SwitchGraph& graph, NodeId here, NodeId leaf, 
   thread_local std::vector<NodeId> reached;
   arriving.resize(graph.switches());
   // Breadth first, so that all of a switch's traffic has arrived before it is divided.
+  const SwitchGraph::Ways ways = graph.towards(leaf);
   reached.assign(1, here);
   arriving[here] = 1;
   for (std::size_t next = 0; next < reached.size(); ++next) {
     const float total = std::exchange(arriving[reached[next]], 0.0F);
     if (reached[next] == leaf) continue;
-    const Choices choices = graph.towards(leaf, reached[next]);
+    const Choices choices = ways.from(reached[next]);
     int links = 0;
-    for (const SwitchGraph::Edge& edge : choices) links += edge.leaving;
+    for (const SwitchGraph::Edge& edge : choices) links += graph.bundle(edge.link).leaving;
     const float share = total / static_cast<float>(links);
     for (const SwitchGraph::Edge& edge : choices) {
       if (arriving[edge.to] == 0) reached.push_back(edge.to);
-      arriving[edge.to] += share * static_cast<float>(edge.arriving);
+      arriving[edge.to] += share * static_cast<float>(graph.bundle(edge.link).arriving);
       route.push_back({edge.link, share});
     }
   }

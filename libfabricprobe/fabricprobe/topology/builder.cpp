@@ -7,6 +7,7 @@
 #include "fabricprobe/base/error.hpp"
 #include "fabricprobe/base/hostlist.hpp"
 #include "fabricprobe/base/strings.hpp"
+#include "fabricprobe/base/task.hpp"
 
 namespace fabricprobe {
 namespace {
@@ -96,10 +97,14 @@ Fabric FabricBuilder::build(const std::string& source, const Naming& naming) && 
   Fabric fabric;
   fabric.source_ = source;
   fabric.origin_ = origin_;
+  Task task("indexing the fabric", 4);
   const std::vector<NodeId> renumbered = add_nodes(fabric);
+  task.advance();
   add_links(fabric, renumbered);
+  task.advance();
   add_endpoints(fabric, renumbered);
   add_hosts(fabric, naming);
+  task.advance();
   make_names_unique(fabric.nodes_);
   assign_levels(fabric.nodes_, fabric.links_);
   fabric.leaves_ = leaves_in_tree_order(fabric.nodes_, fabric.links_);

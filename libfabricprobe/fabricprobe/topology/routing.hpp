@@ -53,8 +53,8 @@ class Routing {
   /// The link that stands for this one there.
   [[nodiscard]] virtual LinkId stand_in(LinkId link) const { return link; }
 
-  /// The first leaf whose routes to others are this one's but for their first link. The two have those links,
-  /// in the same order, in `exits`.
+  /// The first leaf whose brief routes to others are this one's but for their first link. The two have those
+  /// links, in the same order, in `exits`.
   [[nodiscard]] virtual NodeId twin(NodeId leaf) const { return leaf; }
   [[nodiscard]] virtual std::vector<LinkId> exits(NodeId /*leaf*/) const { return {}; }
 

@@ -34,17 +34,17 @@ std::uint64_t grade_of(const Fabric& fabric, const Health& health, LinkId link) 
 
 /// By switch, the first of its kind. Each leaf is a kind of its own, and the other switches part until all of
 /// a kind have as many links to each other kind.
-std::vector<NodeId> kinds_of(const Fabric& fabric, const Health& health, const Edges& edges) {
-  std::vector<NodeId> kinds(edges.size());
+std::vector<NodeId> kinds_of(const Fabric& fabric, const Health& health, const SwitchGraph& graph) {
+  std::vector<NodeId> kinds(graph.switches());
   for (const NodeId leaf : fabric.leaves()) {
     if (leaf < std::ssize(kinds)) kinds[leaf] = leaf;
   }
   for (std::vector<NodeId> before; kinds != before;) {
     before = kinds;
     std::unordered_map<std::uint64_t, NodeId> firsts;
-    for (const NodeId node : ids<NodeId>(edges)) {
+    for (const NodeId node : ids<NodeId>(kinds)) {
       std::uint64_t neighbours = 0;
-      for (const SwitchGraph::Edge& edge : edges[node])
+      for (const SwitchGraph::Edge& edge : graph.edges(node))
         neighbours += coll::mix(before[edge.to], grade_of(fabric, health, edge.link));
       kinds[node] = firsts.try_emplace(coll::mix(before[node], neighbours), node).first->second;
     }
@@ -55,56 +55,67 @@ std::vector<NodeId> kinds_of(const Fabric& fabric, const Health& health, const E
 }  // namespace
 
 SwitchGraph::SwitchGraph(const Fabric& fabric, const Health& health)
-    : SwitchGraph(edges_of(fabric, health)) {}
+    : SwitchGraph(edges_of(fabric, health), {}) {}
 
-SwitchGraph::SwitchGraph(Edges edges) : edges_(std::move(edges)), approaches_(edges_.size()) {
-  std::map<std::vector<NodeId>, NodeId> firsts;
-  for (const NodeId node : ids<NodeId>(edges_)) {
-    std::vector<NodeId> peers(edges_[node].size());
-    std::ranges::transform(edges_[node], peers.begin(), &Edge::to);
+SwitchGraph::SwitchGraph(const Edges& edges, std::vector<Bundle> bundles)
+    : starts_{0}, bundles_(std::move(bundles)), approaches_(edges.size()) {
+  std::map<std::vector<std::pair<NodeId, int>>, NodeId> firsts;
+  for (const NodeId node : ids<NodeId>(edges)) {
+    std::vector<std::pair<NodeId, int>> peers;
+    for (const Edge& edge : edges[node])
+      peers.emplace_back(edges_.emplace_back(edge).to, bundle(edge.link).leaving);
+    starts_.push_back(static_cast<std::uint32_t>(edges_.size()));
     twins_.push_back(firsts.try_emplace(std::move(peers), node).first->second);
   }
+  arrivals_.resize(edges_.size());
+  std::vector<std::uint32_t> next = starts_;
+  for (const Edge& edge : edges_) arrivals_[next[edge.to]++] = edge;
 }
 
 SwitchGraph SwitchGraph::folded(const Fabric& fabric, const Health& health,
                                 std::vector<LinkId>& stand_ins) const {
-  const std::vector<NodeId> kinds = kinds_of(fabric, health, edges_);
+  const std::vector<NodeId> kinds = kinds_of(fabric, health, *this);
   std::vector<int> members(switches());
   for (const NodeId kind : kinds) ++members[kind];
   stand_ins.resize(fabric.links().size());
   std::ranges::copy(ids<LinkId>(stand_ins), stand_ins.begin());
 
-  std::vector<std::map<std::pair<NodeId, std::uint64_t>, Edge>> bundles(switches());
-  for (const NodeId node : ids<NodeId>(edges_)) {
-    for (const Edge& edge : edges_[node]) {
-      Edge& bundle = bundles[kinds[node]]
-                         .try_emplace({kinds[edge.to], grade_of(fabric, health, edge.link)},
-                                      Edge{edge.link, kinds[edge.to], 0})
-                         .first->second;
-      ++bundle.leaving;
-      stand_ins[edge.link] = bundle.link;
+  std::vector<std::map<std::pair<NodeId, std::uint64_t>, LinkId>> firsts(switches());
+  std::vector<int> alike(stand_ins.size());
+  for (const NodeId node : ids<NodeId>(kinds)) {
+    for (const Edge& edge : edges(node)) {
+      stand_ins[edge.link] =
+          firsts[kinds[node]]
+              .try_emplace({kinds[edge.to], grade_of(fabric, health, edge.link)}, edge.link)
+              .first->second;
+      ++alike[stand_ins[edge.link]];
     }
   }
-  Edges edges(switches());
-  for (const NodeId node : ids<NodeId>(edges)) {
-    for (const auto& [key, all] : bundles[node])
-      edges[node].push_back({all.link, all.to, all.leaving / members[node], all.leaving / members[all.to]});
+  Edges fewer(switches());
+  std::vector<Bundle> bundles(stand_ins.size());
+  for (const NodeId node : ids<NodeId>(kinds)) {
+    for (const auto& [key, link] : firsts[node]) {
+      fewer[node].push_back({link, key.first});
+      bundles[link] = {alike[link] / members[node], alike[link] / members[key.first]};
+    }
   }
-  return SwitchGraph(std::move(edges));
+  return {fewer, std::move(bundles)};
 }
 
-std::span<const SwitchGraph::Edge> SwitchGraph::towards(NodeId leaf, NodeId from) const {
+SwitchGraph::Ways SwitchGraph::towards(NodeId leaf) const {
   Approaches& approaches = approaches_[twins_[leaf]];
-  std::call_once(approaches.found, [&] { find_approaches(leaf, approaches); });
-  if (!approaches.arrived[from]) return approaches.ways[from];
-  return std::ranges::equal_range(edges_[from], leaf, {}, &Edge::to);
+  if (!approaches.found) std::call_once(approaches.finding, [&] { find_approaches(leaf, approaches); });
+  Ways ways;
+  ways.runs_ = approaches.runs.data();
+  ways.lists_ = {edges_.data(), arrivals_.data() + starts_[leaf], approaches.gathered.data()};
+  return ways;
 }
 
 void SwitchGraph::find_approaches(NodeId leaf, Approaches& approaches) const {
   std::vector<int> distance(switches(), -1);
   std::vector<NodeId> queue;
   const auto reach = [&](NodeId from, int steps) {
-    for (const Edge& edge : edges_[from]) {
+    for (const Edge& edge : edges(from)) {
       if (distance[edge.to] < 0) distance[queue.emplace_back(edge.to)] = steps;
     }
   };
@@ -112,17 +123,28 @@ void SwitchGraph::find_approaches(NodeId leaf, Approaches& approaches) const {
   // NOLINTNEXTLINE(modernize-loop-convert): the queue grows meanwhile.
   for (std::size_t next = 0; next < queue.size(); ++next) reach(queue[next], distance[queue[next]] + 1);
 
-  for (const NodeId node : ids<NodeId>(edges_)) {
+  const auto add = [&](Approaches::Among among, const Edge* list, std::span<const Edge> run) {
+    constexpr std::uint32_t mask = (1U << 24U) - 1;
+    approaches.runs.push_back({static_cast<std::uint32_t>(run.data() - list),
+                               static_cast<std::uint32_t>(run.size()) & mask, among});
+  };
+  for (const NodeId node : ids<NodeId>(twins_)) {
+    const std::span own = edges(node);
     const auto closer = [&](const Edge& edge) { return distance[edge.to] < distance[node]; };
-    const auto first = std::ranges::find_if(edges_[node], closer);
-    std::span<const Edge> ways(first, std::find_if_not(first, edges_[node].end(), closer));
-    if (std::ranges::count_if(edges_[node], closer) > std::ssize(ways)) {
-      std::ranges::copy_if(edges_[node], std::back_inserter(approaches.gathered.emplace_back()), closer);
-      ways = approaches.gathered.back();
+    const auto first = std::ranges::find_if(own, closer);
+    const std::span run(first, std::find_if_not(first, own.end(), closer));
+    if (distance[node] == 0) {
+      add(Approaches::Among::arrivals, edges(leaf).data(),
+          std::ranges::equal_range(edges(leaf), node, {}, &Edge::to));
+    } else if (const auto count = std::ranges::count_if(own, closer); count > std::ssize(run)) {
+      std::ranges::copy_if(own, std::back_inserter(approaches.gathered), closer);
+      add(Approaches::Among::gathered, approaches.gathered.data(),
+          std::span(approaches.gathered).last(count));
+    } else {
+      add(Approaches::Among::edges, edges_.data(), run);
     }
-    approaches.arrived.push_back(distance[node] == 0);
-    approaches.ways.push_back(ways);
   }
+  approaches.found = true;
 }
 
 }  // namespace fabricprobe
