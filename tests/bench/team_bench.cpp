@@ -6,9 +6,10 @@
 #include <fmt/format.h>
 #include <mpi.h>
 
+#include <bit>
 #include <chrono>
 #include <cstring>
-#include <numeric>
+#include <span>
 
 #include "coll/names.hpp"
 #include "race.hpp"

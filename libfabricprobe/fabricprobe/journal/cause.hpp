@@ -67,6 +67,12 @@ inline constexpr auto causes = [] {
        "Check the cable, the switch's port and the subnet manager; `ibstat` shows the state."},
       {"slow-port", fault, inventory, drain,
        "Reseat or replace the cable, and check the speed set on the switch's port."},
+      {"flapping-port", warning, inventory, keep,
+       "Reboots count too. If it rises while the host is up, reseat or replace the cable."},
+      {"acs-redirect", warning, inventory, keep,
+       "On bare metal, switch ACS off on these bridges, in the BIOS or with setpci. A virtual machine needs "
+       "it, "
+       "and ATS on the adapter."},
       {"far-device", warning, inventory, keep,
        "Bind ranks to the socket of their devices, with mpirun's --map-by or srun's --cpu-bind."},
       {"host-differs", warning, inventory, keep,
@@ -87,6 +93,10 @@ inline constexpr auto causes = [] {
       {"slow-cable", fault, probes, keep, "Reseat or replace the cable."},
       {"missing-cable", fault, probes, keep,
        "Restore it. Meanwhile OpenSM may have given up fat-tree routing for the whole fabric: see its log."},
+      {"inactive-link", fault, probes, keep,
+       "The cable is up, but carries no data until the subnet manager activates it: see that one runs, and "
+       "its "
+       "log."},
       {"missing-switch", fault, probes, keep,
        "Unless the fabric was built so, check that switch's power and its log."},
       {"route-imbalance", fault, probes, keep,
