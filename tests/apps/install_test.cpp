@@ -24,7 +24,8 @@ TEST_F(Installed, ItSweepsPlotsAndLinksFromAPrefixThatWasMoved) {
   EXPECT_THAT(read_file(dir / "results/alltoall-sizes.svg"), HasSubstr("</svg>"));
   EXPECT_THAT(outcome.out, HasSubstr("best: 10 GB/s per node"));
   EXPECT_THAT(outcome.out, HasSubstr("mean rank 1.5, last of the first column 30"));
-  for (const std::string program : {"fabricprobe", "alltoall-sweep", "allreduce-sweep", "fabric-isolate"}) {
+  for (const std::string program :
+       {"fabricprobe", "alltoall-sweep", "allreduce-sweep", "collective-sweep", "fabric-isolate"}) {
     EXPECT_THAT(read_file(dir / ("my prefix/share/man/man1/" + program + ".1")),
                 AllOf(HasSubstr(".TH " + program + " 1"), HasSubstr("\\-\\-topology T")));
   }

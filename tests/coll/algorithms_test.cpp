@@ -150,7 +150,8 @@ TEST(DoubleTree, TheOlderRuleGivesTheEdgesOfARealNcclLog) {
 }
 
 void run_node_local(NodeLocal& node, int ranks, Rank rank) {
-  for (const std::size_t count : {0UL, 1UL, 14UL, 15UL, 999UL, 70'001UL, ranks < 3 ? 4'200'001UL : 5UL}) {
+  for (const std::size_t count :
+       {0UL, 1UL, 14UL, 15UL, 65UL, 999UL, 70'001UL, ranks < 3 ? 4'200'001UL : 300'001UL}) {
     for (const Operation& operation : {Operation{Collective::alltoall, count},
                                        {Collective::allreduce, count},
                                        {Collective::allgather, count},
@@ -159,7 +160,7 @@ void run_node_local(NodeLocal& node, int ranks, Rank rank) {
                                        {Collective::allreduce, count, Datatype::bfloat16, ReduceOp::avg}}) {
       const Pattern pattern{operation, ranks, rank, count};
       using enum Buffers::Lie;
-      for (const Buffers::Lie lie : {apart, apart, apart, in_place, both_at_the_start}) {
+      for (const Buffers::Lie lie : {apart, in_place, both_at_the_start}) {
         const Buffers buffers(pattern, lie);
         node.run(operation, buffers.input.data(), buffers.output.data());
         EXPECT_EQ(pattern.count_wrong(host_memory(), buffers.output), 0)
@@ -170,15 +171,13 @@ void run_node_local(NodeLocal& node, int ranks, Rank rank) {
 }
 
 TEST(NodeLocal, GivesTheRightDataAtEverySizeClass) {
-  for (const auto& [size, direct] : {std::pair{1, true}, {2, true}, {2, false}, {3, true}, {5, false}}) {
-    const int ranks = size;
-    const bool reads_directly = direct;
+  for (const int ranks : {1, 2, 3, 5}) {
     std::vector<std::byte> memory(ranks * Mailboxes::region_bytes(ranks));
     std::vector<std::byte*> regions;
     for (int rank = 0; rank < ranks; ++rank)
       regions.push_back(&memory[rank * Mailboxes::region_bytes(ranks)]);
     run_on_threads(ranks, [&](Transport& transport) {
-      NodeLocal node({regions, Rank(+transport.self()), {.sleep = true}}, reads_directly);
+      NodeLocal node({regions, Rank(+transport.self()), {.sleep = true}});
       run_node_local(node, ranks, Rank(+transport.self()));
     });
   }
@@ -186,8 +185,7 @@ TEST(NodeLocal, GivesTheRightDataAtEverySizeClass) {
 
 TEST(NodeLocal, AnAbsentPeerIsATimeout) {
   std::vector<std::byte> memory(2 * Mailboxes::region_bytes(2));
-  NodeLocal node({{memory.data(), &memory[memory.size() / 2]}, Rank(0), {.timeout = Seconds(0.01)}},
-                 /*direct=*/false);
+  NodeLocal node({{memory.data(), &memory[memory.size() / 2]}, Rank(0), {.timeout = Seconds(0.01)}});
   std::array<std::byte, 4> value{};
   EXPECT_THROW(node.run({Collective::allreduce, 1}, value.data(), value.data()), Timeout);
 }

@@ -25,7 +25,7 @@ TEST(Routed, NearsTheBoundOnRandomAllocationsAndNeverLosesToSorting) {
     EXPECT_GE(routed.predicted_gbs, sorted.predicted_gbs * (1 - 1e-9)) << nodes;
     share += routed.predicted_gbs / routed.bound_gbs;
   }
-  EXPECT_GE(share / trials, 0.9);
+  EXPECT_GE(share / trials, 0.95);
   fmt::print("routed reaches {:.3f} of the bound on average\n", share / trials);
 }
 

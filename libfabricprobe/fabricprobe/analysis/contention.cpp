@@ -19,8 +19,7 @@ class Delays {
  public:
   Delays(int hosts, const std::vector<StreamRound>& rounds) : unhindered_(hosts) {
     std::map<std::pair<int, int>, float> least;
-    for (const auto& [from, to, cost, readings] : costs_of(rounds))
-      least[{from, to}] = std::min(least.try_emplace({from, to}, cost).first->second, cost);
+    for (const auto& [from, to, cost, readings] : costs_of(rounds)) keep_least(least, {from, to}, cost);
     std::vector<std::vector<double>> by_host(hosts);
     for (const auto& [way, cost] : least) {
       for (const int host : {way.first, way.second}) by_host[host].push_back(cost);

@@ -43,12 +43,6 @@ Groups members_of(const std::vector<int>& group, const std::vector<int>& names) 
   return groups;
 }
 
-std::vector<int> first_numbers(std::size_t count) {
-  std::vector<int> numbers(count);
-  std::iota(numbers.begin(), numbers.end(), 0);
-  return numbers;
-}
-
 /// A pair goes at the pace of its slower host, so slow hosts do no worse with each other than with the rest,
 /// and look like a group. The better pairs of a real one do better.
 std::vector<bool> in_real_groups(const Partition& partition, const std::vector<PairCost>& pairs) {
@@ -135,8 +129,7 @@ std::vector<Preference> preferences_of(const std::vector<int>& group, const std:
     pair.cost -= static_cast<float>(model.own_cost[pair.a] + model.own_cost[pair.b]);
   std::map<int, float> nearest;
   for (const PairCost& pair : means_between(group, beyond)) {
-    for (const int own : {pair.a, pair.b})
-      nearest[own] = std::min(nearest.try_emplace(own, pair.cost).first->second, pair.cost);
+    for (const int own : {pair.a, pair.b}) keep_least(nearest, own, pair.cost);
   }
 
   std::vector<std::map<int, Sample>> samples(group.size());

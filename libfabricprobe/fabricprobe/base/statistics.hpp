@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <map>
+#include <numeric>
 #include <vector>
 
 namespace fabricprobe {
@@ -18,6 +19,20 @@ inline double quantile(std::vector<double> values, double fraction) {
 
 inline double median(std::vector<double> values) {
   return quantile(std::move(values), 0.5);
+}
+
+/// 0, 1, 2 and so on.
+inline std::vector<int> first_numbers(std::size_t count) {
+  std::vector<int> numbers(count);
+  std::iota(numbers.begin(), numbers.end(), 0);
+  return numbers;
+}
+
+/// Enters a value in a map unless that has a smaller one for the key, and returns the one that stays.
+template <typename Map>
+Map::mapped_type keep_least(Map& least, const typename Map::key_type& key, typename Map::mapped_type value) {
+  auto& kept = least.try_emplace(key, value).first->second;
+  return kept = std::min(kept, value);
 }
 
 /// Counts values, to find out what is usual among peers.

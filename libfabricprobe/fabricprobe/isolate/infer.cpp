@@ -26,11 +26,11 @@ class Inferrer {
         paces_(hosts_, 1) {}
 
   Inference run() && {
-    Grouping& found = inference_.grouping = {.groups = {in_order()}};
+    Grouping& found = inference_.grouping = {.groups = {first_numbers(hosts_)}};
     inference_.method = "latency";
     if (hosts_ < 4) return std::move(inference_);
     group_by_latency();
-    if (shuffled().size() < 4 || !choose_stream()) return std::move(inference_);
+    if (answering().size() < 4 || !choose_stream()) return std::move(inference_);
     // Where latency has needed long to show the leaves, there are too many hosts for contention to do better.
     if (!is_whole(found) && (!found.has_structure() || seconds_ < 20)) group_by_contention();
     if (!found.has_structure()) return std::move(inference_);
@@ -48,16 +48,14 @@ class Inferrer {
                hosts_;
   }
 
-  [[nodiscard]] std::vector<int> in_order() const {
-    std::vector<int> order(hosts_);
-    std::iota(order.begin(), order.end(), 0);
-    return order;
+  [[nodiscard]] std::vector<int> answering() const {
+    std::vector<int> hosts = first_numbers(hosts_);
+    std::erase_if(hosts, [&](int host) { return !tournament_.has_answered(host); });
+    return hosts;
   }
 
-  /// Those that answer.
   [[nodiscard]] std::vector<int> shuffled() {
-    std::vector<int> order = in_order();
-    std::erase_if(order, [&](int host) { return !tournament_.has_answered(host); });
+    std::vector<int> order = answering();
     random_.shuffle(order);
     return order;
   }

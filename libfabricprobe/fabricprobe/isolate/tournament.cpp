@@ -5,6 +5,8 @@
 #include <numeric>
 #include <ranges>
 
+#include "fabricprobe/base/statistics.hpp"
+
 namespace fabricprobe {
 namespace {
 
@@ -89,7 +91,7 @@ std::vector<Tournament::Pair> Tournament::seek(const Grouping& found) {
 
 void Tournament::record(const Pair& pair, double seconds) {
   const auto [a, b] = pair;
-  least_[a][b] = least_[b][a] = std::min(least_[a].try_emplace(b, seconds).first->second, seconds);
+  least_[b][a] = keep_least(least_[a], b, seconds);
 }
 
 std::vector<PairCost> Tournament::readings() const {

@@ -8,6 +8,7 @@
 #include "coll/algorithms/catalog.hpp"
 #include "coll/names.hpp"
 #include "fabricprobe/analysis/conclusions.hpp"
+#include "fabricprobe/base/quantities.hpp"
 #include "fabricprobe/base/strings.hpp"
 #include "fabricprobe/base/task.hpp"
 #include "fabricprobe/isolate/hang.hpp"
@@ -18,6 +19,7 @@
 #include "fabricprobe/job/today.hpp"
 #include "fabricprobe/order/advice.hpp"
 #include "fabricprobe/render/point_table.hpp"
+#include "fabricprobe/sweep/baseline.hpp"
 #include "fabricprobe/sweep/beside.hpp"
 #include "fabricprobe/sweep/grid.hpp"
 #include "fabricprobe/sweep/load_log.hpp"
@@ -73,7 +75,7 @@ class Sweep {
  public:
   /// A prediction has neither cluster nor hardware, and may have a stored calibration.
   Sweep(const SweepRequest& request, Allocation& allocation, const Grid& grid, Cluster* cluster,
-        Hardware* hardware, Console& console, std::optional<Calibration> calibration = {})
+        Hardware* hardware, Console& console, std::optional<Calibration> stored = {})
       : request_(request),
         allocation_(allocation),
         grid_(grid),
@@ -87,19 +89,20 @@ class Sweep {
                .algorithm_width = widest_algorithm(grid),
                .job = !request.job.empty(),
                .today = allocation.today() != nullptr},
-        calibration_(std::move(calibration)) {}
+        baseline_(request, allocation, grid, cluster, hardware, recorder_, std::move(stored)) {}
 
   ExitStatus run(const std::optional<Inference>& inference = {}) {
-    if (inference) take(report_inference(*inference, request_, allocation_, recorder_.console()));
+    if (inference) baseline_.take(report_inference(*inference, request_, allocation_, recorder_.console()));
     std::optional<HostChecks> checks;
     if (hardware_ != nullptr) {
       for (const Finding& fault : checks.emplace(*hardware_, recorder_).faults())
         recorder_.add_finding(fault);
     }
-    establish_rates();
+    baseline_.establish_rates();
+    table_.transfers = baseline_.hosts_hide_fabric();
     recorder_.keep_cabling(allocation_);
-    if (calibration_ && cluster_ != nullptr) check_links();
-    const std::vector<Cell> cells = grid_.cells(calibration_);
+    baseline_.check_links();
+    const std::vector<Cell> cells = grid_.cells(calibration());
     if (allocation_.network() != nullptr && !request_.out.empty())
       loads_.emplace(allocation_, cells, recorder_);
     if (request_.neighbour())
@@ -113,16 +116,18 @@ class Sweep {
     if (allocation_.network() != nullptr && request_.job.empty()) mention_hashing();
     const std::optional<Finding> pace = find_host_pace({recorder_.run()});
     return recorder_.finish(
-        {.unchecked = unchecked_},
+        {.unchecked = baseline_.unchecked()},
         pace ? fmt::format("# {}: {}. {}\n", pace->title, pace->evidence, pace->advice) : "");
   }
 
  private:
+  [[nodiscard]] const std::optional<Calibration>& calibration() const { return baseline_.calibration(); }
+
   void run_cells(const std::vector<Cell>& cells) {
     // Measuring takes the longer the more bytes there are, and predicting the more ranks.
     constexpr double overhead_seconds = 0.02;
     const double rank_gbs =
-        calibration_ ? calibration_->node_gbs / allocation_.per_node() : Network::fallback_gbs;
+        calibration() ? calibration()->node_gbs / allocation_.per_node() : Network::fallback_gbs;
     const auto weight = [&](const Cell& cell) {
       return cluster_ == nullptr ? cell.nodes
                                  : overhead_seconds + (static_cast<double>(cell.size) / rank_gbs / 1e9);
@@ -134,52 +139,6 @@ class Sweep {
       if (&cell == &cells.back() || (&cell)[1].nodes != cell.nodes)
         show_steps(recorder_.run(), cell.nodes, recorder_.console());
     }
-  }
-
-  void establish_rates() {
-    const auto* earlier = recorder_.run().last<RunRates>();
-    const bool known = earlier != nullptr && earlier->calibration;
-    if (known) calibration_ = earlier->calibration;
-    Checked rate;
-    if (cluster_ != nullptr && allocation_.pool().size() > 1) {
-      if (!known)
-        calibration_ = calibrate(*cluster_, allocation_, *hardware_,
-                                 trial_like(std::ranges::max(grid_.cells(), {}, &Cell::size)), rate.findings);
-      check_rate(adapter_gbs(), expected_rate(request_, allocation_, *hardware_), "", request_, rate);
-    }
-    if (calibration_) {
-      allocation_.apply(*calibration_,
-                        hardware_ != nullptr ? hardware_->hosts() : std::vector<HostInventory>());
-      table_.transfers = calibration_->costs.hide_the_fabric();
-    }
-    const RunRates rates = rates_of(request_, allocation_, grid_, calibration_);
-    if (!known) recorder_.keep(rates);
-    recorder_.console().show_entry(rates, fmt::format("# rates: {}\n# bandwidths are in GB/s; {} pacing\n",
-                                                      rates.description, coll::name(request_.pacing)));
-    take(rate);
-    const std::vector<std::string>& algorithms = grid_.algorithms().names();
-    if (algorithms.size() == 1 && request_.job.empty() && !is_control(algorithms.front())) {
-      allocation_.mention_idle_adapters(
-          request_.collective, algorithms.front(), recorder_.console().notifier(),
-          hardware_ != nullptr ? static_cast<int>(hardware_->usual_ports()) : 0);
-    }
-  }
-
-  [[nodiscard]] Trial trial_like(const Cell& cell) const {
-    // Calibration needs two ranks to halve a buffer and to copy some of it, and a sendrecv does neither.
-    const bool plain = cell.operation.collective == coll::Collective::sendrecv;
-    return {
-        .members = std::vector<WorldRank>(cell.ranks),
-        .operation = plain ? operation_of(coll::Collective::alltoall, cell.size, cell.ranks) : cell.operation,
-        .pipelining = request_.pipelining};
-  }
-
-  /// The most that one adapter is known to have carried.
-  [[nodiscard]] double adapter_gbs() const {
-    const int ports = calibration_->adapters.empty() ? static_cast<int>(hardware_->usual_ports())
-                                                     : calibration_->adapters_used();
-    return std::max(calibration_->costs.rank_gbs,
-                    calibration_->node_gbs / std::clamp(ports, 1, allocation_.per_node()));
   }
 
   /// For the last cell's hosts, leaf by leaf.
@@ -197,38 +156,6 @@ class Sweep {
                                              counted(placed_nodes_, "node"), text));
   }
 
-  /// A slow link makes a point slow, but the point cannot say which link. A brief search can.
-  void check_links() {
-    if (!allocation_.place(allocation_.pool()) || request_.skip_links) {
-      return unchecked_.push_back(
-          fmt::format("each host and link by itself, since {}",
-                      request_.skip_links ? "that was skipped" : "no --topology has them all"));
-    }
-    if (!allocation_.spans_cables()) {
-      if (allocation_.by_leaf().size() > 1)
-        unchecked_.emplace_back("the links, since all ranks share one machine");
-      return;
-    }
-    hardware_->drop_idle_rails();
-    const FabricCheck check = check_fabric(
-        allocation_, *cluster_, *hardware_, {.turns = 2, .crossings = 2}, request_.seed,
-        [&](const std::string& status) { recorder_.console().progress("checking the links: " + status); });
-    if (check.fastest() != nullptr && check.fastest()->isolation.streams)
-      recorder_.keep(probed_by(check, allocation_));
-    take(check);
-  }
-
-  /// What an earlier launch has found is only shown again.
-  void take(const Checked& checked) {
-    for (const Finding& finding : checked.findings) {
-      const bool known = std::ranges::any_of(recorder_.run().all<Finding>(), [&](const Finding& earlier) {
-        return title_of(earlier) == title_of(finding) && earlier.metric == finding.metric;
-      });
-      known ? recorder_.console().show_finding(finding, "# ") : recorder_.add_finding(finding);
-    }
-    std::ranges::copy(checked.unchecked, std::back_inserter(unchecked_));
-  }
-
   void place(int nodes) {
     // Queue pairs would pile up from one set of hosts to the next.
     if (std::exchange(placed_nodes_, nodes) > 0 && hardware_ != nullptr) hardware_->switch_back();
@@ -239,7 +166,7 @@ class Sweep {
       }
       if (!hosts.empty()) continue;
       OrderRequest wanted = allocation_.order_request(order, nodes, request_.pacing);
-      wanted.job = wanted.job.sized(grid_.top_size(calibration_));
+      wanted.job = wanted.job.sized(grid_.top_size(calibration()));
       hosts = order_hosts(allocation_.pool(), allocation_.network(), wanted);
       if (table_.today) today_.insert_or_assign(order, Today(allocation_, wanted));
       allocation_.mention_broken_groups(wanted, hosts, recorder_.console().notifier());
@@ -264,7 +191,7 @@ class Sweep {
     }
     const bool worked = !open.empty();
     std::vector<Drift> drifts;
-    if (worked) watch_drift(cell, drifts);
+    if (worked) baseline_.watch_drift(cell, drifts);
     Task task(fmt::format("{} on {}", format_size(cell.size), counted(cell.nodes, "node")),
               Sampler::visits_per_point * static_cast<double>(open.size()));
     while (!open.empty()) {
@@ -272,7 +199,7 @@ class Sweep {
         if (next.sampler && !next.sampler->done()) recorder_.keep(next.sampler->visit(*cluster_));
         task.advance();
       }
-      watch_drift(cell, drifts);
+      baseline_.watch_drift(cell, drifts);
       std::erase_if(open, [&](Case& next) { return record_if_done(next, cell, drifts); });
     }
     return worked;
@@ -282,23 +209,6 @@ class Sweep {
     recorder_.console().show_entry(point, table_.row(point));
     if (const auto beside = beside_ ? history_[beside_->identify(point).label()].finished : std::nullopt)
       recorder_.console().show_entry(*beside, table_.row(*beside));
-  }
-
-  /// A host's pace changes with its clock and with what else it runs. So where hosts matter, the calibrated
-  /// pair is timed again between the turns, unless the user has said what to expect.
-  void watch_drift(const Cell& cell, std::vector<Drift>& drifts) {
-    constexpr double steady = 1.25;
-    if (cluster_ == nullptr || !table_.transfers || !table_.predicted || !calibration_->pair ||
-        cell.nodes < 2 || request_.network.rates.host_gbs)
-      return;
-    drifts.push_back(measure_drift(*cluster_, allocation_, *calibration_, trial_like(cell)));
-    // One slow reading is noise, but a lasting one could be their cables.
-    if (drifts.size() < 3 || std::ranges::min(drifts, {}, &Drift::transfers).transfers < steady ||
-        !allocation_.spans_cables())
-      return;
-    const std::string gap = fmt::format("why {} and {} became slower than in their calibration",
-                                        calibration_->pair->first, calibration_->pair->second);
-    if (std::ranges::count(unchecked_, gap) == 0) unchecked_.push_back(gap);
   }
 
   [[nodiscard]] Point identify(const Cell& cell, Order order, const std::string& algorithm) const {
@@ -362,7 +272,7 @@ class Sweep {
 
     constexpr double most_timed_flows = 1U << 20U;
     hardware_->label(next.point, trial);
-    trial.time_flows = request_.pacing == coll::Pacing::lockstep && planned.schedule && calibration_ &&
+    trial.time_flows = request_.pacing == coll::Pacing::lockstep && planned.schedule && calibration() &&
                        !table_.job &&
                        1.0 * planned.schedule->shape().rounds * next.point.ranks <= most_timed_flows;
     Sampler& sampler = next.sampler.emplace(std::move(trial), request_);
@@ -387,10 +297,10 @@ class Sweep {
     // A sweep keeps the point alone too, since that is what the fabric is judged by.
     if (!beside || next.sampler) recorder_.add(next.point, table_.row(next.point));
     if (beside) recorder_.add(*beside, table_.row(*beside));
-    if (next.sampler && calibration_ && !next.sampler->receive_seconds().empty()) {
+    if (next.sampler && calibration() && !next.sampler->receive_seconds().empty()) {
       const TimedFlows timed{&next.point, next.hosts, &next.sampler->trial(), next.schedule.get(),
                              &next.sampler->receive_seconds()};
-      examine_slow_flows(timed, allocation_, *calibration_, *cluster_, recorder_);
+      examine_slow_flows(timed, allocation_, *calibration(), *cluster_, recorder_);
     }
     return true;
   }
@@ -436,8 +346,7 @@ class Sweep {
   Recorder recorder_;
   std::map<std::string, History> history_;
   PointTable table_;
-  std::optional<Calibration> calibration_;
-  std::vector<std::string> unchecked_;
+  Baseline baseline_;
   std::optional<LoadLog> loads_;
   std::optional<Beside> beside_;
   std::map<Order, Today> today_;
