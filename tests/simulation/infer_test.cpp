@@ -10,10 +10,10 @@ namespace {
 
 using fabricprobe::Inference;
 
-Inference infer(Cluster& cluster) {
+Inference infer(Cluster& cluster, int seed = 1) {
   std::vector<coll::WorldRank> ranks;
   for (const coll::WorldRank rank : coll::ids<coll::WorldRank>(cluster.ranks())) ranks.push_back(rank);
-  return fabricprobe::infer_topology(ranks, cluster, 1, [](const std::string& /*status*/) {});
+  return fabricprobe::infer_topology(ranks, cluster, seed, [](const std::string& /*status*/) {});
 }
 
 int number_of(const Inference& inference, int place) {
@@ -32,28 +32,32 @@ int placed_right(const Inference& inference, const Shape& shape) {
   return right;
 }
 
+void expect_inferred(const Shape& shape, int seed) {
+  const Wiring wiring(shape);
+  Cluster cluster(wiring, seed);
+  const Inference found = infer(cluster, seed);
+  SCOPED_TRACE(found.topology_conf().text);
+  EXPECT_EQ(placed_right(found, shape), wiring.hosts());
+  EXPECT_STREQ(found.certainty(), "high");
+  EXPECT_EQ(found.grouping.above.size(), shape.pods > 1 ? shape.pods : 0);
+  EXPECT_EQ(found.uplinks.value_or(shape.hosts), shape.uplinks);
+  // It is timed by the slowest of several noisy streams.
+  EXPECT_NEAR(found.uplink_gbs.at(0) / (48 * shape.uplinks), 0.95, 0.1);
+  EXPECT_EQ(found.routing, fabricprobe::RoutingModel::modulo);
+  const std::vector<int>& first = found.grouping.groups.front();
+  for (const std::vector<int>& leaf : found.grouping.groups) {
+    for (std::size_t port = 0; port < leaf.size(); ++port)
+      EXPECT_EQ(number_of(found, leaf[port]) % shape.uplinks,
+                number_of(found, first[port % shape.uplinks]) % shape.uplinks);
+  }
+}
+
 TEST(Infer, FindsLeavesPodsUplinksAndTheOrderOfThePorts) {
   for (const Shape& shape : {Shape{},
                              {.leaves = 5, .hosts = 3, .uplinks = 3},
                              {.leaves = 4, .hosts = 8, .uplinks = 2},
                              {.pods = 2, .leaves = 4}}) {
-    const Wiring wiring(shape);
-    Cluster cluster(wiring, 1);
-    const Inference found = infer(cluster);
-    SCOPED_TRACE(found.topology_conf().text);
-    EXPECT_EQ(placed_right(found, shape), wiring.hosts());
-    EXPECT_STREQ(found.certainty(), "high");
-    EXPECT_EQ(found.grouping.above.size(), shape.pods > 1 ? shape.pods : 0);
-    EXPECT_EQ(found.uplinks.value_or(shape.hosts), shape.uplinks);
-    // It is timed by the slowest of several noisy streams.
-    EXPECT_NEAR(found.uplink_gbs.at(0) / (48 * shape.uplinks), 0.95, 0.1);
-    EXPECT_EQ(found.routing, fabricprobe::RoutingModel::modulo);
-    const std::vector<int>& first = found.grouping.groups.front();
-    for (const std::vector<int>& leaf : found.grouping.groups) {
-      for (std::size_t port = 0; port < leaf.size(); ++port)
-        EXPECT_EQ(number_of(found, leaf[port]) % shape.uplinks,
-                  number_of(found, first[port % shape.uplinks]) % shape.uplinks);
-    }
+    for (int seed = 1; seed <= 10; ++seed) expect_inferred(shape, seed);
   }
 }
 

@@ -236,7 +236,10 @@ class Inferrer {
     const std::vector<int> leaf = inference_.grouping.group_of(hosts_);
     Grouping classes;
     std::vector<double> spreads{0};
-    while (seconds_ < deadline && !is_whole(classes)) {
+    // Two classes look like one until their hosts have met, so a further batch must find no more of them.
+    for (std::size_t before = 0;
+         seconds_ < deadline && (!is_whole(classes) || classes.groups.size() != before);) {
+      before = is_whole(classes) ? classes.groups.size() : 0;
       for (int i = 0; i < batch && seconds_ < deadline; ++i) {
         for (const auto& [own, flows] :
              leaving(rounds_.emplace_back(time_streams(across(leaf), "routes")), leaf)) {

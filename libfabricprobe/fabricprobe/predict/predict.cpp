@@ -100,7 +100,7 @@ std::vector<int> free_rounds(const Traffic& traffic, const PredictOptions& optio
   // Ranks drift a few rounds apart, so that neighbouring rounds meet on the links: the sample keeps them
   // together.
   constexpr double run = 8;
-  const double usual_rounds = std::max(4 * run, 16 * run * options.effort);
+  const double usual_rounds = std::max(4 * run, 32 * run * options.effort * options.effort);
   constexpr double fewest_rounds = 4;
   const double most_transfers = 420'000 * options.effort;
   const double per_round = std::max(1.0, traffic.weight()) / traffic.rounds();
