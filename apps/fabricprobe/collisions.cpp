@@ -47,11 +47,12 @@ void show_collision(const Collision& collision, const Traffic& traffic, const Re
                                    format_figure(collision.flow_gbs), collision.slowdown, listed(arrows, 5)));
 }
 
-std::string describe_report(const CollisionReport& report, const Traffic& traffic) {
+std::string describe_report(const CollisionReport& report, const Traffic& traffic,
+                            const OrderRequest& order) {
   if (report.count == 0) {
-    return traffic.network().routing().hashes()
-               ? "No link is overloaded on average, so chance decides which flows collide"
-               : "No collisions";
+    if (traffic.network().routing().hashes())
+      return "No link is overloaded on average, so chance decides which flows collide";
+    return order.neighbour ? "No collisions among its own flows" : "No collisions";
   }
   return fmt::format(
       "{} on {}, in {} of {}{}", counted(report.count, "collision"), counted(report.links, "link"),
@@ -128,9 +129,10 @@ CollisionReport show_dimensions(const Network& network, const std::vector<Phase>
                   {"dimension", dimension.name},
                   {"collective", coll::name(dimension.collective)}};
     record.update(counts_of(report, own));
-    console.show(record, own.bytes > 0 ? fmt::format("{}. {}\n", describe_report(report, phase.on(network)),
-                                                     rates_of(own))
-                                       : "It stays off the network.\n");
+    console.show(record, own.bytes > 0
+                             ? fmt::format("{}. {}\n", describe_report(report, phase.on(network), order),
+                                           rates_of(own))
+                             : "It stays off the network.\n");
     all.count += report.count;
     all.rounds_affected += report.rounds_affected;
     all.rounds_examined += report.rounds_examined;
@@ -169,10 +171,11 @@ ExitStatus run(const CollisionsArguments& request, Console& console) {
                  {"advice", cure.advice},
                  {"routing", network.routing().label()}});
   const std::string cost = against_today(allocation, order, algorithm, now.predicted_gbs, record);
-  console.show(record, fmt::format("\n{}: {}\n{}{}\n",
-                                   job ? "Predicted for the whole job"
-                                       : describe_report(report, phases[0].on(network)) + ".\nPredicted",
-                                   rates_of(now), cost.empty() ? "" : cost + "\n", cure.advice));
+  console.show(record,
+               fmt::format("\n{}: {}\n{}{}\n",
+                           job ? "Predicted for the whole job"
+                               : describe_report(report, phases[0].on(network), order) + ".\nPredicted",
+                           rates_of(now), cost.empty() ? "" : cost + "\n", cure.advice));
   return ExitStatus::fine;
 }
 
