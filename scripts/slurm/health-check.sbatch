@@ -15,7 +15,7 @@ out=health-$SLURM_JOB_ID-${SLURM_RESTART_COUNT:-0}
 fabric=(--topology "${TOPOLOGY:-slurm}" ${ROUTES:+--routes "$ROUTES"})
 
 # Status 1 only means that something was found, which is what the spare nodes are for.
-srun --mpi=pmix --ntasks-per-node=1 --kill-on-bad-exit=0 fabric-isolate "${fabric[@]}" --out "$out"
+srun --mpi=pmix --ntasks="$SLURM_JOB_NUM_NODES" --ntasks-per-node=1 --kill-on-bad-exit=0 fabric-isolate "${fabric[@]}" --out "$out"
 [ -e "$out/healthy.hosts" ] || exit 3
 if [ "$(wc -l <"$out/healthy.hosts")" -lt "$needed" ]; then
   echo "Fewer than $needed hosts are healthy, so the job is not started." >&2
@@ -27,4 +27,5 @@ if grep -q '"broken_pairs":[1-9]' "$out/journal.jsonl"; then
 fi
 
 fabricprobe order "${fabric[@]}" --hostfile "$out/healthy.hosts" --nodes "$needed" --ppn "$ppn" --format slurm >"$out/job.hosts" || exit
-SLURM_HOSTFILE=$out/job.hosts exec srun --mpi=pmix --nodes="$needed" --ntasks=$((needed * ppn)) --distribution=arbitrary "$@"
+# The hostfile gives the nodes: from 23.11 on, Slurm refuses --nodes beside this distribution.
+SLURM_HOSTFILE=$out/job.hosts exec srun --mpi=pmix --ntasks=$((needed * ppn)) --distribution=arbitrary "$@"

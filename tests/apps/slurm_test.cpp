@@ -5,6 +5,22 @@ namespace {
 
 using testing::HasSubstr;
 
+using SlurmTemplate = ShellTest;
+
+// The lab's Slurm may be older than this rule of src/common/slurm_opt.c.
+TEST_F(SlurmTemplate, TheHealthCheckGivesNoNodeCountBesideAHostfile) {
+  dir.write("bin/srun", R"sh(#!/bin/bash
+    case " $* " in
+      *" fabric-isolate "*) mkdir "${!#}"; printf 'n%03d\n' 0 1 3 >"${!#}/healthy.hosts"; : >"${!#}/journal.jsonl" ;;
+      *" --nodes"* | *" -N"*) echo "srun: error: --nodes is incompatible with --distribution=arbitrary" >&2; exit 1 ;;
+      *) echo "$*"; grep -cv '^#' "$SLURM_HOSTFILE" ;;
+    esac)sh");
+  const Outcome outcome = run(R"sh(chmod +x bin/srun
+    PATH=$PWD/bin:$PATH SLURM_JOB_ID=1 SLURM_JOB_NUM_NODES=4 NEEDED=3 PPN=2 TOPOLOGY=fattree:leaves=2,hosts=2 \
+      bash "$SOURCE/scripts/slurm/health-check.sbatch" ./train)sh");
+  EXPECT_EQ(outcome.out, "--mpi=pmix --ntasks=6 --distribution=arbitrary ./train\n6\n") << outcome;
+}
+
 class LabSlurm : public LabTest {
  protected:
   void SetUp() override {
@@ -53,6 +69,13 @@ TEST_F(LabSlurm, TheHealthCheckRunsTheJobWithoutTheSlowHost) {
       "--slow n004=30");
   EXPECT_EQ(outcome.out, "ran.n000 ran.n001 ran.n002 ran.n003 ran.n005\n") << outcome;
   EXPECT_THAT(outcome.err, HasSubstr("scontrol update NodeName=n004 State=DRAIN"));
+}
+
+TEST_F(LabSlurm, TheHealthCheckProbesWithOneTaskAHostWhateverTheJobAsksFor) {
+  const Outcome outcome = in_slurm(
+      R"sh(NEEDED=5 PPN=2 sbatch --wait --quiet --nodes=6 --ntasks-per-node=2 --output=log "$SOURCE/scripts/slurm/health-check.sbatch" sh -c 'touch ran.$(hostname).$SLURM_PROCID'
+    ls ran.* | cut -d. -f2 | uniq -c | grep -c ' 2 '; grep -o '"rank":' health-*/journal.jsonl | wc -l; cat log >&2)sh");
+  EXPECT_EQ(outcome.out, "5\n6\n") << outcome;
 }
 
 TEST_F(LabSlurm, TheHealthCheckUsesItsSpareNodesForDeadHostsEvenRankZeros) {
