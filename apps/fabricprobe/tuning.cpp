@@ -1,4 +1,5 @@
 #include "commands.hpp"
+#include "fabricprobe/base/known_formats.hpp"
 #include "fabricprobe/base/quantities.hpp"
 #include "fabricprobe/journal/journal.hpp"
 #include "fabricprobe/tuning/choice.hpp"
@@ -46,13 +47,14 @@ ExitStatus show(const Show& request, Console& console) {
   job.cpu = known_to_ucc(job.cpu);
   job.team_size = job.nodes * job.ppn;
   const UccTuning tuning(conf, job);
-  const std::vector<std::string> unused = unused_settings(conf);
+  const std::vector<std::string> unused = unused_settings(conf, job.prefix);
   console.show({{"kind", "tuning"},
                 {"vendor", job.cpu.vendor},
                 {"model", job.cpu.model},
                 {"team_size", job.team_size},
                 {"ppn", job.ppn},
                 {"nodes", job.nodes},
+                {"prefix", job.prefix},
                 {"sections", tuning.sections()},
                 {"unused", unused}},
                fmt::format("# job: vendor={} model={} team_size={} ppn={} nnodes={}, {} memory\n# matching "
@@ -67,6 +69,15 @@ ExitStatus show(const Show& request, Console& console) {
     show_choices(request, tuning, collective, console);
   }
   return ExitStatus::fine;
+}
+
+Runs read_sweeps(const std::vector<std::string>& paths) {
+  try {
+    return read_journals(paths);
+  } catch (const InputError&) {
+    for (const std::string& path : paths) refuse_known_file(path, InputKind::journal);
+    throw;
+  }
 }
 
 }  // namespace
@@ -92,6 +103,11 @@ Action tuning_show_command(const Options& options) {
                   if (!memory) throw InputError("'{}' is not one of UCC's memory types", excerpt(text));
                   request->job.memory = *memory;
                 });
+  options.value("--prefix", "NAME",
+                "The program's prefix for UCC's keys: OMPI (the default), TORCH or another",
+                [request](const std::string& text) {
+                  request->job.prefix = text.substr(0, text.find_last_not_of('_') + 1);
+                });
   options.value("--collective", "C", "Only allreduce or alltoall", [request](const std::string& text) {
     request->collective = coll::parse<coll::Collective>(trim(text));
     if (std::ranges::count(tuned_collectives, request->collective) == 0)
@@ -106,7 +122,7 @@ Action tuning_write_command(const Options& options) {
   auto folders = std::make_shared<std::vector<std::string>>();
   options.arguments("DIR", "Results folders or journal files", *folders);
   return [folders](Console& console) {
-    const std::string text = write_ucc_conf(read_journals(*folders), console.notifier());
+    const std::string text = write_ucc_conf(read_sweeps(*folders), console.notifier());
     console.show({{"kind", "tuning"}, {"text", text}}, text);
     return ExitStatus::fine;
   };

@@ -92,19 +92,71 @@ TEST(Tuning, DefaultsStandWhereATuneIsDiscardedOrDoesNotApply) {
 }
 
 TEST(Tuning, WhatUccRefusesIsRefusedAndWhatItMisreadsIsRemarkedOn) {
-  for (const auto& [text, cause] :
-       std::map<std::string, std::string>{{"A=1\nA=2\n", "conf:2: A is already set"},
-                                          {"A=1\n  B=2\n", "indented"},
-                                          {"[ppn=2-inf]\n", "no inf"},
-                                          {"[cores=2]\n", "not one of"},
-                                          {"UCC_TL_UCP_ALLREDUCE_KN_RADIX=many\n", "not a radix"}}) {
+  for (const auto& [text, cause] : std::map<std::string, std::string>{
+           {"UCC_A=1\nUCC_A=2\n", "conf:2: UCC_A is already set"},
+           {"[ppn=2]\nUCC_A=1\n[ppn=3]\nUCC_A=1\n[ppn=2]\nUCC_A=2\n", "already set at conf:2"},
+           {"UCC_A=1\n[]\nUCC_A=2\n", "already set at conf:1"},
+           {"UCC_A=1\n  UCC_B=2\n", "indented"},
+           {"UCX_TLS=rc\n", "no UCC_ in its name"},
+           {"ucc_tls=ucp\n", "no UCC_ in its name"},
+           {"UCC_A ; = 1\n", "expected KEY=VALUE"},
+           {"[ppn=2-inf]\nUCC_A=1\n", "no inf"},
+           {"[cores=2]\nUCC_A=1\n", "not one of"},
+           {"[PPN=2]\nUCC_A=1\n", "not one of"},
+           {"OMPI_UCC_ALLREDUCE_KN_RADIX=4 # four\n", "not a radix"},
+           {"UCC_TL_UCP_ALLREDUCE_KN_RADIX=0-4k:host:auto\n", "not a radix"},
+           {"UCC_TL_UCP_ALLTOALL_PAIRWISE_NUM_POSTS=many\n", "not a number of posts"},
+           {"UCC_TL_UCP_ALLREDUCE_KN_RADIX=many\n", "not a radix"}}) {
     EXPECT_THAT(message_of([&conf = text] { read_ucc_conf({"conf", conf}, ignore); }), HasSubstr(cause));
   }
   std::vector<std::string> remarks;
-  const UccConf conf = read_ucc_conf({"conf", "UCC_CL_BASIC_TLS=^sharp\n[model=skylark]\n[ppn=1]\n"},
-                                     [&](const std::string& r) { remarks.push_back(r); });
+  const UccConf conf = read_ucc_conf(
+      {"conf",
+       "UCC_CL_BASIC_TLS=^sharp\n[model=skylark]\nUCC_CL_BASIC_TLS=ucp\n[ppn=1]\nUCC_CL_BASIC_TLS=ucp\n"},
+      [&](const std::string& r) { remarks.push_back(r); });
   EXPECT_THAT(remarks, testing::ElementsAre(HasSubstr("skylark"), HasSubstr("no set order")));
   EXPECT_THAT(unused_settings(conf), testing::ElementsAre("UCC_CL_BASIC_TLS"));
+}
+
+TEST(Tuning, WhatUccPassesOverIsRemarkedOn) {
+  for (const auto& [text, remark] : std::map<std::string, std::string>{
+           {"[ppn=8-2]\nUCC_TL_UCP_TUNE=allreduce:@dbt\n", "matches no job"},
+           {"[ppn=1]\nOMPI_UCC_TL_UCP_TUNE=allreduce:@dbt\n", "must be spelt UCC_TL_UCP_TUNE"},
+           {"TORCH_UCC_TL_UCP_TUNE=allreduce:@dbt\n", "see --prefix"},
+           {"export UCC_TL_UCP_TUNE=allreduce:@dbt\n", "UCC ignores"},
+           {"UCC_TUNE=\"allreduce:@dbt\"\n", "discards this whole TUNE"},
+           {"[nonsense]\n#" + std::string(499, '-'), "after 499 characters"}}) {
+    std::vector<std::string> remarks;
+    read_ucc_conf({"conf", text}, [&](const std::string& r) { remarks.push_back(r); });
+    EXPECT_THAT(remarks, testing::ElementsAre(HasSubstr(remark)));
+    EXPECT_EQ(chosen(text, 8), "knomial:4") << text;
+  }
+}
+
+TEST(Tuning, AKeyHasFourSpellingsInUccsOrder) {
+  std::string text;
+  int radix = 2;
+  for (const char* start : {"OMPI_UCC_", "UCC_", "OMPI_UCC_TL_UCP_", "UCC_TL_UCP_"}) {
+    text += fmt::format("{}ALLREDUCE_KN_RADIX={}\n", start, ++radix);
+    EXPECT_EQ(chosen(text, 8), fmt::format("knomial:{}", radix));
+    EXPECT_EQ(chosen("[ppn=1]\n" + text, 8), fmt::format("knomial:{}", radix));
+  }
+  EXPECT_THAT(unused_settings(read_ucc_conf({"conf", text}, ignore)), testing::IsEmpty());
+  UccJob torch = job_of("skylake", 8, 1);
+  torch.prefix = "TORCH";
+  EXPECT_EQ(chosen("TORCH_UCC_TUNE=allreduce:@ring\nOMPI_UCC_TL_UCP_TUNE=allreduce:@dbt", 8, torch), "ring");
+}
+
+TEST(Tuning, SectionsAndValuesAreTakenAsUccTakesThem) {
+  const std::string section = "[ppn=1]\nUCC_TL_UCP_TUNE=allreduce:@ring\n";
+  EXPECT_EQ(chosen("UCC_TL_UCP_TUNE=\n" + section, 8), "ring");
+  EXPECT_EQ(chosen("UCC_TL_UCP_USE_TUNING=n\n" + section, 8), "knomial:4");
+  EXPECT_EQ(read_ucc_conf({"conf", section + "[ppn=1]\nUCC_TLS=ucp\n"}, ignore).sections.size(), 1);
+  EXPECT_EQ(chosen("UCC_TL_UCP_ALLREDUCE_KN_RADIX=2,0-4k:cuda^host:8,3", 8), "knomial:8");
+  EXPECT_EQ(chosen("UCC_TL_UCP_ALLREDUCE_KN_RADIX=2,0-4k:cuda:8,3", 8), "knomial:3");
+  EXPECT_EQ(chosen("UCC_TL_UCP_ALLTOALL_PAIRWISE_NUM_POSTS=inf", 66'001, job_of("skylake", 33, 1),
+                   Collective::alltoall),
+            "linear:33");
 }
 
 TEST(Tuning, ProcessorsGetUccsNames) {

@@ -12,7 +12,7 @@
 namespace fabricprobe {
 namespace {
 
-constexpr std::array used_keys{tune_key, knomial_radix_key, sra_radix_key, posts_key};
+constexpr std::array used_keys{tune_key, knomial_radix_key, sra_radix_key, posts_key, use_sections_key};
 
 // UCC's own defaults.
 constexpr std::uint64_t sra_from = 4096;
@@ -32,19 +32,52 @@ int tidiest_radix(int ranks, int least, int most) {
   return std::ranges::min(std::views::iota(least, std::max(least, most) + 1), {}, extras);
 }
 
+/// UCC drops a line whose own name is in the environment. A line of another spelling beats the environment.
+std::optional<UccSetting> in_file(const UccSettings& settings, const std::vector<std::string>& names) {
+  for (const std::string& name : names) {
+    const auto found = settings.find(name);
+    if (found == settings.end() || !environment(name.c_str()).empty()) continue;
+    const std::string prefix = prefix_of(name);
+    return UccSetting{found->second.value,
+                      found->second.origin + (prefix.empty() ? "" : " (prefix " + prefix + "_)")};
+  }
+  return std::nullopt;
+}
+
+/// Here, unlike in a file, a name with the program's prefix comes first.
+std::optional<UccSetting> in_environment(std::vector<std::string> names) {
+  std::ranges::stable_partition(names, [](const std::string& name) { return !prefix_of(name).empty(); });
+  for (const std::string& name : names) {
+    if (std::string value = environment(name.c_str()); !value.empty())
+      return UccSetting{std::move(value), "the environment"};
+  }
+  return std::nullopt;
+}
+
+bool is_off(const UccSettings& settings, const char* key) {
+  const std::string value = settings.contains(key) ? lower_case(settings.at(key).value) : "";
+  return value == "n" || value == "no" || value == "off" || value == "0";
+}
+
 }  // namespace
 
-UccTuning::UccTuning(const UccConf& conf, UccJob job) : job_(std::move(job)), settings_(conf.top) {
-  for (const UccSection& section : conf.sections) {
-    if (!section.matches(job_)) continue;
-    sections_.push_back(section.heading);
-    for (const auto& [key, setting] : section.settings) {
-      if (key != tune_key || !conf.top.contains(key)) settings_[key] = setting;
-    }
-  }
+UccTuning::UccTuning(const UccConf& conf, UccJob job) : job_(std::move(job)) {
   for (const char* key : used_keys) {
-    if (const std::string value = environment(key); !value.empty())
-      settings_[key] = {value, "the environment"};
+    const std::vector<std::string> names = spellings_of(key, job_.prefix);
+    auto setting = in_file(conf.top, names);
+    if (!setting) setting = in_environment(names);
+    if (setting && !setting->value.empty()) settings_[key] = *setting;
+  }
+  const bool tuned = settings_.contains(tune_key);
+  const bool use_sections = !is_off(settings_, use_sections_key);
+  for (const UccSection& section : conf.sections) {
+    if (!use_sections || !section.matches(job_)) continue;
+    sections_.push_back(section.heading);
+    for (const char* key : {knomial_radix_key, sra_radix_key, posts_key}) {
+      if (const auto setting = in_file(section.settings, spellings_of(key, job_.prefix)))
+        settings_[key] = *setting;
+    }
+    if (!tuned && section.settings.contains(tune_key)) settings_[tune_key] = section.settings.at(tune_key);
   }
   try {
     if (settings_.contains(tune_key)) clauses_ = parse_tune(settings_[tune_key].value);
@@ -91,12 +124,15 @@ void UccTuning::choose_radix(UccChoice& choice, std::uint64_t bytes, std::size_t
   const bool sra = choice.algorithm == "sra_knomial";
   const char* key = sra ? sra_radix_key : knomial_radix_key;
   const std::vector<RadixRule> rules = radix_rules(key);
-  auto rule = std::ranges::find_if(rules, [&](const RadixRule& r) {
-    return r.sizes && r.sizes->holds(bytes) && (r.memory.empty() || r.memory == job_.memory);
-  });
-  if (rule == rules.end()) rule = std::ranges::find_if(rules, [](const RadixRule& r) { return !r.sizes; });
-  const bool stated = rule != rules.end() && rule->radix;
-  std::size_t radix = std::max(2, std::min(stated ? *rule->radix : automatic_radix(), job_.team_size));
+  // The first range that holds, or else the last default.
+  std::optional<int> stated;
+  for (const RadixRule& rule : rules) {
+    const bool holds = rule.sizes && rule.sizes->holds(bytes) &&
+                       (rule.memories.empty() || rule.memories.contains(job_.memory));
+    if (holds || !rule.sizes) stated = rule.radix;
+    if (holds) break;
+  }
+  std::size_t radix = std::max(2, std::min(stated ? *stated : automatic_radix(), job_.team_size));
   choice.reason += stated ? "; radix from " + settings_.at(key).origin : "; automatic radix";
   if (sra && radix > 2 && (count + radix - 1) / radix * (radix - 1) > count) {
     radix = 2;
@@ -108,7 +144,7 @@ void UccTuning::choose_radix(UccChoice& choice, std::uint64_t bytes, std::size_t
 
 int UccTuning::posts(std::uint64_t bytes) const {
   const auto stated =
-      settings_.contains(posts_key) ? to_number<int>(settings_.at(posts_key).value) : std::nullopt;
+      settings_.contains(posts_key) ? parse_posts(settings_.at(posts_key).value) : std::nullopt;
   if (stated) return *stated > 0 ? std::min(*stated, job_.team_size) : job_.team_size;
   return job_.team_size > one_post_beyond_ranks && bytes > one_post_above ? 1 : job_.team_size;
 }
@@ -154,15 +190,16 @@ std::vector<std::uint64_t> UccTuning::boundaries() const {
   return {sizes.begin(), sizes.end()};
 }
 
-std::vector<std::string> unused_settings(const UccConf& conf) {
+std::vector<std::string> unused_settings(const UccConf& conf, const std::string& prefix) {
   std::set<std::string> keys;
   const auto add = [&](const UccSettings& settings) {
-    for (const auto& [key, setting] : settings) {
-      if (std::ranges::count(used_keys, key) == 0) keys.insert(key);
-    }
+    for (const auto& [key, setting] : settings) keys.insert(key);
   };
   add(conf.top);
   for (const UccSection& section : conf.sections) add(section.settings);
+  for (const char* key : used_keys) {
+    for (const std::string& name : spellings_of(key, prefix)) keys.erase(name);
+  }
   return {keys.begin(), keys.end()};
 }
 

@@ -43,7 +43,7 @@ class UccTuning {
   std::vector<std::string> sections_;
 };
 
-/// The keys of the file that have no counterpart here, each once.
-std::vector<std::string> unused_settings(const UccConf& conf);
+/// The keys of the file that have no counterpart here, or that are another program's, each once.
+std::vector<std::string> unused_settings(const UccConf& conf, const std::string& prefix = UccJob().prefix);
 
 }  // namespace fabricprobe

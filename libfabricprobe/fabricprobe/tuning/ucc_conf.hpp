@@ -20,6 +20,7 @@ struct UccJob {
   int nodes = 1;
   std::optional<int> per_socket;  ///< Known only where ranks are bound, and the same number to each socket.
   std::string memory = "host";
+  std::string prefix = "OMPI";  ///< What the program calls itself to UCC. Keys that start with it apply too.
 };
 
 struct UccSetting {
@@ -40,7 +41,7 @@ struct UccSection {
 
 struct UccConf {
   UccSettings top;
-  std::vector<UccSection> sections;
+  std::vector<UccSection> sections;  ///< Those with the same heading are one.
 };
 
 /// Throws InputError for what would make UCC refuse the file, and remarks on what UCC would silently misread.

@@ -85,6 +85,21 @@ bool meet(const std::vector<UccRange>& a, const std::vector<UccRange>& b, bool e
 
 }  // namespace
 
+std::vector<std::string> spellings_of(std::string_view key, const std::string& prefix) {
+  constexpr std::string_view component = "UCC_TL_UCP_";
+  std::vector<std::string> names;
+  for (const std::string& name : {std::string(key), fmt::format("UCC_{}", key.substr(component.size()))}) {
+    names.push_back(name);
+    if (!prefix.empty()) names.push_back(fmt::format("{}_{}", prefix, name));
+  }
+  return names;
+}
+
+std::string prefix_of(std::string_view spelt) {
+  const std::size_t at = spelt.find("_UCC_");
+  return at == std::string_view::npos || spelt.starts_with("UCC_") ? "" : std::string(spelt.substr(0, at));
+}
+
 std::vector<std::string> ucc_algorithms(std::string_view collective) {
   if (collective == "allreduce") return {"knomial", "sra_knomial", "sliding_window", "dbt", "ring"};
   if (collective == "alltoall") return {"pairwise", "bruck", "onesided"};
@@ -124,20 +139,29 @@ std::vector<RadixRule> parse_radix_list(std::string_view text) {
     const auto fields = split(item, ":");
     RadixRule& rule = rules.emplace_back();
     rule.radix = fields.empty() ? std::nullopt : to_number<int>(fields.back());
-    if (fields.empty() || fields.size() > 3 ||
-        (rule.radix ? *rule.radix < 0 : lower_case(fields.back()) != "auto")) {
+    if (fields.empty() || fields.size() > 3 || (rule.radix ? *rule.radix < 0 : lower_case(item) != "auto")) {
       throw InputError("'{}' is not a radix such as 4, auto or 0-8k:host:8", excerpt(item));
     }
     if (fields.size() > 1) rule.sizes = UccRange{};
     for (std::size_t i = 0; i + 1 < fields.size(); ++i) {
-      if (const auto memory = ucc_memory_type(fields[i])) {
-        rule.memory = *memory;
-      } else {
-        rule.sizes = parse_range(fields[i]);
+      for (const std::string_view part : split(fields[i], "^")) {
+        if (const auto memory = ucc_memory_type(part)) {
+          rule.memories.insert(*memory);
+        } else {
+          rule.sizes = parse_range(fields[i]);
+        }
       }
     }
   }
   return rules;
+}
+
+std::optional<int> parse_posts(std::string_view text) {
+  const std::string word = lower_case(text);
+  if (word == "auto") return std::nullopt;
+  const auto posts = word == "inf" ? 0 : leading<int>(word);
+  if (posts >= 0) return posts;
+  throw InputError("'{}' is not a number of posts, inf or auto", excerpt(text));
 }
 
 }  // namespace fabricprobe

@@ -13,7 +13,18 @@ namespace fabricprobe {
 inline constexpr const char* tune_key = "UCC_TL_UCP_TUNE";
 inline constexpr const char* knomial_radix_key = "UCC_TL_UCP_ALLREDUCE_KN_RADIX";
 inline constexpr const char* sra_radix_key = "UCC_TL_UCP_ALLREDUCE_SRA_KN_RADIX";
+inline constexpr const char* use_sections_key = "UCC_TL_UCP_USE_TUNING";
 inline constexpr const char* posts_key = "UCC_TL_UCP_ALLTOALL_PAIRWISE_NUM_POSTS";
+
+inline constexpr std::size_t longest_ucc_line = 499;
+inline constexpr const char* long_ucc_line =
+    "UCC 1.8 and earlier break a line after 499 characters at most, and then refuse or misread the file";
+
+/// The names that UCC tries for one of those keys in a file, in its order: `UCC_TL_UCP_TUNE`, then with the
+/// program's prefix `OMPI_UCC_TL_UCP_TUNE`, then `UCC_TUNE` and `OMPI_UCC_TUNE`, which all transports share.
+std::vector<std::string> spellings_of(std::string_view key, const std::string& prefix);
+/// `OMPI` for `OMPI_UCC_TLS`.
+std::string prefix_of(std::string_view spelt);
 
 /// Both ends are inside.
 struct UccRange {
@@ -41,13 +52,16 @@ struct TuneClause {
 std::vector<TuneClause> parse_tune(std::string_view text);
 
 struct RadixRule {
-  std::optional<UccRange> sizes;  ///< Empty for the default.
-  std::string memory;
-  std::optional<int> radix;  ///< Empty for "auto".
+  std::optional<UccRange> sizes;   ///< Empty for the default.
+  std::set<std::string> memories;  ///< Empty for all.
+  std::optional<int> radix;        ///< Empty for "auto".
 };
 
 /// `0-8k:host:8,8k-inf:host:2,4`. Throws InputError.
 std::vector<RadixRule> parse_radix_list(std::string_view text);
+
+/// Zero for no limit, and empty for "auto". Throws InputError.
+std::optional<int> parse_posts(std::string_view text);
 
 /// The usual spelling of one of UCC's memory types, if it is one.
 std::optional<std::string> ucc_memory_type(std::string_view text);

@@ -1,5 +1,6 @@
 #include "fabricprobe/tuning/ucc_conf.hpp"
 
+#include <algorithm>
 #include <map>
 
 #include "fabricprobe/base/cpu.hpp"
@@ -109,6 +110,8 @@ std::string write_ucc_conf(const Runs& runs, const Notify& notify) {
                         job.second / job.first, job.first, write_section(contests));
   }
   if (contains(text, "@ring")) notify("@ring needs UCC 1.8 or later: an older one discards the whole TUNE");
+  if (std::ranges::any_of(split(text, "\n"), [](auto line) { return line.size() > longest_ucc_line; }))
+    notify(fmt::format("{}: sweep fewer sizes or algorithms", long_ucc_line));
   return text;
 }
 
