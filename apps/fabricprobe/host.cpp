@@ -24,18 +24,28 @@ ExitStatus run(const HostArguments& request, Console& console) {
                                 ? review_host(request.source)
                                 : review_recorded_hosts(request.results, console.notifier());
 
-  console.show(describe_hosts(review.hosts));
-  for (const HostInventory& host : review.hosts) console.show_entry(host, "");
+  if (!review.excerpt) {
+    console.show(describe_hosts(review.hosts));
+    for (const HostInventory& host : review.hosts) console.show_entry(host, "");
+  }
   for (const Finding& finding : review.findings) console.show_finding(finding);
   show_counters("congestion", "Congestion, which is load and not a fault", review.counters.congestion,
                 console);
   show_counters("saturated", "At their limit, and blind until `perfquery -R` clears them",
                 review.counters.saturated, console);
+  const Result passed = review.unchecked.empty() ? Result::pass : Result::incomplete;
   console.show(
-      {{"kind", "summary"}, {"hosts", review.hosts.size()}, {"findings", review.findings.size()}},
-      fmt::format("{} on {}.\n",
+      {{"kind", "summary"},
+       {"hosts", review.hosts.size()},
+       {"findings", review.findings.size()},
+       {"result", coll::name(review.findings.empty() ? passed : Result::fail)},
+       {"unchecked", review.unchecked}},
+      fmt::format("{} on {}.{}\n",
                   review.findings.empty() ? "No findings" : counted(review.findings.size(), "finding"),
-                  counted(review.hosts.size(), "host")));
+                  counted(review.hosts.size(), "host"),
+                  review.unchecked.empty()
+                      ? ""
+                      : fmt::format(" Not checked: {}.", fmt::join(review.unchecked, "; "))));
   return review.findings.empty() ? ExitStatus::fine : ExitStatus::fault;
 }
 
@@ -43,9 +53,10 @@ ExitStatus run(const HostArguments& request, Console& console) {
 
 Action host_command(const Options& options) {
   auto request = std::make_shared<HostArguments>();
-  options.argument("[DIR]",
-                   "A results folder, or the joined --json output of many hosts (default: this host)",
-                   set_text(request->results));
+  options.argument(
+      "[DIR]",
+      "A results folder, the joined --json output of many hosts, or `lspci -vvv` (default: this host)",
+      set_text(request->results));
   options.value("--sysfs", "DIR", "A copy of another host's /sys", set_text(request->source.sysfs));
   options.value("--hwloc", "FILE", "Another host's `lstopo --of xml`", set_text(request->source.hwloc_xml));
   return [request](Console& console) { return run(*request, console); };

@@ -53,6 +53,68 @@ TEST_F(HostCommand, ComparesTheHostsOfAJournalOrOfJoinedOutput) {
   }
 }
 
+TEST_F(HostCommand, NamesThePortThatHasFlapped) {
+  const Outcome outcome = run(R"(fabricprobe host --sysfs "$DATA/cases/hosts/flapping-sys")");
+  EXPECT_EQ(outcome.status, 1);
+  EXPECT_THAT(
+      outcome.out,
+      HasSubstr("flapping-port: mlx5_1:1: the link has gone down 255 times or more, and its peers never."));
+  EXPECT_THAT(outcome.out, HasSubstr("1 finding on 1 host."));
+}
+
+TEST_F(HostCommand, SaysThatAcsIsUncheckedWithoutRoot) {
+  EXPECT_THAT(run(replay).out,
+              HasSubstr("No findings on 1 host. Not checked: ACS on the GPUs' PCIe switches"));
+  EXPECT_EQ(run(replay + " --json").records("summary").at(0)["result"], "incomplete");
+  for (int i = 0; i < 2 * GpuServer::devices; ++i) server.set_acs(GpuServer::slot(i / 2, i % 2), 0);
+  EXPECT_EQ(run(replay + " --json").records("summary").at(0)["result"], "pass");
+}
+
+TEST_F(HostCommand, ReadsAcsFromAnExcerptOfLspci) {
+  const Outcome outcome = run(R"(fabricprobe host "$DATA/cases/hosts/lspci-acs.txt")");
+  EXPECT_EQ(outcome.status, 1);
+  EXPECT_THAT(outcome.out,
+              testing::StartsWith("acs-redirect: ACS redirects peer-to-peer traffic at 0000:17:00.0."));
+  EXPECT_THAT(outcome.out, HasSubstr("As root, `fabricprobe host` finds that by itself"));
+}
+
+TEST_F(HostCommand, AFileOfAnotherKindIsNamedWithWhatToRun) {
+  run(R"(cp -r "$DATA"/cases/hosts/* "$DATA/nccl/ring.log" .)");
+  for (const std::string command : {"host", "host --hwloc", "tuning show", "tuning write"}) {
+    const std::string start = "fabricprobe " + command;
+    if (command != "host --hwloc" || occurrences(run(start + " ring.log").err, "rebuild with hwloc") == 0) {
+      expect_refusal(start + " ibstat-100g.txt", "looks like the output of ibstat");
+      expect_refusal(start + " topo-m.txt", "looks like the output of `nvidia-smi topo -m`");
+      expect_refusal(start + " topo-m.txt", "run `fabricprobe host` on that host instead");
+      expect_refusal(start + " ring.log", "Give it to `fabricprobe explain`");
+    }
+  }
+  expect_refusal("fabricprobe host flapping-sys", "give it to --sysfs");
+}
+
+using TuningCommand = ShellTest;
+
+TEST_F(TuningCommand, RefusesWhatStopsUcc) {
+  for (const std::string file : {"foreign-key", "repeated"}) {
+    expect_refusal(R"(fabricprobe tuning show --nodes 8 "$DATA"/cases/tuning/)" + file + ".ucc",
+                   "UCC refuses the file and does not start");
+  }
+}
+
+TEST_F(TuningCommand, APrefixAppliesToItsOwnProgram) {
+  const auto chosen = [&](const std::string& environment, const std::string& options) {
+    return run(environment +
+               R"( fabricprobe tuning show "$DATA/cases/tuning/prefixed.ucc" --nodes 8 --json )" + options)
+        .records("choice")
+        .at(0)["algorithm"];
+  };
+  EXPECT_EQ(chosen("", ""), "dbt");
+  EXPECT_EQ(chosen("", "--prefix TORCH"), "knomial");
+  // Only the same name in the environment takes a line's place.
+  EXPECT_EQ(chosen("OMPI_UCC_TL_UCP_TUNE=allreduce:@ring", ""), "ring");
+  EXPECT_EQ(chosen("UCC_TL_UCP_TUNE=allreduce:@ring", ""), "dbt");
+}
+
 TEST_F(HostCommand, RefusesWhatIsNoInventory) {
   expect_refusal("fabricprobe host --sysfs .", "is not a copy of /sys");
   expect_refusal("fabricprobe host absent", "cannot read absent");

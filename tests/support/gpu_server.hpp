@@ -77,6 +77,17 @@ class GpuServer {
     link("sys/bus/pci/devices/" + address(folder), folder);
   }
 
+  /// A device's configuration space as root reads it, with the error reporting and one more capability.
+  void add_capability(const std::string& folder, char id, unsigned control) {
+    std::string config(4096, '\0');
+    config.replace(0x100, 4, {'\x01', '\0', '\x01', '\x17'});
+    config.replace(
+        0x170, 8,
+        {id, '\0', '\x01', '\0', '\x5f', '\0', static_cast<char>(control), static_cast<char>(control >> 8U)});
+    dir_.write(folder + "/config", config);
+  }
+  void set_acs(const std::string& bridge, unsigned control) { add_capability(bridge, '\x0d', control); }
+
   /// Soft-RoCE has no `device`.
   void add_adapter(const std::string& name, const std::string& device, const char* layer, const char* rate) {
     const std::string folder = "sys/class/infiniband/" + name;
@@ -84,6 +95,7 @@ class GpuServer {
     write(folder + "/ports/1/link_layer", layer);
     write(folder + "/ports/1/rate", rate);
     if (device.empty()) return;
+    write(folder + "/ports/1/counters/link_downed", "0");
     write(folder + "/hca_type", "MT4123");
     write(folder + "/fw_ver", "20.39.1");
     link(folder + "/device", device);

@@ -32,10 +32,6 @@ std::vector<int> nodes_of(const HostInventory& host, const CpuSet& cpus) {
   return nodes;
 }
 
-int shared_bridges(const HostDevice& a, const HostDevice& b) {
-  return static_cast<int>(std::ranges::mismatch(a.bridges, b.bridges).in1 - a.bridges.begin());
-}
-
 /// Each bridge that two devices share keeps their traffic further from the processor.
 int cost_between(const HostInventory& host, const HostDevice& gpu, const HostDevice& adapter) {
   return static_cast<int>(between(host, gpu.numa, adapter.numa)) - shared_bridges(gpu, adapter);
@@ -70,6 +66,10 @@ Distance distance(const HostInventory& host, const RankBinding& rank, const Host
   Distance least = Distance::other_socket;
   for (const int node : nodes) least = std::min(least, between(host, node, device.numa));
   return least;
+}
+
+int shared_bridges(const HostDevice& a, const HostDevice& b) {
+  return static_cast<int>(std::ranges::mismatch(a.bridges, b.bridges).in1 - a.bridges.begin());
 }
 
 RankBinding bind_rank(const HostInventory& host, int rank, CpuSet cpus) {

@@ -18,6 +18,9 @@ enum class Distance : std::uint8_t {
 /// From the nearest of the rank's CPUs.
 Distance distance(const HostInventory& host, const RankBinding& rank, const HostDevice& device);
 
+/// From the root complex down.
+int shared_bridges(const HostDevice& a, const HostDevice& b);
+
 /// A rank with no devices yet.
 RankBinding bind_rank(const HostInventory& host, int rank, CpuSet cpus);
 

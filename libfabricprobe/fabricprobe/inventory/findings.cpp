@@ -5,8 +5,10 @@
 #include <set>
 #include <tuple>
 
+#include "fabricprobe/base/hostlist.hpp"
 #include "fabricprobe/base/statistics.hpp"
 #include "fabricprobe/base/strings.hpp"
+#include "fabricprobe/inventory/acs.hpp"
 #include "fabricprobe/inventory/devices.hpp"
 #include "fabricprobe/journal/point.hpp"
 
@@ -141,6 +143,68 @@ void check_ports(const HostInventory& host, const std::map<PortRole, PortNorm>& 
   }
 }
 
+/// How often each of some ports has gone down. One without a cable never does, so only active ones count.
+using Downs = std::map<const AdapterPort*, std::uint64_t>;
+
+void add_downs(const AdapterPort& port, Downs& downs) {
+  if (port.active() && port.link_downed) downs[&port] = *port.link_downed;
+}
+
+/// Restarts of a host or a switch count too, so a port is held against its steadiest peer. Empty if it does
+/// not stand out.
+std::string flapping(std::uint64_t count, const AdapterPort& port, const Downs& downs) {
+  constexpr std::uint64_t limit = 255;  // InfiniBand's counter stops there.
+  constexpr std::uint64_t margin = 5;
+  constexpr std::uint64_t most_alone = 10;
+  if (count < margin) return "";
+  std::vector<std::uint64_t> peers;
+  for (const auto& [peer, times] : downs) {
+    if (peer != &port) peers.push_back(times);
+  }
+  const std::string said =
+      fmt::format("the link has gone down {} times{}", count, count == limit ? " or more" : "");
+  if (peers.empty()) return count > most_alone ? said + ", and it has no peer to be held against" : "";
+
+  const std::uint64_t usual = 2 * std::ranges::min(peers) + margin;
+  if (count < usual) return count >= limit ? said + ", and its peers about as often" : "";
+  const std::size_t unsteady = std::erase_if(peers, [&](std::uint64_t times) { return times >= usual; });
+  const std::uint64_t most = peers.empty() ? 0 : std::ranges::max(peers);
+  return fmt::format("{}, and {} {}", said, unsteady > 0 ? "its steady peers" : "its peers",
+                     most == 0 ? "never" : "at most " + counted(most, "time"));
+}
+
+/// The host's own ports of the same kind have been through the same restarts, so they are the better peers.
+void check_flaps(const HostInventory& host, const std::map<PortRole, Downs>& elsewhere, Symptoms& flaps) {
+  std::map<NamePair, Downs> siblings;
+  for (const HostAdapter& adapter : host.adapters) {
+    for (const AdapterPort& port : adapter.ports) {
+      if (!adapter.management) add_downs(port, siblings[{adapter.model, port.link_layer}]);
+    }
+  }
+  for (const HostAdapter& adapter : host.adapters) {
+    for (const AdapterPort& port : adapter.ports) {
+      if (adapter.management || !port.link_downed) continue;
+      const Downs& own = siblings.at({adapter.model, port.link_layer});
+      const Downs& peers = own.size() > own.count(&port) ? own : elsewhere.at(role_of(adapter, port));
+      if (const std::string symptom = flapping(*port.link_downed, port, peers); !symptom.empty())
+        flaps.add(symptom, host.host, adapter.name_of(port));
+    }
+  }
+}
+
+void check_acs(const HostInventory& host, Symptoms& redirected) {
+  std::set<std::string> bridges;
+  std::vector<std::string> pairs;
+  for (const PeerPath& path : peer_paths(host)) {
+    bridges.insert(path.redirecting.begin(), path.redirecting.end());
+    if (!path.redirecting.empty()) pairs.push_back(path.ends);
+  }
+  const std::string symptom = fmt::format(
+      "ACS redirects peer-to-peer traffic through the processor, which slows or breaks GPUDirect between {}",
+      listed(pairs, 3));
+  for (const std::string& bridge : bridges) redirected.add(symptom, host.host, bridge);
+}
+
 /// Ranks that fill a host must use a device across sockets if their own socket has none.
 void check_distance(const HostInventory& host, const RankBinding& rank, const HostDevice* device,
                     const std::vector<const HostDevice*>& alternatives, const char* kind, Symptoms& far) {
@@ -174,26 +238,62 @@ void check_ranks(const HostInventory& host, Symptoms& far) {
 
 std::vector<Finding> inventory_findings(const std::vector<HostInventory>& hosts) {
   std::map<PortRole, PortNorm> norms;
+  std::map<PortRole, Downs> downs;
   for (const HostInventory& host : hosts) {
     for (const HostAdapter& adapter : host.adapters) {
-      for (const AdapterPort& port : adapter.ports) norms[role_of(adapter, port)].add(port);
+      for (const AdapterPort& port : adapter.ports) {
+        norms[role_of(adapter, port)].add(port);
+        add_downs(port, downs[role_of(adapter, port)]);
+      }
     }
   }
 
   Symptoms degraded("pcie-degraded");
   Symptoms down("port-down");
   Symptoms slow("slow-port");
+  Symptoms flaps("flapping-port");
+  Symptoms redirected("acs-redirect");
   Symptoms far("far-device");
   for (const HostInventory& host : hosts) {
     check_pcie(host, degraded);
     check_ports(host, norms, down, slow);
+    check_flaps(host, downs, flaps);
+    check_acs(host, redirected);
     check_ranks(host, far);
   }
 
   std::vector<Finding> findings;
-  for (const Symptoms* symptoms : {&degraded, &down, &slow, &far}) symptoms->append_to(findings);
+  for (const Symptoms* symptoms : {&degraded, &down, &slow, &flaps, &redirected, &far})
+    symptoms->append_to(findings);
   std::ranges::move(find_odd_hosts(hosts), std::back_inserter(findings));
   return findings;
+}
+
+std::vector<std::string> inventory_gaps(const std::vector<HostInventory>& hosts) {
+  std::map<std::string, std::vector<std::string>> gaps;
+  for (const HostInventory& host : hosts) {
+    if (host.virtual_machine && !host.gpus.empty() && !host.adapters.empty()) {
+      gaps["ACS between GPUs and adapters, which a virtual machine cannot see"].push_back(host.host);
+    } else if (std::ranges::any_of(peer_paths(host), &PeerPath::unread)) {
+      gaps
+          ["ACS on the GPUs' PCIe switches, which only root can read: run `fabricprobe host` as root, or "
+           "give "
+           "it the output of `sudo lspci -vvv`"]
+              .push_back(host.host);
+    }
+    const auto uncounted = [](const HostAdapter& adapter) {
+      return !adapter.pcie.pci.empty() && std::ranges::any_of(adapter.ports, [](const AdapterPort& port) {
+        return port.active() && !port.link_downed;
+      });
+    };
+    if (std::ranges::any_of(host.adapters, uncounted))
+      gaps["whether ports have flapped, for those with no count of it"].push_back(host.host);
+  }
+  std::vector<std::string> lines;
+  for (const auto& [gap, names] : gaps)
+    lines.push_back(names.size() == hosts.size() ? gap
+                                                 : fmt::format("on {}, {}", brief_hostlist(names), gap));
+  return lines;
 }
 
 }  // namespace fabricprobe

@@ -7,6 +7,7 @@
 #include <pugixml.hpp>
 
 #include "fabricprobe/base/error.hpp"
+#include "fabricprobe/base/known_formats.hpp"
 #include "fabricprobe/base/source.hpp"
 #include "fabricprobe/base/strings.hpp"
 #include "fabricprobe/inventory/sysfs.hpp"
@@ -113,6 +114,7 @@ std::string tidy_xml(const Source& source) {
   pugi::xml_document document;
   const pugi::xml_parse_result parsed = document.load_string(source.text.c_str());
   if (!parsed || !document.child("topology").child("object")) {
+    refuse_known_format(source, InputKind::hwloc);
     throw InputError("{} is not the output of `lstopo --of xml`: {}", source.name,
                      parsed ? "it has no <topology> with objects" : lower_case(parsed.description()));
   }

@@ -16,19 +16,25 @@ struct HostReview {
   std::vector<HostInventory> hosts;
   CounterChanges counters;
   std::vector<Finding> findings;
+  std::vector<std::string> unchecked;
+  bool excerpt = false;  ///< The hosts may have devices that the input leaves out.
 };
 
 /// Throws InputError.
 HostReview review_host(const InventorySource& source);
 
-/// From a results folder, a journal, or the joined output of `fabricprobe host --json`. Throws InputError.
+/// From a results folder, a journal, the joined output of `fabricprobe host --json`, or that of `lspci -vvv`.
+/// Throws InputError.
 HostReview review_recorded_hosts(const std::string& path, const Notify& notify);
 
-/// `pcie-degraded`, `port-down`, `slow-port`, `far-device` and `host-differs`. Hosts with the same trouble
-/// share one finding.
+/// `pcie-degraded`, `port-down`, `slow-port`, `flapping-port`, `acs-redirect`, `far-device` and
+/// `host-differs`. Hosts with the same trouble share one finding.
 std::vector<Finding> inventory_findings(const std::vector<HostInventory>& hosts);
 
-/// The `host-differs` among those.
+/// What those checks had to pass over, each with the reason.
+std::vector<std::string> inventory_gaps(const std::vector<HostInventory>& hosts);
+
+/// The `host-differs` among the findings.
 std::vector<Finding> find_odd_hosts(const std::vector<HostInventory>& hosts);
 
 }  // namespace fabricprobe

@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <fstream>
 #include <map>
+#include <ranges>
 #include <set>
 #include <sstream>
 
@@ -89,6 +90,47 @@ PcieLink read_link(const fs::path& device) {
           .slot = read_rate(device.parent_path(), "max")};
 }
 
+/// The control register of one of PCIe's extended capabilities, or zero if the device lacks it. Empty if that
+/// is unknown: without root, the kernel gives only the first 64 bytes of `config`.
+std::optional<unsigned> read_control(const fs::path& device, unsigned capability) {
+  // Some devices take it badly if registers that they do not advertise are read.
+  std::ifstream config;
+  config.rdbuf()->pubsetbuf(nullptr, 0);
+  config.open(device / "config", std::ios::binary);
+  const auto word_at = [&](unsigned offset) {
+    std::array<char, 4> bytes{};
+    config.seekg(offset).read(bytes.data(), bytes.size());
+    unsigned word = 0;
+    for (const char byte : bytes | std::views::reverse) word = word << 8U | static_cast<unsigned char>(byte);
+    return word;
+  };
+  constexpr unsigned first = 0x100;
+  constexpr int most_capabilities = 480;
+  unsigned offset = first;
+  for (int i = 0; i < most_capabilities; ++i) {
+    const unsigned header = word_at(offset);
+    const bool found = (header & 0xffffU) == capability;
+    const unsigned control = found ? word_at(offset + 4) >> 16U : 0;
+    if (!config || header == ~0U) break;
+    offset = header >> 20U & 0xffcU;
+    if (found || offset < first) return control;
+  }
+  return std::nullopt;
+}
+
+/// Of the bridges above the GPUs and the adapters.
+void read_acs(const Sysfs& root, HostInventory& host) {
+  constexpr unsigned acs_capability = 0x0d;
+  std::set<std::string> bridges;
+  for (const HostDevice& gpu : host.gpus) bridges.insert(gpu.bridges.begin(), gpu.bridges.end());
+  for (const HostDevice& adapter : host.adapters)
+    bridges.insert(adapter.bridges.begin(), adapter.bridges.end());
+  for (const std::string& bridge : bridges) {
+    if (const auto control = read_control(root.sys / "bus/pci/devices" / bridge, acs_capability))
+      host.acs[bridge] = *control;
+  }
+}
+
 /// `link` leads to a folder such as devices/pci0000:16/0000:16:02.0/0000:17:00.0.
 HostDevice read_device(const fs::path& link, bool gpu) {
   std::error_code absent;
@@ -126,6 +168,16 @@ double data_rate_gbs(std::string_view text, bool infiniband) {
   return leading<double>(text).value_or(0) / 8;
 }
 
+/// Ethernet drivers that lack InfiniBand's counter leave it to their network interface.
+std::optional<std::uint64_t> read_link_downed(const fs::path& adapter, const fs::path& port,
+                                              bool infiniband) {
+  const auto count = to_number<std::uint64_t>(read_attribute(port / "counters/link_downed"));
+  if (count || infiniband) return count;
+  const std::vector<fs::path> interfaces = list_folder(adapter / "device/net");
+  if (interfaces.size() != 1) return std::nullopt;
+  return to_number<std::uint64_t>(read_attribute(interfaces.front() / "carrier_down_count"));
+}
+
 HostAdapter read_adapter(const fs::path& folder) {
   HostAdapter adapter{read_device(folder / "device", /*gpu=*/false), read_attribute(folder / "fw_ver"),
                       read_attribute(folder / "board_id")};
@@ -134,6 +186,9 @@ HostAdapter read_adapter(const fs::path& folder) {
   std::ostringstream product_data;
   product_data << std::ifstream(folder / "device/vpd").rdbuf();
   adapter.management = contains(product_data.str(), "SW_MNG");
+  constexpr unsigned ats_capability = 0x0f;
+  constexpr unsigned ats_enabled = 0x8000;
+  adapter.ats = (read_control(folder / "device", ats_capability).value_or(0) & ats_enabled) != 0;
   if (std::string type = read_attribute(folder / "hca_type"); !type.empty()) adapter.model = std::move(type);
   for (const auto& [number, files] : numbered(folder / "ports", "")) {
     AdapterPort port{.port = number,
@@ -143,6 +198,7 @@ HostAdapter read_adapter(const fs::path& folder) {
     if (port.state != "down")
       port.rate_gbs = data_rate_gbs(read_attribute(files / "rate"), port.infiniband());
     if (port.infiniband()) port.guid = parse_guid(read_attribute(files / "gids/0"));
+    port.link_downed = read_link_downed(folder, files, port.infiniband());
     adapter.ports.push_back(std::move(port));
   }
   return adapter;
@@ -215,7 +271,8 @@ std::string port_state_name(std::string_view number) {
 HostInventory read_sysfs(const Sysfs& root) {
   HostInventory host{.host = read_attribute(root.proc / "sys/kernel/hostname"),
                      .kernel = read_attribute(root.proc / "sys/kernel/osrelease"),
-                     .cpu = read_field(root.proc / "cpuinfo", "model name")};
+                     .cpu = read_field(root.proc / "cpuinfo", "model name"),
+                     .virtual_machine = contains(read_field(root.proc / "cpuinfo", "flags"), "hypervisor")};
   read_processors(root, host);
   for (const fs::path& folder : list_folder(root.sys / "class/infiniband")) {
     if (HostAdapter adapter = read_adapter(folder); !adapter.ports.empty())
@@ -225,6 +282,7 @@ HostInventory read_sysfs(const Sysfs& root) {
     if (is_gpu(read_hex(folder / "vendor"), read_hex(folder / "class") >> 8U))
       host.gpus.push_back(read_gpu(root, folder));
   }
+  if (!host.gpus.empty()) read_acs(root, host);
   return host;
 }
 

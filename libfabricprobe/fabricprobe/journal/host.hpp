@@ -57,10 +57,11 @@ struct HostDevice {
 
 struct AdapterPort {
   int port = 1;
-  std::string state;       ///< down, init, armed or active.
-  std::string link_layer;  ///< InfiniBand or Ethernet.
-  double rate_gbs = 0;     ///< After line coding.
-  std::uint64_t guid = 0;  ///< On InfiniBand.
+  std::string state;                         ///< down, init, armed or active.
+  std::string link_layer;                    ///< InfiniBand or Ethernet.
+  double rate_gbs = 0;                       ///< After line coding.
+  std::uint64_t guid = 0;                    ///< On InfiniBand.
+  std::optional<std::uint64_t> link_downed;  ///< How often it has lost its link since that was last cleared.
 
   [[nodiscard]] bool active() const { return state == "active"; }
   [[nodiscard]] bool infiniband() const { return link_layer == "InfiniBand"; }
@@ -71,6 +72,7 @@ struct HostAdapter : HostDevice {
   std::string board;  ///< Tells apart the cards that share a chip, and so a model.
   std::vector<AdapterPort> ports;
   bool management = false;  ///< It only manages the host's NVSwitches.
+  bool ats = false;         ///< It is known to use PCIe's Address Translation Services.
 
   /// `mlx5_0:1`.
   [[nodiscard]] std::string name_of(const AdapterPort& port) const {
@@ -107,6 +109,9 @@ struct HostInventory {
   std::vector<HostAdapter> adapters;  ///< By name.
   std::vector<HostDevice> gpus;       ///< By PCI address.
   std::vector<RankBinding> ranks;
+  /// The ACS control register of each bridge that could be read, which takes root. Zero if it has none.
+  std::map<std::string, unsigned> acs;
+  bool virtual_machine = false;
 
   /// These three give null if there is none.
   [[nodiscard]] const HostAdapter* find_adapter(std::string_view name) const;
