@@ -47,7 +47,8 @@ ExitStatus run(const ImportArguments& request, Console& console) {
 Action import_command(const Options& options) {
   auto request = std::make_shared<ImportArguments>();
   options.arguments("LOG",
-                    "Output or JSON of nccl-tests or rccl-tests, folders of them, or - for standard input",
+                    "Logs of nccl-tests, rccl-tests, OSU, IMB, perftest or NCCL jobs, folders of them, or - "
+                    "for standard input",
                     request->logs);
   add_log_options(options, request->options);
   options.under("Output").value("--out", "DIR", "A new folder for the journal, gnuplot tables and plots",

@@ -3,12 +3,14 @@
 #include "common/options.hpp"
 #include "fabricprobe/analysis/assess.hpp"
 #include "fabricprobe/analysis/machine.hpp"
+#include "fabricprobe/base/hostfile.hpp"
+#include "fabricprobe/base/hostlist.hpp"
 #include "fabricprobe/import/collective.hpp"
 #include "fabricprobe/import/import.hpp"
 
 namespace fabricprobe::app {
 
-/// The options of the commands that read nccl-tests logs.
+/// The options of the commands that read logs.
 inline void add_log_options(const Options& options, nccl::ImportOptions& import) {
   import.command = options.command();
   options.value("--collective", "C",
@@ -19,6 +21,11 @@ inline void add_log_options(const Options& options, nccl::ImportOptions& import)
                     throw InputError("'{}' is not a collective such as allreduce, allgather or alltoall",
                                      excerpt(text));
                 });
+  options.value("--ranks", "N", "For logs that do not give theirs, such as those of OSU's collectives",
+                set_number(import.stated.ranks, 1, static_cast<int>(max_hosts)));
+  options.value("--hosts", "LIST", "For logs that do not name theirs", [&import](const std::string& text) {
+    import.stated.hosts = distinct_hosts(expand_hostlist(text));
+  });
 }
 
 /// What `explain` and `report` can be told of the cluster on which a log was made.

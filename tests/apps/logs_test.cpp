@@ -32,6 +32,30 @@ TEST_F(Logs, AFindingExitsWithOneAndBadInputWithTwo) {
   EXPECT_FALSE(std::filesystem::exists(dir / "c"));
 }
 
+TEST_F(Logs, OtherBenchmarksArePlottedReportedAndCompared) {
+  for (const std::string name : {"osu", "imb", "perftest"}) {
+    const Outcome outcome = run("n=" + name + R"(; log="$DATA/benchmarks/$n.txt"
+        fabricprobe import "$log" --out $n && test -s $n/sendrecv-sizes.png && fabricprobe report $n &&
+        fabricprobe explain $n && fabricprobe compare $n "$log")");
+    EXPECT_EQ(outcome.status, 0) << outcome;
+  }
+  const Outcome slower = run(R"(log="$DATA/cases/logs/perftest.txt"; sed s/105.02/55.02/ "$log" >slower.txt
+                                fabricprobe compare "$log" slower.txt)");
+  EXPECT_EQ(slower.status, 1) << slower;
+}
+
+TEST_F(Logs, TheUserStatesWhatALogLeavesOut) {
+  const Outcome outcome =
+      run(R"(fabricprobe import "$DATA/cases/logs/osu-alltoall.txt" --ranks 8 --hosts 'n[1-4]' --json)");
+  EXPECT_EQ(outcome.records("point").back()["bytes"], 8 << 20) << outcome;
+  EXPECT_EQ(outcome.records("point").back()["nodes"], 4);
+}
+
+TEST_F(Logs, AJobsLogIsAFaultOnlyIfItHoldsAnError) {
+  EXPECT_EQ(run(R"(fabricprobe explain "$DATA/cases/logs/job-error12.log")").status, 1);
+  EXPECT_EQ(run(R"(head -n 1 "$DATA/cases/logs/job-efa-fallback.log" | fabricprobe explain -)").status, 0);
+}
+
 TEST_F(Logs, ADescribedMachineNeedsNoLog) {
   const Outcome model =
       run("fabricprobe explain --nodes 2 --gpus 8 --adapters 8 --algo tree --one-node-algbw 72 --json");

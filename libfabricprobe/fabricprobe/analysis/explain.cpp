@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "fabricprobe/analysis/explain_log.hpp"
 #include "fabricprobe/analysis/explainers.hpp"
 #include "fabricprobe/base/strings.hpp"
 #include "fabricprobe/import/import.hpp"
@@ -48,6 +49,7 @@ void explain_lone_hosts(const Runs& runs, Findings& found) {
   std::map<std::string, std::set<std::string>> alone;
   std::set<std::string> settled;
   for (const Run& run : runs) {
+    if (nccl::is_other_benchmark(run)) continue;
     if (run.opening.hosts.size() == 1) alone[run.opening.log.value_or("")].insert(run.opening.hosts[0]);
     if (run.opening.hosts.size() > 1 || run.found("separate-tests"))
       settled.insert(run.opening.log.value_or(""));
@@ -65,6 +67,18 @@ void explain_lone_hosts(const Runs& runs, Findings& found) {
                      "meant as one launch, the ranks did not find each other.",
          .advice = "Build nccl-tests with MPI=1, and launch it with the MPI that it was built with."});
   }
+}
+
+std::vector<Curve> with_known_nodes(std::vector<Curve> curves) {
+  std::erase_if(curves, [](const Curve& curve) { return !nccl::knows_nodes(*curve.run); });
+  return curves;
+}
+
+void explain_run(const Run& run, const ExplainOptions& options, Findings& found) {
+  explain_messages(run, found);
+  if (nccl::is_other_benchmark(run)) return;
+  explain_wiring(run, found);
+  if (options.network != nullptr && run.imported()) explain_routes(run, *options.network, found);
 }
 
 void file_under(const std::string& subject, Findings& found, Findings& all) {
@@ -89,7 +103,7 @@ std::vector<Finding> observe(const Runs& runs, const ExplainOptions& options) {
   explain_lone_hosts(runs, found);
   explain_pairs(runs, options.network, found);
   for (const Run& run : runs) explain_sweep(run, found);
-  explain_scaling(curves, found);
+  explain_scaling(with_known_nodes(curves), found);
   if (chosen.size() < curves.size()) {
     found.push_back({.cause = "selection",
                      .evidence = fmt::format(
@@ -117,12 +131,12 @@ std::vector<Finding> observe(const Runs& runs, const ExplainOptions& options) {
       const bool in_full = chosen.contains(&series);
       described = described || in_full;
       explain_curve(run, series, found);
+      qualify_curve(run, series, found);
       // Where a sweep's other series fall short, its orders and predictions have said why.
       if (in_full || run.imported()) explain_line_rate(run, series, options, found);
       file(subject_of(run, &series, own.size() > 1), in_full);
     }
-    explain_wiring(run, found);
-    if (options.network != nullptr && run.imported()) explain_routes(run, *options.network, found);
+    explain_run(run, options, found);
     file(subject_of(run, nullptr, /*one_of_several=*/false), described);
   }
   return all;

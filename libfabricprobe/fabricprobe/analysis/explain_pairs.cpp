@@ -8,11 +8,15 @@
 #include "fabricprobe/analysis/explainers.hpp"
 #include "fabricprobe/base/quantities.hpp"
 #include "fabricprobe/base/strings.hpp"
+#include "fabricprobe/import/import.hpp"
 
 namespace fabricprobe::explain {
 namespace {
 
 constexpr double slow_share = 0.8;
+/// Smaller sizes measure latency, which the switches between two sound hosts can double.
+constexpr std::size_t least_bandwidth_size = 16U << 10U;
+constexpr double slow_latency = 3;
 constexpr std::size_t most_retests = 8;
 
 /// All runs on the same two hosts. One slow or failed run makes it bad.
@@ -34,31 +38,59 @@ double sustained_busbw(const Curve& series) {
   return sum / static_cast<double>(count);
 }
 
+/// By the test and its largest size: each run's rate.
+using PairRates = std::map<std::pair<SeriesKey, std::size_t>, std::vector<std::pair<double, const Run*>>>;
+
+void note_pair(TestedPairs& pairs, const Run& run, std::optional<double> share, const std::string& outcome) {
+  TestedPair& pair = pairs[std::minmax(run.opening.hosts[0], run.opening.hosts[1])];
+  if (!pair.share || (share && share < pair.share)) pair = {&run, share, outcome};
+}
+
+/// OSU's tests print no plan and no footer, so a run that stopped shows only beside those that went further.
+void note_short_runs(PairRates& tests, TestedPairs& pairs) {
+  for (auto& [test, rates] : tests) {
+    const auto further = std::find_if(
+        tests.upper_bound(test), tests.end(), [&, &key = test.first, &own = rates](const auto& other) {
+          return other.first.first == key && other.second.size() > 2 * own.size();
+        });
+    if (further == tests.end() || rates.empty() || rates[0].second->config().library != "osu") continue;
+    for (const auto& [busbw, run] : std::exchange(rates, {}))
+      note_pair(pairs, *run, 0,
+                fmt::format("ends at {}, where most reach {}", format_size(test.second),
+                            format_size(further->first.second)));
+  }
+}
+
 TestedPairs judge_pairs(const Runs& runs) {
   TestedPairs pairs;
-  const auto note = [&](const Run& run, std::optional<double> share, const std::string& outcome) {
-    TestedPair& pair = pairs[std::minmax(run.opening.hosts[0], run.opening.hosts[1])];
-    if (!pair.share || (share && share < pair.share)) pair = {&run, share, outcome};
-  };
   // Only runs of the same test compare.
-  std::map<std::tuple<SeriesKey, std::size_t>, std::vector<std::pair<double, const Run*>>> tests;
+  PairRates tests;
   for (const Run& run : runs) {
     if (run.opening.hosts.size() != 2) continue;
     if (stopped(run) || run.found("wrong-data")) {
-      note(run, 0, run.found("wrong-data") ? "computed wrong values" : "did not finish");
+      note_pair(pairs, run, 0, run.found("wrong-data") ? "computed wrong values" : "did not finish");
     } else if (const std::vector<Curve> curves = curves_of(run); !curves.empty()) {
       tests[{curves[0], curves[0].samples.back().bytes}].emplace_back(sustained_busbw(curves[0]), &run);
     }
   }
+  note_short_runs(tests, pairs);
   for (auto& [test, rates] : tests) {
+    if (rates.empty()) continue;
     // Near the top, because most pairs are slow when one bad host is tested against all the others.
     std::ranges::sort(rates, std::greater());
     // Noise does not make one pair half as fast again as the rest, so then it is the only good one.
     const double near_top = rates[rates.size() / 10].first;
     const double usual = rates[0].first > 1.5 * near_top ? rates[0].first : near_top;
+    const bool latency = test.second < least_bandwidth_size;
     for (const auto& [busbw, run] : rates) {
-      note(*run, usual > 0 && rates.size() > 1 ? std::optional(busbw / usual) : std::nullopt,
-           fmt::format("gives {} GB/s against {}", format_figure(busbw), format_figure(usual)));
+      const double share = usual > 0 ? busbw / usual : 0;
+      note_pair(pairs, *run,
+                usual > 0 && rates.size() > 1
+                    ? std::optional(latency ? share * slow_share * slow_latency : share)
+                    : std::nullopt,
+                latency && share > 0
+                    ? fmt::format("takes {:.1f} times as long as good pairs", 1 / share)
+                    : fmt::format("gives {} GB/s against {}", format_figure(busbw), format_figure(usual)));
     }
   }
   return pairs;
@@ -143,7 +175,7 @@ class PairReport {
       const std::string& other = hosts.first == host ? hosts.second : hosts.first;
       outcomes.push_back(fmt::format("with {} it {}", other, pairs_->at(hosts).outcome));
       sound += sound_.count(other);
-      only_failures &= stopped(*pairs_->at(hosts).run);
+      only_failures &= pairs_->at(hosts).share == 0 && !pairs_->at(hosts).run->found("wrong-data");
       unexplained_.erase(hosts);
     }
     const auto [good, bad] = counts_[host];
@@ -154,12 +186,12 @@ class PairReport {
                                 host, bad, good == 0 ? "no good one" : counted(good, "good one"),
                                 listed(outcomes, 3), counted(sound, "does", "do")),
         .inferred = only_failures
-                        ? fmt::format("Tests fail wherever {} takes part. Its GPUs or software may be the "
+                        ? fmt::format("Tests fail wherever {} takes part. Its devices or software may be the "
                                       "cause as well as its network.",
                                       host)
                         : fmt::format("{} is at fault: its adapter, cable, PCIe link or settings.", host),
         .advice = only_failures
-                      ? "Read the errors that are quoted for those runs, and run the test on that host alone."
+                      ? "Read the errors of those runs, and run the test on that host alone."
                       : "Drain it. Run fabricprobe host on it, and fabricprobe audit for its cable.",
         .details = {{"bad_pairs", bad}}};
   }
@@ -191,11 +223,12 @@ class PairReport {
                       one ? "it is the path" : "do the same for " + b);
     }
     if (partner.empty()) return made;
+    made.details = {{"retest", NamePair(a, partner)}};
+    if (nccl::is_other_benchmark(*pair.run)) return made;
     const std::vector<Curve> curves = curves_of(*pair.run);
     const std::size_t largest = curves.empty() ? 1U << 30U : curves[0].samples.back().bytes;
     made.command =
         rerun(*pair.run, size_options(std::max<std::size_t>(1, largest / 4), largest), "", {a, partner});
-    made.details = {{"retest", NamePair(a, partner)}};
     return made;
   }
 

@@ -74,13 +74,15 @@ std::string program_for(std::string_view collective) {
 }
 
 std::string collective_of(const Test& run, const std::optional<std::string>& hint) {
+  if (run.benchmark)
+    return run.benchmark->collective == "unknown" ? hint.value_or("unknown") : run.benchmark->collective;
   if (const auto named = collective_named_in(run.program)) return *named;
   const std::vector<Row>& rows = run.table.rows();
   if (rows.empty()) return hint.value_or("unknown");
 
   const Row& row = *std::ranges::max_element(rows, {}, [](const Row& r) { return any_half(r).algbw; });
   const Half& half = any_half(row);
-  const int ranks = static_cast<int>(run.ranks.size()) / run.groups;
+  const int ranks = extent_of(run).ranks / run.groups;
   std::vector<std::string_view> fitting = candidates_for(row, run.layout);
   std::erase_if(fitting, [&](std::string_view collective) {
     constexpr double rounding = 0.016;

@@ -9,69 +9,52 @@
 namespace fabricprobe::nccl {
 namespace {
 
-struct Remedy {
-  std::string_view symptom;
-  std::string_view advice;
-};
+std::vector<Complaint> complaints_of(const Test& run) {
+  std::vector<Complaint> all = run.warnings;
+  all.insert(all.end(), run.failures.begin(), run.failures.end());
+  std::ranges::stable_sort(all, {}, &Complaint::place);
+  return all;
+}
 
-/// Causes come before their consequences.
-constexpr auto remedies = std::to_array<Remedy>({
-    {"invalid device ordinal",
-     "A host has fewer GPUs than its processes x -t x -g. With one process for each GPU, use -g 1 and let "
-     "each see all the GPUs."},
-    {"Duplicate GPU",
-     "Two ranks took the same GPU. Start one process for each GPU with -g 1, and let each see all the GPUs."},
-    {"out of memory",
-     "The GPU has no room for three buffers of the largest size. Lower -e, and look for other processes on "
-     "it."},
-    {"/dev/shm", "Shared memory is short. Give the container more, as with --shm-size=1g."},
-    {"ibv_reg_mr",
-     "Memory could not be registered. Check that ulimit -l is unlimited where the ranks run, and that "
-     "nvidia-peermem or DMA-BUF is available."},
-    {"Got completion",
-     "An RDMA transfer failed; error 12 means that the peer did not answer. At the start, suspect adapters "
-     "that cannot reach each other (NCCL_IB_HCA, NCCL_IB_GID_INDEX); later, a link with errors, which "
-     "fabricprobe audit finds."},
-    {"onnect to",
-     "The hosts cannot reach each other on the interface that NCCL chose. Name one in NCCL_SOCKET_IFNAME, "
-     "and check the firewall."},
-    {"remote process exited",
-     "The host that reports a network error is often not the one at fault. Run it again with "
-     "NCCL_DEBUG=WARN, which names the peer and the adapter."},
-});
+bool has_failed(const Test& run) {
+  return !run.failures.empty() || std::ranges::any_of(run.warnings, [](const Complaint& warning) {
+    return warning.known != nullptr && warning.known->fatal;
+  });
+}
 
-/// What the ranks said, for the end of the evidence.
+/// What the ranks said, for the end of the evidence: the first error, and whatever else could be the cause.
 std::string last_words(const Test& run) {
   std::string text;
   if (run.networks.size() > 1) {
     for (const auto& [network, host] : run.networks)
       text += fmt::format("; {} chose network {}", host, network);
   }
-  if (!run.failures.empty()) text += "; " + run.failures.front().quote();
-  if (!run.warnings.empty()) text += "; in NCCL's last warning " + run.warnings.back().quote();
+  const std::vector<Complaint> all = complaints_of(run);
+  const Complaint* first = first_cause(all);
+  if (first == nullptr) return text;
+  text += "; " + first->quote();
+  const auto rival = std::ranges::find_if(all, [&](const Complaint& other) {
+    const bool unknown_before = other.known == nullptr && other.place < first->place;
+    return other.known != first->known && (other.role() == ErrorRole::cause || unknown_before);
+  });
+  if (rival != all.end())
+    text += fmt::format("; {} {}", rival->place < first->place ? "before that" : "later", rival->quote());
   return text;
 }
 
-std::string advice_for_stop(const Test& run) {
-  if (run.networks.size() > 1)
-    return "Ranks on different networks cannot connect. Run ibv_devinfo on both hosts, and compare their "
-           "plugins and NCCL_ variables.";
-  for (const auto& [symptom, advice] : remedies) {
-    const auto shows = [&part = symptom](const Complaint& complaint) {
-      return contains(complaint.text, part);
-    };
-    if (std::ranges::any_of(run.failures, shows) || std::ranges::any_of(run.warnings, shows))
-      return std::string(advice);
-  }
-  if (!run.failures.empty()) return "Run it again with NCCL_DEBUG=INFO: the first WARN line has the cause.";
+std::string advice_for_hang(const Test& run, const Extent& extent) {
   const std::string doubt = "It hung, was killed, or the log is cut. ";
+  if (run.benchmark)
+    return doubt +
+           "Run it again, and see that both ports are active and can reach each other: fabric-isolate tests "
+           "that.";
   if (!run.table.rows().empty())
     return doubt +
            "Run the next size alone with NCCL_DEBUG=INFO: a stop that comes with larger messages suggests an "
            "MTU mismatch, or GPUDirect blocked by PCIe ACS.";
   if (run.ranks.empty())
     return doubt + "It did not get to list its ranks, so check the launcher and the GPU driver.";
-  if (hosts_of(run.ranks).size() == 1)
+  if (extent.nodes == 1)
     return doubt +
            "On one host, suspect PCIe ACS or the IOMMU: try NCCL_P2P_DISABLE=1, with NCCL_DEBUG=INFO.";
   return doubt +
@@ -79,36 +62,60 @@ std::string advice_for_stop(const Test& run) {
          "and run it again with NCCL_DEBUG=INFO.";
 }
 
-std::optional<Finding> find_stop(const Test& run, const std::string& name) {
-  const std::vector<Row>& rows = run.table.rows();
-  Finding finding{.cause = rows.empty() ? Cause("no-rows") : Cause("stopped-early"),
-                  .hosts = hosts_of(run.ranks),
-                  .advice = advice_for_stop(run)};
-  if (rows.empty()) {
-    // NCCL's lines alone, as from NCCL_DEBUG_FILE, never had rows.
-    if (!run.plan && !run.layout.known && run.wiring && run.failures.empty()) return std::nullopt;
+std::string advice_for_stop(const Test& run, const Extent& extent) {
+  std::string advice;
+  for (const auto& [variable, value] : run.settings) {
+    if (const std::string mistake = misread_list(variable, value); !mistake.empty()) advice += mistake + " ";
+  }
+  if (run.networks.size() > 1)
+    return advice +
+           "Ranks on different networks cannot connect. Run ibv_devinfo on both hosts, and compare their "
+           "plugins and NCCL_ variables.";
+  const std::vector<Complaint> all = complaints_of(run);
+  const Complaint* first = first_cause(all);
+  if (first != nullptr && first->known != nullptr && first->role() > ErrorRole::detour)
+    return advice + first->known->explanation(!run.benchmark);
+  if (run.failures.empty()) return advice + advice_for_hang(run, extent);
+  return advice + "That warning is not one that fabricprobe knows. NCCL_DEBUG=INFO shows what led to it.";
+}
 
+/// The size at which it should have ended, if its rows stop short of that.
+std::optional<std::size_t> missed_size(const Test& run) {
+  const std::size_t last = run.table.rows().back().size;
+  const SizeSteps plan =
+      run.benchmark ? SizeSteps{run.benchmark->last_size, 2} : run.plan.value_or(SizeSteps());
+  const double next = (static_cast<double>(last) * static_cast<double>(plan.step_factor)) +
+                      static_cast<double>(plan.step_bytes);
+  const bool early = next > static_cast<double>(last) && next <= static_cast<double>(plan.max_bytes);
+  return early ? std::optional(plan.max_bytes) : std::nullopt;
+}
+
+std::optional<Finding> find_stop(const Test& run, const std::string& name, const Extent& extent) {
+  const std::vector<Row>& rows = run.table.rows();
+  Finding finding{.cause = "stopped-early", .hosts = extent.hosts, .advice = advice_for_stop(run, extent)};
+  // A job's log, or a file of NCCL_DEBUG_FILE, never had rows.
+  if (run.is_job()) {
+    finding.evidence = fmt::format("{} holds an error that ends a run{}", name, last_words(run));
+    return has_failed(run) ? std::optional(finding) : std::nullopt;
+  }
+  if (rows.empty()) {
+    finding.cause = "no-rows";
     finding.evidence = fmt::format("{} has no row of results{}", name, last_words(run));
     if (run.average_busbw)
       finding.advice =
           "The test did finish, so the rows were cut from the log or are damaged. Import the original.";
     return finding;
   }
-  const std::size_t last = rows.back().size;
-  const SizeSteps plan = run.plan.value_or(SizeSteps());
-  const double next = (static_cast<double>(last) * static_cast<double>(plan.step_factor)) +
-                      static_cast<double>(plan.step_bytes);
-  const bool early = next > static_cast<double>(last) && next <= static_cast<double>(plan.max_bytes);
-  if (run.out_of_bounds || run.average_busbw || (!early && !run.ends_in_a_row && run.failures.empty()))
+  const auto missed = missed_size(run);
+  if (run.out_of_bounds || run.average_busbw || (!missed && !run.ends_in_a_row && !has_failed(run)))
     return std::nullopt;
-
-  finding.evidence =
-      fmt::format("{} ends after the row of {}{}, with no footer{}", name, format_size(last),
-                  early ? ", short of " + format_size(run.plan->max_bytes) : "", last_words(run));
+  finding.evidence = fmt::format("{} ends after the row of {}{}{}{}", name, format_size(rows.back().size),
+                                 missed ? ", short of " + format_size(*missed) : "",
+                                 run.benchmark ? "" : ", with no footer", last_words(run));
   return finding;
 }
 
-std::optional<Finding> find_wrong_data(const Test& run, const std::string& name) {
+std::optional<Finding> find_wrong_data(const Test& run, const std::string& name, const Extent& extent) {
   std::vector<std::string> sizes;
   double wrong = 0;
   for (const Row& row : run.table.rows()) {
@@ -118,7 +125,7 @@ std::optional<Finding> find_wrong_data(const Test& run, const std::string& name)
       wrong += half->wrong.value_or(0);
       // Old versions compare a deviation so that nan passes, and the footer says OK.
       bad = bad || half->wrong > 0 || half->deviation == Half::not_a_number ||
-            (run.out_of_bounds != 0 && deviates(*half, row.type, static_cast<int>(run.ranks.size())));
+            (run.out_of_bounds != 0 && deviates(*half, row.type, extent.ranks));
     }
     if (bad) sizes.push_back(format_size(row.size));
   }
@@ -128,20 +135,20 @@ std::optional<Finding> find_wrong_data(const Test& run, const std::string& name)
   if (!sizes.empty()) evidence += fmt::format(", in {} ({})", counted(sizes.size(), "row"), listed(sizes, 4));
   if (run.out_of_bounds > 0)
     evidence += fmt::format("; its footer counts {} out of bounds", *run.out_of_bounds);
-  return Finding{.cause = "wrong-data",
-                 .hosts = hosts_of(run.ranks),
-                 .evidence = evidence,
-                 .advice =
-                     "Its bandwidths mean nothing until this is cured. Run each host alone, then try "
-                     "NCCL_PROTO=Simple, NCCL_P2P_DISABLE=1 and NCCL_NET_GDR_LEVEL=LOC in turn: the one that "
-                     "cures it names the path that corrupts."};
+  return Finding{
+      .cause = "wrong-data",
+      .hosts = extent.hosts,
+      .evidence = evidence,
+      .advice =
+          run.benchmark
+              ? "Its figures mean nothing until this is cured. Run each host alone, and then with another "
+                "transport or MPI library."
+              : "Its bandwidths mean nothing until this is cured. Run each host alone, then try "
+                "NCCL_PROTO=Simple, NCCL_P2P_DISABLE=1 and NCCL_NET_GDR_LEVEL=LOC in turn: the one that "
+                "cures it names the path that corrupts."};
 }
 
 }  // namespace
-
-std::string Complaint::quote() const {
-  return fmt::format("{} reported \"{}\"", host.empty() ? "a rank" : host, printable(text));
-}
 
 bool deviates(const Half& half, const std::string& type, int ranks) {
   const bool narrow = type == "half" || type.starts_with("bf");
@@ -149,9 +156,9 @@ bool deviates(const Half& half, const std::string& type, int ranks) {
   return half.deviation > allowed * std::max(1, ranks - 1);
 }
 
-std::vector<Finding> findings_of(const Test& run, const std::string& name) {
+std::vector<Finding> findings_of(const Test& run, const std::string& name, const Extent& extent) {
   std::vector<Finding> findings;
-  for (const auto& finding : {find_wrong_data(run, name), find_stop(run, name)}) {
+  for (const auto& finding : {find_wrong_data(run, name, extent), find_stop(run, name, extent)}) {
     if (finding) findings.push_back(*finding);
   }
   return findings;

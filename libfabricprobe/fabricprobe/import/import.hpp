@@ -14,6 +14,7 @@ namespace fabricprobe::nccl {
 struct ImportOptions {
   std::string command;                    ///< For the record.
   std::optional<std::string> collective;  ///< For tests that do not name theirs.
+  Extent stated;                          ///< Likewise their ranks and hosts.
 };
 
 /// A run for each test of the log called `log`, with its wiring, a point for each half of each row, and its
@@ -30,11 +31,20 @@ Runs read_results(const std::vector<std::string>& paths, const ImportOptions& op
 /// "allreduce, 64 ranks on 8 hosts (n[1-8])" and the like, for an imported run.
 std::string describe_run(const Run& run);
 
+/// A key of a run's configuration. Empty if it has none.
+std::string config_text(const Run& run, std::string_view key);
+
+/// Whether it was imported from OSU's benchmarks, Intel's or perftest.
+bool is_other_benchmark(const Run& run);
+
+/// False for a log that does not say how many nodes it ran on. Its points have one.
+bool knows_nodes(const Run& run);
+
 /// Whether an older log's `error` is more than nccl-tests allows for the type.
 bool deviates(const Half& half, const std::string& type, int ranks);
 
 /// What went wrong in a run, which is called `name`: no rows, an early end, or wrong values.
-std::vector<Finding> findings_of(const Test& run, const std::string& name);
+std::vector<Finding> findings_of(const Test& run, const std::string& name, const Extent& extent);
 
 /// For a launch whose processes each ran the test on their own.
 std::optional<Finding> find_separate_tests(const std::vector<Test>& runs, const std::string& log);

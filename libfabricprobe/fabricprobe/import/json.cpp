@@ -1,6 +1,8 @@
 #include <cmath>
+#include <utility>
 
 #include "fabricprobe/base/error.hpp"
+#include "fabricprobe/base/hostlist.hpp"
 #include "fabricprobe/base/strings.hpp"
 #include "fabricprobe/import/collective.hpp"
 #include "fabricprobe/import/test.hpp"
@@ -72,7 +74,7 @@ void add_config(const Json& config, Test& run) {
                               device.value("device_info", "")};
     const int first = small_amount(device, "rank");
     for (int i = 0; i < (first % per_process == 0 ? per_process : 1); ++i) run.ranks[first + i] = process;
-    run.groups = std::max(run.groups, std::min(small_amount(device, "group"), first) + 1);
+    run.add_to_group(small_amount(device, "group"), process.host);
   }
 }
 
@@ -87,8 +89,6 @@ void add_environment(const Json& variables, Test& run) {
 }
 
 void add_member(const std::string& key, const Json& value, Test& run) {
-  if (key == "busBw")
-    throw InputError("this is the -Z json of rccl-tests, which names no host: import what the test printed");
   if (key == "kind")
     throw InputError("this is a journal already: explain, plot, report and compare read it as it is");
   if (key == "args" && value.is_array() && !value.empty()) {
@@ -107,23 +107,74 @@ void add_member(const std::string& key, const Json& value, Test& run) {
     run.average_busbw = number(value, value.contains("bandwidth") ? "bandwidth" : "bandwidith");
   } else if (key == "errors") {
     for (const std::string& error : value.get<std::vector<std::string>>()) {
-      if (!trim(error).empty()) run.warnings.push_back({"", error});
+      if (!trim(error).empty())
+        keep_complaint(run.warnings, {"", error, known_error(error), run.warnings.size()});
     }
   }
+}
+
+/// rccl-tests' -Z json has an object for each half of a row, with the counts of ranks and nodes but no names.
+void add_rccl_result(const Json& result, std::vector<Test>& runs) {
+  constexpr std::size_t most_runs = 10'000;
+  const auto time = number(result, "time");
+  const std::string name = result.value("name", "");
+  // A rank there is a process.
+  const std::size_t ranks =
+      std::size_t{1} * small_amount(result, "ranks") * std::max(1, small_amount(result, "gpusPerRank"));
+  const std::size_t nodes = amount(result, "nodes");
+  if (!time || *time < 0 || name.empty() || nodes == 0 || ranks < nodes || ranks > max_hosts)
+    throw InputError(
+        "this is like the -Z json of rccl-tests, but a result lacks its name, time, nodes or ranks");
+  const Extent extent{.ranks = static_cast<int>(ranks), .nodes = static_cast<int>(nodes)};
+  if (runs.empty() || runs.back().program != name || runs.back().stated.ranks != extent.ranks ||
+      runs.back().stated.nodes != extent.nodes) {
+    if (runs.size() == most_runs)
+      throw InputError("it holds more than the limit of {} runs: split it", most_runs);
+    runs.push_back(
+        {.program = name, .rccl = true, .layout = {.known = true, .has_op = true}, .stated = extent});
+  }
+  Row row{.size = amount(result, "size"), .type = result.value("type", ""), .op = result.value("redop", "")};
+  row.halves.at(amount(result, "inPlace") > 0 ? 1 : 0) = {
+      .time_us = *time,
+      .algbw = number(result, "algBw").value_or(0),
+      .busbw = number(result, "busBw").value_or(0),
+      .wrong = number(result, result.contains("#wrong") ? "#wrong" : "wrong")};
+  runs.back().table.add(std::move(row));
+}
+
+/// The objects are flat, and stand in a list or one on each line. The last may be cut short.
+std::vector<Test> read_rccl_results(const Json& first, std::istream& input) {
+  constexpr std::size_t longest = 4096;
+  std::vector<Test> runs;
+  try {
+    add_rccl_result(first, runs);
+    std::string text;
+    for (char c = 0; input.get(c);) {
+      if (c == '{' || !text.empty()) text += c;
+      if (text.size() > longest)
+        throw InputError("a result of rccl-tests is longer than the limit of {} bytes", longest);
+      if (c == '}' && !text.empty()) add_rccl_result(Json::parse(std::exchange(text, "")), runs);
+    }
+  } catch (const Json::exception& error) {
+    throw InputError("a result is not as rccl-tests writes it: {}", reason_of(error));
+  }
+  return runs;
 }
 
 }  // namespace
 
 // Members and rows are taken as they end, because a test that hangs or crashes leaves its file unfinished.
-Test read_json_log(std::istream& input) {
+std::vector<Test> read_json_log(std::istream& input) {
   using Event = Json::parse_event_t;
   constexpr int deepest = 16;
   Test run{.layout = {.known = true, .has_op = true}};
   std::string member;
   bool closed = false;
+  std::optional<std::vector<Test>> rccl;
   const auto visit = [&](int depth, Event event, Json& value) {
     if (depth > deepest) throw InputError("this is not the JSON of nccl-tests: it is nested too deeply");
     closed = depth == 0 && event == Event::object_end;
+    if (closed && value.contains("busBw")) rccl = read_rccl_results(value, input);
     if (depth == 1 && event == Event::key) member = value.get<std::string>();
     if (event != Event::object_end && event != Event::array_end && event != Event::value) return true;
     if (depth == 1) add_member(member, value, run);
@@ -143,9 +194,10 @@ Test read_json_log(std::istream& input) {
   } catch (const Json::exception& error) {
     throw InputError("'{}' is not as nccl-tests writes it: {}", excerpt(member), reason_of(error));
   }
+  if (rccl) return std::move(*rccl);
   if (!run.plan && run.table.rows().empty() && !run.settings.contains("nccl_version"))
     throw InputError("this is JSON, but not from nccl-tests -J: it has neither \"config\" nor \"results\"");
-  return run;
+  return {std::move(run)};
 }
 
 }  // namespace fabricprobe::nccl

@@ -9,6 +9,7 @@
 #include "fabricprobe/base/scanner.hpp"
 #include "fabricprobe/base/source.hpp"
 #include "fabricprobe/base/strings.hpp"
+#include "fabricprobe/import/benchmark_reader.hpp"
 #include "fabricprobe/import/collective.hpp"
 #include "fabricprobe/import/lines.hpp"
 #include "fabricprobe/import/open_runs.hpp"
@@ -16,8 +17,8 @@
 namespace fabricprobe::nccl {
 namespace {
 
-constexpr std::size_t most_complaints = 8;
-constexpr int longest_complaint = 40;  // Words.
+constexpr int longest_complaint = 40;                   // Words.
+constexpr std::string_view last_message = "[gave up]";  // As the table of errors calls it.
 
 /// Looks at every word for the start of a statement that it knows. All else is noise: launchers' chatter,
 /// prompts, time stamps and debugging prints.
@@ -36,15 +37,20 @@ class TextReader {
         if (read_numbers()) continue;
       } else {
         read_statement(word);
+        read_callers_error(word);
+        benchmarks_.read_statement();
       }
       words_.skip();
     }
+    benchmarks_.finish();
     return runs_.finish();
   }
 
  private:
   bool read_numbers() {
+    if (benchmarks_.read_row()) return true;
     if (starts_row(words_)) {
+      if (!runs_.all().empty() && runs_.current().run.benchmark) runs_.begin(std::nullopt);
       OpenRun& open = runs_.for_size(*to_number<std::size_t>(words_[0]));
       open.finish_row();
       name_program(open.run);
@@ -74,6 +80,7 @@ class TextReader {
     } else if (word == "Avg" && words_[2] == "bandwidth") {
       OpenRun& open = runs_.current();
       open.run.average_busbw = to_number<double>(words_[4]);
+      if (words_[5] == "FAILED") open.run.settings["minimum_bandwidth"] = "FAILED";
       runs_.end(open);
     } else if (word == "nccl-tests" && next == "version") {
       tests_version_ = words_[2];
@@ -110,19 +117,52 @@ class TextReader {
     } else if (kind == "INFO" || kind == "WARN") {
       const Speaker origin = runs_.in_doubt() || kind == "WARN" ? speaker_of(words_) : Speaker{};
       OpenRun& open = runs_.for_process(origin.host, origin.pid);
-      if (kind == "WARN") return complain(open.run.warnings, origin.host, 2);
+      open.communicators.read(words_);
+      // The file that warns tells apart messages that are otherwise the same.
+      if (kind == "WARN")
+        return complain(open.run.warnings, origin.host, 2, words_.starts_line(0) ? "" : words_[-1]);
       // The choices of the warm-up come between rows, and those for a row between its pieces.
       if (open.row && !open.row->halves[0]) read_choice(words_, *open.row);
       read_info(words_, open.run, open.graph);
     }
   }
 
-  void complain(std::vector<Complaint>& complaints, std::string_view host, int offset) const {
-    Complaint complaint{std::string(host), words_.phrase(offset, longest_complaint)};
-    if (std::ranges::find(complaints, complaint) != complaints.end()) return;
-    // The first failure is the cause, but it is the last warnings that lead up to it.
-    if (complaints.size() == most_complaints) complaints.erase(complaints.begin() + (most_complaints / 2));
-    complaints.push_back(std::move(complaint));
+  [[nodiscard]] std::string message_at(int offset) const {
+    return std::string(
+        trim(fmt::format("{} {}", words_[offset], words_.phrase(offset + 1, longest_complaint - 1))));
+  }
+
+  void complain(std::vector<Complaint>& complaints, std::string_view host, int offset,
+                std::string_view source) {
+    const std::string text = offset > 0 && words_.starts_line(offset) ? "" : message_at(offset);
+    keep_complaint(complaints,
+                   {std::string(host), text, known_error(fmt::format("{} {}", source, text)), ++complaints_});
+  }
+
+  /// What PyTorch and libfabric print, which is all that a job has of an error without NCCL_DEBUG.
+  void read_callers_error(std::string_view word) {
+    const std::string_view next = words_[1];
+    const bool gave_up = word == "NCCL" && (next == "error:" || (next == "error" && words_[2] == "in:") ||
+                                            (next == "Error" && leading<int>(words_[2])) ||
+                                            (next == "communicator" && words_[3] == "aborted"));
+    if (gave_up || (word == "Watchdog" && next == "caught") ||
+        (word.ends_with("Error:") && contains(word, "nccl"))) {
+      complain(runs_.current().run.failures, "", 0, last_message);
+    } else if (word.ends_with("Last") && next == "error:") {
+      // It stands on the next line, after the launcher's label.
+      quote_if_known(words_[2].ends_with(':') && (is_digit(words_[2][0]) || words_[2][0] == '[') ? 3 : 2);
+    } else if (word.ends_with("OutOfMemoryError:")) {
+      quote_if_known(1);
+    } else if (word.ends_with("<warn>") && contains(message_at(1), "Unresponsive receiver")) {
+      // Most of libfabric's own warnings are of what it tried and can do without.
+      quote_if_known(1);
+    }
+  }
+
+  void quote_if_known(int offset) {
+    const std::string text = message_at(offset);
+    if (const KnownError* known = known_error(text))
+      keep_complaint(runs_.current().run.warnings, {"", text, known, ++complaints_});
   }
 
   /// `host: Test NCCL failure common.cu:401 'remote process exited'`. It may stick to an unfinished row.
@@ -130,12 +170,13 @@ class TextReader {
     std::string_view host = words_.starts_line(0) ? "" : words_[-1];
     host = host.ends_with(':') ? host.substr(0, host.size() - 1) : "";
     Test& run = runs_.current().run;
-    if (run.failures.size() == most_complaints) return;
+    constexpr std::size_t most_failures = 16;
+    if (run.failures.size() >= most_failures) return;
     std::string_view known;
     for (const auto& [rank, process] : run.ranks) {
       if (host.ends_with(process.host) && process.host.size() > known.size()) known = process.host;
     }
-    complain(run.failures, run.ranks.empty() ? host : known, 1);
+    complain(run.failures, run.ranks.empty() ? host : known, 1, last_message);
   }
 
   /// `nThread 1 nGpus 1 minBytes 8 maxBytes 1024 step: 2(factor) warmup iters: 5 iters: 20 validation: 1`.
@@ -184,12 +225,14 @@ class TextReader {
     if (pid > 0) open.pids.insert(pid);
     Test& run = open.run;
     run.ranks[*rank] = {std::string(words_[at + 1]), pid, words_.phrase(at + 5, 6)};
-    run.groups = std::max(run.groups, std::min(group, *rank) + 1);
+    if (*rank == run.ranks.rbegin()->first)
+      run.last_device = std::clamp(to_number<int>(words_[at + 3]).value_or(0), 0, *rank);
+    run.add_to_group(group, run.ranks[*rank].host);
   }
 
   void read_columns() {
     // Tables that were pasted one after another, without the lines around them.
-    const bool another = runs_.all().size() == 1 && runs_.current().row;
+    const bool another = runs_.all().size() == 1 && (runs_.current().row || runs_.current().run.benchmark);
     Test& run = another ? runs_.begin(std::nullopt).run : runs_.current().run;
     read_layout(words_, run.layout);
     for (OpenRun& twin : runs_.all()) {
@@ -199,6 +242,8 @@ class TextReader {
 
   Words words_;
   OpenRuns runs_;
+  BenchmarkReader benchmarks_{words_, runs_};
+  std::size_t complaints_ = 0;
   // What is printed before the header of the run that it describes.
   std::string program_;
   std::string tests_version_;
@@ -207,7 +252,8 @@ class TextReader {
 
 bool is_only_remarks(const std::string& text) {
   bool only = !contains(text, "nThread");
-  for_each_line({"", text}, [&](std::string_view line, int /*number*/) { only &= line.starts_with('#'); });
+  for_each_line({"", text},
+                [&](std::string_view line, int /*number*/) { only &= line.starts_with('#') || line == "["; });
   return only;
 }
 
@@ -219,7 +265,7 @@ std::string read_preamble(std::istream& input) {
   for (int line = 0; line < most_lines && (input >> std::ws).good() && input.peek() != '{'; ++line) {
     for (char c = 0; c != '\n' && input.get(c);) {
       text += c;
-      if (text.size() > longest) return text;
+      if (text.size() > longest || (input.peek() == '{' && trim(text).ends_with('['))) return text;
     }
   }
   return text;
@@ -227,19 +273,28 @@ std::string read_preamble(std::istream& input) {
 
 }  // namespace
 
+void Test::add_to_group(int group, const std::string& host) {
+  if (group_hosts.size() >= max_hosts) return;
+  // The numbers are what NCCL_TESTS_SPLIT made of the ranks, and need not be 0, 1, 2.
+  std::string& own = group_hosts.try_emplace(group, host).first->second;
+  if (own != host) own.clear();
+  groups = static_cast<int>(group_hosts.size());
+}
+
 std::vector<Test> read_log(std::istream& input, std::size_t bytes) {
   for (const int mark : {0xEF, 0xBB, 0xBF}) {
     if (input.peek() == mark) input.get();
   }
   if ((input >> std::ws).eof()) throw InputError("it is empty");
   std::string preamble = read_preamble(input);
-  if (input.peek() == '{' && is_only_remarks(preamble)) return {read_json_log(input)};
+  if (input.peek() == '{' && is_only_remarks(preamble)) return read_json_log(input);
   Task task("reading the log", static_cast<double>(bytes));
   std::vector<Test> runs = TextReader(std::move(preamble), input, task).read();
   if (runs.empty()) {
     throw InputError(
-        "this is not the output of nccl-tests or rccl-tests: it has no '# nThread' header, no row of results "
-        "and no ring or tree from NCCL_DEBUG=INFO");
+        "this is not the output of nccl-tests, rccl-tests, OSU's or Intel's MPI benchmarks or perftest: it "
+        "has "
+        "no header or row of theirs, and no line from NCCL");
   }
   return runs;
 }

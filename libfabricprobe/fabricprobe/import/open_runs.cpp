@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "fabricprobe/base/error.hpp"
+#include "fabricprobe/base/strings.hpp"
 
 namespace fabricprobe::nccl {
 namespace {
@@ -22,6 +23,7 @@ std::string setup_of(const Test& run) {
                                   run.average_busbw.has_value(), run.failures.empty(), run.layout.has_op);
   if (!rows.empty()) setup += fmt::format(" {} {} {}", rows.back().op, rows.back().count, rows.back().size);
   for (const std::string& host : hosts_of(run.ranks)) setup += " " + host;
+  setup += fmt::format(" {} {} {}", run.stated.ranks, run.stated.nodes, fmt::join(run.stated.hosts, " "));
   for (const auto& [name, value] : run.settings) setup += " " + value;
   return setup;
 }
@@ -33,6 +35,22 @@ bool has_rows(const OpenRun& open) {
 /// Whether a run can be a twin that is still going when another with this plan starts.
 bool may_go_on(const Test& run, const std::optional<SizeSteps>& plan) {
   return run.plan == plan && run.failures.empty() && hosts_of(run.ranks).size() <= 1;
+}
+
+void take_ranks(const Communicators& communicators, Test& run, Graph& graph) {
+  run.stated = communicators.extent();
+  if (!run.ranks.empty()) {
+    // Further GPUs and hosts are those of tests that ran beside it.
+    if (!run.stated.assumed.empty()) run.stated = {};
+    return run.stated.hosts.clear();
+  }
+  run.ranks = communicators.members();
+  graph.several_communicators |= communicators.several();
+  // NCCL prints up to 20 ranks of a ring.
+  if (run.stated.ranks > 0 || graph.rings.empty()) return;
+  const std::vector<int>& ring = graph.rings.begin()->second;
+  if (ring.size() < 20 && std::ranges::max(ring) == std::ssize(ring) - 1)
+    run.stated.ranks = static_cast<int>(ring.size());
 }
 
 }  // namespace
@@ -66,8 +84,8 @@ OpenRun& OpenRuns::current() {
 OpenRun& OpenRuns::begin(const std::optional<SizeSteps>& plan) {
   close_ended();
   // NCCL's first lines may come before the header.
-  const bool adopt =
-      !open_.empty() && !open_.back().run.plan && !has_rows(open_.back()) && open_.back().run.ranks.empty();
+  const bool adopt = !open_.empty() && !open_.back().run.plan && !has_rows(open_.back()) &&
+                     open_.back().run.ranks.empty() && !open_.back().run.benchmark;
   if (!adopt) {
     for (auto next = open_.begin(); next != open_.end();) {
       OpenRun& open = *next++;
@@ -135,9 +153,11 @@ void OpenRuns::close_ended() {
   Test& run = ended_->run;
   Graph& graph = ended_->graph;
   const bool wired = !graph.connections.empty() || !graph.trees.empty() || !graph.rings.empty();
-  if (run.plan || run.layout.known || wired || !run.ranks.empty() || !run.table.rows().empty() ||
-      !run.failures.empty()) {
-    if (run.ranks.empty()) run.ranks = graph.ranks;
+  const Communicators& communicators = ended_->communicators;
+  // NCCL's lines after a test's footer are no run of their own.
+  const bool only_text = communicators.heard() && kept_.empty() && open_.empty();
+  if (!run.is_job() || wired || only_text || !run.ranks.empty() || !run.failures.empty()) {
+    if (communicators.heard() && !run.benchmark) take_ranks(communicators, run, graph);
     graph.several_communicators |= run.groups > 1;
     if (wired) run.wiring = wiring_of(std::move(graph), run.ranks);
     keep(std::move(run), ended_->number);
@@ -156,8 +176,8 @@ void OpenRuns::keep(Test run, std::size_t number) {
     ++earlier.repeats;
   } else {
     rows_ += run.table.rows().size();
-    details_ +=
-        run.ranks.size() + (run.wiring ? run.wiring->ring_flows.size() + run.wiring->tree_flows.size() : 0);
+    details_ += run.ranks.size() + run.stated.hosts.size() +
+                (run.wiring ? run.wiring->ring_flows.size() + run.wiring->tree_flows.size() : 0);
     kept_.emplace(number, std::move(run));
   }
   if (kept_.size() > run_limits.second || rows_ > row_limits.second || details_ > detail_limits.second) {

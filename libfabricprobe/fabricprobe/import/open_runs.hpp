@@ -17,6 +17,7 @@ namespace fabricprobe::nccl {
 struct OpenRun {
   Test run;
   Graph graph;
+  Communicators communicators;
   std::optional<Row> row;  ///< The latest, which may still gain a half.
   int label = -1;          ///< The launcher's number for the process that printed its header.
   std::size_t number = 0;

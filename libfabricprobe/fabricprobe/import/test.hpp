@@ -7,6 +7,9 @@
 #include <string>
 #include <vector>
 
+#include "fabricprobe/import/benchmark.hpp"
+#include "fabricprobe/import/errors.hpp"
+#include "fabricprobe/import/extent.hpp"
 #include "fabricprobe/import/graph.hpp"
 #include "fabricprobe/import/table.hpp"
 
@@ -33,47 +36,45 @@ struct Columns {
   double time_unit_us = 1;  ///< Until 2019 it was a millisecond.
 };
 
-struct Complaint {
-  std::string host;
-  std::string text;
-
-  /// `n3 reported "..."`.
-  [[nodiscard]] std::string quote() const;
-
-  friend bool operator==(const Complaint&, const Complaint&) = default;
-};
-
-/// One execution of an nccl-tests or rccl-tests program.
+/// One execution of an nccl-tests or rccl-tests program, of another benchmark, or of a job that uses NCCL.
 struct Test {
   std::string program;  ///< Such as all_reduce_perf. Older logs do not name it.
   bool rccl = false;
+  std::optional<Benchmark> benchmark;
   std::optional<SizeSteps> plan;
   Columns layout;
   /// Versions, iteration counts and NCCL's variables: whatever may differ between two runs.
   std::map<std::string, std::string> settings;
-  std::map<int, RankProcess> ranks;
-  int groups = 1;  ///< NCCL_TESTS_SPLIT makes several communicators, which run at once.
+  std::map<int, RankProcess> ranks;  ///< Those that the log lists.
+  int last_device = 0;               ///< The GPU of the highest of them.
+  Extent stated;                     ///< What the log says besides that list.
+  int groups = 1;                    ///< NCCL_TESTS_SPLIT makes several communicators, which run at once.
+  std::map<int, std::string> group_hosts;  ///< By a group's number: its host, or nothing if it has several.
   Table table;
   bool ends_in_a_row = false;  ///< Its last row has fewer figures than the one before.
   std::optional<int> out_of_bounds;
   std::optional<double> average_busbw;
-  std::vector<Complaint> failures;  ///< The first few.
+  std::vector<Complaint> failures;  ///< What the program said as it gave up.
   std::vector<Complaint> warnings;
   std::map<std::string, std::string> networks;  ///< Each that a rank chose, with the first host that did.
   std::optional<Wiring> wiring;
   bool simultaneous = false;  ///< Another run was printing into the same log.
   int repeats = 1;            ///< The like runs of a very long log that were condensed into it.
+
+  void add_to_group(int group, const std::string& host);
+  /// Whether it is only NCCL's lines, with nothing that a test prints.
+  [[nodiscard]] bool is_job() const { return !plan && !layout.known && !benchmark && table.seen() == 0; }
 };
 
 /// In order of first appearance, which is how NCCL numbers nodes.
 std::vector<std::string> hosts_of(const std::map<int, RankProcess>& ranks);
 
-/// The runs in the output of nccl-tests or rccl-tests, or in nccl-tests' JSON, in the order in which they
+/// The runs in a benchmark's output or JSON, or in any text with NCCL's lines, in the order in which they
 /// began. It streams: in a very long log, later runs are condensed into earlier ones of the same set-up.
 /// Throws InputError, also if there is no run.
 std::vector<Test> read_log(std::istream& input, std::size_t bytes = 0);
 
 /// The part of `read_log` for JSON.
-Test read_json_log(std::istream& input);
+std::vector<Test> read_json_log(std::istream& input);
 
 }  // namespace fabricprobe::nccl

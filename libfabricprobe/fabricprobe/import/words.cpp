@@ -47,8 +47,10 @@ Words::Words(std::string preamble, std::istream& input, Task& task)
 
 bool Words::is_origin(int offset) const {
   const std::string_view word = (*this)[offset];
-  return (*this)[offset + 1].starts_with('[') && !word.empty() && is_digit(word.back()) &&
-         std::ranges::count(word, ':') >= 2 && !word.starts_with('[');
+  if (!(*this)[offset + 1].starts_with('[') || word.empty() || !is_digit(word.back())) return false;
+  // torchrun's `[default0]:` sticks to the front.
+  const std::string_view own = word.substr(word.starts_with('[') ? word.rfind(']') + 1 : 0);
+  return std::ranges::count(own, ':') >= 2 && !own.starts_with('[');
 }
 
 int Words::phrase_end(int offset, int most) const {
@@ -72,9 +74,9 @@ std::string Words::phrase(int offset, int most) const {
 std::string Words::read_block() {
   task_.advance(block_bytes);
   std::string block = std::move(unfinished_);
-  const std::size_t kept = block.size();
-  block.resize(kept + block_bytes);
-  block.resize(kept + input_->read(&block[kept], block_bytes).gcount());
+  const std::size_t carried = block.size();
+  block.resize(carried + block_bytes);
+  block.resize(carried + input_->read(&block[carried], block_bytes).gcount());
   if (input_->bad()) throw InputError("it cannot be read");
   ended_ = !input_->good();
 
@@ -92,7 +94,7 @@ std::string Words::read_block() {
 
 void Words::refill() {
   while (at_ + ahead > words_.size() && !ended_) {
-    const std::size_t first = at_ - std::min<std::size_t>(at_, behind);
+    const std::size_t first = at_ - std::min<std::size_t>(at_, kept);
     std::string text;
     for (std::size_t i = first; i < words_.size(); ++i) {
       text += words_[i].starts_line ? '\n' : ' ';

@@ -17,6 +17,8 @@ class Words {
  public:
   /// How far the window reaches.
   static constexpr int ahead = 1024;
+  static constexpr int kept = 64;
+  /// How far back a message's origin may stand.
   static constexpr int behind = 4;
 
   /// `preamble` is what has been taken from the input already. Throws InputError, as does `skip`.

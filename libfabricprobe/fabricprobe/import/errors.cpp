@@ -1,0 +1,267 @@
+#include "fabricprobe/import/errors.hpp"
+
+#include <algorithm>
+#include <optional>
+
+#include "fabricprobe/base/strings.hpp"
+
+namespace fabricprobe::nccl {
+namespace {
+
+constexpr std::string_view try_without_gpudirect =
+    "If NCCL_NET_GDR_LEVEL=0 cures it, the fault is in GPUDirect's path.";
+constexpr std::string_view check_acs =
+    "With GPU memory the usual cause is PCIe ACS or the IOMMU, which break GPUDirect RDMA: fabricprobe host "
+    "looks for both, as root.";
+constexpr std::string_view read_the_peer =
+    "Read the peer's log for the same moment, and check that both ends run the same version and settings.";
+constexpr std::string_view read_the_kernel_log =
+    "Read dmesg on that host, and compare its adapter's driver and firmware with the others'.";
+constexpr std::string_view check_memlock =
+    "Check that ulimit -l is unlimited where the ranks run, which under Slurm or in a container may not be "
+    "as "
+    "in a login shell.";
+constexpr std::string_view check_registration =
+    "Check that ulimit -l is unlimited where the ranks run and, for GPU memory, that nvidia-peermem or "
+    "DMA-BUF is available.";
+constexpr std::string_view find_the_first_rank =
+    "The host that reports it is seldom the one at fault: look for the rank that failed first, in the logs "
+    "of "
+    "all hosts.";
+constexpr std::string_view check_efa =
+    "On AWS, run fi_info -p efa where the ranks run: the instance needs an EFA interface, and a container "
+    "its "
+    "devices. Elsewhere the plugin is not needed.";
+
+/// The first row that fits is taken. `[status N]` stands for a completion status, as enum ibv_wc_status
+/// numbers them, and `[gave up]` for any message with which a program ends.
+constexpr auto known_errors = [] {
+  using enum ErrorRole;
+  constexpr bool fatal = true;
+  constexpr bool survivable = false;
+  return std::to_array<KnownError>({
+      // clang-format off
+      {{"[status 1]"}, cause, fatal,
+       "Status 1 is a local length error: a message did not fit its buffer, or the port's limit.",
+       read_the_peer, "All ranks must call the same collective with the same count."},
+      {{"[status 2]"}, cause, fatal,
+       "Status 2 is a local queue pair error: the adapter refused a request.", read_the_kernel_log},
+      {{"[status 4]"}, cause, fatal,
+       "Status 4 is a local protection error: the adapter could not reach the buffer.", check_acs,
+       "Confirm it with NCCL_NET_GDR_LEVEL=0, which should then run, though slower."},
+      {{"[status 5]"}, consequence, fatal,
+       "Status 5 is a flush: the connection had failed already, so an earlier error is the cause.",
+       "Look for it in the logs of both ends and in dmesg. If there is none, suspect PCIe ACS, old firmware, or "
+       "adapters of one host that cannot reach each other.", try_without_gpudirect},
+      {{"[status 8]"}, cause, fatal,
+       "Status 8 is a local access error: the adapter could not write what arrived.", check_acs,
+       try_without_gpudirect},
+      {{"[status 9]"}, cause, fatal,
+       "Status 9 is a remote invalid request: the peer's adapter refused the operation or its length.",
+       "Compare the ports' active_mtu in ibv_devinfo on both hosts, and read the peer's log."},
+      {{"[status 10]"}, cause, fatal,
+       "Status 10 is a remote access error: the peer's buffer was not registered, or no longer.",
+       "See whether the peer had failed or begun to exit. If not, check PCIe ACS and nvidia-peermem there.",
+       try_without_gpudirect},
+      {{"[status 11]"}, cause, fatal,
+       "Status 11 is a remote operation error: the peer's adapter could not complete the transfer.",
+       "The fault is on the peer: read its log and dmesg, and check PCIe ACS there.", try_without_gpudirect},
+      {{"[status 12]"}, cause, fatal,
+       "Status 12 is a timeout: the peer did not answer.",
+       "At the first transfer, the two adapters cannot reach each other: rails or subnets that are not joined, or "
+       "on RoCE the wrong GID. After a while, the peer died, a link went down, or packets are lost. ib_write_bw "
+       "between the two adapters tells which, and fabricprobe audit finds a link with errors.",
+       "Check NCCL_IB_HCA and NCCL_IB_GID_INDEX; a higher NCCL_IB_TIMEOUT only helps against loss."},
+      {{"[status 13]"}, cause, fatal,
+       "Status 13 means that the peer answered, but had no receive ready.",
+       "The network works: see whether the peer's process is stopped or starved."},
+      {{"[status "}, cause, fatal, "An RDMA transfer failed with a status that is rare.", read_the_kernel_log},
+
+      // Events of an adapter.
+      {{"async", "port error"}, cause, survivable, "A port went down.",
+       "Check that host with fabricprobe host, and its cable with fabricprobe audit."},
+      {{"async", "gid table change"}, cause, survivable,
+       "An address of the port changed, which breaks the RoCE connections that used it.",
+       "Look for a link that flapped, or a service that set the interface up again."},
+      {{"async", "access violation"}, cause, fatal, "The adapter was refused access to a buffer.",
+       "See whether a rank had begun to exit. If not, check PCIe ACS and nvidia-peermem on that host.",
+       try_without_gpudirect},
+      {{"async", "catastrophic"}, cause, fatal, "The adapter or one of its queues failed.", read_the_kernel_log},
+      {{"async fatal event"}, cause, fatal, "The adapter or one of its queues failed.", read_the_kernel_log},
+      {{"async", "client reregistration"}, harmless, survivable,
+       "The subnet manager restarted or changed, which stops no transfer.", "If it is frequent, read its log."},
+      {{"async", "port active"}, harmless, survivable, "A port came up.", "See whether it had gone down before."},
+
+      // Setting up verbs.
+      {{"ibv_reg_"}, cause, fatal, "Memory could not be registered.", check_registration},
+      {{"couldn't allocate mr"}, cause, fatal, "Memory could not be registered.", check_registration},
+      {{"ibv_create_", "allocate memory"}, cause, fatal, "There was no locked memory for a queue.", check_memlock},
+      {{"ibv_modify_qp"}, cause, fatal,
+       "A connection could not be given its path: on RoCE the GID is wrong or has no route to the peer, or one "
+       "end is InfiniBand and the other Ethernet.",
+       "Compare ibv_devinfo -v on both hosts, and try ib_write_bw between the two adapters.",
+       "Name only the fabric's adapters in NCCL_IB_HCA, and check NCCL_IB_GID_INDEX."},
+      {{"failed to modify qp"}, cause, fatal, "A connection could not be given its path.",
+       "On RoCE, give -x a GID with a route to the peer, or use -R. Both ports must have the same link layer."},
+      {{"link type"}, cause, survivable, "InfiniBand and RoCE ports are mixed.",
+       "Name the adapters of one kind in NCCL_IB_HCA."},
+      {{"failed to open libibverbs"}, detour, survivable, "NCCL cannot load libibverbs, so it has no RDMA.",
+       "If the hosts have such adapters, install rdma-core where the ranks run."},
+      {{"unable to open device"}, detour, survivable, "NCCL sees an adapter that it cannot open, and leaves it out.",
+       "If that one is meant to be used, give the container or the user its file in /dev/infiniband."},
+
+      // libfabric.
+      {{"no eligible providers"}, detour, survivable, "libfabric found no adapter for the plugin.", check_efa},
+      {{"net/ofi", "initialization failed"}, detour, survivable,
+       "The libfabric plugin, which EFA needs, did not start, so NCCL takes another network.", check_efa},
+      {{"net/ofi", "unable to register memory"}, cause, fatal, "libfabric could not register memory.",
+       check_registration, "NCCL 2.19 and later need EFA's installer 1.29.1, or FI_EFA_SET_CUDA_SYNC_MEMOPS=0."},
+      {{"unresponsive receiver", "previously established"}, cause, fatal, "An EFA peer stopped answering.",
+       "The peer's process died, or its instance failed: read its log."},
+      {{"unresponsive receiver"}, cause, fatal, "An EFA peer did not answer.",
+       "At the start, check that the security group allows all traffic from and to itself, and that the instances "
+       "share a zone. Otherwise see whether the peer's process is still there."},
+      {{"net/ofi", "cannot allocate memory"}, cause, fatal, "libfabric ran out of locked memory or huge pages.",
+       check_memlock, "If it is, try FI_EFA_USE_HUGE_PAGE=0."},
+      {{"net/ofi", "completed with error"}, consequence, fatal, "A transfer of libfabric's failed.",
+       "See whether the peer had died. If not, FI_LOG_LEVEL=warn has libfabric give the reason."},
+
+      // GPUs and hosts.
+      {{"invalid device ordinal"}, cause, fatal, "A host has fewer GPUs than its processes ask for.",
+       "With one process for each GPU, let each see all the GPUs, and give nccl-tests -g 1."},
+      {{"duplicate gpu"}, cause, fatal, "Two ranks took the same GPU.",
+       "Start one process for each GPU, let each see all the GPUs, and have it choose by its local rank."},
+      {{"out of memory"}, cause, fatal, "A GPU's memory is full; the network has no part in it.",
+       "Look for other processes on it, and ask for less: nccl-tests takes three buffers of -e."},
+      {{"failed to cuda calloc"}, cause, fatal, "NCCL could not allocate GPU memory.",
+       "Leave it some, and look for other processes on that GPU."},
+      {{"driver version is insufficient"}, cause, fatal, "The GPU driver is older than this CUDA needs.",
+       "Update it, or use an NCCL that was built for an older CUDA."},
+      {{"system not yet initialized"}, cause, fatal, "The NVSwitches are not set up.",
+       "Check that nvidia-fabricmanager runs on that host, in the driver's version."},
+      {{"nvls", "fail"}, cause, survivable, "NVLink's multicast (NVLS) could not be set up.",
+       "If NCCL_NVLS_ENABLE=0 cures it, check nvidia-fabricmanager: after its restart the GPUs need a reset."},
+      {{"attaching to shared memory"}, cause, fatal, "A rank cannot open another's shared memory.",
+       "The ranks of a host must share /dev/shm. If they do, try NCCL_CUMEM_HOST_ENABLE=0."},
+      {{"shared memory segment"}, cause, fatal, "Shared memory could not be set up, usually because it is short.",
+       "See df /dev/shm, and give a container more, as with --shm-size=1g."},
+      {{"/dev/shm"}, cause, fatal, "Shared memory could not be set up, usually because it is short.",
+       "See df /dev/shm, and give a container more, as with --shm-size=1g."},
+      {{"too many open files"}, cause, fatal, "A rank ran out of file descriptors.",
+       "Raise ulimit -n where the ranks run."},
+      {{"cuda failure"}, cause, survivable, "A call to CUDA failed, which is no error of the network.",
+       "Look for an Xid in that host's dmesg, and run on it alone."},
+      {{"iommu=pt"}, detour, survivable, "The IOMMU translates the devices' addresses, which RCCL advises against.",
+       "Boot with iommu=pt."},
+
+      // Sockets.
+      {{"no socket interface found"}, cause, fatal, "No interface fits NCCL_SOCKET_IFNAME.",
+       "Compare it with ip address on that host, inside the container if there is one."},
+      {{"connect", "connection refused"}, cause, fatal, "Nothing listens at the peer's address.",
+       "Either that rank had died, which its log shows, or the address is of an interface that leads elsewhere, "
+       "such as docker0.", "Name the right one in NCCL_SOCKET_IFNAME."},
+      {{"connect to"}, cause, fatal, "A rank could not connect to another.",
+       "Either the hosts cannot reach each other at that address, as with a firewall or an interface such as "
+       "docker0, or the peer had died, which its log shows.", "Name the right interface in NCCL_SOCKET_IFNAME."},
+      {{"call to connect"}, cause, fatal, "A rank could not connect to another.",
+       "Check the firewall, and name an interface that all hosts share in NCCL_SOCKET_IFNAME."},
+      {{"message truncated"}, cause, fatal, "Two ranks disagree about the size of a message.",
+       "All must call the same collectives with the same counts, under the same NCCL version and variables."},
+      {{"collective mismatch"}, cause, fatal, "Two ranks disagree about the size of a message.",
+       "All must call the same collectives with the same counts, under the same NCCL version and variables."},
+      {{"closed by remote peer"}, consequence, survivable, "A peer ended first.", find_the_first_rank},
+      {{"reset by peer"}, consequence, survivable, "A peer ended first.", find_the_first_rank},
+      {{"broken pipe"}, consequence, survivable, "A peer ended first.", find_the_first_rank},
+      {{"accept failed"}, summary, survivable, "NCCL's service thread lost a connection, as it may at an exit.",
+       find_the_first_rank},
+
+      // What the callers make of it.
+      {{"watchdog caught"}, consequence, fatal, "A collective timed out, since some rank did not join or finish it.",
+       "That rank may be slow, stuck elsewhere or dead, or its network may be; the ranks that report it are those "
+       "that waited. Look for the one that does not, and rule the network out with fabric-isolate."},
+      {{"remote process exited"}, summary, fatal, "A peer died, or the network failed.", find_the_first_rank,
+       "NCCL_DEBUG=WARN names the peer and the adapter."},
+      {{"encountered a fatal error"}, summary, fatal, "An adapter had reported a fatal event.",
+       "Look for that event in the same host's log."},
+      {{"[proxy service"}, summary, survivable, "NCCL's proxy passed an error on.", "Look for the warning before it."},
+      {{"[service thread]"}, summary, survivable, "NCCL's proxy passed an error on.", "Look for the warning before it."},
+      {{"[gave up]"}, summary, fatal, "That does not say why it failed.",
+       "Run it again with NCCL_DEBUG=INFO on every rank: the first WARN line has the cause."},
+      // clang-format on
+  });
+}();
+
+/// `with error 12`, `status=12`, `status=IBV_WC_RETRY_EXC_ERR(12)`, perftest's `Failed status 12`, or UCX's
+/// words.
+std::optional<int> completion_status(std::string_view message) {
+  if (contains(message, "transport retry count")) return 12;
+  if (!contains(message, "got completion") && !contains(message, "failed status")) return std::nullopt;
+  const std::size_t key = std::min(message.find("status"), message.find("with error"));
+  const std::size_t digits = message.find_first_of("0123456789", key);
+  return digits == std::string_view::npos ? std::nullopt : leading<int>(message.substr(digits));
+}
+
+}  // namespace
+
+std::string KnownError::explanation(bool nccl) const {
+  return std::string(trim(fmt::format("{} {} {}", meaning, advice, nccl ? nccl_advice : "")));
+}
+
+const KnownError* known_error(std::string_view message) {
+  std::string text = lower_case(message);
+  if (const auto status = completion_status(text)) text = fmt::format("[status {}]", *status);
+  const auto* found = std::ranges::find_if(known_errors, [&](const KnownError& row) {
+    return contains(text, row.symptoms[0]) && contains(text, row.symptoms[1]);
+  });
+  return found == known_errors.end() ? nullptr : found;
+}
+
+std::string Complaint::quote() const {
+  return fmt::format("{} reported \"{}\"", host.empty() ? "a rank" : host, printable(text));
+}
+
+void keep_complaint(std::vector<Complaint>& complaints, Complaint complaint) {
+  constexpr int most_alike = 4;
+  const auto repeats = [&](const Complaint& kept) {
+    return kept.known == complaint.known &&
+           (kept.known != nullptr ? kept.host == complaint.host : kept.text == complaint.text);
+  };
+  if (std::ranges::count(complaints, complaint.known, &Complaint::known) < most_alike &&
+      std::ranges::none_of(complaints, repeats))
+    complaints.push_back(std::move(complaint));
+}
+
+const Complaint* first_cause(const std::vector<Complaint>& complaints) {
+  const auto found = std::ranges::max_element(complaints, [](const Complaint& a, const Complaint& b) {
+    return a.role() != b.role() ? a.role() < b.role() : a.place > b.place;
+  });
+  return found == complaints.end() ? nullptr : &*found;
+}
+
+std::string misread_list(std::string_view variable, std::string_view value) {
+  if (variable != "NCCL_IB_HCA" && variable != "NCCL_SOCKET_IFNAME") return "";
+  std::string_view list = value;
+  const bool excludes = list.starts_with('^');
+  list.remove_prefix(excludes ? 1 : 0);
+  list.remove_prefix(list.starts_with('=') ? 1 : 0);
+  std::vector<std::string> names;
+  std::vector<std::string> lost;
+  for (const std::string_view entry : split(list, ",")) {
+    names.emplace_back(entry.substr(std::min(entry.find_first_not_of("^="), entry.size())));
+    if (names.back() != entry) lost.push_back(names.back());
+  }
+  if (lost.empty()) return "";
+  std::string text =
+      fmt::format("In {}={}, ^ and = count only once, at the start and in that order, so {} {} not {}.",
+                  variable, printable(value), printable(listed(lost)), lost.size() == 1 ? "was" : "were",
+                  excludes ? "excluded" : "matched");
+  // A list that both takes and excludes has no one spelling.
+  const std::string_view marks = value.substr(0, value.find_first_not_of("^="));
+  if (contains(value, "^") && !contains(marks, "^"))
+    return text + " Either name all to use, or all to exclude.";
+  return text + fmt::format(" Write {}={}{}{}.", variable, contains(marks, "^") ? "^" : "",
+                            contains(value, "=") ? "=" : "",
+                            printable(fmt::format("{}", fmt::join(names, ","))));
+}
+
+}  // namespace fabricprobe::nccl

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "fabricprobe/import/extent.hpp"
+
+namespace fabricprobe::nccl {
+
+// OSU's, Intel's and perftest's output names no host. What users and scripts put around it often does.
+
+bool is_in_host_name(char c);
+
+bool is_launcher(std::string_view word);
+
+/// What a line of mpirun, mpiexec or srun, given as its words, says for certain about where its ranks run.
+Extent extent_of_command(const std::vector<std::string_view>& command);
+
+/// The two hosts of a label or a file's name: `a,b`, or two names that differ only in their digits, as in
+/// `osu_bw_n01_n02` and `n01 -> n02`. Empty unless there are exactly two.
+std::vector<std::string> two_hosts_in(std::string_view label);
+
+}  // namespace fabricprobe::nccl
