@@ -61,6 +61,22 @@ void note_short_runs(PairRates& tests, TestedPairs& pairs) {
   }
 }
 
+void note_shares(PairRates::mapped_type& rates, bool latency, TestedPairs& pairs) {
+  // Near the top, because most pairs are slow when one bad host is tested against all the others.
+  std::ranges::sort(rates, std::greater());
+  // Noise does not make one pair half as fast again as the rest, so then it is the only good one.
+  const double near_top = rates[rates.size() / 10].first;
+  const double usual = rates[0].first > 1.5 * near_top ? rates[0].first : near_top;
+  const double allowance = latency ? slow_share * slow_latency : 1;
+  for (const auto& [busbw, run] : rates) {
+    note_pair(pairs, *run,
+              usual > 0 && rates.size() > 1 ? std::optional(allowance * busbw / usual) : std::nullopt,
+              latency && busbw > 0
+                  ? fmt::format("takes {:.1f} times as long as good pairs", usual / busbw)
+                  : fmt::format("gives {} GB/s against {}", format_figure(busbw), format_figure(usual)));
+  }
+}
+
 TestedPairs judge_pairs(const Runs& runs) {
   TestedPairs pairs;
   // Only runs of the same test compare.
@@ -75,23 +91,7 @@ TestedPairs judge_pairs(const Runs& runs) {
   }
   note_short_runs(tests, pairs);
   for (auto& [test, rates] : tests) {
-    if (rates.empty()) continue;
-    // Near the top, because most pairs are slow when one bad host is tested against all the others.
-    std::ranges::sort(rates, std::greater());
-    // Noise does not make one pair half as fast again as the rest, so then it is the only good one.
-    const double near_top = rates[rates.size() / 10].first;
-    const double usual = rates[0].first > 1.5 * near_top ? rates[0].first : near_top;
-    const bool latency = test.second < least_bandwidth_size;
-    for (const auto& [busbw, run] : rates) {
-      const double share = usual > 0 ? busbw / usual : 0;
-      note_pair(pairs, *run,
-                usual > 0 && rates.size() > 1
-                    ? std::optional(latency ? share * slow_share * slow_latency : share)
-                    : std::nullopt,
-                latency && share > 0
-                    ? fmt::format("takes {:.1f} times as long as good pairs", 1 / share)
-                    : fmt::format("gives {} GB/s against {}", format_figure(busbw), format_figure(usual)));
-    }
+    if (!rates.empty()) note_shares(rates, test.second < least_bandwidth_size, pairs);
   }
   return pairs;
 }

@@ -223,9 +223,12 @@ void BenchmarkReader::read_imb_setting(Test& run) {
     run.stated.ranks = static_cast<int>(
         std::min<std::size_t>(std::size_t{1} * run.groups * rank_count(words_[2]), max_hosts));
   } else {
-    if (word == "additional" && run.benchmark && placement_.empty())
+    if (word == "additional" && run.benchmark && std::ssize(placement_) < run.stated.ranks)
       run.benchmark->idle_ranks = rank_count(words_[-1]);
-    if (word == "MPI_Finalize" && run.benchmark) run.benchmark->last_size = imb_largest_ = 0;
+    if (word == "MPI_Finalize" && run.benchmark) {
+      run.benchmark->last_size = imb_largest_ = 0;
+      placement_.clear();
+    }
     return;
   }
   if (std::ssize(placement_) < run.stated.ranks) return;

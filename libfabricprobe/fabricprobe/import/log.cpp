@@ -78,10 +78,7 @@ class TextReader {
     } else if (next == "bounds" && words_[2] == "values") {
       runs_.current().run.out_of_bounds = to_number<int>(words_[4]);
     } else if (word == "Avg" && words_[2] == "bandwidth") {
-      OpenRun& open = runs_.current();
-      open.run.average_busbw = to_number<double>(words_[4]);
-      if (words_[5] == "FAILED") open.run.settings["minimum_bandwidth"] = "FAILED";
-      runs_.end(open);
+      read_footer();
     } else if (word == "nccl-tests" && next == "version") {
       tests_version_ = words_[2];
       if (Scanner library(words_[4]); library.accept("nccl-library=")) library_code_ = library.maybe_number();
@@ -95,6 +92,14 @@ class TextReader {
       if (words_[-1] == "starting:" || (words_[-1] != "concluded:" && collective_named_in(program)))
         program_ = program;
     }
+  }
+
+  /// `Avg bus bandwidth : 12.5`, and with NCCL_TESTS_MIN_BW also OK or FAILED.
+  void read_footer() {
+    OpenRun& open = runs_.current();
+    open.run.average_busbw = to_number<double>(words_[4]);
+    if (words_[5] == "FAILED") open.run.settings["minimum_bandwidth"] = "FAILED";
+    runs_.end(open);
   }
 
   /// A name holds for the next run only.
@@ -151,9 +156,8 @@ class TextReader {
     } else if (word.ends_with("Last") && next == "error:") {
       // It stands on the next line, after the launcher's label.
       quote_if_known(words_[2].ends_with(':') && (is_digit(words_[2][0]) || words_[2][0] == '[') ? 3 : 2);
-    } else if (word.ends_with("OutOfMemoryError:")) {
-      quote_if_known(1);
-    } else if (word.ends_with("<warn>") && contains(message_at(1), "Unresponsive receiver")) {
+    } else if (word.ends_with("OutOfMemoryError:") ||
+               (word.ends_with("<warn>") && contains(message_at(1), "Unresponsive receiver"))) {
       // Most of libfabric's own warnings are of what it tried and can do without.
       quote_if_known(1);
     }
