@@ -1,33 +1,36 @@
 #include "fabricprobe/analysis/channel_load.hpp"
 
 #include <algorithm>
-#include <set>
+
+#include "fabricprobe/analysis/adapters.hpp"
 
 namespace fabricprobe::explain {
-namespace {
 
-/// By name if the log has one that the topology knows. Otherwise both number their adapters in the same
-/// order.
-int endpoint_of(const Fabric& fabric, HostId host, const nccl::HostWiring& logged, int device, int channel) {
-  if (device < 0) return channel;
-  const std::vector<EndpointId>& own = fabric[host].endpoints;
-  if (device >= std::ssize(logged.devices)) return device;
-  const auto named = std::ranges::find_if(
-      own, [&](EndpointId id) { return fabric[id].adapter == logged.devices[device].name; });
-  return named == own.end() ? device : static_cast<int>(named - own.begin());
-}
-
-}  // namespace
-
-ChannelLoad::ChannelLoad(const Network& network, std::vector<nccl::ChannelFlow> flows,
-                         const std::vector<nccl::HostWiring>& logged, const std::vector<HostId>& hosts)
-    : network_(&network), flows_(std::move(flows)), load_(network) {
-  for (nccl::ChannelFlow& flow : flows_) {
-    // NCCL keeps a channel on the same rail at both ends where it can.
-    const int from = flow.from_device >= 0 ? flow.from_device : flow.to_device;
-    const int to = flow.to_device >= 0 ? flow.to_device : flow.from_device;
-    flow.from_device = endpoint_of(network.fabric(), hosts[flow.from], logged[flow.from], from, flow.channel);
-    flow.to_device = endpoint_of(network.fabric(), hosts[flow.to], logged[flow.to], to, flow.channel);
+ChannelLoad::ChannelLoad(const Network& network, const std::vector<nccl::ChannelFlow>& flows,
+                         const std::vector<nccl::HostWiring>& logged, const std::vector<HostId>& hosts,
+                         bool from_log)
+    : network_(&network), load_(network) {
+  std::vector<DeviceCables> cables(hosts.size());
+  for (std::size_t i = 0; from_log && i < hosts.size(); ++i)
+    cables[i] = cables_of(logged[i], network.fabric(), hosts[i]);
+  // NCCL keeps a channel on the same rail at both ends where it can.
+  const auto places = [&](int host, int device, int other, int channel) {
+    if (device < 0) device = other;
+    const DeviceCables& own = cables[host];
+    const bool listed = device >= 0 && device < std::ssize(own.places);
+    guessed_ |= listed ? own.guessed : from_log && network.fabric()[hosts[host]].endpoints.size() > 1;
+    return listed ? own.places[device] : std::vector{device < 0 ? channel : device};
+  };
+  for (const nccl::ChannelFlow& flow : flows) {
+    const std::vector<int> from = places(flow.from, flow.from_device, flow.to_device, flow.channel);
+    const std::vector<int> to = places(flow.to, flow.to_device, flow.from_device, flow.channel);
+    if (from.empty() || to.empty()) continue;
+    ++flows_;
+    const std::size_t ports = std::max(from.size(), to.size());
+    for (std::size_t i = 0; i < ports; ++i) {
+      strands_.push_back({{flow.channel, flow.from, flow.to, from[i % from.size()], to[i % to.size()]},
+                          1 / static_cast<double>(ports)});
+    }
   }
 }
 
@@ -38,10 +41,10 @@ const ChannelLoad& ChannelLoad::place(const std::vector<HostId>& order) {
     return own[device % own.size()];
   };
   load_.load([&](Flows& round) {
-    for (Route route; const nccl::ChannelFlow& flow : flows_) {
+    for (Route route; const auto& [flow, part] : strands_) {
       network_->routing().trace(endpoint(flow.from, flow.from_device), endpoint(flow.to, flow.to_device),
                                 route);
-      round.add({.from = coll::Rank(flow.from), .to = coll::Rank(flow.to), .bytes = 1}, route);
+      round.add({.from = coll::Rank(flow.from), .to = coll::Rank(flow.to), .bytes = part}, route);
     }
   });
   crowded_.clear();
@@ -52,12 +55,9 @@ const ChannelLoad& ChannelLoad::place(const std::vector<HostId>& order) {
   return *this;
 }
 
-int ChannelLoad::adapters() const {
-  std::set<LinkId> used;
-  for (const Flow& flow : load_.flows().flows) {
-    if (flow.from == 0) used.insert(load_.flows().route(flow).front().link);
-  }
-  return static_cast<int>(used.size());
+bool ChannelLoad::leaves_a_leaf() const {
+  return std::ranges::any_of(load_.links(),
+                             [&](LinkId link) { return network_->fabric().joins_switches(link); });
 }
 
 double ChannelLoad::excess() const {

@@ -1,6 +1,7 @@
 #include "fabricprobe/analysis/curve.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <tuple>
 
@@ -37,13 +38,30 @@ const Sample* Curve::at(std::size_t bytes) const {
   return found != samples.end() && found->bytes <= bytes + (bytes / 100) ? &*found : nullptr;
 }
 
-bool Curve::levels_off() const {
+std::optional<double> Curve::last_gain() const {
   const Sample& last = samples.back();
-  const auto smaller = std::ranges::upper_bound(samples, last.bytes / 2, {}, &Sample::bytes);
-  if (smaller == samples.begin()) return last.bytes >= (128U << 20U);
+  // Collectives round sizes, so a half may be a little more.
+  const auto larger =
+      std::ranges::upper_bound(samples, (last.bytes / 2) + (last.bytes / 100), {}, &Sample::bytes);
+  if (larger == samples.begin()) return std::nullopt;
+  const Sample& smaller = *std::prev(larger);
   // Rates come from the times, since a log rounds its smallest to 0.00.
-  const auto rate = [](const Sample& s) { return static_cast<double>(s.bytes) / s.time_us; };
-  return &peak() != &last || rate(last) <= 1.1 * rate(*std::prev(smaller));
+  const double growth = static_cast<double>(last.bytes) / static_cast<double>(smaller.bytes);
+  return std::pow(growth * smaller.time_us / last.time_us, 1 / std::log2(growth)) - 1;
+}
+
+bool Curve::levels_off() const {
+  const auto gain = last_gain();
+  // One stream between two hosts fills its link with far less than a collective needs.
+  const bool stream = collective == "sendrecv" && setting_of(*run, "streams") == "true";
+  if (!gain) return samples.back().bytes >= (stream ? 64U << 10U : 128U << 20U);
+  return *gain <= 0.05 || samples.back().algbw < 0.9 * peak().algbw;
+}
+
+std::string setting_of(const Run& run, std::string_view key) {
+  const auto& fields = run.config().all.fields();
+  const auto found = std::ranges::find(fields, key, &Record::Field::key);
+  return found == fields.end() ? "" : found->value.text();
 }
 
 std::string algorithm_at(const Run& run, const Sample& sample) {
@@ -94,21 +112,25 @@ std::string size_options(std::size_t least, std::size_t most) {
 
 std::string rerun(const Run& run, const std::string& sizes, const std::string& variable,
                   const std::vector<std::string>& other_hosts) {
-  if (!run.imported()) return "";
+  if (!ran_nccl(run)) return "";
   const std::string test = fmt::format("{} {}", nccl::program_for(run.config().collective), sizes);
   const std::vector<std::string>& hosts = other_hosts.empty() ? run.opening.hosts : other_hosts;
   const int per_node = run.config().ppn;
   const std::string assignment = variable.empty() ? "" : variable + " ";
-  if (hosts.size() < 2) return fmt::format("{}{} -g {}", assignment, test, per_node);
+  // A log may count its nodes without naming them all.
+  const std::size_t nodes =
+      hosts.empty() ? to_number<std::size_t>(setting_of(run, "nodes")).value_or(0) : hosts.size();
+  if (nodes == 0) return assignment + test;
+  if (nodes == 1) return fmt::format("{}{} -g {}", assignment, test, per_node);
 
   // A long list is better left to the scheduler or a hostfile.
   constexpr std::size_t most_named = 4;
   std::vector<std::string> slots;
   for (const std::string& host : hosts) slots.push_back(fmt::format("{}:{}", host, per_node));
-  const std::string where = hosts.size() <= most_named
+  const std::string where = !hosts.empty() && hosts.size() <= most_named
                                 ? "-H " + shell_quote(fmt::format("{}", fmt::join(slots, ",")))
                                 : fmt::format("-N {}", per_node);
-  return fmt::format("mpirun -np {} {} {}{}{}", hosts.size() * per_node, where, variable.empty() ? "" : "-x ",
+  return fmt::format("mpirun -np {} {} {}{}{}", nodes * per_node, where, variable.empty() ? "" : "-x ",
                      assignment, test);
 }
 

@@ -37,6 +37,9 @@ struct Curve : SeriesKey {
 
   [[nodiscard]] const Sample& peak() const;
   [[nodiscard]] const Sample* at(std::size_t bytes) const;
+  /// By how much its rate still grows at the end, for twice the size. Empty if it has no size that much
+  /// smaller.
+  [[nodiscard]] std::optional<double> last_gain() const;
   /// Whether it goes far enough to show what the links can carry.
   [[nodiscard]] bool levels_off() const;
 };
@@ -49,10 +52,18 @@ inline bool stopped(const Run& run) {
   return run.found("no-rows") || run.found("stopped-early");
 }
 
-/// Whether a log's hosts are one NVLink domain, or containers on one machine.
-inline bool joined_by_nvlink(const Run& run) {
-  return run.last<nccl::Wiring>() != nullptr && run.last<nccl::Wiring>()->nvlink_edges > 0;
+/// Whether NCCL or RCCL ran it, so that their variables and algorithms apply.
+inline bool ran_nccl(const Run& run) {
+  return run.imported() && (run.config().library == "nccl" || run.config().library == "rccl");
 }
+
+/// Whether perftest did, with no library between it and the adapter. All else ran on MPI.
+inline bool ran_verbs(const Run& run) {
+  return run.config().library == "perftest";
+}
+
+/// One of its settings, such as a variable that the log names. Empty if it has none.
+std::string setting_of(const Run& run, std::string_view key);
 
 /// In lower case, if the log says which NCCL chose or was forced to use.
 std::string algorithm_at(const Run& run, const Sample& sample);
@@ -61,7 +72,7 @@ std::string algorithm_at(const Run& run, const Sample& sample);
 std::string format_time(double microseconds);
 
 /// The command that runs a log's test again with these sizes, such as "-b 8 -e 64K", and with a variable if
-/// one is given. Empty for a sweep.
+/// one is given. Empty for all but nccl-tests and rccl-tests.
 std::string rerun(const Run& run, const std::string& sizes, const std::string& variable = "",
                   const std::vector<std::string>& other_hosts = {});
 /// "-b 4M -e 16M -f 2".

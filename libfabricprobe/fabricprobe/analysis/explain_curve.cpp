@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "fabricprobe/analysis/candidates.hpp"
 #include "fabricprobe/analysis/explainers.hpp"
 #include "fabricprobe/base/quantities.hpp"
 #include "fabricprobe/base/statistics.hpp"
@@ -34,7 +35,7 @@ std::vector<const Sample*> floor_samples(const Curve& series) {
 void interpret_floor(const Run& run, const Curve& series, double floor, Finding& found) {
   found.inferred = "Up to that size the time is latency, and bandwidth figures say nothing about the links.";
   found.advice = "Judge small messages by time and large ones by busbw.";
-  if (series.nodes < 2 || series.ranks < 2 || series.collective != "allreduce" || !run.imported()) return;
+  if (series.nodes < 2 || series.ranks < 2 || series.collective != "allreduce" || !ran_nccl(run)) return;
 
   const int steps = 2 * (series.ranks - 1);
   const int hops = 2 * static_cast<int>(std::ceil(std::log2(series.nodes)));
@@ -45,7 +46,7 @@ void interpret_floor(const Run& run, const Curve& series, double floor, Finding&
   const std::string known = algorithm_at(run, series.samples[0]);
   const bool may_be_ring = known.empty() || known == "ring";
   const bool tree_is_slow = floor / hops > 2 * slowest_usual_hop_us;
-  if (run.config().network == "Socket") {
+  if (over_tcp(run)) {
     found.inferred += " A hop over TCP takes tens of microseconds or more.";
     return;
   }
@@ -71,13 +72,19 @@ void interpret_floor(const Run& run, const Curve& series, double floor, Finding&
   found.command = rerun(run, size_options(8, largest_latency_size), "NCCL_ALGO=Tree");
 }
 
+const char* how_to_see_latency(const Run& run) {
+  if (ran_verbs(run)) return "ib_write_lat shows the latency.";
+  return run.imported() && !ran_nccl(run) ? "Start from 8 bytes to see the latency."
+                                          : "Start from -b 8 to see the latency.";
+}
+
 std::optional<double> explain_floor(const Run& run, const Curve& series, Findings& found) {
   const std::vector<const Sample*> flat = floor_samples(series);
   if (flat.empty()) {
     found.push_back({.cause = "floor",
                      .evidence = fmt::format("Not measured: the smallest size is {}.",
                                              format_size(series.samples[0].bytes)),
-                     .advice = "Start from -b 8 to see the latency.",
+                     .advice = how_to_see_latency(run),
                      .details = {{"floor_us", Value()}}});
     return std::nullopt;
   }
@@ -95,7 +102,7 @@ std::optional<double> explain_floor(const Run& run, const Curve& series, Finding
   if (flat.size() == 1 && flat[0]->bytes > always_latency_size) {
     made.inferred =
         "The latency is at most that: one size cannot show whether the time still depends on the size.";
-    made.advice = "Start from -b 8 to see the latency.";
+    made.advice = how_to_see_latency(run);
     return std::nullopt;
   }
   interpret_floor(run, series, floor, made);
@@ -105,6 +112,33 @@ std::optional<double> explain_floor(const Run& run, const Curve& series, Finding
 /// "2 x 63/64".
 std::string spell_factor(const std::string& collective, int ranks) {
   return fmt::format("{}{}/{}", collective == "allreduce" ? "2 x " : "", ranks - 1, ranks);
+}
+
+void explain_rise(const Run& run, const Curve& series, Finding& made) {
+  const auto gain = series.last_gain();
+  made.inferred = gain ? fmt::format(
+                             "The curve is still rising, by {:.0f}% for twice the size, so the links can "
+                             "carry more than this.",
+                             100 * *gain)
+                       : "One size cannot show whether the curve has levelled off.";
+  made.advice = ran_verbs(run) ? "Measure larger sizes, with -a or -s, before judging the bandwidth."
+                               : "Measure larger sizes before judging the bandwidth.";
+  const std::size_t last = series.samples.back().bytes;
+  made.command = rerun(run, size_options(last, std::max<std::size_t>(4 * last, std::size_t{8} << 30U)));
+  if (gain) made.details.set("gain", *gain);
+}
+
+void explain_sag(const Run& run, const Curve& series, Finding& made) {
+  const Sample& peak = series.peak();
+  const Sample& last = series.samples.back();
+  made.evidence += fmt::format(" At {} it is {}, {:.0f}% less.", format_size(last.bytes),
+                               format_figure(last.busbw), 100 * (1 - (last.busbw / peak.busbw)));
+  made.inferred = "A healthy curve stays flat past its peak.";
+  std::vector<Candidate> causes = troubles_under_load(run, series.nodes);
+  if (last.busbw > 0.5 * peak.busbw) causes.insert(causes.begin() + 1, changed_method(run));
+  leave_open(causes, made);
+  made.command = rerun(run, size_options(peak.bytes, last.bytes));
+  if (last.busbw < 0.75 * peak.busbw) made.level = Level::warning;
 }
 
 void explain_peak(const Run& run, const Curve& series, Findings& found) {
@@ -128,31 +162,22 @@ void explain_peak(const Run& run, const Curve& series, Findings& found) {
 
   if (!peak.ran.empty()) made.evidence += fmt::format(" It ran {}.", peak.ran);
 
-  if (ranks == 1) {
+  if (ranks == 1 && (ran_nccl(run) || !run.imported())) {
     made.inferred = "With one rank nothing is exchanged: this is the speed of a copy in one GPU.";
     made.advice = "Run with -g N, or with one process for each GPU.";
   } else if (!series.levels_off()) {
-    made.inferred = series.samples[0].bytes > last.bytes / 2
-                        ? "One size cannot show whether the curve has levelled off."
-                        : "The curve is still rising, so the links can carry more than this.";
-    made.advice = "Measure larger sizes before judging the bandwidth.";
-    made.command = rerun(run, size_options(last.bytes, std::max<std::size_t>(4 * last.bytes, 1U << 30U)));
+    explain_rise(run, series, made);
   } else if (last.busbw < 0.9 * peak.busbw) {
-    made.evidence += fmt::format(" At {} it is {}, {:.0f}% less.", format_size(last.bytes),
-                                 format_figure(last.busbw), 100 * (1 - (last.busbw / peak.busbw)));
-    made.inferred =
-        "A healthy curve stays flat past its peak. A sag suggests congestion, or buffers that outgrow a "
-        "cache.";
-    made.advice =
-        "Repeat the large sizes. A sag that moves from run to run is other traffic or a link with errors.";
-    made.command = rerun(run, size_options(peak.bytes, last.bytes));
-    if (last.busbw < 0.75 * peak.busbw) made.level = Level::warning;
+    explain_sag(run, series, made);
   } else {
-    made.inferred = fmt::format("This is the plateau, set by the slowest link {}.",
-                                series.nodes > 1 ? "inside or between the nodes" : "inside the node");
-    made.advice = run.imported()
-                      ? "Quote this figure, and not the footer's average, which mixes in the small sizes."
-                      : "Keep this folder, and check later runs against it with fabricprobe compare.";
+    made.inferred = series.last_gain()
+                        ? "This is the plateau: larger sizes would gain little."
+                        : "Such a size is usually near the plateau, but only a range of sizes can show that.";
+    made.advice = "Keep this folder, and check later runs against it with fabricprobe compare.";
+    if (run.imported())
+      made.advice = "Keep this output, and check later runs against it with fabricprobe compare.";
+    if (ran_nccl(run))
+      made.advice = "Quote this figure, and not the footer's average, which mixes in the small sizes.";
   }
 }
 
@@ -174,7 +199,7 @@ void explain_half(const Run& run, const Curve& series, std::optional<double> flo
   const double expected = *floor * peak.algbw * 1e3;
   made.inferred = fmt::format("If time were floor + size / peak, it would be at {} x {} GB/s = {} MB.",
                               format_time(*floor), format_figure(peak.algbw), format_figure(expected / 1e6));
-  if (run.imported() && static_cast<double>(half->bytes) > 3 * expected)
+  if (ran_nccl(run) && static_cast<double>(half->bytes) > 3 * expected)
     made.inferred +=
         " Later is usual, since NCCL gives middle sizes fewer channels and a protocol with less bandwidth.";
 }

@@ -77,16 +77,26 @@ Finding describe_collisions(const Run& run, const Network& network, const Channe
     }
   }
   made.inferred = logged ? "" : fmt::format("The {}s are assumed to be as NCCL builds them. ", shape);
-  if (crowds.empty()) {
+  if (crowds.empty() && network.uplinks().assumed() && load.leaves_a_leaf()) {
+    made.inferred +=
+        "They pass between leaves, and the topology does not say how many uplinks a leaf has, so it "
+        "cannot show whether they collide.";
+    made.advice = "Give --uplinks, or the output of ibnetdiscover as --topology.";
+  } else if (crowds.empty()) {
     made.inferred += "No link between switches is busier than the adapters.";
-    made.advice = "The order of the hosts is not what limits them.";
+    made.advice = "On these routes, the order of the hosts is not what limits them.";
   } else {
     made.inferred +=
         fmt::format("They collide on {}, and the worst takes {:.2f}x as long as the busiest adapter: {}.",
                     counted(crowds.size(), "link"), load.worst(), fmt::join(named, "; "));
     made.advice = "See the host order below; --json lists every link.";
   }
-
+  if (load.guessed()) {
+    made.inferred +=
+        " The topology does not have the log's names for the adapters, so which cable each has is a "
+        "guess.";
+    made.details.set("guessed_adapters", true);
+  }
   return made;
 }
 
@@ -96,7 +106,7 @@ void weigh_against_peak(const Run& run, double allowed, Finding& made) {
   if (curves.empty() || !curves[0].levels_off()) return;
   const double measured = curves[0].peak().node_gbs;
   if (measured <= 0) return;
-  const char* verdict = "so the collisions account for it";
+  const char* verdict = "so the collisions can account for it";
   if (measured > 1.05 * allowed)
     verdict = "so no ring ran at that size, or the routes or rates are not these";
   if (measured < 0.7 * allowed) verdict = "so something else is slower still";
@@ -151,49 +161,117 @@ Finding propose_order(const Run& run, const Network& network, std::vector<Channe
   return made;
 }
 
-}  // namespace
+/// A log's rings or its trees on the fabric.
+struct LaidChannels {
+  ChannelLoad load;
+  bool logged = false;
+};
 
-void explain_routes(const Run& run, const Network& network, Findings& found) {
-  if (run.opening.hosts.size() < 2 || run.config().groups > 1 || joined_by_nvlink(run)) return;
-  const std::vector<HostId> hosts = network.fabric().resolve(run.opening.hosts);
+/// Empty where NVLink domains leave open which hosts use the network.
+std::optional<LaidChannels> lay_channels(const Run& run, const Network& network,
+                                         const std::vector<HostId>& hosts, bool trees) {
+  nccl::Wiring wiring = run.last<nccl::Wiring>() != nullptr ? *run.last<nccl::Wiring>() : nccl::Wiring();
+  if (wiring.hosts.size() > hosts.size())
+    throw InputError("the wiring of {} has more hosts than its run", run.name());
+  wiring.hosts.resize(hosts.size());
+  std::vector<nccl::ChannelFlow> flows = trees ? wiring.tree_flows : wiring.ring_flows;
+  std::set<int> senders;
+  for (const nccl::ChannelFlow& flow : flows) senders.insert(wiring.node_of(flow.from));
+  const auto count = static_cast<int>(hosts.size());
+  const bool logged = std::ssize(senders) == network_nodes(run, count);
+  if (!logged && wiring.nvlink_edges > 0) return std::nullopt;
+  if (!logged) {
+    const int adapters = std::min(run.config().ppn, network.fabric().adapters(hosts[0]).value);
+    flows = assume_flows(trees, count, adapters, run.config().nccl_version);
+  }
+  LaidChannels laid{{network, flows, wiring.hosts, hosts, logged}, logged};
+  laid.load.place(hosts);
+  return laid;
+}
+
+/// Those whose flows can be laid on the fabric as rings. sendrecv sends to the next rank, as a ring does.
+bool has_rings(const Run& run) {
+  const std::string& collective = run.config().collective;
+  return ran_nccl(run) && (!nccl::is_point_to_point(collective) || collective == "sendrecv");
+}
+
+bool uses_the_fabric(const Run& run) {
+  return run.opening.hosts.size() > 1 && run.config().groups == 1 && !joined_by_nvlink(run);
+}
+
+std::vector<HostId> hosts_on(const Run& run, const Network& network) {
+  std::vector<HostId> hosts = network.fabric().resolve(run.opening.hosts);
   if (std::set(hosts.begin(), hosts.end()).size() < hosts.size())
     throw InputError("two hosts of {} are one in the topology", run.name());
+  return hosts;
+}
+
+/// What the collisions leave to the first node, which is a host or an NVLink domain.
+double allowed_gbs(const Run& run, const ChannelLoad& load) {
+  const auto* wiring = run.last<nccl::Wiring>();
+  double bytes = 0;
+  for (const Flow& flow : load.links().flows().flows) {
+    const int host = flow.from;
+    const bool joined = wiring != nullptr && host < std::ssize(wiring->hosts) && wiring->node_of(host) == 0;
+    if (host == 0 || joined) bytes += flow.bytes;
+  }
+  return bytes / load.links().seconds() / 1e9;
+}
+
+}  // namespace
+
+std::optional<double> ring_slowdown(const Run& run, const Network& network) {
+  if (!uses_the_fabric(run) || !has_rings(run)) return std::nullopt;
+  const auto laid = lay_channels(run, network, hosts_on(run, network), /*trees=*/false);
+  if (!laid || laid->load.flows() == 0) return std::nullopt;
+  const bool sure = !laid->load.leaves_a_leaf() || (laid->logged && !laid->load.guessed() &&
+                                                    network.routing().model() == RoutingModel::tables);
+  return sure || !laid->load.crowded().empty() ? std::optional(laid->load.worst()) : std::nullopt;
+}
+
+void explain_routes(const Run& run, const Network& network, Findings& found) {
+  if (!uses_the_fabric(run)) return;
+  const std::vector<HostId> hosts = hosts_on(run, network);
   const std::string collective = run.config().collective;
-  // sendrecv sends to the next rank, as a ring does.
-  if (nccl::is_point_to_point(collective) && collective != "sendrecv") {
+  if (!has_rings(run)) {
+    if (!ran_nccl(run) && hosts.size() == 2) return;
     found.push_back(
         {.cause = "routes",
-         .evidence = fmt::format("The test is {}, which uses neither rings nor trees.", collective),
+         .evidence = ran_nccl(run)
+                         ? fmt::format("The test is {}, which uses neither rings nor trees.", collective)
+                         : "The output does not say which hosts sent to which.",
          .advice = "With the same --topology and --routes, this lays an alltoall on the routes:",
          .command = fmt::format("fabricprobe collisions --hosts {} --ppn {}",
                                 shell_quote(fold_hostlist(run.opening.hosts)), run.config().ppn)});
     return;
   }
 
-  nccl::Wiring wiring = run.last<nccl::Wiring>() != nullptr ? *run.last<nccl::Wiring>() : nccl::Wiring();
-  if (wiring.hosts.size() > hosts.size())
-    throw InputError("the wiring of {} has more hosts than its run", run.name());
-  wiring.hosts.resize(hosts.size());
-  const int adapters = std::min(run.config().ppn, network.fabric().adapters(hosts[0]).value);
   std::vector<ChannelLoad> loads;
   bool collide = false;
+  // Another order of the hosts would break NVLink domains apart.
+  const bool movable = network_nodes(run, static_cast<int>(hosts.size())) == std::ssize(hosts);
   for (const bool trees : {false, true}) {
     // Only allreduce has trees.
     if (trees && collective != "allreduce" && collective != "unknown") continue;
-    std::vector<nccl::ChannelFlow> flows = trees ? wiring.tree_flows : wiring.ring_flows;
-    std::set<int> senders;
-    for (const nccl::ChannelFlow& flow : flows) senders.insert(flow.from);
-    const bool logged = senders.size() == hosts.size();
-    if (!logged)
-      flows = assume_flows(trees, static_cast<int>(hosts.size()), adapters, run.config().nccl_version);
-    const ChannelLoad& load = loads.emplace_back(network, std::move(flows), wiring.hosts, hosts).place(hosts);
-    collide = collide || !load.crowded().empty();
-    found.push_back(describe_collisions(run, network, load, trees, logged));
-    if (!trees && !load.crowded().empty() && !network.host_gbs().assumed())
-      weigh_against_peak(run, load.adapters() * network.host_gbs().value / load.worst(), found.back());
-    found.back().inferred += fmt::format(" Routes: {}.", network.routing().label());
+    auto laid = lay_channels(run, network, hosts, trees);
+    if (!laid) continue;
+    if (laid->load.flows() == 0) {
+      return found.push_back(
+          {.cause = "routes",
+           .evidence = "The log's connections use RoCE ports, and the topology is of InfiniBand.",
+           .inferred = "The traffic did not cross that fabric.",
+           .advice = "If it should have, name the InfiniBand adapters in NCCL_IB_HCA."});
+    }
+    const ChannelLoad& load = loads.emplace_back(std::move(laid->load));
+    Finding& made = found.emplace_back(describe_collisions(run, network, load, trees, laid->logged));
+    made.inferred += fmt::format(" Routes: {}.", network.routing().label());
+    if (load.crowded().empty()) continue;
+    collide = true;
+    if (!trees && !network.host_gbs().assumed()) weigh_against_peak(run, allowed_gbs(run, load), made);
+    if (!movable)
+      made.advice = "Turn on adaptive routing, or add uplinks between the domains; --json lists every link.";
   }
-  if (collide) found.push_back(propose_order(run, network, loads, hosts));
+  if (collide && movable) found.push_back(propose_order(run, network, loads, hosts));
 }
 
 }  // namespace fabricprobe::explain

@@ -1,9 +1,13 @@
 #include <algorithm>
 #include <map>
+#include <set>
 
+#include "fabricprobe/analysis/candidates.hpp"
 #include "fabricprobe/analysis/explainers.hpp"
+#include "fabricprobe/base/hostlist.hpp"
 #include "fabricprobe/base/quantities.hpp"
 #include "fabricprobe/base/strings.hpp"
+#include "fabricprobe/import/collective.hpp"
 #include "fabricprobe/predict/volume.hpp"
 
 namespace fabricprobe::explain {
@@ -19,21 +23,29 @@ struct Rung {
 
 Rung rung_of(const Curve& series, const Sample& sample) {
   // Between two nodes NCCL's trees and NVLS send the size once, and a ring nearly twice.
-  const bool once = series.run->imported() && series.nodes == 2 && series.collective == "allreduce" &&
+  const bool once = ran_nccl(*series.run) && series.nodes == 2 && series.collective == "allreduce" &&
                     algorithm_at(*series.run, sample) != "ring";
   return {&series, &sample, once ? sample.algbw : sample.node_gbs};
 }
 
-/// The best run of each node count, at the largest size that all have.
-std::vector<Rung> ladder_of(const std::vector<const Curve*>& family) {
+/// Each run at the largest size that all have.
+std::vector<Rung> rungs_of(const std::vector<const Curve*>& family) {
   std::size_t bytes = SIZE_MAX;
   for (const Curve* member : family) bytes = std::min(bytes, member->samples.back().bytes);
-  std::map<int, Rung> best;
+  std::vector<Rung> rungs;
   for (const Curve* member : family) {
     const Sample* sample = member->at(bytes);
-    if (sample == nullptr || sample->busbw <= 0) continue;
-    Rung& rung = best.try_emplace(member->nodes, rung_of(*member, *sample)).first->second;
-    if (sample->busbw > rung.sample->busbw) rung = rung_of(*member, *sample);
+    if (sample != nullptr && sample->busbw > 0) rungs.push_back(rung_of(*member, *sample));
+  }
+  return rungs;
+}
+
+/// The best run of each node count.
+std::vector<Rung> ladder_of(const std::vector<Rung>& rungs) {
+  std::map<int, Rung> best;
+  for (const Rung& rung : rungs) {
+    Rung& leader = best.try_emplace(rung.series->nodes, rung).first->second;
+    if (rung.sample->busbw > leader.sample->busbw) leader = rung;
   }
   std::vector<Rung> ladder;
   for (const auto& [nodes, rung] : best) ladder.push_back(rung);
@@ -50,7 +62,7 @@ std::string leave_one_node(const Rung& one, const Rung& more) {
       "alone; algbw goes from {} to {} GB/s, a real change of {:+.1f}%. ",
       more.series->nodes, before, after, 100 * ((after / before) - 1), format_figure(one.sample->algbw),
       format_figure(more.sample->algbw), 100 * ((more.sample->algbw / one.sample->algbw) - 1));
-  if (collective == "allreduce" && more.sample->algbw > one.sample->algbw) {
+  if (ran_nccl(*more.series->run) && collective == "allreduce" && more.sample->algbw > one.sample->algbw) {
     text +=
         "A tree can gain, because its channels then start at different GPUs and spread their load; "
         "fabricprobe explain --algo tree --one-node-algbw models that. ";
@@ -60,6 +72,26 @@ std::string leave_one_node(const Rung& one, const Rung& more) {
         "than the links inside it. ";
   }
   return text;
+}
+
+/// Why a node may send less among more nodes, where no prediction says.
+std::vector<Candidate> causes_of_fall(const Rung& fall) {
+  const Curve& series = *fall.series;
+  std::vector<Candidate> causes;
+  if (series.peak().busbw > 1.1 * fall.sample->busbw || (series.last_gain() && !series.levels_off()))
+    causes.push_back({"the size is too small for so many ranks", "Compare larger sizes"});
+  if (ran_nccl(*series.run) && nccl::is_point_to_point(series.collective)) {
+    causes.push_back({"NCCL gives each peer fewer channels in a larger job",
+                      "Repeat it with NCCL_NCHANNELS_PER_NET_PEER=4, and then 8"});
+  }
+  causes.push_back(shared_uplinks());
+  causes.push_back(slow_part());
+  if (series.run->imported() && !nccl::is_point_to_point(series.collective)) {
+    causes.push_back(
+        {"the library chooses another algorithm for more ranks",
+         ran_nccl(*series.run) ? "Repeat both with NCCL_ALGO=Ring" : "Force one algorithm in both"});
+  }
+  return causes;
 }
 
 void explain_fall(const Rung& before, const Rung& fall, Finding& made) {
@@ -81,9 +113,7 @@ void explain_fall(const Rung& before, const Rung& fall, Finding& made) {
     made.inferred += "The prediction allows for that.";
     made.advice = "Nothing in the fabric needs attention for this series.";
   } else {
-    made.inferred += "The larger set has a slow host, or reaches leaves whose uplinks it shares.";
-    made.advice =
-        "fabricprobe collisions says whether the order explains it, and fabric-isolate finds a slow host.";
+    leave_open(causes_of_fall(fall), made);
   }
 }
 
@@ -120,7 +150,7 @@ void explain_ladder(const std::vector<Rung>& ladder, bool imported, Findings& fo
     explain_fall(*before, *fall, made);
   } else {
     if (compared > 1) made.inferred += "As nodes are added, what each sends over the network holds up.";
-    if (compared < 2 && first.nodes > 1)
+    if (compared < 2 && first.nodes > 1 && ran_nccl(*first.run))
       made.inferred +=
           "Two nodes are no yardstick for more, since a tree or NVLS sends less between them than busbw "
           "assumes.";
@@ -130,9 +160,109 @@ void explain_ladder(const std::vector<Rung>& ladder, bool imported, Findings& fo
   found.push_back(std::move(made));
 }
 
+std::set<std::string> hosts_in(const Rung& rung) {
+  const std::vector<std::string>& hosts = rung.series->run->opening.hosts;
+  return {hosts.begin(), hosts.end()};
+}
+
+/// "nccl_version 2.6.4 against 2.7.3", for each setting in which two runs differ.
+std::vector<std::string> differences(const Run& slow, const Run& fast) {
+  std::set<std::string> keys{"nccl_version", "network", "gpudirect", "ofi_provider", "adapter_mbits"};
+  for (const Run* run : {&slow, &fast}) {
+    for (const Record::Field& field : run->config().all.fields()) {
+      const bool variable = field.key.starts_with("NCCL_") || field.key.starts_with("RCCL_");
+      if (variable && !field.key.starts_with("NCCL_DEBUG")) keys.insert(field.key);
+    }
+  }
+  std::vector<std::string> changes;
+  for (const std::string& key : keys) {
+    const std::string ours = setting_of(slow, key);
+    const std::string theirs = setting_of(fast, key);
+    if (ours != theirs)
+      changes.push_back(fmt::format("{} {} against {}", key, ours.empty() ? "not logged" : ours,
+                                    theirs.empty() ? "not logged" : theirs));
+  }
+  return changes;
+}
+
+/// ", under 2 leaves", if a topology tells.
+std::string leaves_of(const Rung& rung, const Network* network) {
+  if (network == nullptr || hosts_in(rung).empty()) return "";
+  const Fabric& fabric = network->fabric();
+  std::set<NodeId> leaves;
+  for (const std::string& name : rung.series->run->opening.hosts) {
+    const auto host = fabric.find_host(name);
+    if (!host || fabric[*host].endpoints.empty()) return "";
+    leaves.insert(fabric[fabric[*host].endpoints.front()].leaf);
+  }
+  return " under " + counted(leaves.size(), "leaf", "leaves");
+}
+
+/// The good run that says most about a slow one: one on the same hosts clears them.
+const Rung& nearest_to(const Rung& slow, const std::vector<Rung>& good) {
+  return *std::ranges::min_element(good, {}, [&](const Rung& other) {
+    return std::tuple(hosts_in(other) != hosts_in(slow),
+                      differences(*slow.series->run, *other.series->run).size(), -other.sample->busbw);
+  });
+}
+
+Finding describe_slow_run(const Rung& slow, const Rung& best, const Rung& near, const Network* network) {
+  const Run& run = *slow.series->run;
+  const auto describe = [&](const Rung& rung) {
+    const Opening& opening = rung.series->run->opening;
+    return fmt::format("{} gives {} GB/s{}{}", opening.name, format_figure(rung.sample->busbw),
+                       opening.hosts.empty() ? "" : " on " + brief_hostlist(opening.hosts),
+                       leaves_of(rung, network));
+  };
+  Finding made{
+      .cause = "slow-run",
+      .evidence = fmt::format("At {}, {}: {:.0f}% of the best on as many nodes. {}{}.",
+                              format_size(slow.sample->bytes), describe(slow),
+                              100 * slow.sample->busbw / best.sample->busbw, describe(best),
+                              near.series == best.series ? "" : ", and " + describe(near)),
+      .details = {{"run", run.name()}, {"busbw", slow.sample->busbw}, {"best_busbw", best.sample->busbw}}};
+  std::vector<Candidate> causes;
+  if (const auto changes = differences(run, *near.series->run); !changes.empty()) {
+    causes.push_back({fmt::format("what differs from {} ({})", near.series->run->name(), listed(changes, 4)),
+                      "Change those one at a time, on the same hosts"});
+  }
+  const bool cleared = !run.opening.hosts.empty() && hosts_in(near) == hosts_in(slow);
+  if (cleared) made.inferred = "The same hosts were fast in another run, so none of them is always slow.";
+  // On the same hosts in the same order, routes only matter if the settings change the flows.
+  if (slow.series->nodes > 1 && (!causes.empty() || run.opening.hosts != near.series->run->opening.hosts))
+    causes.push_back(shared_uplinks());
+  if (!cleared && slow.series->nodes == 1 && ran_nccl(run))
+    causes.push_back({"a link between its GPUs is down", "Compare nvidia-smi topo -m on both hosts"});
+  if (!cleared) causes.push_back(slow.series->nodes > 1 ? slow_part() : slow_pcie());
+  causes.push_back({"other traffic, or a fault that comes and goes", "Repeat the slow run"});
+  leave_open(causes, made);
+  return made;
+}
+
+/// Logs of the same test on as many nodes should agree.
+void explain_slow_runs(const std::vector<Rung>& rungs, const Rung& best, const Network* network,
+                       Findings& found) {
+  constexpr std::size_t most_told = 4;
+  // Smaller sizes measure latency, which differs that much between sound placements.
+  if (best.sample->bytes < 1U << 20U) return;
+  std::vector<Rung> good;
+  std::vector<Rung> slow;
+  for (const Rung& rung : rungs) {
+    if (rung.series->nodes != best.series->nodes || rung.series->ranks != best.series->ranks) continue;
+    // Different pairs of hosts are for explain_pairs.
+    if (best.series->nodes == 2 && hosts_in(rung) != hosts_in(best)) return;
+    (rung.sample->busbw < 0.8 * best.sample->busbw ? slow : good).push_back(rung);
+  }
+  std::ranges::stable_sort(slow, {}, [](const Rung& rung) { return rung.sample->busbw; });
+  for (std::size_t i = 0; i < std::min(slow.size(), most_told); ++i)
+    found.push_back(describe_slow_run(slow[i], best, nearest_to(slow[i], good), network));
+  if (slow.size() > most_told)
+    found.back().evidence += fmt::format(" {} more are slow.", slow.size() - most_told);
+}
+
 }  // namespace
 
-void explain_scaling(const std::vector<Curve>& curves, Findings& found) {
+void explain_scaling(const std::vector<Curve>& curves, Findings& found, const Network* network) {
   std::map<std::tuple<bool, SeriesKey, int, std::string>, std::vector<const Curve*>> families;
   for (const Curve& curve : curves) {
     const Run& run = *curve.run;
@@ -141,7 +271,11 @@ void explain_scaling(const std::vector<Curve>& curves, Findings& found) {
   }
   std::size_t shown = 0;
   for (const auto& [key, family] : families) {
-    const std::vector<Rung> ladder = ladder_of(family);
+    const std::vector<Rung> rungs = rungs_of(family);
+    const std::vector<Rung> ladder = ladder_of(rungs);
+    for (const Rung& best : ladder) {
+      if (std::get<bool>(key)) explain_slow_runs(rungs, best, network, found);
+    }
     if (ladder.size() > 1 && ++shown <= most_families) explain_ladder(ladder, std::get<bool>(key), found);
   }
 }

@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <set>
 
+#include "fabricprobe/analysis/candidates.hpp"
 #include "fabricprobe/analysis/explainers.hpp"
-#include "fabricprobe/base/statistics.hpp"
 #include "fabricprobe/base/strings.hpp"
 #include "fabricprobe/import/collective.hpp"
 
@@ -22,6 +22,11 @@ std::string range_of(const std::set<int>& values) {
 void explain_warnings(const Run& run, Findings& found) {
   // The finding of a run that stopped quotes them.
   if (run.opening.warnings.empty() || stopped(run)) return;
+  // That on sockets quotes the plugin's.
+  const auto of_plugin = [](const std::string& text) { return contains(text, "NET/OFI"); };
+  if (run.config().network == "Socket" && std::ranges::all_of(run.opening.warnings, of_plugin) &&
+      !found.empty() && found.back().cause == "sockets")
+    return;
   const auto network = std::ranges::find_if(run.opening.warnings,
                                             [](const std::string& text) { return contains(text, "NET/IB"); });
   const bool serious = network != run.opening.warnings.end();
@@ -31,14 +36,26 @@ void explain_warnings(const Run& run, Findings& found) {
        .evidence = fmt::format("In {} of NCCL's, {}.",
                                run.opening.warnings.size() == 1 ? "a warning" : "one of several warnings",
                                serious ? *network : run.opening.warnings[0]),
-       .inferred = serious ? "The run finished, but an adapter or its link had trouble."
-                           : "The run finished, so NCCL found a way round it, which may be slower.",
+       .inferred =
+           serious ? "An adapter or its link had trouble, though the log shows no failure."
+                   : "The log shows no failure, so NCCL probably found a way round it, which may be slower.",
        .advice = serious ? "Check that host with fabricprobe host, and its cable with fabricprobe audit."
                          : "Search the log for NCCL WARN."});
 }
 
 void explain_shortcuts(const Run& run, const Wiring& wiring, Findings& found) {
-  if (wiring.nvlink_edges > 0) {
+  if (wiring.nvlink_edges > 0 && !joined_by_nvlink(run)) {
+    const int domains = network_nodes(run, 0);
+    found.push_back(
+        {.cause = "nvlink",
+         .evidence = fmt::format("{} between hosts do not use the network, and {} do.",
+                                 counted(wiring.nvlink_edges, "edge"), wiring.network_edges),
+         .inferred = fmt::format("The hosts form {} NVLink domains. Only the edges between those are "
+                                 "held against the adapters and the routes.",
+                                 domains),
+         .advice = "Keep the ranks of a domain together, and the busiest groups of a job inside one.",
+         .details = {{"domains", domains}}});
+  } else if (wiring.nvlink_edges > 0) {
     found.push_back({.cause = "nvlink",
                      .evidence = fmt::format("{} between hosts do not use the network.",
                                              counted(wiring.nvlink_edges, "edge")),
@@ -60,16 +77,50 @@ void explain_shortcuts(const Run& run, const Wiring& wiring, Findings& found) {
        .details = {{"staged_edges", wiring.staged_edges}}});
 }
 
+/// The warning with which libfabric's plugin gave up, if it did.
+std::optional<std::string> plugin_failure(const Run& run) {
+  for (const std::string& warning : run.opening.warnings) {
+    if (contains(warning, "NET/OFI")) return warning;
+  }
+  return setting_of(run, "ofi_provider") == "none"
+             ? std::optional<std::string>("libfabric has no eligible provider")
+             : std::nullopt;
+}
+
 void explain_transport(const Run& run, Findings& found) {
-  if (run.config().network != "Socket" || run.opening.hosts.size() < 2) return;
-  const bool disabled = run.config().ib_disabled;
-  found.push_back(
-      {.cause = "sockets",
-       .evidence = disabled ? "NCCL uses TCP sockets, and NCCL_IB_DISABLE is set." : "NCCL uses TCP sockets.",
-       .inferred = "If the hosts have InfiniBand, RoCE or EFA, NCCL is not using it.",
-       .advice = disabled ? "Unset NCCL_IB_DISABLE."
-                          : "Run ibv_devinfo where the test runs. A container needs /dev/infiniband and "
-                            "libibverbs, and EFA needs its plugin."});
+  const auto* wiring = run.last<Wiring>();
+  const bool between_hosts = run.opening.hosts.size() > 1 || to_number<int>(setting_of(run, "nodes")) > 1 ||
+                             (wiring != nullptr && wiring->network_edges > 0);
+  if (!over_tcp(run) || !between_hosts) return;
+  const char* check_efa =
+      "Run fi_info -p efa where the ranks run (on Slingshot, -p cxi). If it finds nothing, the instance "
+      "lacks "
+      "the adapter or its driver, or the container lacks /dev/infiniband.";
+  Finding& made = found.emplace_back(Finding{.cause = "sockets", .evidence = "NCCL uses TCP sockets."});
+  if (run.config().network != "Socket") {
+    made.evidence =
+        fmt::format("NCCL's plugin uses libfabric's provider {}.", setting_of(run, "ofi_provider"));
+    made.inferred =
+        "libfabric runs over TCP or UDP sockets, and not over EFA or another RDMA adapter. GPUDirect "
+        "cannot work there.";
+    made.advice = fmt::format("{} If it does, look for FI_PROVIDER in the launch.", check_efa);
+  } else if (const auto failure = plugin_failure(run)) {
+    made.evidence = fmt::format("NCCL uses TCP sockets, after {}.", *failure);
+    made.inferred = "The libfabric plugin, which EFA needs, failed to start, and NCCL fell back to sockets.";
+    made.advice = check_efa;
+  } else if (run.config().ib_disabled || lower_case(setting_of(run, "NCCL_NET")) == "socket") {
+    const char* variable = run.config().ib_disabled ? "NCCL_IB_DISABLE" : "NCCL_NET";
+    made.evidence = fmt::format("NCCL uses TCP sockets, and {} is set.", variable);
+    made.inferred = "If the hosts have InfiniBand, RoCE or EFA, NCCL is not using it.";
+    made.advice = fmt::format("Unset {}.", variable);
+  } else {
+    made.inferred = "If the hosts have InfiniBand, RoCE or EFA, NCCL is not using it.";
+    made.advice =
+        "Run ibv_devinfo where the test runs. A container needs /dev/infiniband and libibverbs, and EFA "
+        "needs its plugin.";
+    if (const std::string filter = setting_of(run, "NCCL_IB_HCA"); !filter.empty())
+      made.advice += fmt::format(" Check that NCCL_IB_HCA={} leaves an active port.", filter);
+  }
 }
 
 void explain_gpudirect(const Run& run, const Wiring& wiring, Findings& found) {
@@ -78,7 +129,7 @@ void explain_gpudirect(const Run& run, const Wiring& wiring, Findings& found) {
   for (const HostWiring& host : wiring.hosts) {
     if (host.network_lines > 0 && host.gpudirect_lines == 0) without.push_back(host.name);
   }
-  if (lines == 0 || run.config().network == "Socket") return;
+  if (lines == 0 || over_tcp(run)) return;
   Finding& made =
       found.emplace_back(Finding{.cause = direct == lines ? Cause("gpudirect") : Cause("no-gpudirect"),
                                  .details = {{"lines", lines}, {"gpudirect_lines", direct}}});
@@ -104,80 +155,16 @@ void explain_gpudirect(const Run& run, const Wiring& wiring, Findings& found) {
   } else {
     made.evidence =
         fmt::format("{} of {} network connection lines have /GDRDMA, some on every host.", direct, lines);
-    made.inferred =
-        "Some GPUs are too far from their adapter, or NCCL uses it only to receive, as it does on older "
-        "GPUs.";
-    made.advice = "Compare nvidia-smi topo -m with NCCL_NET_GDR_LEVEL, and try NCCL_NET_GDR_READ=1.";
-  }
-}
-
-std::string describe_devices(const HostWiring& host) {
-  std::vector<std::string> loads;
-  for (std::size_t i = 0; i < host.devices.size(); ++i) {
-    const nccl::NetDevice& device = host.devices[i];
-    loads.push_back(fmt::format("{} on {}", device.sends,
-                                device.name.empty() ? fmt::format("device {}", i) : device.name));
-  }
-  return fmt::format("{} has {}", host.name, listed(loads, 16));
-}
-
-void explain_balance(const Wiring& wiring, Findings& found) {
-  Tally<int> counts;
-  std::set<int> loads;
-  std::vector<std::pair<const HostWiring*, std::multiset<int>>> senders;
-  for (const HostWiring& host : wiring.hosts) {
-    std::multiset<int> used;
-    for (const nccl::NetDevice& device : host.devices) {
-      if (device.sends > 0) used.insert(device.sends);
-    }
-    // The adapters of a rank whose output is missing would look idle.
-    if (used.empty() || host.silent_ranks > 0) continue;
-    counts.add(static_cast<int>(used.size()));
-    loads.insert(used.begin(), used.end());
-    senders.emplace_back(&host, std::move(used));
-  }
-  if (senders.empty()) return;
-  const int usual = counts.commonest();
-  Finding& made = found.emplace_back(Finding{.cause = "adapter-balance", .details = {{"adapters", usual}}});
-  made.evidence = fmt::format("{} sends through {}. Connections on each: {}.",
-                              counts.counts().size() > 1 ? "The usual host" : "A host",
-                              counted(usual, "network device"), range_of(loads));
-  std::vector<std::string> odd;
-  for (const auto& [host, used] : senders) {
-    if (std::ssize(used) >= usual && *used.rbegin() < 2 * *used.begin()) continue;
-    made.hosts.push_back(host->name);
-    odd.push_back(describe_devices(*host));
-  }
-  const HostWiring& first = *senders[0].first;
-  const int per_node = wiring.ranks / static_cast<int>(wiring.hosts.size());
-  if (wiring.one_adapter) {
-    made.hosts.clear();
-    made.evidence += " The plugin logs \"Forcing AWS OFI ndev\".";
-    made.inferred =
-        "These devices are one adapter, which aws-ofi-nccl presents several times. The balance is nominal, "
-        "and NCCL tunes for more bandwidth than there is.";
-    made.advice = "Count the real adapters with fi_info -p efa.";
-  } else if (!odd.empty()) {
-    made.level = Level::warning;
-    made.evidence += fmt::format(
-        " But {}{}.", odd[0], odd.size() > 1 ? fmt::format(", and {} more are uneven", odd.size() - 1) : "");
-    made.inferred =
-        "All channels carry equal parts, so the adapter with the most connections sets the pace of the job.";
-    made.advice = "On those hosts, look for a port that is down with ibstat, and check NCCL_IB_HCA.";
-  } else if (std::ssize(first.devices) > usual && usual < per_node && !first.devices[0].name.empty()) {
-    made.evidence += fmt::format(" Others are idle: {}.", describe_devices(first));
-    made.inferred = "The idle ones may be for storage or far from the GPUs. If not, their bandwidth is lost.";
-    made.advice = "Check them with nvidia-smi topo -m, and name the right ones in NCCL_IB_HCA.";
-  } else {
-    made.inferred = loads.size() == 1 ? "The load is even."
-                                      : "The load is about even. A tree's roots and leaves have fewer "
-                                        "connections than its other hosts.";
-    made.advice = "Check that this is the number of adapters that a host has for compute.";
+    leave_open(
+        {{"some GPUs are too far from their adapter", "Compare nvidia-smi topo -m with NCCL_NET_GDR_LEVEL"},
+         {"NCCL uses it only to receive, as it does on older GPUs", "Try NCCL_NET_GDR_READ=1"}},
+        made);
   }
 }
 
 void explain_trees(const Run& run, const Wiring& wiring, Findings& found) {
   if (wiring.trees.empty()) return;
+  const int ranks = std::max(wiring.ranks, run.config().ranks);
   std::vector<const TreeCheck*> broken;
   std::set<int> depths;
   std::set<int> crossings;
@@ -189,7 +176,7 @@ void explain_trees(const Run& run, const Wiring& wiring, Findings& found) {
     logged.insert(tree.ranks);
   }
   const auto whole_trees =
-      std::ranges::count_if(wiring.trees, [&](const TreeCheck& tree) { return tree.ranks >= wiring.ranks; });
+      std::ranges::count_if(wiring.trees, [&](const TreeCheck& tree) { return tree.ranks >= ranks; });
   const bool whole = whole_trees == std::ssize(wiring.trees);
   Finding& made =
       found.emplace_back(Finding{.cause = broken.empty() ? Cause("trees") : Cause("inconsistent-trees"),
@@ -207,19 +194,19 @@ void explain_trees(const Run& run, const Wiring& wiring, Findings& found) {
     made.command = rerun(run, "-b 8 -e 128M -f 2", "NCCL_ALGO=Ring");
   } else if (whole) {
     made.evidence = fmt::format("{} of all {} ranks, with depth {}. Edges between hosts in a tree: {}.",
-                                counted(wiring.trees.size(), "consistent tree"), wiring.ranks,
-                                range_of(depths), range_of(crossings));
+                                counted(wiring.trees.size(), "consistent tree"), ranks, range_of(depths),
+                                range_of(crossings));
     made.inferred = "All ranks agree on the topology. NCCL builds trees whether or not it uses them.";
     made.advice =
         "NCCL_DEBUG_SUBSYS=INIT,TUNING logs the algorithm that each size uses, and explain reads it.";
   } else if (whole_trees > 0) {
     made.evidence = fmt::format("{} of {} trees span all {} ranks, and none contradicts itself.", whole_trees,
-                                wiring.trees.size(), wiring.ranks);
+                                wiring.trees.size(), ranks);
     made.inferred = "NCCL cuts its lines at 1,023 characters, which hides parts of the others.";
     made.advice = "Nothing to change.";
   } else {
     made.evidence = fmt::format("Only {} of {} ranks logged their place in the trees, with no contradiction.",
-                                range_of(logged), wiring.ranks);
+                                range_of(logged), ranks);
     made.inferred = "The log holds only some ranks' output, or its lines were cut.";
     made.advice = "Pass NCCL_DEBUG=INFO to every rank, and collect all their output.";
   }
@@ -254,15 +241,20 @@ void explain_edges(const Run& run, const Wiring& wiring, Findings& found) {
 }  // namespace
 
 void explain_wiring(const Run& run, Findings& found) {
-  explain_warnings(run, found);
+  if (!ran_nccl(run)) return;
   explain_transport(run, found);
-  if (const auto* wiring = run.last<Wiring>()) {
+  explain_warnings(run, found);
+  const auto* wiring = run.last<Wiring>();
+  if (wiring != nullptr) {
     explain_shortcuts(run, *wiring, found);
     explain_gpudirect(run, *wiring, found);
-    explain_balance(*wiring, found);
+    explain_adapters(run, found);
     explain_trees(run, *wiring, found);
     explain_edges(run, *wiring, found);
-  } else if (run.opening.hosts.size() > 1 && !stopped(run)) {
+  }
+  const bool wired =
+      wiring != nullptr && (wiring->network_edges + wiring->local_edges > 0 || wiring->channels > 0);
+  if (!wired && run.opening.hosts.size() > 1 && !stopped(run)) {
     found.push_back(
         {.cause = "connections",
          .evidence = "The log lists no connections, so GPUDirect, the adapters and the trees are unknown.",

@@ -3,6 +3,7 @@
 #include <optional>
 #include <vector>
 
+#include "fabricprobe/analysis/adapters.hpp"
 #include "fabricprobe/analysis/curve.hpp"
 #include "fabricprobe/analysis/explain.hpp"
 
@@ -23,6 +24,16 @@ void explain_line_rate(const Run& run, const Curve& series, const ExplainOptions
 /// NCCL's warnings, the network, GPUDirect, the balance of the adapters, and the trees.
 void explain_wiring(const Run& run, Findings& found);
 
+/// Part of that: which adapters carried the traffic, and whether evenly.
+void explain_adapters(const Run& run, Findings& found);
+
+/// For a run in which `slow` adapters set the pace: what to do about them.
+void advise_on_slow_adapters(const Run& run, const AdapterUse& use, Finding& made);
+
+/// How many times as long as its adapters the worst link of a log's rings takes. Empty if that cannot be
+/// told.
+std::optional<double> ring_slowdown(const Run& run, const Network& network);
+
 /// Where a log's rings and trees collide, and an order of its hosts in which they collide less.
 void explain_routes(const Run& run, const Network& network, Findings& found);
 
@@ -32,7 +43,7 @@ void explain_pairs(const Runs& runs, const Network* network, Findings& found);
 /// For a sweep: what the order of the hosts does, and where it misses its prediction.
 void explain_sweep(const Run& run, Findings& found);
 
-/// What more nodes do to the figures.
-void explain_scaling(const std::vector<Curve>& curves, Findings& found);
+/// What more nodes do to the figures, and runs that are far slower than their like on as many nodes.
+void explain_scaling(const std::vector<Curve>& curves, Findings& found, const Network* network = nullptr);
 
 }  // namespace fabricprobe::explain

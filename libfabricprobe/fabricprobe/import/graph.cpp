@@ -1,13 +1,14 @@
 #include "fabricprobe/import/graph.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
+#include <climits>
+#include <numeric>
 #include <set>
 #include <tuple>
 #include <unordered_map>
 
 #include "fabricprobe/base/hostlist.hpp"
+#include "fabricprobe/base/strings.hpp"
 #include "fabricprobe/import/test.hpp"
 
 namespace fabricprobe::nccl {
@@ -41,6 +42,32 @@ std::pair<std::string, int> contradiction(const LoggedTree& tree, int rank, cons
   return {};
 }
 
+NetDevice device_from(const std::vector<std::string>& names, const DeviceList& list) {
+  NetDevice device{.name = fmt::format("{}", fmt::join(names, "+"))};
+  for (const std::string& name : names) device.ports.push_back(list.ports.at(name));
+  return device;
+}
+
+/// Virtual devices are numbered after the listed ones, and only NCCL_DEBUG_SUBSYS=NET says what they are.
+/// NCCL makes one of the two ports of a card, and some versions one of each single port too. `highest` is the
+/// highest number in use, which shows how many there are at least.
+NetDevice numbered_device(const DeviceList& list, int number, int highest) {
+  if (const auto known = list.devices.find(number); known != list.devices.end())
+    return device_from(known->second, list);
+  const int made = highest + 1 - list.listed;
+  const int width = 2 * made <= list.listed ? 2 : 1;
+  NetDevice device;
+  if (made <= list.listed) {
+    std::vector<std::string> names;
+    for (int i = 0; i < width; ++i)
+      std::ranges::copy(list.devices.at(((number - list.listed) * width) + i), std::back_inserter(names));
+    device = device_from(names, list);
+  }
+  device.guessed = made != list.listed;
+  if (device.guessed) device.name = fmt::format("virtual device {}", number);
+  return device;
+}
+
 class Assembler {
  public:
   Assembler(const Graph& graph, const std::map<int, RankProcess>& ranks) : graph_(&graph), ranks_(&ranks) {
@@ -57,9 +84,12 @@ class Assembler {
   }
 
   Wiring assemble() {
-    for (const auto& [rank, process] : *ranks_) name_devices(rank, process);
+    for (const ConnectionLine& line : graph_->connections)
+      highest_device_ = std::max<int>(highest_device_, line.device);
+    for (const auto& [rank, process] : *ranks_) list_devices(rank, process);
     count_connections();
     if (graph_->several_communicators) return wiring_;
+    find_domains();
     for (const auto& [channel, tree] : graph_->trees) {
       wiring_.trees.push_back(check(channel, tree));
       add_tree_flows(channel, tree);
@@ -83,23 +113,65 @@ class Assembler {
     return host_of(a) >= 0 && host_of(b) >= 0 && host_of(a) != host_of(b);
   }
 
-  // Device numbers are a process's own: with NCCL_IB_HCA set for each rank, all call their adapter 0.
-  void name_devices(int rank, const RankProcess& process) {
-    const auto listed = graph_->devices.find({host_key(process.host), process.pid});
-    if (listed == graph_->devices.end()) return;
-    std::vector<NetDevice>& devices = wiring_.hosts[host_of(rank)].devices;
-    for (const std::string& name : listed->second) {
-      const auto place = std::ranges::find(devices, name, &NetDevice::name) - devices.begin();
-      if (place == std::ssize(devices)) devices.push_back({name});
-      renumbered_[rank].push_back(static_cast<int>(place));
+  [[nodiscard]] bool needs_network(int a, int b) const {
+    return crosses(a, b) && wiring_.node_of(host_of(a)) != wiring_.node_of(host_of(b));
+  }
+
+  // Hosts that an edge joins without the network are one NVLink domain.
+  void find_domains() {
+    std::vector<int> leaders(wiring_.hosts.size());
+    std::iota(leaders.begin(), leaders.end(), 0);
+    const auto leader = [&](int host) {
+      while (leaders[host] != host) host = leaders[host] = leaders[leaders[host]];
+      return host;
+    };
+    for (const ConnectionLine& line : graph_->connections) {
+      if (line.end != ConnectionLine::End::local || !crosses(line.from, line.to)) continue;
+      const int a = leader(host_of(line.from));
+      const int b = leader(host_of(line.to));
+      leaders[std::max(a, b)] = std::min(a, b);
+    }
+    for (int host = 0; host < std::ssize(leaders); ++host) {
+      const int first = leader(host);
+      if (first != host) wiring_.hosts[first].domain = wiring_.hosts[host].domain = first;
     }
   }
 
-  [[nodiscard]] int device_of(const ConnectionLine& line) const {
-    const auto own = renumbered_.find(line.end == ConnectionLine::End::send ? line.from : line.to);
-    return own != renumbered_.end() && line.device >= 0 && line.device < std::ssize(own->second)
-               ? own->second[line.device]
-               : line.device;
+  int place_of(int host, NetDevice device) {
+    std::vector<NetDevice>& devices = wiring_.hosts[host].devices;
+    const auto [place, added] = places_.try_emplace({host, device.name}, static_cast<int>(devices.size()));
+    if (added) devices.push_back(std::move(device));
+    return place->second;
+  }
+
+  // A process whose own list the log lacks is taken to have that of another on its host.
+  void list_devices(int rank, const RankProcess& process) {
+    // libfabric numbers its devices in its own way, and lists none.
+    if (contains(graph_->network, "Libfabric") || contains(graph_->network, "OFI")) return;
+    const std::string kind = graph_->network == "Socket" ? "Socket" : "IB";
+    const std::string host = host_key(process.host);
+    auto found = graph_->devices.find({kind, host, process.pid});
+    if (found == graph_->devices.end()) found = graph_->devices.lower_bound({kind, host, INT_MIN});
+    if (found == graph_->devices.end() || std::get<0>(found->first) != kind ||
+        std::get<1>(found->first) != host || found->second.devices.empty())
+      return;
+    lists_[rank] = &found->second;
+    for (const auto& [number, names] : found->second.devices) {
+      const auto [place, added] = place_by_number_.try_emplace({host_of(rank), &found->second, number});
+      if (!added) break;
+      place->second = place_of(host_of(rank), device_from(names, found->second));
+    }
+  }
+
+  /// Its place among those of its host. Without a list, that is its number.
+  int device_of(const ConnectionLine& line) {
+    const int rank = line.end == ConnectionLine::End::send ? line.from : line.to;
+    const auto list = lists_.find(rank);
+    if (list == lists_.end() || line.device < 0) return line.device;
+    const auto [place, added] = place_by_number_.try_emplace({host_of(rank), list->second, line.device});
+    if (added)
+      place->second = place_of(host_of(rank), numbered_device(*list->second, line.device, highest_device_));
+    return place->second;
   }
 
   // Sorting has put an edge's send just before its receive.
@@ -140,6 +212,7 @@ class Assembler {
     if (device < 0 || line.end != ConnectionLine::End::send) return;
     if (device >= std::ssize(host.devices)) host.devices.resize(device + 1);
     ++host.devices[device].sends;
+    host.devices[device].peer_sends += line.point_to_point ? 1 : 0;
   }
 
   [[nodiscard]] TreeCheck check(int channel, const LoggedTree& tree) const {
@@ -174,7 +247,7 @@ class Assembler {
     return result;
   }
 
-  [[nodiscard]] ChannelFlow flow_between(int from, int to, int channel) const {
+  ChannelFlow flow_between(int from, int to, int channel) {
     ChannelFlow flow{.channel = channel, .from = host_of(from), .to = host_of(to)};
     const std::vector<ConnectionLine>& lines = graph_->connections;
     const ConnectionLine first{from, to, static_cast<std::int16_t>(channel), false,
@@ -189,7 +262,7 @@ class Assembler {
 
   void add_tree_flows(int channel, const LoggedTree& tree) {
     for (const auto& [rank, joint] : tree) {
-      if (!crosses(rank, joint.parent)) continue;
+      if (!needs_network(rank, joint.parent)) continue;
       wiring_.tree_flows.push_back(flow_between(rank, joint.parent, channel));
       wiring_.tree_flows.push_back(flow_between(joint.parent, rank, channel));
     }
@@ -206,20 +279,23 @@ class Assembler {
   // The printed order is cut at about 20 ranks, and connection lines do not say whether they serve a ring or
   // a tree. But NCCL joins each node to the next, so past the cut the ring's edge is the one that does so.
   void add_ring_flows() {
-    std::map<std::pair<int, int>, std::pair<int, int>> exits;  // By channel and host: the two ranks.
-    const auto hosts = static_cast<int>(wiring_.hosts.size());
+    std::map<std::pair<int, int>, std::pair<int, int>> exits;  // By channel and node: the two ranks.
+    std::set<int> nodes;
+    for (int host = 0; host < std::ssize(wiring_.hosts); ++host) nodes.insert(wiring_.node_of(host));
+    const auto node_of = [&](int rank) { return wiring_.node_of(host_of(rank)); };
     for (const ConnectionLine& line : graph_->connections) {
-      if (line.end == ConnectionLine::End::local || line.point_to_point || !crosses(line.from, line.to))
+      if (line.end == ConnectionLine::End::local || line.point_to_point || !needs_network(line.from, line.to))
         continue;
-      if (host_of(line.to) != (host_of(line.from) + 1) % hosts) continue;
-      const auto [exit, added] = exits.try_emplace({line.channel, host_of(line.from)}, line.from, line.to);
+      const auto next = nodes.upper_bound(node_of(line.from));
+      if (node_of(line.to) != (next == nodes.end() ? 0 : *next)) continue;
+      const auto [exit, added] = exits.try_emplace({line.channel, node_of(line.from)}, line.from, line.to);
       if (!added && !in_tree(line)) exit->second = {line.from, line.to};
     }
     for (const auto& [channel, order] : graph_->rings) {
       const bool whole = order.size() == ranks_->size();
       for (std::size_t i = 0; i + (whole ? 0 : 1) < order.size(); ++i) {
         const int next = order[(i + 1) % order.size()];
-        if (crosses(order[i], next)) exits[{channel, host_of(order[i])}] = {order[i], next};
+        if (needs_network(order[i], next)) exits[{channel, node_of(order[i])}] = {order[i], next};
       }
     }
     for (const auto& [where, edge] : exits)
@@ -229,7 +305,11 @@ class Assembler {
   const Graph* graph_;
   const std::map<int, RankProcess>* ranks_;
   std::unordered_map<int, int> host_of_;
-  std::unordered_map<int, std::vector<int>> renumbered_;  ///< By rank: its devices' places on the host.
+  std::unordered_map<int, const DeviceList*> lists_;  ///< By rank.
+  // Devices' places on a host, by the host and then their names or numbers.
+  std::map<std::pair<int, std::string>, int> places_;
+  std::map<std::tuple<int, const DeviceList*, int>, int> place_by_number_;
+  int highest_device_ = 0;
   Wiring wiring_;
 };
 

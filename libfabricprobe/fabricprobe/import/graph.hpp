@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <map>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "fabricprobe/journal/wiring.hpp"
@@ -43,13 +44,22 @@ struct TreeNode {
   friend bool operator==(const TreeNode&, const TreeNode&) = default;
 };
 
+/// A process's network devices. With NCCL_IB_HCA set for each rank, all call their adapter 0.
+struct DeviceList {
+  std::map<std::string, NetPort> ports;             ///< By name.
+  std::map<int, std::vector<std::string>> devices;  ///< By the number that connections give: its ports.
+  int listed = 0;                                   ///< Higher numbers are virtual devices.
+};
+
 /// What the NCCL_DEBUG=INFO lines of a run say, as they say it.
 struct Graph {
   std::vector<ConnectionLine> connections;
   std::map<int, std::map<int, TreeNode>> trees;  ///< By channel, then rank.
   std::map<int, std::vector<int>> rings;         ///< By channel. NCCL cuts long ones short.
-  /// Each process's names for its network devices, by `host_key` and pid.
-  std::map<std::pair<std::string, int>, std::vector<std::string>> devices;
+  /// By the kind of network, which is "IB" or "Socket", then `host_key` and pid.
+  std::map<std::tuple<std::string, std::string, int>, DeviceList> devices;
+  std::size_t port_entries = 0;
+  std::string network;               ///< The first that a rank chose.
   std::map<int, RankProcess> ranks;  ///< For a log without the test's own list.
   bool several_communicators = false;
   bool one_adapter = false;  ///< aws-ofi-nccl presents one adapter as several.

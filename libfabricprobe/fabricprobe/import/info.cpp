@@ -15,6 +15,8 @@ constexpr int start = 2;  // The message's first word, after "NCCL INFO".
 constexpr int most_channels = 1024;
 constexpr int most_devices = 256;
 constexpr std::size_t most_tree_entries = 1U << 20U;
+constexpr std::size_t most_port_entries = 1U << 21U;
+constexpr std::size_t most_fused_ports = 16;
 constexpr std::size_t most_settings = 200;
 
 std::optional<int> leading_number(std::string_view word) {
@@ -48,6 +50,7 @@ void read_connection(const Words& words, int channel, Test& run, Graph& graph) {
     if (!words[start + 8].starts_with("NET/") || words.is_cut(start + 8)) return;
     line.end = end == "[send]" ? ConnectionLine::End::send : ConnectionLine::End::receive;
     read_transport(words, start + 8, line, run);
+    if (graph.network.empty() && run.settings.contains("network")) graph.network = run.settings["network"];
   } else if (end == "via" && !words.is_cut(start + 7)) {
     line.gpudirect = words[start + 7].starts_with("P2P");
   } else {
@@ -119,28 +122,126 @@ void read_trees(const Words& words, Graph& graph) {
   }
 }
 
-/// `NET/IB : Using [0]mlx5_0:1/IB [1]mlx5_1:1/RoCE [RO]; OOB eth0:10.0.0.1<0>`.
-void read_devices(const Words& words, Graph& graph) {
-  std::vector<std::string> names;
-  for (int at = start + 3; at < most_devices; ++at) {
-    Scanner entry(words[at]);
-    if (!entry.accept("[") || entry.maybe_number() != std::ssize(names) || !entry.accept("]")) break;
-    names.emplace_back(entry.rest().substr(0, entry.rest().find(':')));
-  }
+/// That of the process that speaks. Null once the log has named too many ports.
+DeviceList* device_list(const Words& words, Graph& graph) {
+  if (graph.port_entries >= most_port_entries) return nullptr;
+  ++graph.port_entries;
   const Speaker origin = speaker_of(words);
-  if (!names.empty() && graph.devices.size() < max_hosts)
-    graph.devices.try_emplace({host_key(origin.host), origin.pid}, std::move(names));
+  const bool sockets = words[start].starts_with("NET/Socket");
+  return &graph.devices[{sockets ? "Socket" : "IB", host_key(origin.host), origin.pid}];
+}
+
+/// NCCL adds `_dma` to the name of a port that it reaches by Data Direct.
+std::string port_name(std::string_view adapter, std::ptrdiff_t port) {
+  if (adapter.ends_with("_dma")) adapter.remove_suffix(4);
+  return port > 1 ? fmt::format("{}:{}", adapter, port) : std::string(adapter);
+}
+
+/// `mlx5_0:1/IB/SHARP`, `mlx5_0:uverbs0:1/RoCE`, or for sockets `eth0:10.0.0.1<0>`.
+NetPort& add_port(std::string_view word, DeviceList& list, Graph& graph) {
+  const std::size_t slash = word.find('/');
+  const std::string_view address = word.substr(0, slash);
+  const bool verbs = slash != std::string_view::npos;
+  const int number = verbs ? to_number<int>(address.substr(address.rfind(':') + 1)).value_or(1) : 1;
+  const std::string name = port_name(address.substr(0, address.find(':')), number);
+  ++graph.port_entries;
+  NetPort& port = list.ports[name];
+  port.name = name;
+  for (const char* layer : {"IB", "RoCE"}) {
+    if (verbs && word.substr(slash + 1).starts_with(layer)) port.layer = layer;
+  }
+  return port;
+}
+
+/// `NET/IB : Using [0]mlx5_0:1/IB [1]={[1] mlx5_1:1/RoCE, [2] mlx5_2:1/RoCE} [RO]; OOB eth0:10.0.0.1<0>`.
+/// After a fused device the printed numbers are those of ports, so a device's number is its place.
+void read_devices(const Words& words, Graph& graph) {
+  DeviceList* list = device_list(words, graph);
+  if (list == nullptr || list->listed > 0) return;
+  for (int at = start + 3; at < most_devices && !words.starts_line(at); ++at) {
+    Scanner entry(words[at]);
+    if (!entry.accept("[") || !entry.maybe_number() || !entry.accept("]") || entry.done()) break;
+    std::vector<std::string> names;
+    if (entry.accept("={")) {
+      for (++at; names.size() < most_fused_ports && contains(words[at], "/"); at += 2) {
+        names.push_back(add_port(words[at], *list, graph).name);
+        if (!words[at].ends_with(',')) break;
+      }
+    } else {
+      names.push_back(add_port(entry.rest(), *list, graph).name);
+    }
+    if (names.empty()) break;
+    list->devices[list->listed++] = std::move(names);
+  }
+}
+
+/// The number after `key` among a few words, or zero.
+int number_after(std::string_view key, const Words& words, int first, int last) {
+  for (int at = first; at <= last; ++at) {
+    if (Scanner word(words[at]); word.accept(key) && !words.is_cut(at))
+      return word.maybe_number().value_or(0);
+  }
+  return 0;
+}
+
+void note_speed(int mbits, NetPort& port, Test& run) {
+  if (mbits == 0 || port.mbits > 0) return;
+  port.mbits = mbits;
+  std::string& fastest = run.settings["adapter_mbits"];
+  fastest = std::to_string(std::max(mbits, to_number<int>(fastest).value_or(0)));
 }
 
 /// With NCCL_DEBUG_SUBSYS=NET: `NET/IB: [0] mlx5_0:uverbs0:1/IB provider=Mlx5 speed=400000 ...`, in Mbit/s.
-void read_speed(const Words& words, Test& run) {
-  if (!words[start + 1].starts_with('[')) return;
-  for (int at = start + 3; at <= start + 4; ++at) {
-    Scanner word(words[at]);
-    if (!word.accept("speed=")) continue;
-    // The slower ones are usually for storage or management.
-    std::string& fastest = run.settings["adapter_mbits"];
-    fastest = std::to_string(std::max(word.maybe_number().value_or(0), to_number<int>(fastest).value_or(0)));
+/// The number is that of libibverbs, which also counts the adapters that NCCL leaves out.
+void read_speed(const Words& words, Test& run, Graph& graph) {
+  const int mbits = number_after("speed=", words, start + 3, start + 4);
+  if (!words[start + 1].starts_with('[') || mbits == 0) return;
+  if (DeviceList* list = device_list(words, graph))
+    note_speed(mbits, add_port(words[start + 2], *list, graph), run);
+}
+
+/// Likewise `NET/IB : Made virtual device [4] name=mlx5_0+mlx5_1 speed=400000 ndevs=2`, with the sum of their
+/// rates.
+void read_virtual_device(const Words& words, Test& run, Graph& graph) {
+  Scanner number(words[start + 5]);
+  Scanner name(words[start + 6]);
+  const int device = number.accept("[") ? number.maybe_number().value_or(most_devices) : most_devices;
+  if (device >= most_devices || !name.accept("name=") || words.is_cut(start + 6)) return;
+  const std::vector<std::string_view> members = split(name.rest(), "+");
+  DeviceList* list = device_list(words, graph);
+  if (list == nullptr || members.empty() || members.size() > most_fused_ports) return;
+  const int mbits = number_after("speed=", words, start + 7, start + 7) / static_cast<int>(members.size());
+  std::vector<std::string> names;
+  for (auto member = members.begin(); member != members.end(); ++member) {
+    // The ports of one adapter repeat its name.
+    NetPort& port = add_port(fmt::format("{}:{}/", *member, 1 + std::count(members.begin(), member, *member)),
+                             *list, graph);
+    note_speed(mbits, port, run);
+    names.push_back(port.name);
+  }
+  list->devices.try_emplace(device, std::move(names));
+}
+
+/// What aws-ofi-nccl and its kin say of libfabric.
+void read_libfabric(const Words& words, Test& run, Graph& graph) {
+  const std::string_view verb = words[start + 1];
+  if (verb == "Forcing" && words[start + 4] == "ndev") graph.one_adapter = true;
+  if (verb == "No" && words[start + 2] == "eligible") run.settings.try_emplace("ofi_provider", "none");
+  if (verb == "Selected" && lower_case(words[start + 2]) == "provider" && !words.is_cut(start + 4)) {
+    const std::string_view name = words[start + 4];
+    run.settings.try_emplace("ofi_provider", name.substr(0, name.find(',')));
+  }
+}
+
+void read_net_line(const Words& words, Test& run, Graph& graph) {
+  if (words[start + 1] == ":" && words[start + 2] == "Using") {
+    read_devices(words, graph);
+  } else if (words[start + 2] == "Made" && words[start + 3] == "virtual") {
+    read_virtual_device(words, run, graph);
+  } else if (words[start] == "NET/IB:") {
+    read_speed(words, run, graph);
+  } else if (words[start] == "NET/OFI") {
+    read_libfabric(words, run, graph);
   }
 }
 
@@ -163,10 +264,10 @@ void read_variable(const Words& words, Test& run) {
   run.settings.try_emplace(std::string(words[start]), value);
 }
 
-void read_network(const Words& words, Test& run) {
+void read_network(const Words& words, Test& run, Graph& graph) {
   if (words.is_cut(start + 2) || words.starts_line(start + 2)) return;
   const std::string name = words.phrase(start + 2, words[start + 2] == "AWS" ? 2 : 1);
-  run.settings.try_emplace("network", name);
+  graph.network = run.settings.try_emplace("network", name).first->second;
   if (run.networks.size() < 2) run.networks.try_emplace(name, speaker_of(words).host);
 }
 
@@ -212,15 +313,11 @@ void read_info(const Words& words, Test& run, Graph& graph) {
   } else if (first == "comm" || second == "comm") {
     read_rank(words, first == "comm" ? start : start + 1, graph);
   } else if (first == "Using" && second == "network") {
-    read_network(words, run);
+    read_network(words, run, graph);
   } else if (second == "set" && (first.starts_with("NCCL_") || first.starts_with("RCCL_"))) {
     read_variable(words, run);
-  } else if (first.starts_with("NET/") && words[start + 2] == "Using") {
-    read_devices(words, graph);
-  } else if (first == "NET/IB:") {
-    read_speed(words, run);
-  } else if (second == "Forcing" && words[start + 4] == "ndev") {
-    graph.one_adapter = true;
+  } else if (first.starts_with("NET/")) {
+    read_net_line(words, run, graph);
   }
 }
 

@@ -184,8 +184,15 @@ PLAIN_RECORD(CounterSnapshot, host, ports)
 namespace nccl {
 
 PLAIN_ROW(ChannelFlow, r.channel, r.from, r.to, r.from_device, r.to_device)
-PLAIN_RECORD(NetDevice, name, sends)
-PLAIN_RECORD(HostWiring, name, network_lines, gpudirect_lines, silent_ranks, devices)
+PLAIN_RECORD(NetPort, name, layer, mbits)
+void keys(auto& io, Is<NetDevice> auto& r) {
+  KEYS(ALWAYS, name, sends);
+  KEYS(IF_SET, peer_sends, ports, guessed);
+}
+void keys(auto& io, Is<HostWiring> auto& r) {
+  KEYS(ALWAYS, name, network_lines, gpudirect_lines, silent_ranks, devices);
+  KEYS(IF_SET, domain);
+}
 PLAIN_RECORD(TreeCheck, channel, root, ranks, depth, crossings, problem, hosts)
 PLAIN_RECORD(Wiring, ranks, channels, network_edges, unpaired_edges, local_edges, staged_edges, nvlink_edges,
              one_adapter, several_communicators, overflowed, hosts, trees, ring_flows, tree_flows)
@@ -251,7 +258,8 @@ void complete(nccl::Wiring& wiring) {
     return is_host(f.from) && is_host(f.to) && f.channel >= 0;
   };
   const auto is_tree = [&](const nccl::TreeCheck& tree) { return std::ranges::all_of(tree.hosts, is_host); };
-  require(std::ranges::all_of(wiring.ring_flows, is_flow) &&
+  const auto has_domain = [&](const nccl::HostWiring& host) { return is_host(host.domain.value_or(0)); };
+  require(std::ranges::all_of(wiring.hosts, has_domain) && std::ranges::all_of(wiring.ring_flows, is_flow) &&
               std::ranges::all_of(wiring.tree_flows, is_flow) && std::ranges::all_of(wiring.trees, is_tree),
           "it names a host that it does not list");
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -15,7 +16,7 @@ struct TreeCheck {
   std::vector<int> hosts;  ///< Those of the ranks that contradict each other.
 };
 
-/// One channel's traffic from host to host. Hosts are places in `Wiring::hosts`, and a device of -1 is
+/// One channel's traffic over the network. Hosts are places in `Wiring::hosts`, and a device of -1 is
 /// unknown.
 struct ChannelFlow {
   int channel = 0;
@@ -25,9 +26,20 @@ struct ChannelFlow {
   int to_device = -1;
 };
 
+/// A port of an adapter, as NCCL lists it.
+struct NetPort {
+  std::string name;   ///< As in NCCL_IB_HCA: `mlx5_0`, or `mlx4_0:2` for a port other than the first.
+  std::string layer;  ///< "IB" or "RoCE", if the log says.
+  int mbits = 0;      ///< Zero if it does not say.
+};
+
+/// What NCCL gives a connection: one port, or several that it has fused.
 struct NetDevice {
   std::string name;  ///< Empty if the log gives only its number.
   int sends = 0;
+  int peer_sends = 0;  ///< Of those, the connections for ncclSend.
+  std::vector<NetPort> ports;
+  bool guessed = false;  ///< It is a virtual device, and the log does not say of which ports.
 };
 
 struct HostWiring {
@@ -35,7 +47,8 @@ struct HostWiring {
   std::vector<NetDevice> devices;
   int network_lines = 0;
   int gpudirect_lines = 0;
-  int silent_ranks = 0;  ///< Those that logged no connection.
+  int silent_ranks = 0;       ///< Those that logged no connection.
+  std::optional<int> domain;  ///< If NVLink joins it to other hosts, the first of them all.
 };
 
 /// A run's rings, trees and connections, checked and reduced to hosts.
@@ -54,6 +67,9 @@ struct Wiring {
   bool one_adapter = false;
   bool several_communicators = false;  ///< Their rank numbers overlap, so there are no trees or flows.
   bool overflowed = false;             ///< There were more connections than are kept.
+
+  /// What stands for a host on the network: the first of its NVLink domain.
+  [[nodiscard]] int node_of(int host) const { return hosts[host].domain.value_or(host); }
 };
 
 }  // namespace fabricprobe::nccl

@@ -1,0 +1,84 @@
+#include "fabricprobe/analysis/candidates.hpp"
+
+#include "fabricprobe/analysis/adapters.hpp"
+#include "fabricprobe/analysis/curve.hpp"
+#include "fabricprobe/base/strings.hpp"
+#include "fabricprobe/import/collective.hpp"
+
+namespace fabricprobe::explain {
+
+void leave_open(const std::vector<Candidate>& candidates, Finding& made) {
+  std::vector<std::string> causes;
+  std::vector<std::string> numbered;
+  std::vector<std::string> tests;
+  for (const auto& [cause, test] : candidates) {
+    causes.push_back(cause);
+    const std::string number = candidates.size() > 1 ? fmt::format("({}) ", causes.size()) : "";
+    numbered.push_back(number + cause);
+    tests.push_back(number + test + ".");
+  }
+  const char* lead = candidates.size() > 1 ? "These fit, most likely first" : "This fits";
+  made.inferred = trim(fmt::format("{} {}: {}.", trim(made.inferred), lead, fmt::join(numbered, "; ")));
+  made.advice = fmt::format("{}", fmt::join(tests, " "));
+  made.details.set("candidates", causes);
+}
+
+Candidate shared_uplinks() {
+  return {"flows collide on the links between leaves",
+          "Run it under one leaf, or lay it on the routes with --topology or fabricprobe collisions"};
+}
+
+Candidate slow_part() {
+  return {"one slow host or cable sets the pace of all", "Run fabric-isolate on the same hosts"};
+}
+
+Candidate slow_pcie() {
+  return {"a PCIe link is narrow or slow, or ACS sends its traffic through the processor",
+          "Run fabricprobe host"};
+}
+
+Candidate lost_packets() {
+  return {"packet loss, as on RoCE without working flow control",
+          "Check that PFC and ECN are on for this traffic class on every adapter and switch, and see whether "
+          "packet_seq_err and out_of_sequence in hw_counters rise"};
+}
+
+Candidate changed_method(const Run& run) {
+  if (ran_verbs(run))
+    return {"the buffers outgrow a cache of the adapter or the processor", "Try --use_hugepages"};
+  if (!ran_nccl(run)) {
+    return {"MPI changes its algorithm or protocol here, as from eager to rendezvous",
+            "See whether it moves with the threshold, which in UCX is UCX_RNDV_THRESH"};
+  }
+  if (nccl::is_point_to_point(run.config().collective)) {
+    return {"NCCL divides the message among its channels in another way",
+            "See whether it moves with NCCL_MIN_P2P_NCHANNELS"};
+  }
+  return {"NCCL changes its algorithm or protocol here, at a size that does not suit this machine",
+          "Force one, with NCCL_ALGO or NCCL_PROTO: if each alone is smooth, it is the tuning and not the "
+          "fabric"};
+}
+
+std::vector<Candidate> troubles_under_load(const Run& run, int nodes) {
+  // Other tools' output may not say where it ran.
+  if (nodes < 2 && !run.opening.hosts.empty()) {
+    return {{"the buffers outgrow a cache, or another process shares the node", "Repeat it on an idle node"},
+            slow_pcie()};
+  }
+  if (over_tcp(run))
+    return {{"TCP loses packets, or shares its link",
+             "See whether TcpRetransSegs in nstat rises during a repeat"}};
+  std::vector<Candidate> causes{{"congestion, from its own flows or from other traffic",
+                                 "Repeat it: other traffic moves from run to run"},
+                                {"a link with errors", "Compare the ports' error counters before and after"}};
+  const std::string layer = link_layer_of(run);
+  if (layer == "RoCE") causes.insert(causes.begin(), lost_packets());
+  if (layer.empty()) {
+    Candidate loss = lost_packets();
+    loss.cause = "if the network is Ethernet, " + loss.cause;
+    causes.insert(causes.begin() + 1, std::move(loss));
+  }
+  return causes;
+}
+
+}  // namespace fabricprobe::explain

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "fabricprobe/journal/run.hpp"
+
+namespace fabricprobe::explain {
+
+/// A cause that fits the evidence without following from it.
+struct Candidate {
+  std::string cause;  ///< A clause.
+  std::string test;   ///< A sentence with no full stop: what would confirm it or rule it out.
+};
+
+/// Adds the causes, which come most likely first, to what a finding infers, and makes their tests its advice.
+void leave_open(const std::vector<Candidate>& candidates, Finding& made);
+
+// Those that several explanations share. Each is put in the terms of the library that ran.
+
+Candidate shared_uplinks();
+Candidate slow_part();
+Candidate slow_pcie();
+Candidate lost_packets();
+/// The library picks another algorithm or protocol at some size.
+Candidate changed_method(const Run& run);
+/// What only longer bursts bring out. It is never empty.
+std::vector<Candidate> troubles_under_load(const Run& run, int nodes);
+
+}  // namespace fabricprobe::explain
