@@ -23,7 +23,12 @@ std::optional<Network> load_snapshot(const AuditArguments& request, const Notify
 void show_summary(const AuditArguments& request, const Network& network, const Audit& audit,
                   Console& console) {
   std::vector<std::string> unchecked;
-  if (!network.fabric().has_guids()) unchecked.emplace_back("cables (they need ibnetdiscover or iblinkinfo)");
+  const Fabric& fabric = network.fabric();
+  if (!fabric.has_guids()) {
+    unchecked.emplace_back("cables (they need ibnetdiscover or iblinkinfo)");
+  } else if (std::ranges::none_of(fabric.links(), &CableRate::known, &Link::rate)) {
+    unchecked.emplace_back("the cables' rates (the topology has none)");
+  }
   if (network.routing().model() != RoutingModel::tables)
     unchecked.emplace_back("routes (assumed here; they need --routes)");
   if (request.counters.empty()) unchecked.emplace_back("error counters (they need --counters)");
@@ -44,6 +49,7 @@ ExitStatus run(const AuditArguments& request, Console& console) {
   if (!request.counters.empty()) counters = read_port_counters(read_source(request.counters));
   const Audit audit = audit_fabric(network, counters, before ? &*before : nullptr);
 
+  for (const std::string& remark : audit.remarks) console.notify(remark);
   for (const Finding& finding : audit.findings) console.show_finding(finding);
   for (const Finding& congested : audit.congestion) {
     Record record = to_record(congested);
@@ -70,7 +76,8 @@ ExitStatus run(const AuditArguments& request, Console& console) {
 Action audit_command(const Options& options) {
   auto request = std::make_shared<AuditArguments>();
   add_topology_options(options, request->network);
-  options.value("--counters", "FILE", "The output of ibqueryerrors", set_text(request->counters));
+  options.value("--counters", "FILE", "The output of ibqueryerrors, or ibdiagnet2.db_csv",
+                set_text(request->counters));
   options.value("--against", "OLD", "An earlier topology, to show what has changed",
                 set_text(request->old_topology));
   options.value("--against-routes", "FILE", "Its forwarding tables", set_text(request->old_routes));

@@ -72,6 +72,14 @@ void report_gain(const Allocation& allocation, const OrderRequest& request,
     allocation.mention_idle_adapters(request.collective, "", console.notifier());
 }
 
+std::vector<std::string> spelt_for(HostfileFormat format, const std::vector<std::string>& hosts,
+                                   const Network* network) {
+  if (format != HostfileFormat::slurm && format != HostfileFormat::hostlist) return hosts;
+  std::vector<std::string> nodes = slurm_allocation();
+  if (nodes.empty() && network != nullptr) nodes = network->fabric().slurm_nodes();
+  return slurm_node_names(hosts, nodes);
+}
+
 std::string describe_node_ranks(const std::vector<std::string>& hosts) {
   constexpr std::size_t most = 16;
   std::vector<std::string> ranks;
@@ -101,7 +109,8 @@ Action order_command(const Options& options) {
     }
     if (allocation.network() != nullptr && order.nodes > 1)
       report_gain(allocation, order, hosts, record, console);
-    console.show(record, write_hostfile(hosts, order.per_node, request->format));
+    console.show(record, write_hostfile(spelt_for(request->format, hosts, allocation.network()),
+                                        order.per_node, request->format));
     console.notify(launch_advice(hosts, order.per_node, request->format));
     if (!order.job.empty() && request->format != HostfileFormat::torchrun)
       console.notify(describe_node_ranks(hosts));

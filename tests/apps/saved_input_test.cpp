@@ -23,6 +23,7 @@ const std::vector<Reader> readers{
     {"IbnetdiscoverPorts", "data/small16-degraded/ibnetdiscover-p.txt", topo},
     {"Iblinkinfo", "data/small16-degraded/iblinkinfo.txt", topo},
     {"IblinkinfoLines", "data/small16-degraded/iblinkinfo-l.txt", topo},
+    {"Ibdiagnet", "fuzz/seeds/infiniband/ibdiagnet2.db_csv", R"(audit --topology "$f")"},
     {"TopologyConf", "data/slurm16/topology.conf", topo},
     {"Scontrol", "data/slurm16/scontrol-show-topology.txt", topo},
     {"TopologyAddresses", "fuzz/seeds/slurm/addresses", topo},

@@ -1,6 +1,8 @@
 // Real users' files, and fabrics too large to keep in the project.
 #include <gmock/gmock.h>
 
+#include <set>
+
 #include "fabricprobe/analysis/audit.hpp"
 #include "fabricprobe/base/hostfile.hpp"
 #include "fabricprobe/render/text.hpp"
@@ -66,6 +68,36 @@ TEST_F(Corpus, TopologiesGiveTheManifestsCounts) {
   }
 }
 
+TEST_F(Corpus, ADumpAndItsSitesNameMapGiveTheSitesLeaves) {
+  const auto leaves_of = [](const Network& network) {
+    std::set<std::set<std::string>> leaves;
+    const Json summary = json(summarise(network).record);
+    for (const Json& leaf : summary["leaves"]) {
+      std::set<std::string> hosts = leaf["hosts"];
+      std::erase_if(hosts,
+                    [](const std::string& host) { return host.starts_with("H-"); });  // Not in the map.
+      leaves.insert(hosts);
+    }
+    return leaves;
+  };
+  const Network dump = load_network({.topology = corpus("measured/topology/x5-unnamed.ibnd"),
+                                     .node_name_map = corpus("measured/topology/x5.map")},
+                                    ignore);
+  EXPECT_EQ(dump.fabric().endpoints().size(), 89);
+  EXPECT_EQ(leaves_of(dump).size(), 6);
+  EXPECT_EQ(leaves_of(dump), leaves_of(network_of(corpus("measured/topology/x5.conf"))));
+}
+
+TEST_F(Corpus, NoRealFabricIsSaidToLackASwitch) {
+  for (const char* folder : {"ibnetdiscover", "ibnetdiscover-p", "iblinkinfo"}) {
+    for (const auto& [file, expected] : manifest(folder)) {
+      if (expected.at("links") == "0" || file.ends_with("exporter-test2.txt")) continue;
+      for (const Finding& finding : audit_fabric(network_of(file), {}, nullptr).findings)
+        EXPECT_NE(finding.cause->name, "missing-switch") << file;
+    }
+  }
+}
+
 TEST_F(Corpus, HostfilesGiveTheManifestsCounts) {
   for (const auto& [file, expected] : manifest("hostfile")) {
     EXPECT_EQ(std::to_string(read_hostfile(read_source(file)).size()), expected.at("hosts")) << file;
@@ -112,16 +144,18 @@ TEST_F(Corpus, AuditNamesEachPlantedFaultOnceAndNothingElse) {
       {"small16-down", {"missing-cable e02:6"}}};
   for (const std::string& folder : fabrics()) {
     const std::string name = std::filesystem::path(folder).parent_path().filename();
-    std::vector<std::string> found;
-    for (const Finding& finding :
-         audit_fabric(network_of(folder + "ibnetdiscover.txt", folder + "dump_fts.txt"),
-                      read_port_counters(read_source(folder + "ibqueryerrors.txt")), nullptr)
-             .findings) {
-      found.push_back(std::string(finding.cause->name) + " " + finding.links.at(0));
+    for (const char* topology : {"ibnetdiscover.txt", "iblinkinfo.txt"}) {
+      std::vector<std::string> found;
+      for (const Finding& finding :
+           audit_fabric(network_of(folder + topology, folder + "dump_fts.txt"),
+                        read_port_counters(read_source(folder + "ibqueryerrors.txt")), nullptr)
+               .findings) {
+        found.push_back(std::string(finding.cause->name) + " " + finding.links.at(0));
+      }
+      EXPECT_THAT(found, testing::UnorderedElementsAreArray(
+                             planted.contains(name) ? planted.at(name) : std::vector<std::string>()))
+          << name << " " << topology;
     }
-    EXPECT_THAT(found, testing::UnorderedElementsAreArray(
-                           planted.contains(name) ? planted.at(name) : std::vector<std::string>()))
-        << name;
   }
 }
 

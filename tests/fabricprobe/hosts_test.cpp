@@ -85,5 +85,25 @@ TEST(Quantities, FiguresHaveThreeDigits) {
   EXPECT_EQ(format_figure(12345.6), "12346");
 }
 
+// NOLINTBEGIN(concurrency-mt-unsafe)
+TEST(SlurmNode, IsNotTakenFromTheVariablesOfAnotherHost) {
+  if (!environment("SLURMD_NODENAME").empty()) GTEST_SKIP() << "this is a Slurm job";
+  EXPECT_EQ(this_slurm_node(), "");
+  setenv("SLURMD_NODENAME", "gpu-dy-1", 1);
+  EXPECT_EQ(this_slurm_node(), "gpu-dy-1");
+  setenv("SLURM_TASK_PID", "4194000", 1);
+  EXPECT_EQ(this_slurm_node(), "");
+  unsetenv("SLURMD_NODENAME");
+  unsetenv("SLURM_TASK_PID");
+}
+// NOLINTEND(concurrency-mt-unsafe)
+
+TEST(SlurmNode, NamesTheAdaptersThatBearItsHostName) {
+  const Network network = load_network(
+      {.topology = data("cases/fabrics/fqdn.ibnd"), .slurm_nodes = {{"elm03", "gpu-dy-1"}}}, ignore);
+  EXPECT_TRUE(network.fabric().find_host("gpu-dy-1"));
+  EXPECT_FALSE(network.fabric().find_host("elm03"));
+}
+
 }  // namespace
 }  // namespace fabricprobe

@@ -1,6 +1,7 @@
 #include "fabricprobe/analysis/audit.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "fabricprobe/analysis/audit_checks.hpp"
 #include "fabricprobe/base/error.hpp"
@@ -9,12 +10,28 @@
 namespace fabricprobe {
 namespace {
 
-enum class Meaning : std::uint8_t { traffic, congestion, error };
+enum class Meaning : std::uint8_t { traffic, congestion, management, error };
 
-Meaning meaning_of(const std::string& counter) {
+/// Port 0 is a switch's own processor, and has no cable. Management packets have no flow control, so a burst
+/// of queries drops some.
+Meaning meaning_of(const std::string& counter, int port) {
   const std::string name = lower_case(counter);
-  if (name == "portxmitwait") return Meaning::congestion;
-  return name.ends_with("data") || name.ends_with("pkts") ? Meaning::traffic : Meaning::error;
+  if (name == "portxmitwait") return port == 0 ? Meaning::traffic : Meaning::congestion;
+  if (name.ends_with("data") || name.ends_with("pkts")) return Meaning::traffic;
+  return port == 0 || name == "vl15dropped" || name == "qp1dropped" ? Meaning::management : Meaning::error;
+}
+
+/// Whether all its counters are of packets that arrived intact and were then dropped.
+bool only_drops(const Finding& finding) {
+  for (const auto& [port, counters] : finding.counters) {
+    for (const auto& [counter, value] : counters) {
+      const std::string name = lower_case(counter);
+      if (!contains(name, "discards") && !contains(name, "relay") && !contains(name, "constraint") &&
+          !contains(name, "mapping"))
+        return false;
+    }
+  }
+  return true;
 }
 
 void attach(Finding& finding, const std::string& port, const Counters& counters) {
@@ -26,12 +43,19 @@ void attach(Finding& finding, const std::string& port, const Counters& counters)
   finding.counters[port] = counters;
 }
 
+std::string port_name(const Fabric& fabric, const PortCounters& port) {
+  const auto node = fabric.find_node(port.guid);
+  const std::string& owner = node ? fabric[*node].name : port.description;
+  return port.port == PortCounters::all_ports ? owner : fmt::format("{}:{}", owner, port.port);
+}
+
 /// Adds the counters of one meaning to the findings on their cables, or makes findings for them.
 void sort_counters(const Fabric& fabric, const std::vector<PortCounters>& ports, Meaning meaning, Cause cause,
                    std::map<LinkId, Finding>& cabled, std::vector<Finding>& uncabled) {
   for (const PortCounters& port : ports) {
     Counters counters = port.counters;
-    std::erase_if(counters, [&](const auto& counter) { return meaning_of(counter.first) != meaning; });
+    std::erase_if(counters,
+                  [&](const auto& counter) { return meaning_of(counter.first, port.port) != meaning; });
     if (counters.empty()) continue;
 
     const auto node = fabric.find_node(port.guid);
@@ -41,13 +65,25 @@ void sort_counters(const Fabric& fabric, const std::vector<PortCounters>& ports,
              counters);
       continue;
     }
-    const std::string& owner = node ? fabric[*node].name : port.description;
-    const std::string name =
-        port.port == PortCounters::all_ports ? owner : fmt::format("{}:{}", owner, port.port);
+    const std::string name = port_name(fabric, port);
     attach(uncabled.emplace_back(
                Finding{.cause = cause, .links = {name}, .evidence = "no cable in the topology"}),
            name, counters);
   }
+}
+
+void mention_management(const Fabric& fabric, const std::vector<PortCounters>& ports,
+                        std::vector<std::string>& remarks) {
+  std::vector<std::string> counts;
+  for (const PortCounters& port : ports) {
+    for (const auto& [name, value] : port.counters) {
+      if (meaning_of(name, port.port) == Meaning::management)
+        counts.push_back(fmt::format("{} {} {}", port_name(fabric, port), name, value));
+    }
+  }
+  if (!counts.empty())
+    remarks.push_back(
+        fmt::format("these count management packets, and say nothing of a cable: {}", listed(counts)));
 }
 
 void check_same_fabric(const Fabric& fabric, const std::vector<PortCounters>& ports) {
@@ -97,6 +133,20 @@ void add_losses(const std::vector<Change>& changes, std::vector<Finding>& findin
   }
 }
 
+/// A port that is up has not lost its cable, even if its peer is not in the dump.
+void add_absences(const Fabric& fabric, std::vector<Finding>& findings) {
+  if (!fabric.has_guids()) return;
+  std::set<std::string> up;
+  for (Finding& inactive : find_inactive_links(fabric)) {
+    up.insert(inactive.links.begin(), inactive.links.end());
+    findings.push_back(std::move(inactive));
+  }
+  for (Finding& missing : find_missing_cables(fabric)) {
+    if (std::ranges::none_of(missing.links, [&](const std::string& end) { return up.contains(end); }))
+      findings.push_back(std::move(missing));
+  }
+}
+
 template <typename Key>
 void append(std::vector<Finding>& findings, std::map<Key, Finding>& more) {
   for (auto& [key, finding] : more) findings.push_back(std::move(finding));
@@ -109,12 +159,20 @@ Audit audit_fabric(const Network& network, const std::vector<PortCounters>& coun
   check_same_fabric(fabric, counters);
   Audit audit;
 
-  std::map<LinkId, Finding> cables = find_slow_cables(fabric);
+  std::map<LinkId, Finding> cables = find_slow_cables(fabric, audit.remarks);
   std::vector<Finding> uncabled;
   sort_counters(fabric, counters, Meaning::error, "port-errors", cables, uncabled);
   append(audit.findings, cables);
-  if (fabric.has_guids()) std::ranges::move(find_missing_cables(fabric), std::back_inserter(audit.findings));
+  add_absences(fabric, audit.findings);
   std::ranges::move(uncabled, std::back_inserter(audit.findings));
+  for (Finding& finding : audit.findings) {
+    if (finding.cause == "port-errors" && only_drops(finding)) {
+      finding.advice =
+          "Such drops come from congestion, routes, partitions or a link that went down, and not from a bad "
+          "cable. Clear the counters with ibqueryerrors -k, and see whether they rise again.";
+    }
+  }
+  mention_management(fabric, counters, audit.remarks);
 
   std::map<LinkId, Finding> congested;
   sort_counters(fabric, counters, Meaning::congestion, "congestion", congested, audit.congestion);

@@ -31,6 +31,7 @@ struct Audit {
   /// Ports that had to wait to send. That is load and not a fault, so these are no findings.
   std::vector<Finding> congestion;
   std::vector<Change> changes;
+  std::vector<std::string> remarks;  ///< What was seen and is no fault.
 };
 
 /// `before` is an earlier snapshot, or null. Throws InputError if it or the counters are from another fabric.

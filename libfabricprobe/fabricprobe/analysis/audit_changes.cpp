@@ -68,8 +68,9 @@ class SnapshotDiff {
         const EndpointId from = before_[leaf].endpoints[0];
         const auto new_from = by_uplink.find(successors_[before_[from].uplink]);
         if (leaf == before_[to].leaf || new_from == by_uplink.end() || new_to == by_uplink.end()) continue;
-        old_routes.follow(from, to, was);
-        new_routes.follow(new_from->second, new_to->second, is);
+        if (old_routes.follow(from, to, was) == TableRouting::Outcome::no_table ||
+            new_routes.follow(new_from->second, new_to->second, is) == TableRouting::Outcome::no_table)
+          continue;
         ++compared;
         changed += std::ranges::equal(
                        was, is, {}, [&](const Hop& hop) { return successors_[hop.link]; }, &Hop::link)

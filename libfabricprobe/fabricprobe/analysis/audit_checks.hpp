@@ -22,8 +22,12 @@ std::vector<std::string> hosts_below(const Fabric& fabric, NodeId node);
 /// A finding about a cable, with both its ends and the hosts below it.
 Finding cable_finding(const Fabric& fabric, LinkId cable, Cause cause);
 
-/// Cables that are narrower or slower than their peers.
-std::map<LinkId, Finding> find_slow_cables(const Fabric& fabric);
+/// Cables that are narrower or slower than both their ends can run, or where that is unknown, than their
+/// peers.
+std::map<LinkId, Finding> find_slow_cables(const Fabric& fabric, std::vector<std::string>& remarks);
+
+/// Links that are up, and that the subnet manager has not made active.
+std::vector<Finding> find_inactive_links(const Fabric& fabric);
 
 /// Uplinks that a switch's peers have and it lacks, and adapters that a host's peers have and it lacks.
 std::vector<Finding> find_missing_cables(const Fabric& fabric);

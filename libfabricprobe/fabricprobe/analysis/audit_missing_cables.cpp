@@ -132,7 +132,8 @@ class UplinkCheck {
     }
     std::vector<NodeId> peers;
     for (const auto& [sibling, count] : shared) {
-      if (2 * count > up_[node].size()) peers.push_back(sibling);
+      if (2 * count > up_[node].size() && fabric_[sibling].level == fabric_[node].level)
+        peers.push_back(sibling);
     }
     return peers;
   }

@@ -1,3 +1,4 @@
+#include <set>
 #include <tuple>
 
 #include "fabricprobe/analysis/audit_checks.hpp"
@@ -63,28 +64,67 @@ CableRate expected_rate(const CableRate& own, const Peers& nearby, const Peers& 
   return could && usual.gbs > nearby.usual().gbs ? usual : nearby.usual();
 }
 
+CableRate capability(const Fabric& fabric, LinkId link) {
+  CableRate capable;
+  for (const LinkId end : {link, reverse(link)}) {
+    const auto found = fabric.port_reports().find({fabric[end].from, fabric[end].port});
+    if (found != fabric.port_reports().end() && found->second.capable.gbs > capable.gbs)
+      capable = found->second.capable;
+  }
+  // Tools that predate a width or a speed report a lesser one.
+  return capable.gbs >= fabric[link].rate.gbs ? capable : CableRate();
+}
+
+/// `whose` completes "runs at 2xHDR where ... 4xHDR".
+Finding slow_cable(const Fabric& fabric, LinkId cable, const CableRate& expected, std::string_view whose) {
+  const CableRate& rate = fabric[cable].rate;
+  Finding finding = cable_finding(fabric, cable, "slow-cable");
+  finding.evidence += fmt::format(" runs at {} where {} {}, so it carries {:.0f}% as much", rate.name(),
+                                  whose, expected.name(), 100 * rate.gbs / expected.gbs);
+  if (rate.lanes >= expected.lanes)
+    finding.advice = "Check both ports' enabled speeds, then reseat or replace the cable.";
+  finding.details = {{"rate", rate.name()}, {"expected_rate", expected.name()}};
+  return finding;
+}
+
 }  // namespace
 
-std::map<LinkId, Finding> find_slow_cables(const Fabric& fabric) {
+std::map<LinkId, Finding> find_slow_cables(const Fabric& fabric, std::vector<std::string>& remarks) {
   const std::vector<Cable> cables = comparable_cables(fabric);
   std::map<Kind, Peers> everywhere;
   std::map<std::pair<Kind, NodeId>, Peers> nearby;
+  std::set<std::string> in_use;
   for (const Cable& cable : cables) {
     everywhere[cable.kind].add(fabric[cable.link].rate);
     nearby[{cable.kind, cable.home}].add(fabric[cable.link].rate);
+    in_use.insert(fabric[cable.link].rate.name());
   }
 
+  constexpr int usual_lanes = 4;
   std::map<LinkId, Finding> findings;
+  std::map<std::string, std::size_t> unreached;
   for (const Cable& cable : cables) {
     const CableRate& rate = fabric[cable.link].rate;
+    const CableRate capable = capability(fabric, cable.link);
+    if (capable.gbs == rate.gbs) continue;
+    // A rate that no cable runs at is the site's choice, or that of its cables. ibsim offers 12 lanes
+    // everywhere.
+    if (capable.known() &&
+        (in_use.contains(capable.name()) || (rate.lanes == 1 && capable.lanes <= usual_lanes))) {
+      findings[cable.link] = slow_cable(fabric, cable.link, capable, "both its ends could run at");
+      continue;
+    }
     const CableRate expected = expected_rate(rate, nearby[{cable.kind, cable.home}], everywhere[cable.kind]);
-    if (rate.gbs >= expected.gbs) continue;
-    Finding& finding = findings[cable.link] = cable_finding(fabric, cable.link, "slow-cable");
-    finding.evidence += fmt::format(" runs at {} where its peers run at {}, so it carries {:.0f}% as much",
-                                    rate.name(), expected.name(), 100 * rate.gbs / expected.gbs);
-    if (rate.lanes >= expected.lanes)
-      finding.advice = "Check both ports' enabled speeds, then reseat or replace the cable.";
-    finding.details = {{"rate", rate.name()}, {"expected_rate", expected.name()}};
+    if (rate.gbs < expected.gbs) {
+      findings[cable.link] = slow_cable(fabric, cable.link, expected, "its peers run at");
+    } else if (capable.known() && capable.lanes <= usual_lanes) {
+      ++unreached[capable.name()];
+    }
+  }
+  for (const auto& [rate, count] : unreached) {
+    remarks.push_back(
+        fmt::format("the ends of {} could run at {}. No cable here does, so that is taken to be meant",
+                    counted(count, "cable"), rate));
   }
   return findings;
 }

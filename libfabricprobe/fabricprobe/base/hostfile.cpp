@@ -1,8 +1,12 @@
 #include "fabricprobe/base/hostfile.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <cctype>
+#include <fstream>
 #include <map>
+#include <set>
 #include <unordered_set>
 
 #include "fabricprobe/base/error.hpp"
@@ -120,6 +124,15 @@ class HostfileReader {
   std::map<int, std::string> ranked_;
 };
 
+/// In a file of /proc, the rest of the entry that starts with `key`.
+std::string process_entry(int pid, std::string_view file, char separator, std::string_view key) {
+  std::ifstream stream(fmt::format("/proc/{}/{}", pid, file));
+  for (std::string entry; std::getline(stream, entry, separator);) {
+    if (entry.starts_with(key)) return std::string(trim(entry.substr(key.size())));
+  }
+  return "";
+}
+
 }  // namespace
 
 std::vector<std::string> read_hostfile(const Source& source) {
@@ -195,6 +208,47 @@ std::vector<std::string> PoolSource::read() const {
 
 std::vector<std::string> slurm_allocation() {
   return distinct_hosts(expand_hostlist(environment("SLURM_JOB_NODELIST")));
+}
+
+std::vector<std::string> slurm_node_names(const std::vector<std::string>& hosts,
+                                          const std::vector<std::string>& nodes) {
+  std::map<std::string, std::string> known;  // By whole name, in lower case.
+  std::map<std::string, std::set<std::string>> known_by_key;
+  for (const std::string& node : nodes) {
+    known.emplace(lower_case(node), node);
+    known_by_key[host_key(node)].insert(lower_case(node));
+  }
+  std::map<std::string, int> uses;
+  for (const std::string& host : hosts) ++uses[host_key(host)];
+
+  std::vector<std::string> names;
+  for (const std::string& host : hosts) {
+    const std::string key = host_key(host);
+    const std::set<std::string>& namesakes = known_by_key[key];
+    if (namesakes.contains(lower_case(host))) {
+      names.push_back(known[lower_case(host)]);
+    } else if (uses[key] > 1 || namesakes.size() > 1) {
+      names.push_back(host);
+    } else {
+      names.push_back(namesakes.empty() ? host.substr(0, key.size()) : known[*namesakes.begin()]);
+    }
+  }
+  return names;
+}
+
+std::string this_slurm_node() {
+  std::string inherited = environment("SLURMD_NODENAME");
+  if (inherited.empty() || environment("SLURM_TASK_PID").empty()) return inherited;
+  // Some launchers copy the first host's variables to every rank. They are right in the ancestor that slurmd
+  // itself started, which is the one whose SLURM_TASK_PID is its own.
+  constexpr int most_ancestors = 64;
+  int pid = getpid();
+  for (int i = 0; i < most_ancestors && pid > 0; ++i) {
+    if (to_number<int>(process_entry(pid, "environ", '\0', "SLURM_TASK_PID=")) == pid)
+      return process_entry(pid, "environ", '\0', "SLURMD_NODENAME=");
+    pid = to_number<int>(process_entry(pid, "status", '\n', "PPid:")).value_or(0);
+  }
+  return "";
 }
 
 }  // namespace fabricprobe

@@ -44,4 +44,12 @@ struct PoolSource {
 /// The hosts of the Slurm job that this process runs in, if any.
 std::vector<std::string> slurm_allocation();
 
+/// What Slurm calls these hosts, for it accepts no other spelling. A host that is none of the `nodes` loses
+/// its domain, as slurmd's own name does, unless only that tells it from another.
+std::vector<std::string> slurm_node_names(const std::vector<std::string>& hosts,
+                                          const std::vector<std::string>& nodes);
+
+/// The Slurm node that this process runs on, which need not be its host name. Empty if that is not known.
+std::string this_slurm_node();
+
 }  // namespace fabricprobe

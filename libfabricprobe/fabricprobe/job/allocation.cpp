@@ -14,6 +14,7 @@
 #include "fabricprobe/job/without.hpp"
 #include "fabricprobe/order/orders.hpp"
 #include "fabricprobe/predict/planning.hpp"
+#include "fabricprobe/topology/readers.hpp"
 
 namespace fabricprobe {
 namespace {
@@ -32,6 +33,12 @@ std::optional<Network> load_without_rank_0(const NetworkSource& source, const No
     notify(fmt::format("going on with no topology, since rank 0 is lost and {}", error.what()));
     return std::nullopt;
   }
+}
+
+std::string default_topology(const std::string& slurm_addresses, const Notify& notify) {
+  if (!has_torus_addresses(slurm_addresses)) return slurm_addresses.empty() ? "" : "slurm";
+  notify("going on with no topology, since Slurm's is a torus, which is not modelled");
+  return "";
 }
 
 /// Only of the default is it known that some ranks may send nothing out of their node.
@@ -56,7 +63,7 @@ Allocation::Allocation(const JobRequest& request, const Cluster* cluster, const 
     taken_over_ = cluster->takeover().has_value();
     crowding_ = find_crowding(cluster->ranks());
     source.slurm_addresses = rank_map_->slurm_addresses();
-    if (source.topology.empty() && !source.slurm_addresses.empty()) source.topology = "slurm";
+    if (source.topology.empty()) source.topology = default_topology(source.slurm_addresses, notify);
   }
   const bool to_infer = cluster != nullptr && source.topology == inferred_topology;
   if (to_infer && !source.routes.empty())

@@ -9,6 +9,7 @@
 
 #include "coll/memory/available.hpp"
 #include "fabricprobe/base/error.hpp"
+#include "fabricprobe/base/hostfile.hpp"
 #include "fabricprobe/base/process.hpp"
 #include "fabricprobe/base/strings.hpp"
 
@@ -16,6 +17,7 @@ namespace fabricprobe {
 
 RankInfo describe_this_rank() {
   RankInfo info{.host = environment("FABRICPROBE_HOST")};
+  if (info.host.empty()) info.host = this_slurm_node();
   if (utsname system{}; info.host.empty() && uname(&system) == 0) info.host = system.nodename;
   if (!(std::ifstream("/proc/sys/kernel/random/boot_id") >> info.kernel)) info.kernel = info.host;
   std::error_code unknown;

@@ -97,6 +97,7 @@ FabricSummary summarise(const Network& network, const std::vector<HostId>& only)
       std::ranges::count_if(fabric.endpoints(), [](const Endpoint& e) { return !e.host.valid(); });
   const long switches = nodes(/*assumed=*/false);
   const long blocks = std::max<long>(0, nodes(/*assumed=*/true) - 1);
+  const bool rings = fabric.slurm_plugin() == SlurmPlugin::ring;
   const bool assumed = std::ranges::any_of(fabric.links(), &Link::assumed);
 
   std::vector<std::string> by_level;
@@ -107,7 +108,7 @@ FabricSummary summarise(const Network& network, const std::vector<HostId>& only)
                                  counted(fabric.endpoints().size(), "adapter port"));
   if (unnamed > 0) text += fmt::format(" ({} with no host name: see --node-name-map)", unnamed);
   text += blocks > 0
-              ? fmt::format("\nblocks    {}\n", blocks)
+              ? fmt::format("\n{:10}{}\n", rings ? "rings" : "blocks", blocks)
               : fmt::format("\nswitches  {} (by level, from the edge up: {})\n", switches, listed(by_level));
   text += fmt::format("cables    {}{}\n", cables, by_rate.empty() ? "" : " (" + listed(by_rate, 12) + ")");
   if (assumed)
@@ -118,6 +119,7 @@ FabricSummary summarise(const Network& network, const std::vector<HostId>& only)
            {"switches", switches},
            {"cables", cables},
            {"blocks", blocks},
+           {"rings", rings ? blocks : 0},
            {"adapters", fabric.endpoints().size()},
            {"unnamed_adapters", unnamed},
            {"switches_by_level", levels},

@@ -83,7 +83,7 @@ std::string FabricBuilder::name(Port port) const {
   return fmt::format("port {} of '{}' ({:#018x})", port.number, node.description, node.guid);
 }
 
-Fabric FabricBuilder::build(const std::string& source, const Naming& naming) && {
+Fabric FabricBuilder::build(const std::string& source, const Naming& naming, const Notify& notify) && {
   if (ends_.empty()) {
     throw InputError("{} describes no cables: it is truncated, or was taken from a host whose link was down",
                      source);
@@ -97,13 +97,16 @@ Fabric FabricBuilder::build(const std::string& source, const Naming& naming) && 
   Fabric fabric;
   fabric.source_ = source;
   fabric.origin_ = origin_;
+  fabric.slurm_plugin_ = slurm_plugin;
   Task task("indexing the fabric", 4);
   const std::vector<NodeId> renumbered = add_nodes(fabric);
   task.advance();
   add_links(fabric, renumbered);
   task.advance();
   add_endpoints(fabric, renumbered);
-  add_hosts(fabric, naming);
+  add_hosts(fabric, naming, notify);
+  for (const auto& [port, report] : reports_)
+    fabric.port_reports_[{renumbered[port.node], port.number}] = report;
   task.advance();
   make_names_unique(fabric.nodes_);
   assign_levels(fabric.nodes_, fabric.links_);
@@ -119,9 +122,10 @@ void FabricBuilder::apply_name_map(const NodeNameMap& names) {
   for (const auto& [port, address] : addresses_) rename(nodes_[port.node], address.guid);
   for (Node& node : nodes_) {
     rename(node, node.guid);
+    if (names.hosts.empty() || node.is_switch()) continue;
     const std::size_t end = node.description.find(' ');
-    if (const auto found = names.instances.find(node.description.substr(0, end));
-        found != names.instances.end())
+    if (const auto found = names.hosts.find(host_key(node.description.substr(0, end)));
+        found != names.hosts.end())
       node.description.replace(0, end, found->second);
   }
 }
@@ -184,7 +188,7 @@ void FabricBuilder::add_endpoints(Fabric& fabric, const std::vector<NodeId>& ren
   }
 }
 
-void FabricBuilder::add_hosts(Fabric& fabric, const Naming& naming) {
+void FabricBuilder::add_hosts(Fabric& fabric, const Naming& naming, const Notify& notify) {
   std::vector<EndpointId> endpoints;
   for (EndpointId id(0); id < std::ssize(fabric.endpoints_); ++id) endpoints.push_back(id);
   // Nodes are sorted by description, so this sorts by host, then adapter, then port.
@@ -193,10 +197,17 @@ void FabricBuilder::add_hosts(Fabric& fabric, const Naming& naming) {
     return Port{uplink.from, uplink.port};
   });
 
+  std::vector<AdapterName> names;
+  for (const Endpoint& endpoint : fabric.endpoints_) {
+    const Link& uplink = fabric[endpoint.uplink];
+    names.emplace_back(parse_adapter_description(fabric[uplink.from].description)).port = uplink.port;
+  }
+  if (fabric.has_guids()) drop_shared_names(names, fabric.source_, notify);
+
   std::vector<std::set<std::string>> adapters;  // By host.
   for (const EndpointId id : endpoints) {
     Endpoint& endpoint = fabric.endpoints_[id];
-    const AdapterName name = parse_adapter_description(fabric[fabric[endpoint.uplink].from].description);
+    const AdapterName& name = names[id];
     endpoint.adapter = name.adapter;
     if (name.host.empty()) continue;
 

@@ -7,6 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "fabricprobe/base/error.hpp"
 #include "fabricprobe/topology/fabric.hpp"
 #include "fabricprobe/topology/naming.hpp"
 #include "fabricprobe/topology/routing.hpp"
@@ -20,12 +21,7 @@ void check_cable_count(std::size_t cables);
 /// reader goes through it. Contradictions throw InputError.
 class FabricBuilder {
  public:
-  struct Port {
-    NodeId node;
-    int number = 0;
-
-    friend auto operator<=>(const Port&, const Port&) = default;
-  };
+  using Port = NodePort;
 
   /// What a source knows besides its cables. The user's options come first.
   struct Hints {
@@ -33,6 +29,7 @@ class FabricBuilder {
     std::optional<int> uplinks;
   };
   Hints hints;
+  SlurmPlugin slurm_plugin = SlurmPlugin::none;
 
   FabricBuilder() = default;
   /// For a source that is not read from the hardware, with how it comes by its ports and adapters.
@@ -43,6 +40,10 @@ class FabricBuilder {
   /// Adds a node for a source that has no GUIDs.
   NodeId invent(NodeKind kind, std::string_view description, bool assumed = false);
 
+  /// Records that the source has a switch on the lowest level. Otherwise the cabling decides.
+  void put_at_edge(NodeId node) { nodes_[node].level = 1; }
+
+  void report(Port port, const PortReport& report) { reports_[port] = report; }
   /// Records what is known of an adapter port's address. Zero, and a LID that cannot be unicast, say nothing.
   void address(Port port, int lid, Guid port_guid);
 
@@ -58,7 +59,7 @@ class FabricBuilder {
   [[nodiscard]] std::size_t half_reported_cables() const;
 
   /// Throws InputError if there is no cable.
-  Fabric build(const std::string& source, const Naming& naming) &&;
+  Fabric build(const std::string& source, const Naming& naming, const Notify& notify = {}) &&;
 
  private:
   static constexpr int most_ports = 255;
@@ -79,16 +80,17 @@ class FabricBuilder {
   std::vector<NodeId> add_nodes(Fabric& fabric) const;
   void add_links(Fabric& fabric, const std::vector<NodeId>& renumbered) const;
   void add_endpoints(Fabric& fabric, const std::vector<NodeId>& renumbered) const;
-  static void add_hosts(Fabric& fabric, const Naming& naming);
+  static void add_hosts(Fabric& fabric, const Naming& naming, const Notify& notify);
 
   std::vector<Node> nodes_;
   std::unordered_map<Guid, NodeId> by_guid_;
   std::map<Port, End> ends_;
   std::map<Port, Address> addresses_;
+  std::map<Port, PortReport> reports_;
   Origin origin_ = Origin::read;
 };
 
-/// Sets `Node::level`.
+/// Sets `Node::level`, counting up from the switches that have level 1 already, where there are any.
 void assign_levels(std::vector<Node>& nodes, const std::vector<Link>& links);
 
 /// The switches with endpoints in node order, except that each subtree is kept together.

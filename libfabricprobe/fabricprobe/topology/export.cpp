@@ -5,6 +5,7 @@
 #include <map>
 #include <set>
 
+#include "fabricprobe/base/hostfile.hpp"
 #include "fabricprobe/base/hostlist.hpp"
 #include "fabricprobe/base/strings.hpp"
 
@@ -33,7 +34,9 @@ class SlurmNames {
   std::set<std::string> taken_;
 };
 
-std::vector<std::string> hosts_on(const Fabric& fabric, NodeId leaf, bool first_adapter_only) {
+/// `names` are by host.
+std::vector<std::string> hosts_on(const Fabric& fabric, const std::vector<std::string>& names, NodeId leaf,
+                                  bool first_adapter_only) {
   std::vector<std::string> hosts;
   std::set<HostId> seen;
   for (const EndpointId id : fabric[leaf].endpoints) {
@@ -42,9 +45,15 @@ std::vector<std::string> hosts_on(const Fabric& fabric, NodeId leaf, bool first_
     const auto place = std::ranges::find(host.endpoints, id);
     const bool wanted =
         place != host.endpoints.end() && (!first_adapter_only || place == host.endpoints.begin());
-    if (wanted && seen.insert(fabric[id].host).second) hosts.push_back(host.name);
+    if (wanted && seen.insert(fabric[id].host).second) hosts.push_back(names[fabric[id].host]);
   }
   return hosts;
+}
+
+std::vector<std::string> own_names(const Fabric& fabric) {
+  std::vector<std::string> names;
+  std::ranges::transform(fabric.hosts(), std::back_inserter(names), &Host::name);
+  return names;
 }
 
 std::string quoted_for_dot(std::string_view text) {
@@ -66,6 +75,15 @@ bool fits_topology_conf(const std::string& host) {
 
 std::string to_topology_conf(const Fabric& fabric) {
   std::string text = fmt::format("# From {}\n", printable(fabric.source()));
+  const auto unnamed = std::ranges::count(fabric.endpoints(), HostId(), &Endpoint::host);
+  if (fabric.hosts().empty()) {
+    throw InputError("{} names no host, so Slurm would have no nodes: --node-name-map can name its {}",
+                     fabric.source(), counted(unnamed, "unnamed adapter"));
+  }
+  if (unnamed > 0)
+    text += fmt::format("# {} left out: see --node-name-map.\n",
+                        counted(unnamed, "unnamed adapter is", "unnamed adapters are"));
+  const std::vector<std::string> nodes = slurm_node_names(own_names(fabric), fabric.slurm_nodes());
   SlurmNames names;
   std::map<NodeId, std::string> written;
   for (const NodeId id : switches_from_the_edge(fabric)) {
@@ -76,7 +94,7 @@ std::string to_topology_conf(const Fabric& fabric) {
     std::vector<std::string> children;
     for (const NodeId child : below) children.push_back(written[child]);
     std::vector<std::string> hosts;
-    for (const std::string& host : hosts_on(fabric, id, /*first_adapter_only=*/true)) {
+    for (const std::string& host : hosts_on(fabric, nodes, id, /*first_adapter_only=*/true)) {
       if (fits_topology_conf(host)) {
         hosts.push_back(host);
       } else {
@@ -100,8 +118,9 @@ std::string to_graphviz(const Fabric& fabric) {
   std::string text =
       "graph fabric {\n  rankdir=BT; ranksep=1.5;\n  node [shape=box, fontname=Helvetica];\n  edge "
       "[fontname=Helvetica, fontsize=9, color=gray50];\n";
+  const std::vector<std::string> names = own_names(fabric);
   for (const NodeId id : switches_from_the_edge(fabric)) {
-    const std::vector<std::string> hosts = hosts_on(fabric, id, /*first_adapter_only=*/false);
+    const std::vector<std::string> hosts = hosts_on(fabric, names, id, /*first_adapter_only=*/false);
     const std::string hostlist = fold_hostlist(hosts);
     constexpr std::size_t longest = 24;
     const std::string below = hostlist.size() <= longest ? hostlist : counted(hosts.size(), "host");

@@ -69,7 +69,29 @@ std::vector<HostId> Fabric::resolve(const std::vector<std::string>& names) const
 std::string Fabric::name(LinkId link) const {
   const Link& own = links_[link];
   return port(link).assumed() ? fmt::format("{}>{}", nodes_[own.from].name, nodes_[own.to].name)
-                              : fmt::format("{}:{}", nodes_[own.from].name, own.port);
+                              : name(NodePort{own.from, own.port});
+}
+
+std::string Fabric::name(NodePort port) const {
+  return fmt::format("{}:{}", nodes_[port.node].name, port.number);
+}
+
+std::map<NodePort, PortState> Fabric::inactive_ports() const {
+  std::map<NodePort, PortState> inactive;
+  for (const auto& [port, report] : port_reports_) {
+    if (report.state != PortState::initialize && report.state != PortState::armed) continue;
+    const auto link = find_link(port.node, port.number);
+    if (!link || !inactive.contains({links_[*link].to, links_[reverse(*link)].port}))
+      inactive.emplace(port, report.state);
+  }
+  return inactive;
+}
+
+std::vector<std::string> Fabric::slurm_nodes() const {
+  std::vector<std::string> names;
+  if (slurm_plugin_ != SlurmPlugin::none)
+    std::ranges::transform(hosts_, std::back_inserter(names), &Host::name);
+  return names;
 }
 
 bool Fabric::share_a_block(HostId a, HostId b) const {

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -56,9 +58,36 @@ constexpr LinkId reverse(LinkId link) {
   return LinkId(static_cast<std::uint32_t>(link) ^ 1U);
 }
 
+struct NodePort {
+  NodeId node;
+  int number = 0;
+
+  friend auto operator<=>(const NodePort&, const NodePort&) = default;
+};
+
+/// Numbered as in PortInfo. Only an active port carries data.
+enum class PortState : std::uint8_t { unknown, down, initialize, armed, active };
+
+constexpr auto names_of(PortState /*unused*/) {
+  return std::to_array<std::string_view>({"unknown", "Down", "Initialize", "Armed", "Active"});
+}
+
+constexpr PortState port_state(std::uint64_t number) {
+  return number < names_of(PortState()).size() ? static_cast<PortState>(number) : PortState::unknown;
+}
+
+/// What some sources say of a port besides its cable.
+struct PortReport {
+  PortState state = PortState::unknown;
+  CableRate capable;  ///< The most that both ends support.
+};
+
+/// Which of Slurm's topologies a fabric was read from, if any.
+enum class SlurmPlugin : std::uint8_t { none, tree, block, ring };
+
 /// A cabled port of an adapter.
 struct Endpoint {
-  HostId host;  ///< Invalid if the adapter still has its factory name.
+  HostId host;  ///< Invalid if the adapter's description names none.
   std::string adapter;
   LinkId uplink;
   NodeId leaf;
@@ -79,14 +108,22 @@ class Fabric {
   [[nodiscard]] const std::string& source() const { return source_; }
   /// Whether it was read from the hardware. Otherwise its GUIDs are made up.
   [[nodiscard]] bool has_guids() const { return origin_ == Origin::read; }
+  [[nodiscard]] SlurmPlugin slurm_plugin() const { return slurm_plugin_; }
 
   [[nodiscard]] const std::vector<Node>& nodes() const { return nodes_; }
   [[nodiscard]] const std::vector<Link>& links() const { return links_; }
   [[nodiscard]] const std::vector<Endpoint>& endpoints() const { return endpoints_; }
   /// By name.
   [[nodiscard]] const std::vector<Host>& hosts() const { return hosts_; }
-  /// The switches with endpoints, by name, except that those of one subtree stay together.
+  /// The switches with endpoints, by name, except that those of one subtree stay together and those above
+  /// the edge come last.
   [[nodiscard]] const std::vector<NodeId>& leaves() const { return leaves_; }
+  /// Empty unless the source has them.
+  [[nodiscard]] const std::map<NodePort, PortReport>& port_reports() const { return port_reports_; }
+  /// One end of each link that is up and carries no data. Its other end may be unknown.
+  [[nodiscard]] std::map<NodePort, PortState> inactive_ports() const;
+  /// The names of Slurm's nodes, if that is where the hosts are from.
+  [[nodiscard]] std::vector<std::string> slurm_nodes() const;
 
   const Node& operator[](NodeId id) const { return nodes_[id]; }
   const Link& operator[](LinkId id) const { return links_[id]; }
@@ -109,6 +146,7 @@ class Fabric {
   }
   /// The port that a link leaves, `e05:23`, or where ports are assumed its two ends: `e05>s01`.
   [[nodiscard]] std::string name(LinkId link) const;
+  [[nodiscard]] std::string name(NodePort port) const;
   /// Whether Slurm has them in one block, which is taken for an NVLink domain.
   [[nodiscard]] bool share_a_block(HostId a, HostId b) const;
   [[nodiscard]] bool joins_switches(LinkId link) const;
@@ -124,11 +162,13 @@ class Fabric {
 
   std::string source_;
   Origin origin_ = Origin::read;  ///< Of its ports.
+  SlurmPlugin slurm_plugin_ = SlurmPlugin::none;
   std::vector<Node> nodes_;
   std::vector<Link> links_;
   std::vector<Endpoint> endpoints_;
   std::vector<Host> hosts_;
   std::vector<NodeId> leaves_;
+  std::map<NodePort, PortReport> port_reports_;
   std::unordered_map<Guid, NodeId> by_guid_;
   std::unordered_multimap<std::string, HostId> by_host_key_;
 };
@@ -137,7 +177,8 @@ class Fabric {
 /// dump.
 bool fits_topology_conf(const std::string& host);
 
-/// A topology.conf for Slurm's tree plugin. Each host is under the leaf of its first adapter.
+/// A topology.conf for Slurm's tree plugin. Each host is under the leaf of its first adapter. Throws
+/// InputError if no adapter has a host's name.
 std::string to_topology_conf(const Fabric& fabric);
 
 /// A graph of the switches for Graphviz, with each leaf's hosts in its label and parallel cables as one edge.

@@ -18,6 +18,8 @@ struct ForwardingTables {
   std::string source;
   std::map<Guid, Table> switches;
   std::vector<Guid> port_guids;  ///< Who owns each LID, where the dump says; else zero.
+  /// dump_fts and ibroute read a block too few when the top LID is a multiple of 64. Otherwise zero.
+  std::size_t unlisted_lid = 0;
 };
 
 /// Reads the output of dump_fts, dump_lfts or ibroute, or OpenSM's opensm-lfts.dump or opensm.fdbs. Throws

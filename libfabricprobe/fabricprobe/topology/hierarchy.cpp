@@ -2,22 +2,9 @@
 
 #include <algorithm>
 #include <numeric>
-#include <set>
 
 namespace fabricprobe {
 namespace {
-
-/// Sites plug storage and management hosts into spare spine ports. Such a spine gives itself away by being
-/// cabled to several switches that each have far more endpoints.
-bool is_edge_switch(const Node& node, const std::vector<Node>& nodes, const std::vector<Link>& links) {
-  if (!node.is_switch() || node.endpoints.empty()) return false;
-  std::set<NodeId> fuller;
-  for (const LinkId link : node.links) {
-    const Node& peer = nodes[links[link].to];
-    if (peer.is_switch() && peer.endpoints.size() >= 2 * node.endpoints.size()) fuller.insert(links[link].to);
-  }
-  return fuller.size() < 2;
-}
 
 /// Disjoint sets, each named by its least member.
 class Subtrees {
@@ -40,25 +27,6 @@ class Subtrees {
 
 }  // namespace
 
-void assign_levels(std::vector<Node>& nodes, const std::vector<Link>& links) {
-  std::vector<NodeId> queue;
-  for (NodeId id(0); id < std::ssize(nodes); ++id) {
-    if (is_edge_switch(nodes[id], nodes, links)) queue.push_back(id);
-  }
-  for (const NodeId edge : queue) nodes[edge].level = 1;
-  for (std::size_t next = 0; next < queue.size(); ++next) {
-    const Node& node = nodes[queue[next]];
-    for (const LinkId link : node.links) {
-      Node& peer = nodes[links[link].to];
-      if (!peer.is_switch() || peer.level != 0) continue;
-      peer.level = node.level + 1;
-      queue.push_back(links[link].to);
-    }
-  }
-  // Switches that no endpoint can reach.
-  for (Node& node : nodes) node.level = node.is_switch() ? std::max(node.level, 1) : 0;
-}
-
 std::vector<NodeId> leaves_in_tree_order(const std::vector<Node>& nodes, const std::vector<Link>& links) {
   std::vector<NodeId> leaves;
   for (NodeId id(0); id < std::ssize(nodes); ++id) {
@@ -77,6 +45,7 @@ std::vector<NodeId> leaves_in_tree_order(const std::vector<Node>& nodes, const s
     for (std::size_t i = leaves.size(); i-- > 0;) place[subtrees.find(leaves[i])] = i;
     std::ranges::stable_sort(leaves, {}, [&](NodeId leaf) { return place[subtrees.find(leaf)]; });
   }
+  std::ranges::stable_partition(leaves, [&](NodeId leaf) { return nodes[leaf].level == 1; });
   return leaves;
 }
 

@@ -57,6 +57,7 @@ FabricBuilder cable_lineages(const std::vector<Lineage>& lineages, const std::st
   for (auto& [descent, entry] : switches) tree.add(std::move(entry));
   if (top.children.size() > 1) tree.add(top);
   FabricBuilder builder = tree.cable(source, notify);
+  builder.slurm_plugin = SlurmPlugin::none;
   builder.hints.routing = RoutingModel::ecmp;
   return builder;
 }

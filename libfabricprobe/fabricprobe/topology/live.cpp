@@ -100,7 +100,7 @@ CableRate rate_of(ibnd_port_t& port) {
   return infiniband_rate(lanes, speed < speeds.size() ? speeds.at(speed) : "");
 }
 
-FabricBuilder::Port add_port(FabricBuilder& builder, const ibnd_port_t& port) {
+FabricBuilder::Port add_port(FabricBuilder& builder, ibnd_port_t& port) {
   const ibnd_node_t& node = *port.node;
   NodeKind kind = NodeKind::service;
   if (node.type == IB_NODE_SWITCH) kind = NodeKind::switch_chip;
@@ -108,6 +108,7 @@ FabricBuilder::Port add_port(FabricBuilder& builder, const ibnd_port_t& port) {
   const FabricBuilder::Port added{builder.node(node.guid, kind, node.nodedesc), port.portnum};
   builder.count_ports(added.node, node.numports);
   builder.address(added, port.base_lid, port.guid);
+  builder.report(added, {.state = port_state(mad_get_field(port.info, 0, IB_PORT_STATE_F))});
   return added;
 }
 

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "fabricprobe/base/hostlist.hpp"
 #include "fabricprobe/base/process.hpp"
 #include "fabricprobe/base/scanner.hpp"
 #include "fabricprobe/base/strings.hpp"
@@ -50,6 +51,25 @@ TopologyInput read_cabling(const NetworkSource& source, const Notify& notify) {
   return {read_topology(text, notify), text.name};
 }
 
+/// Ports that are up with no known peer are in no route, and inactive links are in the assumed ones.
+void mention_ports(const Fabric& fabric, const Notify& notify) {
+  std::vector<std::string> unanswered;
+  for (const auto& [port, report] : fabric.port_reports()) {
+    if (report.state > PortState::down && !fabric.find_link(port.node, port.number))
+      unanswered.push_back(fabric.name(port));
+  }
+  if (!unanswered.empty())
+    notify(fmt::format("{} has a link on {} whose other end did not answer, and is left out", fabric.source(),
+                       listed(unanswered)));
+  std::vector<std::string> inactive;
+  for (const auto& [port, state] : fabric.inactive_ports()) {
+    if (fabric.find_link(port.node, port.number)) inactive.push_back(fabric.name(port));
+  }
+  if (!inactive.empty())
+    notify(fmt::format("in {}, {} not active, though counted among the cables: {}", fabric.source(),
+                       counted(inactive.size(), "link is", "links are"), listed(inactive)));
+}
+
 Network assemble(const NetworkSource& source, const std::function<TopologyInput()>& read,
                  const Notify& notify) {
   const bool assume = source.routing && source.routing != RoutingModel::tables;
@@ -60,7 +80,13 @@ Network assemble(const NetworkSource& source, const std::function<TopologyInput(
     naming.descriptions = read_node_name_map(read_source(source.node_name_map));
   TopologyInput cabling = read();
   const FabricBuilder::Hints hints = cabling.builder.hints;
-  auto fabric = std::make_unique<const Fabric>(std::move(cabling.builder).build(cabling.name, naming));
+  if (cabling.builder.slurm_plugin == SlurmPlugin::none) {
+    for (const auto& [host, node] : source.slurm_nodes)
+      naming.descriptions.hosts.emplace(host_key(host), node);
+  }
+  auto fabric =
+      std::make_unique<const Fabric>(std::move(cabling.builder).build(cabling.name, naming, notify));
+  mention_ports(*fabric, notify);
   if (!source.routes.empty()) cabling.tables = read_forwarding_tables(read_source(source.routes));
 
   std::unique_ptr<const Routing> routing;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -21,6 +22,8 @@ struct NetworkSource {
   /// The SLURM_TOPOLOGY_ADDR lines of a job's tasks. "slurm" uses them where scontrol cannot be asked.
   std::string slurm_addresses;
   int connections = 1;  ///< Between two ranks.
+  /// The names that Slurm has for a job's hosts, by their own. A dump's adapters bear the latter.
+  std::map<std::string, std::string> slurm_nodes;
 };
 
 /// As a topology, it asks the MPI tools to find one by timing.

@@ -4,11 +4,14 @@
 //   ## Summary: 24 nodes checked, 3 bad nodes found
 #include "fabricprobe/topology/port_counters.hpp"
 
+#include <algorithm>
+#include <array>
 #include <set>
 
 #include "fabricprobe/base/error.hpp"
 #include "fabricprobe/base/scanner.hpp"
 #include "fabricprobe/base/strings.hpp"
+#include "fabricprobe/topology/ibdiagnet_tables.hpp"
 
 namespace fabricprobe {
 namespace {
@@ -28,13 +31,44 @@ PortCounters read_port_counters(Scanner& scanner, std::string_view description) 
   return port;
 }
 
+/// The table has many more, which count traffic or repeat these in detail. Most have a wider twin.
+PortCounters read_port_counters(const IbdiagnetRow& row) {
+  constexpr std::array names{"SymbolErrorCounter",
+                             "LinkErrorRecoveryCounter",
+                             "LinkDownedCounter",
+                             "PortRcvErrors",
+                             "PortRcvRemotePhysicalErrors",
+                             "PortRcvSwitchRelayErrors",
+                             "PortXmitDiscards",
+                             "PortXmitConstraintErrors",
+                             "PortRcvConstraintErrors",
+                             "LocalLinkIntegrityErrors",
+                             "ExcessiveBufferOverrunErrors",
+                             "VL15Dropped",
+                             "PortXmitWait"};
+  const Guid own = row.maybe_number("PortGUID").value_or(0);
+  PortCounters port{.guid = own != 0 ? own : row.number("NodeGUID"), .port = row.port("PortNumber")};
+  port.description = fmt::format("{:#018x}", port.guid);
+  for (const std::string name : names) {
+    const std::uint64_t value = std::max(row.maybe_number(name), row.maybe_number(name + "Ext")).value_or(0);
+    if (value > 0) port.counters[name] = value;
+  }
+  return port;
+}
+
 }  // namespace
 
 std::vector<PortCounters> read_port_counters(const Source& source) {
   std::vector<PortCounters> ports;
+  if (for_each_ibdiagnet_row(source, "PM_INFO",
+                             [&](const IbdiagnetRow& row) { ports.push_back(read_port_counters(row)); }))
+    return ports;
   std::string_view description;
   bool recognised = false;
   for_each_line(source, [&](std::string_view line, int /*number*/) {
+    if (starts_ibdiagnet_table(line))
+      throw InputError(
+          "this is ibdiagnet2.db_csv without the table PM_INFO: run ibdiagnet without --skip pm");
     Scanner scanner(line);
     if (scanner.accept("Errors for") || scanner.accept("Data Counters for")) {
       description = scanner.skip_past("\"") ? scanner.until_last("\"") : "";
@@ -46,8 +80,8 @@ std::vector<PortCounters> read_port_counters(const Source& source) {
     recognised = true;
   });
   if (!recognised)
-    throw InputError("{} is not the output of ibqueryerrors: it starts '{}'", source.name,
-                     excerpt(trim(source.text)));
+    throw InputError("{} is not the output of ibqueryerrors, or ibdiagnet2.db_csv: it starts '{}'",
+                     source.name, excerpt(trim(source.text)));
 
   std::set<Guid> itemised;
   for (const PortCounters& port : ports) {

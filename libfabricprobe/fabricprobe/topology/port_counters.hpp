@@ -22,7 +22,7 @@ struct PortCounters {
   static constexpr int all_ports = 255;
 };
 
-/// Reads the output of ibqueryerrors. Throws InputError.
+/// Reads the output of ibqueryerrors, or ibdiagnet2.db_csv. Throws InputError.
 std::vector<PortCounters> read_port_counters(const Source& source);
 
 }  // namespace fabricprobe

@@ -1,5 +1,6 @@
 #include "fabricprobe/topology/rate.hpp"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 
@@ -12,18 +13,19 @@ struct Speed {
   std::string_view name;
   double signal_gbits;
   double data_gbits;
+  unsigned bit;
 };
 
 constexpr std::array<Speed, 9> speeds{{
-    {"SDR", 2.5, 2},
-    {"DDR", 5, 4},
-    {"QDR", 10, 8},
-    {"FDR10", 10.3125, 10},
-    {"FDR", 14.0625, 14.0625 * 64 / 66},
-    {"EDR", 25.78125, 25},
-    {"HDR", 53.125, 50},
-    {"NDR", 106.25, 100},
-    {"XDR", 212.5, 200},
+    {"SDR", 2.5, 2, 0},
+    {"DDR", 5, 4, 1},
+    {"QDR", 10, 8, 2},
+    {"FDR10", 10.3125, 10, 16},
+    {"FDR", 14.0625, 14.0625 * 64 / 66, 8},
+    {"EDR", 25.78125, 25, 9},
+    {"HDR", 53.125, 50, 10},
+    {"NDR", 106.25, 100, 11},
+    {"XDR", 212.5, 200, 24},
 }};
 
 }  // namespace
@@ -47,6 +49,19 @@ CableRate infiniband_rate(int lanes, double signal_gbits) {
     if (std::abs(signal_gbits / known.signal_gbits - 1) < 0.01) return infiniband_rate(lanes, known.name);
   }
   return {};
+}
+
+CableRate fastest_infiniband_rate(std::uint64_t widths, std::uint64_t speed_bits) {
+  constexpr std::array lanes_by_bit{1, 4, 8, 12, 2};
+  int lanes = 0;
+  for (unsigned bit = 0; const int count : lanes_by_bit) {
+    if (((widths >> bit++) & 1U) != 0) lanes = std::max(lanes, count);
+  }
+  CableRate fastest;
+  for (const Speed& known : speeds) {
+    if (((speed_bits >> known.bit) & 1U) != 0) fastest = infiniband_rate(lanes, known.name);
+  }
+  return fastest;
 }
 
 }  // namespace fabricprobe

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -23,5 +24,9 @@ CableRate infiniband_rate(int lanes, std::string_view speed);
 
 /// From the signalling rate of one lane in Gbit/s, which is how iblinkinfo names a speed.
 CableRate infiniband_rate(int lanes, double signal_gbits);
+
+/// The best of PortInfo's widths and speeds, which have a bit each. The speeds are packed as ibdiagnet packs
+/// them: a byte each for the first three, the extended ones, Mellanox's own, and XDR.
+CableRate fastest_infiniband_rate(std::uint64_t widths, std::uint64_t speed_bits);
 
 }  // namespace fabricprobe

@@ -75,6 +75,7 @@ FabricBuilder read_fattree(std::string_view parameters) {
   const auto cores = add_switches(builder, "core", tree.pods > 1 ? tree.uplinks * per_pod : 0);
 
   for (int leaf = 0; leaf < tree.leaves; ++leaf) {
+    builder.put_at_edge(leaves[leaf]);
     for (int i = 0; i < tree.hosts; ++i) {
       const NodeId host =
           builder.invent(NodeKind::adapter, fmt::format("n{:03} hca0", (leaf * tree.hosts) + i));

@@ -12,6 +12,7 @@ namespace fabricprobe {
 namespace {
 
 constexpr std::uint64_t first_multicast_lid = 0xc000;
+constexpr std::uint64_t lids_in_a_block = 64;
 constexpr std::size_t max_tables = 16'384;
 
 class TablesReader {
@@ -44,6 +45,7 @@ class TablesReader {
       throw InputError("{} is truncated: it stops in the table that starts on line {}", source.name,
                        header_line_);
     }
+    if (tables_.unlisted_lid < tables_.port_guids.size()) tables_.unlisted_lid = 0;
     tables_.source = source.name;
     return std::move(tables_);
   }
@@ -51,7 +53,9 @@ class TablesReader {
  private:
   void read_header(Scanner& scanner, int line) {
     scanner.until("-");
-    const std::uint64_t top = Scanner(scanner).accept("0x") ? scanner.hex("a LID") : scanner.number("a LID");
+    const bool from_opensm = !Scanner(scanner).accept("0x");
+    const std::uint64_t top = from_opensm ? scanner.number("a LID") : scanner.hex("a LID");
+    if (!from_opensm && top % lids_in_a_block == 0) tables_.unlisted_lid = top;
     if (!scanner.skip_past("guid")) scanner.fail("the switch's GUID");
     open_table(scanner.hex("the switch's GUID"), line);
     top_lid_ = top;

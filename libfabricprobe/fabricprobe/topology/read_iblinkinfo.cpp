@@ -13,6 +13,7 @@
 #include <optional>
 #include <set>
 
+#include "coll/names.hpp"
 #include "fabricprobe/base/scanner.hpp"
 #include "fabricprobe/base/strings.hpp"
 #include "fabricprobe/topology/readers.hpp"
@@ -32,6 +33,7 @@ struct PortLine {
   CableEnd near;
   std::optional<CableEnd> far;
   CableRate rate;
+  PortReport report;
 };
 
 void read_lid_and_port(Scanner& scanner, CableEnd& end) {
@@ -50,6 +52,32 @@ CableRate read_rate(std::string_view state) {
   return infiniband_rate(lanes, to_number<double>(scanner.word()).value_or(0));
 }
 
+PortState read_state(std::string_view text) {
+  for (const PortState state :
+       {PortState::down, PortState::initialize, PortState::armed, PortState::active}) {
+    if (Scanner(text).skip_past(std::string(coll::name(state)) + "/")) return state;
+  }
+  return PortState::unknown;
+}
+
+/// `(Could be 4X Could be 53.125 Gbps)`, or `( )` if the link runs as fast as both its ends can.
+CableRate read_capability(Scanner& scanner, const CableRate& rate) {
+  if (!scanner.accept("(")) return {};
+  CableRate capable = rate;
+  while (capable.known() && !scanner.accept(")")) {
+    if (!scanner.accept("Could") || !scanner.accept("be")) return {};
+    if (scanner.accept("FDR10")) return infiniband_rate(capable.lanes, "FDR10");
+    Scanner width = scanner;
+    if (const auto lanes = width.maybe_number(); lanes && width.accept("X")) {
+      capable = infiniband_rate(*lanes, capable.speed);
+      scanner = width;
+    } else {
+      return infiniband_rate(capable.lanes, to_number<double>(scanner.word()).value_or(0));
+    }
+  }
+  return capable;
+}
+
 class LinkinfoReader {
  public:
   void read_line(std::string_view line, int number) {
@@ -58,11 +86,14 @@ class LinkinfoReader {
     if (scanner.accept("Switch:") || scanner.accept("Switch ")) {
       heading_ = {.guid = scanner.hex("a GUID"), .description = scanner.until_last(":")};
       switches_.insert(heading_.guid);
+      in_router_ = false;
     } else if (scanner.accept("CA:") || scanner.accept("Router:")) {
+      in_router_ = Scanner(line).accept("Router:");
       heading_ = {.description = scanner.until_last(":")};
     } else if (has_guid || (is_digit(line[0]) && contains(line, "["))) {
       lines_.push_back(read_port(scanner, has_guid));
       lines_.back().number = number;
+      if (in_router_) routers_.insert(lines_.back().near.guid);
     }
   }
 
@@ -86,8 +117,11 @@ class LinkinfoReader {
       builder_.cable(add(line.near, line.near.guid), add(*line.far, peer), line.rate);
     }
     for (const PortLine& line : lines_) {
-      if (!line.far && switches_.contains(line.near.guid))
-        builder_.count_ports(add(line.near, line.near.guid).node, line.near.port);
+      const bool on_switch = switches_.contains(line.near.guid);
+      if (!line.far && !on_switch) continue;
+      const FabricBuilder::Port port = add(line.near, line.near.guid);
+      if (!line.far) builder_.count_ports(port.node, port.number);
+      builder_.report(port, line.report);
     }
     return std::move(builder_);
   }
@@ -102,7 +136,9 @@ class LinkinfoReader {
     read_lid_and_port(scanner, line.near);
     scanner.expect("==(");
     const std::string_view state = scanner.until(")==>");
-    if (scanner.accept("[")) return line;  // Nothing is plugged in.
+    line.report.state = read_state(state);
+    // Nothing is plugged in, or what is does not answer: "Port not available".
+    if (scanner.accept("[") || scanner.accept("\"Port")) return line;
 
     line.rate = read_rate(state);
     CableEnd& far = line.far.emplace();
@@ -110,6 +146,7 @@ class LinkinfoReader {
     read_lid_and_port(scanner, far);
     scanner.expect("\"");
     far.description = scanner.until_last("\"");
+    line.report.capable = read_capability(scanner, line.rate);
     return line;
   }
 
@@ -124,27 +161,37 @@ class LinkinfoReader {
     }
     for (const PortLine& line : lines_) {
       if (switches_.contains(line.near.guid))
-        by_lid_[{line.near.lid, line.near.description}] = line.near.guid;
+        by_lid_[{line.near.lid, line.near.description}].insert(line.near.guid);
     }
   }
 
   [[nodiscard]] Guid switch_guid(const CableEnd& end) const {
     const auto found = by_lid_.find({end.lid, end.description});
-    return found == by_lid_.end() ? 0 : found->second;
+    if (found == by_lid_.end()) return 0;
+    if (found->second.size() > 1) {
+      throw InputError(
+          "several switches are called '{}' and have the LID {}, as when no subnet manager runs: only "
+          "iblinkinfo -l tells them apart",
+          excerpt(end.description), end.lid);
+    }
+    return *found->second.begin();
   }
 
   FabricBuilder::Port add(const CableEnd& end, Guid guid) {
-    const NodeKind kind = switches_.contains(guid) ? NodeKind::switch_chip : NodeKind::adapter;
+    NodeKind kind = switches_.contains(guid) ? NodeKind::switch_chip : NodeKind::adapter;
+    if (routers_.contains(guid)) kind = NodeKind::service;
     const FabricBuilder::Port port{builder_.node(guid, kind, end.description), end.port};
     builder_.address(port, end.lid, end.guid);
     return port;
   }
 
   CableEnd heading_;
+  bool in_router_ = false;
   std::vector<PortLine> lines_;
   std::set<Guid> described_;
   std::set<Guid> switches_;
-  std::map<std::pair<int, std::string_view>, Guid> by_lid_;
+  std::set<Guid> routers_;
+  std::map<std::pair<int, std::string_view>, std::set<Guid>> by_lid_;
   FabricBuilder builder_;
 };
 

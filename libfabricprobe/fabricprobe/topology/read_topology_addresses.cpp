@@ -2,6 +2,8 @@
 //
 //   SLURM_TOPOLOGY_ADDR=spine[0-3].leaf0.n000
 //   SLURM_TOPOLOGY_ADDR_PATTERN=switch.switch.node
+//
+// In a ring it is `loop0:3.n000` and `ring:position.node`, and in a torus `torus:x:y:z.node`.
 #include <algorithm>
 #include <map>
 #include <set>
@@ -18,6 +20,7 @@ namespace {
 struct Below {
   std::set<std::string> hosts;
   std::set<std::string> switches;
+  std::map<std::string, int> positions;  ///< Of a ring's hosts.
 };
 
 class Paths {
@@ -35,6 +38,16 @@ class Paths {
     if (above.empty())
       throw InputError("the address '{}' names no switch: Slurm has no topology here", excerpt(address));
     if (is_new(above, address)) link(above, {std::string(address)}, &Below::hosts);
+  }
+
+  void add_to_ring(std::string_view address) {
+    Scanner scanner(address);
+    const std::string_view ring = scanner.until(":");
+    const int position = scanner.number("a position in the ring");
+    scanner.expect(".");
+    const std::string host(scanner.rest());
+    if (is_new(ring, scanner.rest())) link(ring, {host}, &Below::hosts);
+    switches_[std::string(ring)].positions[host] = position;
   }
 
   [[nodiscard]] const std::map<std::string, Below>& switches() const { return switches_; }
@@ -62,25 +75,37 @@ std::string_view value_of(std::string_view line, std::string_view assignment) {
 
 }  // namespace
 
+bool has_torus_addresses(std::string_view text) {
+  return contains(lower_case(text), "slurm_topology_addr_pattern=torus");
+}
+
 FabricBuilder read_topology_addresses(const Source& source, const Notify& notify) {
+  if (has_torus_addresses(source.text)) throw torus_not_modelled();
   std::string_view pattern;
   for_each_line(source, [&](std::string_view line, int /*number*/) {
     pattern = std::max(pattern, value_of(line, "SLURM_TOPOLOGY_ADDR_PATTERN="));
   });
+  SlurmPlugin plugin = SlurmPlugin::tree;
+  if (Scanner(pattern).accept("block")) plugin = SlurmPlugin::block;
+  if (Scanner(pattern).accept("ring")) plugin = SlurmPlugin::ring;
   Paths paths;
   for_each_line(source, [&](std::string_view line, int /*number*/) {
     const std::string_view address = value_of(line, "SLURM_TOPOLOGY_ADDR=");
-    if (!address.empty()) paths.add(address, std::ranges::count(pattern.empty() ? address : pattern, '.'));
+    if (address.empty()) return;
+    if (plugin == SlurmPlugin::ring && contains(address, ":")) return paths.add_to_ring(address);
+    paths.add(address, std::ranges::count(pattern.empty() ? address : pattern, '.'));
   });
 
   SwitchTree tree;
   for (const auto& [name, members] : paths.switches()) {
     std::vector<std::string> hosts(members.hosts.begin(), members.hosts.end());
     std::ranges::sort(hosts, natural_less);
+    std::map<std::string, int> positions = members.positions;
+    std::ranges::stable_sort(hosts, {}, [&](const std::string& host) { return positions[host]; });
     tree.add({.name = name,
               .hosts = std::move(hosts),
               .children = {members.switches.begin(), members.switches.end()},
-              .is_block = pattern.starts_with("block") || pattern.starts_with("ring")});
+              .plugin = plugin});
   }
   return tree.cable(source.name, notify);
 }

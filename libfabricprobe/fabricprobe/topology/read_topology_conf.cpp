@@ -56,6 +56,7 @@ Settings read_settings(std::string_view line) {
     if (!contains(scanner.rest(), "=")) scanner.fail("a setting such as Nodes=n[1-4]");
     const std::string_view spelling = scanner.until("=");
     const std::string key = lower_case(spelling);
+    if (key == "torusname") throw torus_not_modelled();
     if (std::ranges::find(known, key) == known.end()) {
       throw InputError("'{}' is not a key of topology.conf, such as SwitchName, Nodes or Switches",
                        excerpt(spelling));
@@ -118,10 +119,11 @@ class ConfReader {
 
   void add(Settings settings) {
     if (settings.contains("switchname")) return add_switch(settings);
-    for (const char* key : {"blockname", "ringname"}) {
+    for (const auto& [key, plugin] :
+         {std::pair{"blockname", SlurmPlugin::block}, {"ringname", SlurmPlugin::ring}}) {
       if (!settings.contains(key)) continue;
       return tree_.add(
-          {.name = settings[key], .hosts = expand_hostlist(settings["nodes"]), .is_block = true});
+          {.name = settings[key], .hosts = expand_hostlist(settings["nodes"]), .plugin = plugin});
     }
     if (settings.contains("blocksizes") || settings.contains("aggregatedblock")) return;
     throw InputError("the line names no switch or block; to continue a line, end it with a backslash");
@@ -132,8 +134,6 @@ class ConfReader {
                             .children = expand_hostlist(settings["switches"])};
     const bool from_scontrol = settings.contains("level");
     if (entry.children.empty()) {
-      if (!settings.contains("nodes") && !from_scontrol)
-        throw InputError("{} has neither Nodes nor Switches", entry.name);
       entry.hosts = expand_hostlist(settings["nodes"]);
     } else if (settings.contains("nodes") && !from_scontrol) {
       throw InputError("{} has both Nodes and Switches, which Slurm refuses too", entry.name);

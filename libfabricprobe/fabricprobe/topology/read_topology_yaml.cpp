@@ -53,17 +53,19 @@ SwitchTree read_tree(const YAML::Node& topology) {
     const char* name;
     const char* list;
     const char* item;
+    SlurmPlugin plugin;
   };
   SwitchTree tree;
-  for (const auto& [name, list, item] :
-       {Section{"tree", "switches", "switch"}, {"block", "blocks", "block"}, {"ring", "rings", "ring"}}) {
+  for (const auto& [name, list, item, plugin] : {Section{"tree", "switches", "switch", SlurmPlugin::tree},
+                                                 {"block", "blocks", "block", SlurmPlugin::block},
+                                                 {"ring", "rings", "ring", SlurmPlugin::ring}}) {
     if (!topology[name]) continue;
     for (const auto& entry : topology[name][list]) {
       try {
         tree.add({.name = entry[item].as<std::string>(""),
                   .hosts = names_in(entry["nodes"]),
                   .children = names_in(entry["children"]),
-                  .is_block = !topology["tree"]});
+                  .plugin = plugin});
       } catch (const InputError& error) {
         throw YAML::Exception(entry.Mark(), error.what());
       }
@@ -112,6 +114,7 @@ FabricBuilder read_topology_yaml(const Source& source, const Notify& notify) {
       usable += merit(topologies[i]) > 0 ? 1 : 0;
       if (merit(topologies[i]) > merit(topologies[best])) best = i;
     }
+    if (usable == 0 && contains(source.text, "torus3d:")) throw torus_not_modelled();
     if (usable == 0)
       throw InputError("{} has no tree or block topology, so it says nothing of the fabric", source.name);
     if (usable > 1) {

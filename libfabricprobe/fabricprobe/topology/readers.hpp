@@ -19,6 +19,8 @@ FabricBuilder read_ibnetdiscover(const Source& source, const Notify& notify);
 FabricBuilder read_ibnetdiscover_ports(const Source& source, const Notify& notify);
 /// `iblinkinfo`, with or without `-l`.
 FabricBuilder read_iblinkinfo(const Source& source, const Notify& notify);
+/// ibdiagnet2.db_csv.
+FabricBuilder read_ibdiagnet(const Source& source, const Notify& notify);
 
 /// Slurm's topology.conf, and the output of `scontrol show topology`.
 FabricBuilder read_topology_conf(const Source& source, const Notify& notify);
@@ -26,6 +28,8 @@ FabricBuilder read_topology_conf(const Source& source, const Notify& notify);
 FabricBuilder read_topology_yaml(const Source& source, const Notify& notify);
 /// Lines that hold `SLURM_TOPOLOGY_ADDR=`, as `srun env` prints them.
 FabricBuilder read_topology_addresses(const Source& source, const Notify& notify);
+/// That reader refuses those.
+bool has_torus_addresses(std::string_view text);
 
 /// `aws ec2 describe-instance-topology`, `kubectl get nodes -o json`, or `lldpctl -f json` from each host.
 FabricBuilder read_topology_json(const Source& source, const Notify& notify);

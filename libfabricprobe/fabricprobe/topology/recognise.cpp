@@ -2,6 +2,7 @@
 
 #include "fabricprobe/base/scanner.hpp"
 #include "fabricprobe/base/strings.hpp"
+#include "fabricprobe/topology/ibdiagnet_tables.hpp"
 #include "fabricprobe/topology/readers.hpp"
 
 namespace fabricprobe {
@@ -31,7 +32,8 @@ ReadTopology reader_for(std::string_view line) {
   if (line.starts_with('#')) return nullptr;
   if (starts(line, {"Switch", "Ca", "Hca", "Rt"}, quoted_id)) return read_ibnetdiscover;
   if (starts(line, {"SW", "CA", "RT"}, port_guid)) return read_ibnetdiscover_ports;
-  if (starts(line, {"SwitchName", "BlockName", "RingName"}, equals)) return read_topology_conf;
+  if (starts(line, {"SwitchName", "BlockName", "RingName", "TorusName"}, equals)) return read_topology_conf;
+  if (starts_ibdiagnet_table(line)) return read_ibdiagnet;
   if (starts(line, {"Include "}, anything)) return read_topology_conf;
   if (starts(line, {"-", ""}, yaml_key)) return read_topology_yaml;
   if (starts(line, {"Unicast lids", "dump_ucast_routes"}, anything)) {
@@ -59,8 +61,8 @@ FabricBuilder read_topology(const Source& source, const Notify& notify) {
   if (trim(source.text).empty()) throw InputError("{} is empty", source.name);
   throw InputError(
       "{} is not a topology: it starts '{}'. Expected the output of ibnetdiscover, iblinkinfo or scontrol "
-      "show "
-      "topology, Slurm's topology.conf or topology.yaml, JSON from aws, kubectl or lldpctl, or a table with "
+      "show topology, ibdiagnet2.db_csv, Slurm's topology.conf or topology.yaml, JSON from aws, kubectl or "
+      "lldpctl, or a table with "
       "the heading 'host leaf'",
       source.name, excerpt(trim(source.text)));
 }

@@ -20,6 +20,11 @@ class TreeBuilder {
     return switches_.size() - 1;
   }
 
+  void put_at_edge(std::size_t index) {
+    builder_.put_at_edge(switches_[index].node);
+    edge_.insert(index);
+  }
+
   void add_host(std::size_t leaf, const std::string& host, const std::string& name = "") {
     const std::string description =
         host + " " + (name.empty() ? fmt::format("hca{}", adapters_[lower_case(host)]++) : name);
@@ -32,10 +37,10 @@ class TreeBuilder {
     switches_[b].neighbours.insert(a);
   }
 
-  /// Works upwards from the hosts. Every switch of a level gets as many uplinks as its fullest peer has
+  /// Works upwards from the edge. Every switch of a level gets as many uplinks as its fullest peer has
   /// cables from below; all but the first to each neighbour are marked as assumed.
   FabricBuilder finish() && {
-    std::set<std::size_t> level;
+    std::set<std::size_t> level = edge_;
     for (std::size_t i = 0; i < switches_.size(); ++i) {
       if (switches_[i].ports > 0) level.insert(i);
     }
@@ -88,6 +93,7 @@ class TreeBuilder {
 
   FabricBuilder builder_{Origin::assumed};
   std::vector<Switch> switches_;
+  std::set<std::size_t> edge_;
   std::vector<Bundle> bundles_;
   std::size_t cables_ = 0;
   std::map<std::string, int> adapters_;
@@ -157,7 +163,8 @@ FabricBuilder SwitchTree::cable(const std::string& source, const Notify& notify)
 
   TreeBuilder wiring;
   for (const Entry& entry : entries_) {
-    const std::size_t index = wiring.add_switch(entry.name, entry.is_block);
+    const std::size_t index = wiring.add_switch(entry.name, entry.is_block());
+    if (entry.children.empty()) wiring.put_at_edge(index);
     for (std::size_t i = 0; i < entry.adapters.size(); ++i)
       wiring.add_host(index, entry.hosts[i], entry.adapters[i]);
     if (!entry.adapters.empty()) continue;
@@ -166,17 +173,29 @@ FabricBuilder SwitchTree::cable(const std::string& source, const Notify& notify)
   const bool blocks = std::ranges::any_of(entries_, &Entry::is_block);
   const std::size_t root = blocks ? wiring.add_switch("(between blocks)", /*assumed=*/true) : 0;
   for (std::size_t i = 0; i < entries_.size(); ++i) {
-    if (entries_[i].is_block) wiring.join(i, root);
+    if (entries_[i].is_block()) wiring.join(i, root);
     for (const std::size_t child : below[i]) {
       if (child != i) wiring.join(i, child);
     }
   }
-  return std::move(wiring).finish();
+  FabricBuilder builder = std::move(wiring).finish();
+  builder.slurm_plugin = entries_.front().plugin;
+  return builder;
+}
+
+InputError torus_not_modelled() {
+  return InputError(
+      "Slurm's topology here is a torus, which is not modelled: give --topology the output of ibnetdiscover "
+      "or iblinkinfo, or go without one");
 }
 
 Fabric with_uplinks(const Fabric& tree, int uplinks) {
   FabricBuilder builder(Origin::assumed);
-  for (const Node& node : tree.nodes()) builder.invent(node.kind, node.description, node.assumed);
+  builder.slurm_plugin = tree.slurm_plugin();
+  for (const Node& node : tree.nodes()) {
+    const NodeId copy = builder.invent(node.kind, node.description, node.assumed);
+    if (node.level == 1) builder.put_at_edge(copy);
+  }
   for (const Node& node : tree.nodes()) {
     std::map<NodeId, std::vector<LinkId>> by_parent;
     for (const LinkId link : node.links) {

@@ -17,8 +17,13 @@ class SwitchTree {
     std::string name;
     std::vector<std::string> hosts;
     std::vector<std::string> children;
-    bool is_block = false;
+    SlurmPlugin plugin = SlurmPlugin::tree;
     std::vector<std::string> adapters;  ///< For each of `hosts`, if they are known.
+
+    /// A ring is taken for one too.
+    [[nodiscard]] bool is_block() const {
+      return plugin == SlurmPlugin::block || plugin == SlurmPlugin::ring;
+    }
   };
 
   /// Throws InputError if the entries together may not list so many hosts and switches.
@@ -41,6 +46,9 @@ class SwitchTree {
   std::unordered_map<std::string, std::size_t> by_name_;
   std::size_t names_ = 0;
 };
+
+/// For Slurm's torus, in any of its formats.
+InputError torus_not_modelled();
 
 /// One port of a host, and the switches above it from its leaf up.
 struct Lineage {

@@ -18,6 +18,7 @@ TableRouting::TableRouting(const Fabric& fabric, ForwardingTables tables, const 
       source_(tables.source),
       tables_(fabric.nodes().size()),
       by_port_(fabric.nodes().size()),
+      unlisted_lid_(tables.unlisted_lid),
       fallback_(fabric, RoutingModel::modulo) {
   std::size_t known = 0;
   for (auto& [guid, table] : tables.switches) {
@@ -89,6 +90,15 @@ void TableRouting::report_gaps(const Notify& notify) {
   for (NodeId id(0); id < std::ssize(fabric.nodes()); ++id) {
     if (fabric[id].is_switch() && tables_[id].empty()) gaps.push_back(fabric[id].name);
   }
+  const auto endpoints = ids<EndpointId>(fabric.endpoints());
+  if (const auto top = std::ranges::find_if(endpoints, [&](EndpointId id) { return is_unlisted(id); });
+      top != endpoints.end()) {
+    notify(
+        fmt::format("{} omits LID {}, as dump_fts and ibroute do when the top LID is a multiple of 64. The "
+                    "routes to {} are assumed, and not checked; opensm-lfts.dump has them",
+                    source_, unlisted_lid_, fabric[fabric[fabric[*top].uplink].from].name));
+    if (gaps.empty()) untraceable_pairs_ = fabric.endpoints().size() - 1;
+  }
   if (gaps.empty()) return;
 
   Route route;
@@ -124,7 +134,7 @@ TableRouting::Outcome TableRouting::follow(EndpointId from, EndpointId to, Route
     if (tables_[here].empty()) return fabric[here].is_switch() ? Outcome::no_table : Outcome::wrong_node;
     if (route.size() > max_hops) return Outcome::loop;
     const int port = port_towards(here, to);
-    if (port == ForwardingTables::no_port) return Outcome::no_entry;
+    if (port == ForwardingTables::no_port) return is_unlisted(to) ? Outcome::no_table : Outcome::no_entry;
     if (!by_port_[here][port].valid()) return Outcome::no_cable;
     route.push_back({by_port_[here][port]});
   }
@@ -153,7 +163,8 @@ std::string TableRouting::explain(Outcome outcome, EndpointId to, const Route& r
     }
     cause = "a routing loop through " + listed(lap);
   } else if (outcome == Outcome::no_table) {
-    cause = fmt::format("the table of {} is missing or empty", at);
+    cause = is_unlisted(to) ? fmt::format("the dump omits its LID {}", unlisted_lid_)
+                            : fmt::format("the table of {} is missing or empty", at);
   } else if (outcome == Outcome::no_entry) {
     cause = lids_[to] == 0 ? "it has no LID, so the subnet manager has not brought its port up"
                            : fmt::format("the table of {} has no entry for its LID {}", at, lids_[to]);

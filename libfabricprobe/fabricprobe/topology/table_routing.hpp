@@ -16,9 +16,9 @@ class TableRouting final : public Routing {
  public:
   enum class Outcome : std::uint8_t {
     arrived,
-    no_table,    ///< The switch's table is missing from the dump, or empty.
-    no_entry,    ///< The table does not know the destination.
-    no_cable,    ///< The table names a port with nothing on it.
+    no_table,  ///< The switch's table is missing from the dump, or empty, or the dump omits the destination.
+    no_entry,  ///< The table does not know the destination.
+    no_cable,  ///< The table names a port with nothing on it.
     wrong_node,  ///< The table delivers to another adapter.
     loop,
   };
@@ -39,6 +39,9 @@ class TableRouting final : public Routing {
   void assign_lids(const ForwardingTables& tables);
   void check_same_fabric(std::size_t known_switches, std::size_t all_switches) const;
   void report_gaps(const Notify& notify);
+  [[nodiscard]] bool is_unlisted(EndpointId to) const {
+    return unlisted_lid_ != 0 && lids_[to] == unlisted_lid_;
+  }
   [[nodiscard]] int port_towards(NodeId node, EndpointId to) const;
 
   const Fabric* fabric_;
@@ -46,6 +49,7 @@ class TableRouting final : public Routing {
   std::vector<ForwardingTables::Table> tables_;  ///< By node.
   std::vector<std::vector<LinkId>> by_port_;     ///< By node.
   std::vector<std::size_t> lids_;                ///< By endpoint.
+  std::size_t unlisted_lid_;
   AssumedRouting fallback_;
   std::size_t untraceable_pairs_ = 0;
 };

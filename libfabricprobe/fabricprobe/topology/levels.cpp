@@ -1,0 +1,155 @@
+// Sites plug storage and management hosts into spines and cores, and leave leaves empty, so a switch's own
+// hosts do not tell its level. What does is whether the other hosts reach each other through it.
+#include <algorithm>
+#include <map>
+#include <ranges>
+#include <span>
+
+#include "fabricprobe/topology/builder.hpp"
+
+namespace fabricprobe {
+namespace {
+
+/// How many adapters look at a fabric. Most are on leaves, and outvote those that are not.
+constexpr std::size_t onlookers = 31;
+
+/// Of the onlookers, how many see a switch so.
+struct Votes {
+  std::size_t above = 0;     ///< The way to other leaves.
+  std::size_t opposite = 0;  ///< An even number of cables away, as one leaf is from another.
+  std::size_t spare = 0;     ///< Cabled as their own leaf is, and the way to nothing.
+};
+
+class Levels {
+ public:
+  Levels(std::vector<Node>& nodes, const std::vector<Link>& links) : nodes_(nodes) {
+    for (const Node& node : nodes) {
+      if (!node.is_switch()) break;
+      std::vector<NodeId>& own = neighbours_.emplace_back();
+      for (const LinkId link : node.links) {
+        if (nodes[links[link].to].is_switch()) own.push_back(links[link].to);
+      }
+      std::ranges::sort(own);
+      own.erase(std::ranges::unique(own).begin(), own.end());
+    }
+    seen_.resize(neighbours_.size());
+    votes_.resize(neighbours_.size());
+  }
+
+  void assign() {
+    std::vector<NodeId> edges;
+    std::ranges::copy_if(ids<NodeId>(neighbours_), std::back_inserter(edges),
+                         [&](NodeId id) { return nodes_[id].level == 1; });
+    climb_from(edges);
+    for (const NodeId id : ids<NodeId>(neighbours_)) {
+      if (nodes_[id].level == 0) assign_island(walk_from(id));
+    }
+  }
+
+ private:
+  /// A switch as one onlooker sees it.
+  struct Sight {
+    int distance = -1;
+    std::size_t ways_in = 0;
+    double passing = 0;  ///< Its share of the adapters beyond it.
+    bool leads_on = false;
+    bool leads_to_leaf = false;
+  };
+
+  [[nodiscard]] std::size_t adapters_on(std::span<const NodeId> switches) const {
+    std::size_t sum = 0;
+    for (const NodeId id : switches) sum += nodes_[id].endpoints.size();
+    return sum;
+  }
+
+  /// The switches that cables lead to, nearest first. They must not have been seen yet.
+  std::vector<NodeId> walk_from(NodeId start) {
+    std::vector<NodeId> order{start};
+    seen_[start].distance = 0;
+    // NOLINTNEXTLINE(modernize-loop-convert): the queue grows meanwhile.
+    for (std::size_t next = 0; next < order.size(); ++next) {
+      const int further = seen_[order[next]].distance + 1;
+      for (const NodeId peer : neighbours_[order[next]]) {
+        if (seen_[peer].distance < 0) seen_[order.emplace_back(peer)].distance = further;
+        if (seen_[peer].distance == further) ++seen_[peer].ways_in;
+      }
+    }
+    return order;
+  }
+
+  void vote(NodeId onlooker, std::size_t weight) {
+    const std::vector<NodeId> order = walk_from(onlooker);
+    votes_[onlooker].opposite += weight;
+    for (const NodeId id : order | std::views::drop(1) | std::views::reverse) {
+      const Sight& sight = seen_[id];
+      const auto own = static_cast<double>(nodes_[id].endpoints.size());
+      const bool opposite = sight.distance % 2 == 0;
+      for (const NodeId peer : neighbours_[id]) {
+        Sight& nearer = seen_[peer];
+        if (nearer.distance != sight.distance - 1) continue;
+        nearer.passing += (own + sight.passing) / static_cast<double>(sight.ways_in);
+        nearer.leads_on = true;
+        nearer.leads_to_leaf |= sight.leads_to_leaf || (opposite && own > 0);
+      }
+      // A leaf stays one when a small switch hangs from it.
+      if (sight.leads_to_leaf || sight.passing > own) votes_[id].above += weight;
+      if (opposite) votes_[id].opposite += weight;
+      if (opposite && !sight.leads_on && 2 * sight.ways_in > neighbours_[onlooker].size())
+        votes_[id].spare += weight;
+    }
+  }
+
+  /// Of switches that no cable joins to any others.
+  void assign_island(const std::vector<NodeId>& island) {
+    std::vector<NodeId> homes;  // By adapter.
+    for (const NodeId id : island) homes.insert(homes.end(), nodes_[id].endpoints.size(), id);
+    std::map<NodeId, std::size_t> weights;
+    for (std::size_t i = 0; i < onlookers && !homes.empty(); ++i)
+      ++weights[homes[((2 * i) + 1) * homes.size() / (2 * onlookers)]];
+    for (const auto& [onlooker, weight] : weights) {
+      for (const NodeId id : island) seen_[id] = {};
+      vote(onlooker, weight);
+    }
+
+    const auto most = [](std::size_t votes) { return 2 * votes > onlookers; };
+    std::vector<NodeId> edges;
+    std::vector<NodeId> regular;
+    for (const NodeId id : island) {
+      if (nodes_[id].endpoints.empty() ? !most(votes_[id].spare) : most(votes_[id].above)) continue;
+      edges.push_back(id);
+      if (most(votes_[id].opposite)) regular.push_back(id);
+    }
+    if (2 * adapters_on(edges) <= homes.size()) {  // It is no tree, but a ring, a torus or the like.
+      edges.clear();
+      std::ranges::copy_if(island, std::back_inserter(edges),
+                           [&](NodeId id) { return homes.empty() || !nodes_[id].endpoints.empty(); });
+    }
+    for (const NodeId id : edges) nodes_[id].level = 1;
+    // A storage leaf that is cabled straight to the cores does not make spines of them.
+    climb_from(3 * adapters_on(regular) > 2 * homes.size() ? regular : edges);
+    climb_from(edges);
+  }
+
+  void climb_from(std::vector<NodeId> queue) {
+    // NOLINTNEXTLINE(modernize-loop-convert): the queue grows meanwhile.
+    for (std::size_t next = 0; next < queue.size(); ++next) {
+      const int above = nodes_[queue[next]].level + 1;
+      for (const NodeId peer : neighbours_[queue[next]]) {
+        if (nodes_[peer].level == 0) nodes_[queue.emplace_back(peer)].level = above;
+      }
+    }
+  }
+
+  std::vector<Node>& nodes_;
+  std::vector<std::vector<NodeId>> neighbours_;  ///< By switch. Those come first among the nodes.
+  std::vector<Sight> seen_;
+  std::vector<Votes> votes_;
+};
+
+}  // namespace
+
+void assign_levels(std::vector<Node>& nodes, const std::vector<Link>& links) {
+  Levels(nodes, links).assign();
+}
+
+}  // namespace fabricprobe
