@@ -88,6 +88,14 @@ TEST_F(Corpus, ADumpAndItsSitesNameMapGiveTheSitesLeaves) {
   EXPECT_EQ(leaves_of(dump), leaves_of(network_of(corpus("measured/topology/x5.conf"))));
 }
 
+TEST_F(Corpus, RealFabricsHaveTheirLevels) {
+  // Six leaves of the first have no hosts. In the second, whole clusters hang from leaves by a cable or two.
+  for (const auto& [file, levels] : {std::pair{"ibnetdiscover/putty-director-hdr.txt", "[160,160,80]"},
+                                     {"ibnetdiscover-p/plafrim.txt", "[6,3]"}})
+    EXPECT_EQ(json(summarise(network_of(corpus("public/") + file)).record)["switches_by_level"].dump(),
+              levels);
+}
+
 TEST_F(Corpus, NoRealFabricIsSaidToLackASwitch) {
   for (const char* folder : {"ibnetdiscover", "ibnetdiscover-p", "iblinkinfo"}) {
     for (const auto& [file, expected] : manifest(folder)) {

@@ -25,12 +25,11 @@ class Levels {
   Levels(std::vector<Node>& nodes, const std::vector<Link>& links) : nodes_(nodes) {
     for (const Node& node : nodes) {
       if (!node.is_switch()) break;
-      std::vector<NodeId>& own = neighbours_.emplace_back();
+      std::map<NodeId, int> own;
       for (const LinkId link : node.links) {
-        if (nodes[links[link].to].is_switch()) own.push_back(links[link].to);
+        if (nodes[links[link].to].is_switch()) ++own[links[link].to];
       }
-      std::ranges::sort(own);
-      own.erase(std::ranges::unique(own).begin(), own.end());
+      neighbours_.emplace_back(own.begin(), own.end());
     }
     seen_.resize(neighbours_.size());
     votes_.resize(neighbours_.size());
@@ -52,7 +51,7 @@ class Levels {
     int distance = -1;
     std::size_t ways_in = 0;
     double passing = 0;  ///< Its share of the adapters beyond it.
-    bool leads_on = false;
+    int cables_on = 0;
     bool leads_to_leaf = false;
   };
 
@@ -69,7 +68,7 @@ class Levels {
     // NOLINTNEXTLINE(modernize-loop-convert): the queue grows meanwhile.
     for (std::size_t next = 0; next < order.size(); ++next) {
       const int further = seen_[order[next]].distance + 1;
-      for (const NodeId peer : neighbours_[order[next]]) {
+      for (const auto& [peer, cables] : neighbours_[order[next]]) {
         if (seen_[peer].distance < 0) seen_[order.emplace_back(peer)].distance = further;
         if (seen_[peer].distance == further) ++seen_[peer].ways_in;
       }
@@ -84,17 +83,20 @@ class Levels {
       const Sight& sight = seen_[id];
       const auto own = static_cast<double>(nodes_[id].endpoints.size());
       const bool opposite = sight.distance % 2 == 0;
-      for (const NodeId peer : neighbours_[id]) {
+      int cables_in = 0;
+      for (const auto& [peer, cables] : neighbours_[id]) {
         Sight& nearer = seen_[peer];
         if (nearer.distance != sight.distance - 1) continue;
         nearer.passing += (own + sight.passing) / static_cast<double>(sight.ways_in);
-        nearer.leads_on = true;
+        nearer.cables_on += cables;
+        cables_in += cables;
         nearer.leads_to_leaf |= sight.leads_to_leaf || (opposite && own > 0);
       }
-      // A leaf stays one when a small switch hangs from it.
-      if (sight.leads_to_leaf || sight.passing > own) votes_[id].above += weight;
+      // A leaf stays one when a switch hangs from it by few cables, or with few adapters.
+      if (2 * sight.cables_on >= cables_in && (sight.leads_to_leaf || sight.passing > own))
+        votes_[id].above += weight;
       if (opposite) votes_[id].opposite += weight;
-      if (opposite && !sight.leads_on && 2 * sight.ways_in > neighbours_[onlooker].size())
+      if (opposite && sight.cables_on == 0 && 2 * sight.ways_in > neighbours_[onlooker].size())
         votes_[id].spare += weight;
     }
   }
@@ -134,14 +136,15 @@ class Levels {
     // NOLINTNEXTLINE(modernize-loop-convert): the queue grows meanwhile.
     for (std::size_t next = 0; next < queue.size(); ++next) {
       const int above = nodes_[queue[next]].level + 1;
-      for (const NodeId peer : neighbours_[queue[next]]) {
+      for (const auto& [peer, cables] : neighbours_[queue[next]]) {
         if (nodes_[peer].level == 0) nodes_[queue.emplace_back(peer)].level = above;
       }
     }
   }
 
   std::vector<Node>& nodes_;
-  std::vector<std::vector<NodeId>> neighbours_;  ///< By switch. Those come first among the nodes.
+  /// By switch, with the cables to each. Switches come first among the nodes.
+  std::vector<std::vector<std::pair<NodeId, int>>> neighbours_;
   std::vector<Sight> seen_;
   std::vector<Votes> votes_;
 };
