@@ -22,25 +22,25 @@ struct Votes {
 
 class Levels {
  public:
-  Levels(std::vector<Node>& nodes, const std::vector<Link>& links) : nodes_(nodes) {
-    for (const Node& node : nodes) {
-      if (!node.is_switch()) break;
-      std::map<NodeId, int> own;
-      for (const LinkId link : node.links) {
-        if (nodes[links[link].to].is_switch()) ++own[links[link].to];
-      }
-      neighbours_.emplace_back(own.begin(), own.end());
-    }
-    seen_.resize(neighbours_.size());
-    votes_.resize(neighbours_.size());
-  }
+  Levels(std::vector<Node>& nodes, const std::vector<Link>& links)
+      : nodes_(nodes),
+        links_(links),
+        seen_(std::ranges::count_if(nodes, &Node::is_switch)),
+        votes_(seen_.size()),
+        neighbours_(seen_.size()) {}
 
   void assign() {
     std::vector<NodeId> edges;
-    std::ranges::copy_if(ids<NodeId>(neighbours_), std::back_inserter(edges),
+    std::ranges::copy_if(ids<NodeId>(seen_), std::back_inserter(edges),
                          [&](NodeId id) { return nodes_[id].level == 1; });
     climb_from(edges);
-    for (const NodeId id : ids<NodeId>(neighbours_)) {
+    for (const NodeId id : ids<NodeId>(seen_)) {
+      if (nodes_[id].level != 0) continue;
+      for (const LinkId link : nodes_[id].links) {
+        if (nodes_[links_[link].to].is_switch()) ++neighbours_[id][links_[link].to];
+      }
+    }
+    for (const NodeId id : ids<NodeId>(seen_)) {
       if (nodes_[id].level == 0) assign_island(walk_from(id));
     }
   }
@@ -136,17 +136,20 @@ class Levels {
     // NOLINTNEXTLINE(modernize-loop-convert): the queue grows meanwhile.
     for (std::size_t next = 0; next < queue.size(); ++next) {
       const int above = nodes_[queue[next]].level + 1;
-      for (const auto& [peer, cables] : neighbours_[queue[next]]) {
-        if (nodes_[peer].level == 0) nodes_[queue.emplace_back(peer)].level = above;
+      for (const LinkId link : nodes_[queue[next]].links) {
+        const NodeId peer = links_[link].to;
+        if (nodes_[peer].is_switch() && nodes_[peer].level == 0)
+          nodes_[queue.emplace_back(peer)].level = above;
       }
     }
   }
 
   std::vector<Node>& nodes_;
-  /// By switch, with the cables to each. Switches come first among the nodes.
-  std::vector<std::vector<std::pair<NodeId, int>>> neighbours_;
+  const std::vector<Link>& links_;
+  // By switch. Those come first among the nodes.
   std::vector<Sight> seen_;
   std::vector<Votes> votes_;
+  std::vector<std::map<NodeId, int>> neighbours_;  ///< With the cables to each, where a vote is needed.
 };
 
 }  // namespace
