@@ -68,15 +68,17 @@ class Paths {
   std::size_t names_ = 0;
 };
 
+/// `export -p` quotes it.
 std::string_view value_of(std::string_view line, std::string_view assignment) {
   Scanner scanner(line);
-  return scanner.skip_past(assignment) ? scanner.word() : "";
+  const auto words = split(scanner.skip_past(assignment) ? scanner.word() : "", "\"'");
+  return words.empty() ? "" : words.front();
 }
 
 }  // namespace
 
 bool has_torus_addresses(std::string_view text) {
-  return contains(lower_case(text), "slurm_topology_addr_pattern=torus");
+  return contains(lower_case(text), "torus:x:y:z");
 }
 
 FabricBuilder read_topology_addresses(const Source& source, const Notify& notify) {
