@@ -29,7 +29,7 @@ ExitStatus run(const CompareArguments& request, Console& console) {
 Action compare_command(const Options& options) {
   constexpr double most_percent = 1e6;
   auto request = std::make_shared<CompareArguments>();
-  options.argument("BEFORE", "The results folder, journal or log of nccl-tests to judge by",
+  options.argument("BEFORE", "The results folder, journal or log of a benchmark to judge by",
                    set_text(request->before));
   options.argument("AFTER", "The one to judge. The exit status is 1 if it is worse",
                    set_text(request->after));

@@ -34,7 +34,7 @@ constexpr std::array subcommands{
                audit_command},
     Subcommand{"plot", "Make tables and plots from the journals of one or more sweeps",
                "monday tuesday --out both", plot_command},
-    Subcommand{"import", "Read nccl-tests or rccl-tests logs into a results folder",
+    Subcommand{"import", "Read logs of nccl-tests, OSU, IMB, perftest or NCCL jobs into a results folder",
                "2-nodes.log 4-nodes.log --out results", import_command},
     Subcommand{"explain",
                "Say what the numbers of a log or a results folder mean, or what a machine should give",

@@ -31,7 +31,7 @@ ExitStatus run(const ReportArguments& request, Console& console) {
 
 Action report_command(const Options& options) {
   auto request = std::make_shared<ReportArguments>();
-  options.arguments("DIR", "Results folders, journals, or logs of nccl-tests", request->sources);
+  options.arguments("DIR", "Results folders, journals, or logs of benchmarks", request->sources);
   add_log_options(options, request->import);
   request->cluster.declare(options);
   options.under("Output").value("-o,--out", "FILE",

@@ -113,6 +113,20 @@ TEST_F(Acs, WhatCannotBeSeenIsUnchecked) {
   EXPECT_THAT(review().unchecked, ElementsAre(HasSubstr("virtual machine")));
 }
 
+TEST_F(Acs, RecordsKeepWhatTheseChecksNeed) {
+  server.set_acs(GpuServer::slot(0, 1), 0x5d);
+  server.add_capability(GpuServer::adapter(7), '\x0f', 0x8000);
+  server.set_acs(GpuServer::slot(4, 1), as_linux_sets_it);
+  server.write(GpuServer::port(2) + "/counters/link_downed", "30");
+  server.write("proc/cpuinfo", "flags\t\t: hypervisor");
+  ScratchDir dir;
+  const std::string file = dir.write("hosts", to_record(server.inventory()).json());
+  const HostReview recorded = review_recorded_hosts(file, ignore);
+  EXPECT_EQ(recorded.findings.size(), 2);
+  EXPECT_EQ(evidence_in(recorded.findings), evidence_in(review().findings));
+  EXPECT_EQ(recorded.unchecked, review().unchecked);
+}
+
 class Lspci : public testing::Test {
  protected:
   HostReview review(const std::string& text) {

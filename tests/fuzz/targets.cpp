@@ -200,6 +200,8 @@ void sysfs(const std::string& text, ScratchDir& scratch) {
         system + "node/node0/cpulist", system + "node/node0/meminfo"}) {
     scratch.write(file, next < lines.size() ? std::string(lines[next++]) : "");
   }
+  // Its capabilities start after 256 bytes, and are no lines.
+  scratch.write(card + "config", std::string(256, ' ') + text);
   std::error_code exists;
   std::filesystem::create_directory_symlink(scratch / card, scratch / (adapter + "device"), exists);
   attempt([&] { describe_hosts(review_host({.sysfs = scratch.path()}).hosts); });

@@ -42,7 +42,7 @@ class ShellTest : public testing::Test {
     using fabricprobe::shell_quote;
     const std::string script = fmt::format(
         "export SOURCE={} BUILD={}; export DATA=$SOURCE/tests/data "
-        "PATH=$BUILD/bin:$BUILD/tests/bin:$SOURCE/scripts:$SOURCE/tests/support:$PATH; unset ${{!SLURM_@}}\n"
+        "PATH=$BUILD/bin:$BUILD/tests/bin:$SOURCE/scripts:$SOURCE/tests/support:$PATH; unset ${{!SLURM@}}\n"
         "cd {} && (\n{}\n) >.out 2>.err </dev/null; echo -n $?",
         shell_quote(FABRICPROBE_SOURCE_DIR), shell_quote(FABRICPROBE_BINARY_DIR),
         shell_quote(dir.path().string()), command);

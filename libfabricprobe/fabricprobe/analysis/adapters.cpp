@@ -9,6 +9,7 @@
 #include "fabricprobe/base/statistics.hpp"
 #include "fabricprobe/base/strings.hpp"
 #include "fabricprobe/import/collective.hpp"
+#include "fabricprobe/import/import.hpp"
 
 namespace fabricprobe::explain {
 namespace {
@@ -356,14 +357,15 @@ bool over_tcp(const Run& run) {
   const std::string& network = run.config().network;
   if (network == "Socket") return true;
   if (network.starts_with("IB")) return false;
-  const std::string provider = setting_of(run, "ofi_provider");
+  const std::string provider = nccl::config_text(run, "ofi_provider");
   const std::string core = provider.substr(0, provider.find(';'));
   return core == "tcp" || core == "sockets" || core == "udp" || core == "net";
 }
 
 std::string link_layer_of(const Run& run) {
   // perftest names its own.
-  if (const std::string own = setting_of(run, "link_type"); !own.empty()) return own == "IB" ? "IB" : "RoCE";
+  if (const std::string own = nccl::config_text(run, "link_type"); !own.empty())
+    return own == "IB" ? "IB" : "RoCE";
   const auto* wiring = run.last<nccl::Wiring>();
   if (wiring == nullptr) return "";
   const bool connected = wiring->network_edges > 0;

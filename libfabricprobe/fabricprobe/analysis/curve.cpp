@@ -8,6 +8,7 @@
 #include "fabricprobe/base/quantities.hpp"
 #include "fabricprobe/base/strings.hpp"
 #include "fabricprobe/import/collective.hpp"
+#include "fabricprobe/import/import.hpp"
 #include "fabricprobe/journal/point.hpp"
 
 namespace fabricprobe::explain {
@@ -53,15 +54,9 @@ std::optional<double> Curve::last_gain() const {
 bool Curve::levels_off() const {
   const auto gain = last_gain();
   // One stream between two hosts fills its link with far less than a collective needs.
-  const bool stream = collective == "sendrecv" && setting_of(*run, "streams") == "true";
+  const bool stream = collective == "sendrecv" && nccl::config_text(*run, "streams") == "true";
   if (!gain) return samples.back().bytes >= (stream ? 64U << 10U : 128U << 20U);
   return *gain <= 0.05 || samples.back().algbw < 0.9 * peak().algbw;
-}
-
-std::string setting_of(const Run& run, std::string_view key) {
-  const auto& fields = run.config().all.fields();
-  const auto found = std::ranges::find(fields, key, &Record::Field::key);
-  return found == fields.end() ? "" : found->value.text();
 }
 
 std::string algorithm_at(const Run& run, const Sample& sample) {
@@ -119,7 +114,7 @@ std::string rerun(const Run& run, const std::string& sizes, const std::string& v
   const std::string assignment = variable.empty() ? "" : variable + " ";
   // A log may count its nodes without naming them all.
   const std::size_t nodes =
-      hosts.empty() ? to_number<std::size_t>(setting_of(run, "nodes")).value_or(0) : hosts.size();
+      hosts.empty() ? to_number<std::size_t>(nccl::config_text(run, "nodes")).value_or(0) : hosts.size();
   if (nodes == 0) return assignment + test;
   if (nodes == 1) return fmt::format("{}{} -g {}", assignment, test, per_node);
 

@@ -62,9 +62,6 @@ inline bool ran_verbs(const Run& run) {
   return run.config().library == "perftest";
 }
 
-/// One of its settings, such as a variable that the log names. Empty if it has none.
-std::string setting_of(const Run& run, std::string_view key);
-
 /// In lower case, if the log says which NCCL chose or was forced to use.
 std::string algorithm_at(const Run& run, const Sample& sample);
 

@@ -75,9 +75,8 @@ std::vector<Curve> with_known_nodes(std::vector<Curve> curves) {
 }
 
 void explain_run(const Run& run, const ExplainOptions& options, Findings& found) {
-  explain_messages(run, found);
-  if (nccl::is_other_benchmark(run)) return;
   explain_wiring(run, found);
+  explain_messages(run, found);
   if (options.network != nullptr && run.imported()) explain_routes(run, *options.network, found);
 }
 
@@ -103,7 +102,7 @@ std::vector<Finding> observe(const Runs& runs, const ExplainOptions& options) {
   explain_lone_hosts(runs, found);
   explain_pairs(runs, options.network, found);
   for (const Run& run : runs) explain_sweep(run, found);
-  explain_scaling(with_known_nodes(curves), found);
+  explain_scaling(with_known_nodes(curves), found, options.network);
   if (chosen.size() < curves.size()) {
     found.push_back({.cause = "selection",
                      .evidence = fmt::format(

@@ -5,6 +5,7 @@
 #include "fabricprobe/analysis/explainers.hpp"
 #include "fabricprobe/base/quantities.hpp"
 #include "fabricprobe/base/strings.hpp"
+#include "fabricprobe/import/import.hpp"
 
 namespace fabricprobe::explain {
 namespace {
@@ -79,7 +80,7 @@ void explain_idle(const Run& run, const NodeAdapters& node, Finding& made) {
   } else if (node.hosts.size() > 1 || run.config().collective == "sendrecv") {
     made.inferred = "This test has too few flows between nodes to need them all.";
     made.advice = "An alltoall sends through every GPU's adapter.";
-  } else if (!setting_of(run, "ppn").empty() && run.config().ppn <= std::ssize(node.used)) {
+  } else if (!nccl::config_text(run, "ppn").empty() && run.config().ppn <= std::ssize(node.used)) {
     made.inferred =
         fmt::format("A GPU sends through the adapter nearest to it, and the test has {} on a host.",
                     counted(run.config().ppn, "GPU"));
@@ -120,7 +121,7 @@ void advise_on_slow_adapters(const Run& run, const AdapterUse& use, Finding& mad
   }
   made.advice = fmt::format("Exclude {} in NCCL_IB_HCA.", listed({names.begin(), names.end()}));
   // A list that is set already would be lost.
-  if (setting_of(run, "NCCL_IB_HCA").empty())
+  if (nccl::config_text(run, "NCCL_IB_HCA").empty())
     made.command = rerun(run, "-b 1G -e 8G -f 2",
                          "NCCL_IB_HCA=" + shell_quote(fmt::format("^={}", fmt::join(names, ","))));
 }

@@ -25,6 +25,11 @@ void explain_first_warning(const Run& run, Findings& found) {
     warnings.push_back({"", text, nccl::known_error(text), warnings.size()});
   const nccl::Complaint* first = nccl::first_cause(warnings);
   if (first == nullptr) return;
+  // The finding about sockets quotes a plugin that did not start.
+  const auto quotes = [&](const Finding& said) {
+    return said.cause == "sockets" && contains(said.evidence, first->text);
+  };
+  if (std::ranges::any_of(found, quotes)) return;
   const char* outcome =
       run.opening.rows > 0 ? "The run went on." : "The log does not show that it ended the job.";
   const nccl::KnownError* known = first->known;

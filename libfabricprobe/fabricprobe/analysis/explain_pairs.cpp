@@ -8,7 +8,6 @@
 #include "fabricprobe/analysis/explainers.hpp"
 #include "fabricprobe/base/quantities.hpp"
 #include "fabricprobe/base/strings.hpp"
-#include "fabricprobe/import/import.hpp"
 
 namespace fabricprobe::explain {
 namespace {
@@ -224,7 +223,6 @@ class PairReport {
     }
     if (partner.empty()) return made;
     made.details = {{"retest", NamePair(a, partner)}};
-    if (nccl::is_other_benchmark(*pair.run)) return made;
     const std::vector<Curve> curves = curves_of(*pair.run);
     const std::size_t largest = curves.empty() ? 1U << 30U : curves[0].samples.back().bytes;
     made.command =

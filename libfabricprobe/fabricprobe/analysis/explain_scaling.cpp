@@ -8,6 +8,7 @@
 #include "fabricprobe/base/quantities.hpp"
 #include "fabricprobe/base/strings.hpp"
 #include "fabricprobe/import/collective.hpp"
+#include "fabricprobe/import/import.hpp"
 #include "fabricprobe/predict/volume.hpp"
 
 namespace fabricprobe::explain {
@@ -176,8 +177,8 @@ std::vector<std::string> differences(const Run& slow, const Run& fast) {
   }
   std::vector<std::string> changes;
   for (const std::string& key : keys) {
-    const std::string ours = setting_of(slow, key);
-    const std::string theirs = setting_of(fast, key);
+    const std::string ours = nccl::config_text(slow, key);
+    const std::string theirs = nccl::config_text(fast, key);
     if (ours != theirs)
       changes.push_back(fmt::format("{} {} against {}", key, ours.empty() ? "not logged" : ours,
                                     theirs.empty() ? "not logged" : theirs));

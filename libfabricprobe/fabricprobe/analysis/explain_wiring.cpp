@@ -5,6 +5,7 @@
 #include "fabricprobe/analysis/explainers.hpp"
 #include "fabricprobe/base/strings.hpp"
 #include "fabricprobe/import/collective.hpp"
+#include "fabricprobe/import/import.hpp"
 
 namespace fabricprobe::explain {
 namespace {
@@ -17,30 +18,6 @@ using nccl::Wiring;
 std::string range_of(const std::set<int>& values) {
   if (values.size() == 1) return std::to_string(*values.begin());
   return fmt::format("{} to {}", *values.begin(), *values.rbegin());
-}
-
-void explain_warnings(const Run& run, Findings& found) {
-  // The finding of a run that stopped quotes them.
-  if (run.opening.warnings.empty() || stopped(run)) return;
-  // That on sockets quotes the plugin's.
-  const auto of_plugin = [](const std::string& text) { return contains(text, "NET/OFI"); };
-  if (run.config().network == "Socket" && std::ranges::all_of(run.opening.warnings, of_plugin) &&
-      !found.empty() && found.back().cause == "sockets")
-    return;
-  const auto network = std::ranges::find_if(run.opening.warnings,
-                                            [](const std::string& text) { return contains(text, "NET/IB"); });
-  const bool serious = network != run.opening.warnings.end();
-  found.push_back(
-      {.cause = "warnings",
-       .level = serious ? Level::warning : Level::note,
-       .evidence = fmt::format("In {} of NCCL's, {}.",
-                               run.opening.warnings.size() == 1 ? "a warning" : "one of several warnings",
-                               serious ? *network : run.opening.warnings[0]),
-       .inferred =
-           serious ? "An adapter or its link had trouble, though the log shows no failure."
-                   : "The log shows no failure, so NCCL probably found a way round it, which may be slower.",
-       .advice = serious ? "Check that host with fabricprobe host, and its cable with fabricprobe audit."
-                         : "Search the log for NCCL WARN."});
 }
 
 void explain_shortcuts(const Run& run, const Wiring& wiring, Findings& found) {
@@ -82,14 +59,15 @@ std::optional<std::string> plugin_failure(const Run& run) {
   for (const std::string& warning : run.opening.warnings) {
     if (contains(warning, "NET/OFI")) return warning;
   }
-  return setting_of(run, "ofi_provider") == "none"
+  return nccl::config_text(run, "ofi_provider") == "none"
              ? std::optional<std::string>("libfabric has no eligible provider")
              : std::nullopt;
 }
 
 void explain_transport(const Run& run, Findings& found) {
   const auto* wiring = run.last<Wiring>();
-  const bool between_hosts = run.opening.hosts.size() > 1 || to_number<int>(setting_of(run, "nodes")) > 1 ||
+  const bool between_hosts = run.opening.hosts.size() > 1 ||
+                             to_number<int>(nccl::config_text(run, "nodes")) > 1 ||
                              (wiring != nullptr && wiring->network_edges > 0);
   if (!over_tcp(run) || !between_hosts) return;
   const char* check_efa =
@@ -99,7 +77,7 @@ void explain_transport(const Run& run, Findings& found) {
   Finding& made = found.emplace_back(Finding{.cause = "sockets", .evidence = "NCCL uses TCP sockets."});
   if (run.config().network != "Socket") {
     made.evidence =
-        fmt::format("NCCL's plugin uses libfabric's provider {}.", setting_of(run, "ofi_provider"));
+        fmt::format("NCCL's plugin uses libfabric's provider {}.", nccl::config_text(run, "ofi_provider"));
     made.inferred =
         "libfabric runs over TCP or UDP sockets, and not over EFA or another RDMA adapter. GPUDirect "
         "cannot work there.";
@@ -108,7 +86,7 @@ void explain_transport(const Run& run, Findings& found) {
     made.evidence = fmt::format("NCCL uses TCP sockets, after {}.", *failure);
     made.inferred = "The libfabric plugin, which EFA needs, failed to start, and NCCL fell back to sockets.";
     made.advice = check_efa;
-  } else if (run.config().ib_disabled || lower_case(setting_of(run, "NCCL_NET")) == "socket") {
+  } else if (run.config().ib_disabled || lower_case(nccl::config_text(run, "NCCL_NET")) == "socket") {
     const char* variable = run.config().ib_disabled ? "NCCL_IB_DISABLE" : "NCCL_NET";
     made.evidence = fmt::format("NCCL uses TCP sockets, and {} is set.", variable);
     made.inferred = "If the hosts have InfiniBand, RoCE or EFA, NCCL is not using it.";
@@ -118,7 +96,7 @@ void explain_transport(const Run& run, Findings& found) {
     made.advice =
         "Run ibv_devinfo where the test runs. A container needs /dev/infiniband and libibverbs, and EFA "
         "needs its plugin.";
-    if (const std::string filter = setting_of(run, "NCCL_IB_HCA"); !filter.empty())
+    if (const std::string filter = nccl::config_text(run, "NCCL_IB_HCA"); !filter.empty())
       made.advice += fmt::format(" Check that NCCL_IB_HCA={} leaves an active port.", filter);
   }
 }
@@ -243,7 +221,6 @@ void explain_edges(const Run& run, const Wiring& wiring, Findings& found) {
 void explain_wiring(const Run& run, Findings& found) {
   if (!ran_nccl(run)) return;
   explain_transport(run, found);
-  explain_warnings(run, found);
   const auto* wiring = run.last<Wiring>();
   if (wiring != nullptr) {
     explain_shortcuts(run, *wiring, found);

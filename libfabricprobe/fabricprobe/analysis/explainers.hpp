@@ -21,7 +21,7 @@ void explain_steps(const Run& run, const Curve& series, std::optional<double> fl
 /// The bytes through each adapter against its line rate.
 void explain_line_rate(const Run& run, const Curve& series, const ExplainOptions& options, Findings& found);
 
-/// NCCL's warnings, the network, GPUDirect, the balance of the adapters, and the trees.
+/// The network, GPUDirect, the balance of the adapters, and the trees.
 void explain_wiring(const Run& run, Findings& found);
 
 /// Part of that: which adapters carried the traffic, and whether evenly.
@@ -44,6 +44,6 @@ void explain_pairs(const Runs& runs, const Network* network, Findings& found);
 void explain_sweep(const Run& run, Findings& found);
 
 /// What more nodes do to the figures, and runs that are far slower than their like on as many nodes.
-void explain_scaling(const std::vector<Curve>& curves, Findings& found, const Network* network = nullptr);
+void explain_scaling(const std::vector<Curve>& curves, Findings& found, const Network* network);
 
 }  // namespace fabricprobe::explain

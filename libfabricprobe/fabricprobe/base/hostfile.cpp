@@ -180,7 +180,8 @@ std::string launch_advice(const std::vector<std::string>& hosts, int per_node, H
       return fmt::format("launch with: mpirun -np {} --hostfile FILE --map-by seq PROGRAM", ranks);
     case HostfileFormat::rankfile:
       return fmt::format(
-          "launch with: mpirun -np {} --rankfile FILE PROGRAM (Open MPI 5: --map-by rankfile:file=FILE)",
+          "launch with: mpirun -np {} --rankfile FILE PROGRAM (Open MPI 5: --map-by rankfile:file=FILE, with "
+          "no dash in its path)",
           ranks);
     case HostfileFormat::mpich:
       return fmt::format("launch with: mpiexec -n {} -f FILE PROGRAM", ranks);

@@ -59,8 +59,7 @@ struct Graph {
   /// By the kind of network, which is "IB" or "Socket", then `host_key` and pid.
   std::map<std::tuple<std::string, std::string, int>, DeviceList> devices;
   std::size_t port_entries = 0;
-  std::string network;               ///< The first that a rank chose.
-  std::map<int, RankProcess> ranks;  ///< For a log without the test's own list.
+  std::string network;  ///< The first that a rank chose.
   bool several_communicators = false;
   bool one_adapter = false;  ///< aws-ofi-nccl presents one adapter as several.
   std::size_t tree_entries = 0;

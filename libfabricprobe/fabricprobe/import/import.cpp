@@ -6,6 +6,7 @@
 #include <set>
 
 #include "fabricprobe/base/hostlist.hpp"
+#include "fabricprobe/base/known_formats.hpp"
 #include "fabricprobe/base/strings.hpp"
 #include "fabricprobe/import/collective.hpp"
 #include "fabricprobe/import/test.hpp"
@@ -224,6 +225,7 @@ Runs import_file(const Input& input, const ImportOptions& options, const Notify&
   try {
     return to_runs(read_log(*input.stream, input.bytes), input.name, options, notify);
   } catch (const InputError& error) {
+    refuse_known_file(input.name, InputKind::results);
     throw InputError("{}: {}", input.name, error.what());
   }
 }

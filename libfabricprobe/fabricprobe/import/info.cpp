@@ -245,16 +245,6 @@ void read_net_line(const Words& words, Test& run, Graph& graph) {
   }
 }
 
-/// `comm 0x7f rank 3 nranks 16 cudaDev 3 busId 1d0 - Init COMPLETE`, in newer versions after a function's
-/// name.
-void read_rank(const Words& words, int at, Graph& graph) {
-  const auto rank = to_number<int>(words[at + 3]);
-  const Speaker origin = speaker_of(words);
-  if (words[at + 2] != "rank" || !rank || *rank < 0 || origin.host.empty() || graph.ranks.size() >= max_hosts)
-    return;
-  graph.ranks.try_emplace(*rank, RankProcess{std::string(origin.host), origin.pid, ""});
-}
-
 /// `NCCL_ALGO set by environment to Ring`, or `NCCL_IB_HCA set to mlx5`.
 void read_variable(const Words& words, Test& run) {
   const int to = words[start + 3] == "environment" ? start + 4 : start + 2;
@@ -310,8 +300,7 @@ void read_info(const Words& words, Test& run, Graph& graph) {
     read_ring(words, *channel, graph);
   } else if (first == "Trees") {
     read_trees(words, graph);
-  } else if (first == "comm" || second == "comm") {
-    read_rank(words, first == "comm" ? start : start + 1, graph);
+
   } else if (first == "Using" && second == "network") {
     read_network(words, run, graph);
   } else if (second == "set" && (first.starts_with("NCCL_") || first.starts_with("RCCL_"))) {

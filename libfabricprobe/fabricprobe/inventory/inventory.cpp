@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "fabricprobe/base/error.hpp"
+#include "fabricprobe/base/hostfile.hpp"
 #include "fabricprobe/base/process.hpp"
 #include "fabricprobe/base/strings.hpp"
 #include "fabricprobe/inventory/sysfs.hpp"
@@ -50,7 +51,9 @@ HostInventory read_inventory(const InventorySource& source) {
   if (!source.hwloc_xml.empty()) fill_gaps(host, read_hwloc_xml(source.hwloc_xml));
   if (live) {
     fill_gaps(host, discover_processors());
-    if (std::string name = environment("FABRICPROBE_HOST"); !name.empty()) host.host = std::move(name);
+    for (const std::string& name : {this_slurm_node(), environment("FABRICPROBE_HOST")}) {
+      if (!name.empty()) host.host = name;
+    }
   }
   if (host.host.empty()) host.host = "unnamed";
   host.numa_nodes = static_cast<int>(host.numa.size());

@@ -2,6 +2,7 @@
 #include <map>
 #include <set>
 
+#include "fabricprobe/base/hostfile.hpp"
 #include "fabricprobe/base/hostlist.hpp"
 #include "fabricprobe/base/quantities.hpp"
 #include "fabricprobe/base/strings.hpp"
@@ -82,7 +83,7 @@ std::optional<std::string> slurm_node_name(const std::string& host) {
   // --exclude reads a name with a slash as a file of names.
   if (key.empty() || key == "all" || printable(key).find_first_of(" ,[]/") != std::string::npos)
     return std::nullopt;
-  return host.substr(0, key.size());
+  return slurm_node_names({host}, slurm_allocation()).front();
 }
 
 std::string describe_matrix(const Matrix& matrix) {

@@ -29,6 +29,7 @@ class Allocation {
   [[nodiscard]] OrderRequest order_request(Order order, int nodes, coll::Pacing pacing) const;
 
   [[nodiscard]] const std::vector<std::string>& pool() const { return pool_; }
+  [[nodiscard]] const std::optional<Neighbour>& neighbour() const { return neighbour_; }
   /// Those of the pool on which no rank is lost, as of now. Only with a cluster.
   [[nodiscard]] std::vector<std::string> live_hosts() const;
   /// Those and the neighbour's.

@@ -27,8 +27,9 @@ struct RankInfo {
   std::size_t process_memory = 0;
   std::string slurm_address;  ///< Its SLURM_TOPOLOGY_ADDR lines, if they name a switch.
   Cpu cpu;
-  int socket = -1;      ///< Unless it is bound to one.
-  std::string network;  ///< The same for ranks whose messages to each other need no cable.
+  int socket = -1;       ///< Unless it is bound to one.
+  std::string network;   ///< The same for ranks whose messages to each other need no cable.
+  std::string own_name;  ///< Its host name, where `host` is Slurm's other name for it.
 
   bool lost =
       false;  ///< The director cannot reach it, even through other ranks. Only `host` may be known then.

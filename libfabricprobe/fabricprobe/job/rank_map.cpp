@@ -19,6 +19,16 @@ RankMap::RankMap(const std::vector<RankInfo>& ranks) : ranks_(&ranks) {
     }
     by_host_[host].push_back(rank);
   }
+  for (const RankInfo& rank : ranks) {
+    if (!rank.own_name.empty() && find(rank.own_name) == nullptr)
+      slurm_nodes_.emplace(host_key(rank.own_name), rank.host);
+  }
+}
+
+void RankMap::use_node_names(std::vector<std::string>& hosts) const {
+  for (std::string& host : hosts) {
+    if (const auto node = slurm_nodes_.find(host_key(host)); node != slurm_nodes_.end()) host = node->second;
+  }
 }
 
 const std::vector<WorldRank>* RankMap::find(const std::string& host) const {

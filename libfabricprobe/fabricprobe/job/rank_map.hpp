@@ -42,6 +42,10 @@ class RankMap {
   /// Empty unless every member is bound to a socket, and each socket has as many as the others.
   [[nodiscard]] std::optional<int> ranks_per_socket(const std::vector<WorldRank>& members) const;
 
+  /// By the `host_key` of a host name that Slurm does not use: the name of its node.
+  [[nodiscard]] const std::map<std::string, std::string>& slurm_nodes() const { return slurm_nodes_; }
+  /// Replaces such host names.
+  void use_node_names(std::vector<std::string>& hosts) const;
   /// The SLURM_TOPOLOGY_ADDR lines of all ranks.
   [[nodiscard]] std::string slurm_addresses() const;
 
@@ -52,6 +56,7 @@ class RankMap {
   std::vector<std::string> hosts_;
   std::map<std::string, std::vector<WorldRank>> by_host_;
   std::multimap<std::string, std::string> by_key_;
+  std::map<std::string, std::string> slurm_nodes_;
 };
 
 /// A remark on the first machine that has more ranks than processors for them, if there is one.

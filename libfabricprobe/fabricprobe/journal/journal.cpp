@@ -50,7 +50,7 @@ Runs parse(const Source& source) {
     if (runs.empty() && !is_whole(line))
       throw InputError(
           "this is not a record of a fabricprobe journal: the line is not valid JSON. fabricprobe import "
-          "reads logs of nccl-tests");
+          "reads logs of benchmarks");
     std::optional<Entry> entry = parse_entry(line);
     if (runs.empty() && !(entry && std::holds_alternative<Opening>(*entry)))
       throw InputError("a journal starts with a record of kind \"run\"");

@@ -141,6 +141,7 @@ void keys(auto& io, Is<AdapterPort> auto& r) {
   io.spelt(
       "guid", r.guid, [](std::uint64_t guid) { return guid == 0 ? "" : fmt::format("{:#018x}", guid); },
       parse_guid);
+  KEYS(IF_SET, link_downed);
 }
 
 /// The kernel's -1 is no node.
@@ -158,7 +159,7 @@ void keys(auto& io, std::derived_from<HostDevice> auto& r) {
   if constexpr (requires { r.ports; }) {
     KEYS(OR_NULL, firmware, board);
     KEYS(ALWAYS, ports);
-    KEYS(IF_SET, management);
+    KEYS(IF_SET, management, ats);
   }
 }
 
@@ -178,6 +179,7 @@ void keys(auto& io, Is<HostInventory> auto& r) {
   KEYS(ALWAYS, host);
   KEYS(OR_NULL, kernel, cpu, sockets, cores, threads, numa_nodes, memory_bytes);
   KEYS(ALWAYS, numa, adapters, gpus, ranks);
+  KEYS(IF_SET, acs, virtual_machine);
 }
 PLAIN_RECORD(CounterSnapshot, host, ports)
 

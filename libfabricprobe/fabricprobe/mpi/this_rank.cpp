@@ -10,6 +10,7 @@
 #include "coll/memory/available.hpp"
 #include "fabricprobe/base/error.hpp"
 #include "fabricprobe/base/hostfile.hpp"
+#include "fabricprobe/base/hostlist.hpp"
 #include "fabricprobe/base/process.hpp"
 #include "fabricprobe/base/strings.hpp"
 
@@ -17,8 +18,11 @@ namespace fabricprobe {
 
 RankInfo describe_this_rank() {
   RankInfo info{.host = environment("FABRICPROBE_HOST")};
-  if (info.host.empty()) info.host = this_slurm_node();
-  if (utsname system{}; info.host.empty() && uname(&system) == 0) info.host = system.nodename;
+  if (utsname system{}; info.host.empty() && uname(&system) == 0) {
+    const std::string node = this_slurm_node();
+    info.host = node.empty() ? system.nodename : node;
+    if (host_key(info.host) != host_key(system.nodename)) info.own_name = system.nodename;
+  }
   if (!(std::ifstream("/proc/sys/kernel/random/boot_id") >> info.kernel)) info.kernel = info.host;
   std::error_code unknown;
   info.network = info.kernel + std::filesystem::read_symlink("/proc/self/ns/net", unknown).string();

@@ -47,7 +47,7 @@ namespace fabricprobe {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Cpu, vendor, model)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RankInfo, host, kernel, cpus, machine_memory, process_memory,
-                                   slurm_address, cpu, socket, network)
+                                   slurm_address, cpu, socket, network, own_name)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Claim, epoch, root)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Letter, word, claim, serial, parcels)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Arrival, info, complaint, fatal, activity, moment)

@@ -33,6 +33,8 @@ std::string launch_of(const Run& run) {
 Html how_to_repeat(const Run& run) {
   if (!run.imported())
     return html("<pre>{}</pre>\n<p class=note>{}</p>\n", run.opening.command, launch_of(run));
+  if (!explain::ran_nccl(run))
+    return html("<p class=note>{} is the output of {}.</p>\n", run.name(), run.config().library);
   const std::vector<explain::Curve> curves = explain::curves_of(run);
   if (curves.empty()) return html("<p class=note>{} has no row to tell its command from.</p>\n", run.name());
   const std::vector<explain::Sample>& samples = curves.front().samples;

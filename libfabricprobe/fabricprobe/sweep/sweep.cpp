@@ -105,8 +105,8 @@ class Sweep {
     const std::vector<Cell> cells = grid_.cells(calibration());
     if (allocation_.network() != nullptr && !request_.out.empty())
       loads_.emplace(allocation_, cells, recorder_);
-    if (request_.neighbour())
-      beside_.emplace(*request_.neighbour(), allocation_, std::ranges::max(cells, {}, &Cell::size).size);
+    if (const std::optional<Neighbour>& neighbour = allocation_.neighbour())
+      beside_.emplace(*neighbour, allocation_, std::ranges::max(cells, {}, &Cell::size).size);
     recorder_.console().show(table_.heading());
     run_cells(cells);
     if (sampled_) recorder_.console().notify("predictions marked ~ come from a sample of the rounds");

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "fabricprobe/base/known_formats.hpp"
 #include "fabricprobe/base/scanner.hpp"
 #include "fabricprobe/base/strings.hpp"
 #include "fabricprobe/topology/ibdiagnet_tables.hpp"
@@ -59,6 +60,7 @@ FabricBuilder read_topology(const Source& source, const Notify& notify) {
   if (reader != nullptr) return reader(source, notify);
   if (is_host_table(source)) return read_host_table(source, notify);
   if (trim(source.text).empty()) throw InputError("{} is empty", source.name);
+  refuse_known_format(source, InputKind::topology);
   throw InputError(
       "{} is not a topology: it starts '{}'. Expected the output of ibnetdiscover, iblinkinfo or scontrol "
       "show topology, ibdiagnet2.db_csv, Slurm's topology.conf or topology.yaml, JSON from aws, kubectl or "
