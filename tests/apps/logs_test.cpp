@@ -28,7 +28,7 @@ TEST_F(Logs, AFindingExitsWithOneAndBadInputWithTwo) {
     expect_refusal("fabricprobe " + command + " missing.log", "cannot read missing.log");
   }
   expect_refusal(R"(fabricprobe import "$DATA/nccl/ring.log" "$DATA/slurm16/topology.conf" --out c)",
-                 "not the output of nccl-tests");
+                 "looks like Slurm's topology");
   EXPECT_FALSE(std::filesystem::exists(dir / "c"));
 }
 

@@ -65,8 +65,9 @@ TEST_F(Inventory, SysfsGivesProcessorsAndDevices) {
   EXPECT_EQ(adapter["numa"], 0);
   EXPECT_EQ(adapter["pcie_gts"], 16);
   EXPECT_EQ(adapter["pcie_max_width"], 16);
-  EXPECT_EQ(adapter["ports"].dump(),
-            R"([{"port":1,"state":"active","link_layer":"InfiniBand","rate_gbs":25.0,"guid":null}])");
+  EXPECT_EQ(
+      adapter["ports"].dump(),
+      R"([{"port":1,"state":"active","link_layer":"InfiniBand","rate_gbs":25.0,"guid":null,"link_downed":0}])");
   EXPECT_THAT(host.gpus[0].bridges,
               ElementsAre("pci0000:10", "0000:10:01.0", "0000:11:00.0", "0000:12:00.0"));
   EXPECT_EQ(host.gpus[0].model, "A100");

@@ -101,7 +101,11 @@ TEST(LogErrors, AWarningThatCostsNothingIsANote) {
   const std::string no_plugin = warning("a", "NET/OFI aws-ofi-nccl initialization failed");
   EXPECT_EQ(level(warning("a", "NET/IB : Got async event : client reregistration")), Level::note);
   EXPECT_EQ(level(no_plugin + "a:1:2 [0] NCCL INFO Using network IB\n"), Level::note);
-  EXPECT_EQ(level(no_plugin + "a:1:2 [0] NCCL INFO Using network Socket\n"), Level::warning);
+  // With sockets it does cost, and the finding about those says so.
+  const auto said = observe(
+      imported(no_plugin + "a:1:2 [0] NCCL INFO Using network Socket\n" + smooth_log({"a", "b"}, 10)));
+  EXPECT_THAT(about("sockets", said).at(0).evidence, HasSubstr("initialization failed"));
+  EXPECT_TRUE(about("warnings", said).empty());
 }
 
 TEST(LogErrors, AListOfAdaptersHasItsMarksOnce) {

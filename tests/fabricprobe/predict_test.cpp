@@ -127,7 +127,7 @@ TEST(Predict, ASampleIsWithinFivePercentAt256Hosts) {
       const auto schedule = coll::make_schedule(Collective::alltoall, "shift", 256);
       const Traffic traffic(network, placement, *schedule, {Collective::alltoall, 1U << 16U});
       const Prediction exact = predict(traffic);
-      const Prediction sample = predict(traffic, {.max_exact_transfers = 0});
+      const Prediction sample = predict(traffic, {.max_exact_transfers = 0, .effort = 0.7});
       EXPECT_FALSE(exact.sampled);
       EXPECT_TRUE(sample.sampled);
       EXPECT_NEAR(sample.seconds / exact.seconds, 1, 0.05) << topology;

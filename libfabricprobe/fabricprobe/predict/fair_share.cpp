@@ -15,18 +15,26 @@ FairShare::FairShare(const Network& network, const Flows& flows)
     : network_(&network),
       flows_(&flows),
       shares_(flows.flows.size()),
-      links_(network.fabric().links().size()) {}
+      links_(network.fabric().links().size()),
+      contended_(links_.size()),
+      queued_(links_.size()) {}
 
-bool FairShare::contended(LinkId link) const {
-  return links_[link].demand > network_->capacity(link) * (1 + tolerance);
+void FairShare::load(const Hop& hop, double alone, double sign) {
+  Sharing& link = links_[hop.link];
+  link.demand += sign * alone * hop.share;
+  link.weight += sign * hop.share;
+  contended_[hop.link] = link.demand > network_->capacity(hop.link) * (1 + tolerance);
 }
 
 void FairShare::queue_if_contended(LinkId link) {
-  if (contended(link) && !std::exchange(links_[link].queued, true)) queue_.push_back(link);
+  if (!contended(link) || queued_[link]) return;
+  queued_[link] = true;
+  queue_.push_back(link);
 }
 
 void FairShare::add(FlowId flow) {
   Share& share = shares_[flow];
+  share.route = flows_->route(flows_->flows[flow]);
   share.alone = network_->flow_limit();
   for (const Hop& hop : route(flow))
     share.alone = std::min(share.alone, network_->capacity(hop.link) / hop.share);
@@ -34,8 +42,7 @@ void FairShare::add(FlowId flow) {
   for (const Hop& hop : route(flow)) {
     Sharing& link = links_[hop.link];
     link.flows.push_back(flow);
-    link.demand += share.alone * hop.share;
-    link.weight += hop.share;
+    load(hop, share.alone, +1);
     if (contended(hop.link)) share.rate = std::min(share.rate, network_->capacity(hop.link) / link.weight);
     queue_if_contended(hop.link);
   }
@@ -47,8 +54,7 @@ void FairShare::remove(FlowId flow) {
     Sharing& link = links_[hop.link];
     *std::ranges::find(link.flows, flow) = link.flows.back();
     link.flows.pop_back();
-    link.demand -= shares_[flow].alone * hop.share;
-    link.weight -= hop.share;
+    load(hop, shares_[flow].alone, -1);
   }
 }
 
@@ -69,6 +75,7 @@ void FairShare::settle(FlowId flow, double rate) {
   if (!std::exchange(shares_[flow].unsettled, false)) return;
   shares_[flow].rate = rate;
   for (const Hop& hop : route(flow)) {
+    if (!contended(hop.link)) continue;
     links_[hop.link].spare_capacity -= rate * hop.share;
     links_[hop.link].open_weight -= hop.share;
   }
@@ -84,7 +91,7 @@ std::span<const FlowId> FairShare::solve() {
   levels_.clear();
   for (const LinkId id : queue_) {
     Sharing& link = links_[id];
-    link.queued = false;
+    queued_[id] = false;
     link.spare_capacity = network_->capacity(id);
     link.open_weight = link.weight;
     if (contended(id)) levels_.emplace_back(link.spare_capacity / link.open_weight, id);

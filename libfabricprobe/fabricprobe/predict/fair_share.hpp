@@ -34,21 +34,22 @@ class FairShare {
 
  private:
   struct Share {
+    std::span<const Hop> route;
     double alone = 0;
     double rate = 0;
     bool unsettled = false;
   };
   struct Sharing {
     std::vector<FlowId> flows;
-    double demand = 0;  ///< With every flow at the rate it has alone.
-    double weight = 0;  ///< The sum of the flows' shares of their routes.
-    bool queued = false;
+    double demand = 0;          ///< With every flow at the rate it has alone.
+    double weight = 0;          ///< The sum of the flows' shares of their routes.
     double spare_capacity = 0;  ///< While solving: what the settled flows have left.
     double open_weight = 0;     ///< While solving: the weight of the others.
   };
 
-  [[nodiscard]] std::span<const Hop> route(FlowId flow) const { return flows_->route(flows_->flows[flow]); }
-  [[nodiscard]] bool contended(LinkId link) const;
+  [[nodiscard]] std::span<const Hop> route(FlowId flow) const { return shares_[flow].route; }
+  [[nodiscard]] bool contended(LinkId link) const { return contended_[link]; }
+  void load(const Hop& hop, double alone, double sign);
   void queue_if_contended(LinkId link);
   void gather_affected();
   void settle(FlowId flow, double rate);
@@ -57,6 +58,9 @@ class FairShare {
   const Flows* flows_;
   std::vector<Share> shares_;
   std::vector<Sharing> links_;
+  /// By link, and apart from `links_` so that they stay in the cache on the largest fabrics.
+  std::vector<bool> contended_;
+  std::vector<bool> queued_;
   std::vector<LinkId> queue_;
   std::vector<FlowId> affected_;
   std::vector<std::pair<double, LinkId>> levels_;

@@ -252,18 +252,22 @@ Prediction predict(const Traffic& traffic, const PredictOptions& options) {
   constexpr double all_transfers = 100'000;
   const int connections = options.connections.value_or(traffic.network().connections());
   constexpr double too_many = 1e8;
+  static_cast<void>(traffic.weight());  // It is kept, so the threads below only read it.
   const double weight = traffic.drawn(0, connections).weight();
   const int half =
       weight > too_many ? 0 : static_cast<int>(std::clamp(all_transfers / (1 + weight) / 2, 1.0, 50.0));
   PredictOptions each = options;
   each.effort /= half > 0 ? 2 : 1;
   std::vector<Prediction> draws((2 * half) + 1);
-  parallel_for(draws.size(),
-               [&](std::size_t draw) { draws[draw] = predict_one(traffic.drawn(draw, connections), each); });
+  // Which link is busiest in one draw is chance, so a further job looks at the average.
+  LinkId busiest;
+  parallel_for(draws.size() + 1, [&](std::size_t draw) {
+    if (draw < draws.size()) draws[draw] = predict_one(traffic.drawn(draw, connections), each);
+    if (draw == draws.size()) busiest = RoundSums(traffic, lockstep_rounds(traffic, 1.0 / 16)).busiest_link();
+  });
   std::ranges::sort(draws, {}, &Prediction::seconds);
-  // Which link is busiest in one draw is chance.
   Prediction usual = draws[half];
-  usual.busiest_link = RoundSums(traffic, lockstep_rounds(traffic, 1.0 / 16)).busiest_link();
+  usual.busiest_link = busiest;
   for (const Prediction& draw : draws) usual.draws.push_back(draw.seconds);
   return usual;
 }
