@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <functional>
 
 #include "coll/memory/reduce.hpp"
 
@@ -11,8 +12,8 @@ namespace {
 constexpr std::size_t cache_line = Mailboxes::cache_line;
 // Up to this many bytes from all peers, one step in which everyone adds everything beats two steps.
 constexpr std::size_t few_bytes = std::size_t{8} << 10U;
-// An output this large will not stay in the cache, so it is written past it.
-constexpr std::size_t streamed_bytes = std::size_t{8} << 20U;
+// Buffers this large in all will not stay in the cache, so the output is written past it.
+constexpr std::size_t streamed_bytes = std::size_t{12} << 20U;
 
 /// Cuts a buffer into one part for each rank, at cache lines.
 struct Parts {
@@ -36,9 +37,11 @@ void NodeLocal::deliver(std::byte* target, const std::byte* source, std::size_t 
 }
 
 void NodeLocal::run(const Operation& operation, const std::byte* input, std::byte* output) {
-  // In place, what is written has just been read into the cache, unless the output is more than the input.
   const std::size_t bytes = operation.output_bytes(ranks_);
-  streaming_ = bytes >= streamed_bytes && (input != output || bytes > operation.input_bytes(ranks_));
+  const std::size_t given = operation.input_bytes(ranks_);
+  const bool apart = std::less_equal()(input + given, output) || std::less_equal()(output + bytes, input);
+  // In place, what is written has just been read into the cache, unless the output is more than the input.
+  streaming_ = apart ? 2 * bytes >= streamed_bytes : bytes > given && bytes >= streamed_bytes;
   if (ranks_ == 1) {
     if (input != output) std::copy_n(input, bytes, output);
     return;

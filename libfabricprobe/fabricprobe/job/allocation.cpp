@@ -55,8 +55,6 @@ Allocation::Allocation(const JobRequest& request, const Cluster* cluster, const 
     crowding_ = find_crowding(cluster->ranks());
     source.slurm_addresses = rank_map_->slurm_addresses();
     source.slurm_nodes = rank_map_->slurm_nodes();
-    rank_map_->use_node_names(pool_);
-    if (neighbour_) rank_map_->use_node_names(neighbour_->hosts);
     if (source.topology.empty()) source.topology = default_topology(source.slurm_addresses, notify);
   }
   const bool to_infer = cluster != nullptr && source.topology == inferred_topology;
@@ -66,16 +64,7 @@ Allocation::Allocation(const JobRequest& request, const Cluster* cluster, const 
     network_ = cluster != nullptr && cluster->director() != 0 ? load_without_rank_0(source, notify)
                                                               : load_network(source, notify);
 
-  if (rank_map_) {
-    if (pool_.empty()) pool_ = rank_map_->hosts();
-    rank_map_->require(pool_);
-    if (neighbour_) rank_map_->require(neighbour_->hosts);
-  } else if (pool_.empty()) {
-    pool_ = slurm_allocation();
-    if (!pool_.empty()) notify("using the hosts of this Slurm allocation; --hosts names others");
-    whole_fabric_ = pool_.empty();
-    if (whole_fabric_) pool_ = all_hosts(required_network().fabric());
-  }
+  settle_pool(notify);
   if (neighbour_) make_room_for_neighbour(request.pool.given());
   if (!request.without.empty()) take_away(request.without, notify);
 
@@ -88,6 +77,22 @@ Allocation::Allocation(const JobRequest& request, const Cluster* cluster, const 
   if (today_) today_->per_node_ = per_node_;
   if (job_.empty() && pool_.size() * per_node_ > max_ranks)
     throw InputError("that is more than the limit of {} ranks", max_ranks);
+}
+
+void Allocation::settle_pool(const Notify& notify) {
+  if (rank_map_) {
+    if (pool_.empty()) pool_ = rank_map_->hosts();
+    rank_map_->use_node_names(pool_);
+    rank_map_->require(pool_);
+    if (!neighbour_) return;
+    rank_map_->use_node_names(neighbour_->hosts);
+    rank_map_->require(neighbour_->hosts);
+  } else if (pool_.empty()) {
+    pool_ = slurm_allocation();
+    if (!pool_.empty()) notify("using the hosts of this Slurm allocation; --hosts names others");
+    whole_fabric_ = pool_.empty();
+    if (whole_fabric_) pool_ = all_hosts(required_network().fabric());
+  }
 }
 
 void Allocation::make_room_for_neighbour(bool pool_was_named) {

@@ -94,6 +94,7 @@ class Allocation {
   void assign_endpoints(const std::string& host, const Calibration& calibration,
                         const HostInventory* inventory);
 
+  void settle_pool(const Notify& notify);
   void take_away(const std::vector<std::string>& parts, const Notify& notify);
   void make_room_for_neighbour(bool pool_was_named);
   void fit_job(const JobRequest& request, std::optional<int> nodes, const Notify& notify);

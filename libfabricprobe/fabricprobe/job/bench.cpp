@@ -96,6 +96,11 @@ double processor_seconds() {
   return static_cast<double>(used.tv_sec) + (1e-9 * static_cast<double>(used.tv_nsec));
 }
 
+/// All ranks stop after the same run.
+void keep_running(const Runner& runner, double seconds, coll::Barrier& barrier) {
+  for (const auto start = Clock::now(); barrier.max(seconds_since(start)) < seconds;) runner();
+}
+
 }  // namespace
 
 std::span<std::byte> Bench::at_least(Store& store, std::size_t bytes) const {
@@ -155,9 +160,11 @@ TrialResult Bench::run(const Trial& whole) {
 
   if (whole.window > 0) {
     TrialResult result;
-    if (!neighbour) result.seconds = time_within(trial, runner, barrier);
-    for (const auto start = Clock::now(); neighbour && barrier.max(seconds_since(start)) < whole.window;)
-      runner();
+    if (neighbour) {
+      keep_running(runner, whole.window, barrier);
+    } else {
+      result.seconds = time_within(trial, runner, barrier);
+    }
     plan_.reset();
     return result;
   }

@@ -23,6 +23,18 @@ std::string figure_or_dash(const std::optional<double>& value) {
   return value ? format_figure(*value) : "-";
 }
 
+/// These come last, since scripts find the others by their places.
+void add_occasional_columns(const PointTable& table, const Point& p, std::vector<Column>& columns) {
+  if (table.transfers) {
+    columns.push_back(
+        {"transfers", 9, figure_or_dash(table.measured ? p.transfers_gbs : p.predicted_transfers_gbs)});
+  }
+  if (table.today) columns.push_back({"today", 9, figure_or_dash(p.today_gbs)});
+  if (table.job) columns.push_back({"dimension", 9, p.dimension ? p.subject() : "-", true});
+  if (p.beside) columns.push_back({"", 0, "beside", true});
+  if (p.ran) columns.push_back({"", 0, "ran " + *p.ran, true});
+}
+
 std::vector<Column> columns_of(const PointTable& table, const Point& p) {
   std::vector<Column> columns{{"# order", 13, p.order, true},
                               {"algo", std::max<std::size_t>(4, table.algorithm_width), p.algo, true},
@@ -47,16 +59,8 @@ std::vector<Column> columns_of(const PointTable& table, const Point& p) {
   }
   if (table.measured && !table.imported)
     columns.push_back({"verdict", 9, std::string(p.verdict ? coll::name(*p.verdict) : "-"), true});
-  // These come last, since scripts find the others by their places.
   if (table.measured && (table.transfers || table.job)) columns.back().width = 13;
-  if (table.transfers) {
-    columns.push_back(
-        {"transfers", 9, figure_or_dash(table.measured ? p.transfers_gbs : p.predicted_transfers_gbs)});
-  }
-  if (table.today) columns.push_back({"today", 9, figure_or_dash(p.today_gbs)});
-  if (table.job) columns.push_back({"dimension", 9, p.dimension ? p.subject() : "-", true});
-  if (p.beside) columns.push_back({"", 0, "beside", true});
-  if (p.ran) columns.push_back({"", 0, "ran " + *p.ran, true});
+  add_occasional_columns(table, p, columns);
   return columns;
 }
 
