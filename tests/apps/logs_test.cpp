@@ -51,6 +51,14 @@ TEST_F(Logs, TheUserStatesWhatALogLeavesOut) {
   EXPECT_EQ(outcome.records("point").back()["nodes"], 4);
 }
 
+TEST_F(Logs, AReportInventsNoNodeCountAndGivesNoTestWithoutItsCause) {
+  const Outcome outcome = run(
+      R"(fabricprobe import "$DATA/benchmarks/osu.txt" --out osu >&2; fabricprobe report osu >&2; cat osu/report.html)");
+  EXPECT_EQ(occurrences(outcome.out, ", 1 node"), 0);
+  EXPECT_GT(occurrences(outcome.out, "alltoall, nodes unknown"), 0);
+  EXPECT_LT(outcome.out.find("(1) MPI changes"), outcome.out.find("(1) See whether"));
+}
+
 TEST_F(Logs, AJobsLogIsAFaultOnlyIfItHoldsAnError) {
   EXPECT_EQ(run(R"(fabricprobe explain "$DATA/cases/logs/job-error12.log")").status, 1);
   EXPECT_EQ(run(R"(head -n 1 "$DATA/cases/logs/job-efa-fallback.log" | fabricprobe explain -)").status, 0);

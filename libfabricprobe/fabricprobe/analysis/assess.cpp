@@ -103,6 +103,9 @@ class Assessor {
           (judged && (seen.cause == "scaling" || seen.cause == "prediction")))
         continue;
       seen.title = topics.emplace_back(in_words(seen.cause));
+      // Its advice has a test for each of them.
+      if (std::ranges::count(seen.details.fields(), "candidates", &Record::Field::key) > 0)
+        seen.evidence += " " + seen.inferred;
       result_.summary.push_back(std::move(seen));
     }
     for (const Finding& own : own_warnings) {

@@ -124,7 +124,8 @@ void add_points(const Test& run, const std::string& collective, const Extent& ex
                .order = "given",
                .nodes = std::max(1, extent.nodes),
                .ranks = extent.ranks,
-               .pacing = "free"};
+               .pacing = "free",
+               .nodes_unknown = extent.nodes == 0};
   std::optional<Benchmark> benchmark = run.benchmark;
   if (benchmark && benchmark->collective != collective) set_collective(*benchmark, collective);
   for (const Row& printed : run.table.rows()) {

@@ -25,9 +25,13 @@ SeriesKey Point::series() const {
           beside.has_value()};
 }
 
+std::string Point::describe_nodes() const {
+  return nodes_unknown ? "nodes unknown" : counted(nodes, "node");
+}
+
 std::string Point::label() const {
   return fmt::format("{}{} {}, {} order, {}, {} bytes of {}{}{}", dimension ? *dimension + ": " : "", algo,
-                     collective, order, counted(nodes, "node"), bytes, type, op == "none" ? "" : " " + op,
+                     collective, order, describe_nodes(), bytes, type, op == "none" ? "" : " " + op,
                      beside ? ", beside " + *beside : "");
 }
 

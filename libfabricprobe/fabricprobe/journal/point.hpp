@@ -115,6 +115,7 @@ struct Point {
   // Only from logs.
   std::optional<int> root;
   std::optional<double> deviation;
+  bool nodes_unknown = false;  ///< Then `nodes` is 1.
 
   [[nodiscard]] SeriesKey series() const;
   /// Its collective, after its dimension if it has one: "dp allreduce".
@@ -125,6 +126,8 @@ struct Point {
     return transfers_gbs ? predicted_transfers_gbs : predicted_gbs;
   }
 
+  /// "4 nodes".
+  [[nodiscard]] std::string describe_nodes() const;
   /// What tells the points of one sweep apart, fit to show to the user.
   [[nodiscard]] std::string label() const;
   /// The range of its samples, for a table.

@@ -31,7 +31,7 @@ void keys(auto& io, Is<Point> auto& r) {
        predicted_gbs, lockstep_gbs, bound_gbs, busiest_link, busiest_flows, routing, sampled, verdict);
   KEYS(IF_SET, transfers_us, transfers_gbs, predicted_transfers_gbs, predicted_low_gbs, predicted_high_gbs,
        drift, dimension, groups, beside, slowdown, predicted_slowdown, tail_us, alone_tail_us, shared_links,
-       today_gbs, root, deviation);
+       today_gbs, root, deviation, nodes_unknown);
 }
 
 template <typename Io>

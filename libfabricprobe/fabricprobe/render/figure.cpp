@@ -27,7 +27,7 @@ void add_marks(PlotLine& trace, const Point& point, const Figure& figure, const 
     const double y = value * quantity.scale;
     return Mark{figure.x_is_size ? static_cast<double>(point.bytes) : point.nodes, y, y, y,
                 fmt::format("{} {} {} on {} at {}", source, format_figure(y), quantity.unit,
-                            counted(point.nodes, "node"), format_size(point.bytes))};
+                            point.describe_nodes(), format_size(point.bytes))};
   };
   if (quantity.predicted != nullptr && drawable(point.*quantity.predicted))
     trace.predicted.push_back(mark(*(point.*quantity.predicted), "predicted"));
@@ -85,7 +85,8 @@ class FigureChoice {
 
     const Slice largest{format_size(size) + " per rank", size};
     const Slice smallest{format_size(least) + " per rank, or one element per peer", least};
-    const Slice all_sizes{.condition = counted(nodes, "node"), .nodes = nodes};
+    const Slice all_sizes{.condition = (*std::ranges::find(points_, nodes, &Point::nodes))->describe_nodes(),
+                          .nodes = nodes};
     const Slice alone{largest.condition + ", transfers alone", size};
     figures.push_back(
         figure("transfers", alone,
