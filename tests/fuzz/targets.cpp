@@ -133,7 +133,7 @@ void ucc_conf(const std::string& text, ScratchDir& scratch) {
     unused_settings(conf);
     const UccTuning tuning(conf, {.cpu = {"amd", "rome"}, .team_size = 8, .nodes = 8});
     for (const std::uint64_t bytes : tuning.boundaries()) {
-      for (const coll::Collective collective : coll::all_values<coll::Collective>())
+      for (const coll::Collective collective : tuned_collectives)
         require(!tuning.choose(collective, bytes, bytes / sizeof(float)).ours.empty(),
                 "each size has a choice");
     }
