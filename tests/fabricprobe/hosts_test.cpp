@@ -66,6 +66,12 @@ TEST(Hostfile, ReadsBackWhatItWrites) {
             "rank 0=b slot=0\nrank 1=b slot=1\nrank 2=a slot=0\nrank 3=a slot=1\n");
 }
 
+TEST(Hostfile, TheSampleRankfileReachesOpenMpi5WithoutItsName) {
+  const std::string advice = launch_advice(expand_hostlist("c[001-008]"), 2, HostfileFormat::rankfile);
+  EXPECT_THAT(advice, testing::HasSubstr("rankfile:file=/dev/fd/3 3<FILE"));
+  EXPECT_THAT(read_source(data("../../hostfiles/best-8x2.rankfile")).text, testing::HasSubstr(advice));
+}
+
 TEST(Quantities, SizesAreBinary) {
   EXPECT_EQ(parse_size("8"), 8);
   EXPECT_EQ(parse_size("1.5k"), 1536);

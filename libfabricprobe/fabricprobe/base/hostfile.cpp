@@ -180,8 +180,9 @@ std::string launch_advice(const std::vector<std::string>& hosts, int per_node, H
       return fmt::format("launch with: mpirun -np {} --hostfile FILE --map-by seq PROGRAM", ranks);
     case HostfileFormat::rankfile:
       return fmt::format(
-          "launch with: mpirun -np {} --rankfile FILE PROGRAM (Open MPI 5: --map-by rankfile:file=FILE, with "
-          "no dash in its path)",
+          "launch with: mpirun -np {} --rankfile FILE PROGRAM (Open MPI 4). Open MPI 5 refuses a dash in "
+          "that "
+          "path, so there give --map-by rankfile:file=/dev/fd/3 3<FILE instead",
           ranks);
     case HostfileFormat::mpich:
       return fmt::format("launch with: mpiexec -n {} -f FILE PROGRAM", ranks);
