@@ -82,6 +82,9 @@ TEST_F(Isolate, NoNameInADrainCommandStandsForOtherNodes) {
   const fabricprobe::IsolationSummary summary = summary_of(hosts, check);
   EXPECT_EQ(summary.exclude, "Node7");
   EXPECT_EQ(summary.drain.size(), 1);
+
+  check.findings = {{.cause = "dead-host", .hosts = {"n1.east"}}};
+  EXPECT_EQ(summary_of({"n1.east", "n1.west"}, check).exclude, "n1.east");
 }
 
 }  // namespace

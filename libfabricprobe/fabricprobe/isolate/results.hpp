@@ -28,8 +28,4 @@ IsolationSummary summary_of(const std::vector<std::string>& pool, const FabricCh
 std::string describe_summary(const IsolationSummary& summary, const FabricCheck& check,
                              const std::vector<std::string>& pool);
 
-/// A host's short name, by which Slurm knows it. Empty if Slurm would take that for other nodes, as it does
-/// `n[1-9]`, `a,b` and `ALL`, so that no command may be offered.
-std::optional<std::string> slurm_node_name(const std::string& host);
-
 }  // namespace fabricprobe

@@ -11,6 +11,19 @@
 namespace fabricprobe {
 namespace {
 
+/// What Slurm calls each host. Those are left out whose names it would take for other nodes, as it does
+/// `n[1-9]`, `a,b` and `ALL`, so that no command is offered for them.
+std::map<std::string, std::string> slurm_nodes_of(const std::vector<std::string>& hosts) {
+  std::map<std::string, std::string> nodes;
+  for (std::size_t i = 0; const std::string& name : slurm_node_names(hosts, slurm_allocation())) {
+    // --exclude reads a name with a slash as a file of names.
+    const bool plain = printable(name).find_first_of(" ,[]/") == std::string::npos;
+    if (plain && !name.empty() && lower_case(name) != "all") nodes.emplace(hosts[i], name);
+    ++i;
+  }
+  return nodes;
+}
+
 /// One command for each host of the findings that are `chosen`.
 std::vector<std::string> drain_commands(const std::vector<std::string>& hosts,
                                         const std::vector<Finding>& findings,
@@ -25,11 +38,12 @@ std::vector<std::string> drain_commands(const std::vector<std::string>& hosts,
           fmt::format("{:.0f}% of the usual bandwidth", 100 * *finding.measured_gbs / *finding.expected_gbs);
     for (const std::string& host : finding.hosts) reasons.emplace(host, reason);
   }
+  const auto nodes = slurm_nodes_of(hosts);
   std::vector<std::string> commands;
   for (const std::string& host : hosts) {
-    const std::optional<std::string> node = slurm_node_name(host);
-    if (!node || !reasons.contains(host)) continue;
-    commands.push_back(fmt::format("scontrol update NodeName={} State=DRAIN Reason={}", shell_quote(*node),
+    if (!nodes.contains(host) || !reasons.contains(host)) continue;
+    commands.push_back(fmt::format("scontrol update NodeName={} State=DRAIN Reason={}",
+                                   shell_quote(nodes.at(host)),
                                    shell_quote("fabric-isolate: " + reasons.at(host))));
   }
   return commands;
@@ -78,14 +92,6 @@ std::string describe(const RailSearch& search) {
 
 }  // namespace
 
-std::optional<std::string> slurm_node_name(const std::string& host) {
-  const std::string key = host_key(host);
-  // --exclude reads a name with a slash as a file of names.
-  if (key.empty() || key == "all" || printable(key).find_first_of(" ,[]/") != std::string::npos)
-    return std::nullopt;
-  return slurm_node_names({host}, slurm_allocation()).front();
-}
-
 std::string describe_matrix(const Matrix& matrix) {
   const auto& [names, usual, rows] = matrix;
   std::string text = "# Percent of the usual rate; rows send and columns receive.\n";
@@ -118,12 +124,13 @@ IsolationSummary summary_of(const std::vector<std::string>& pool, const FabricCh
   // Hosts that are all slow are no better for being alike.
   const bool vouches =
       summary.usual_gbs > 0 && std::ranges::count(check.findings, Cause("slow-fabric"), &Finding::cause) == 0;
+  const auto nodes = slurm_nodes_of(pool);
   std::vector<std::string> excluded;
   for (const std::string& host : pool) {
     if (!unfit.contains(host)) {
       if (vouches) summary.healthy.push_back(host);
-    } else if (const std::optional<std::string> node = slurm_node_name(host)) {
-      excluded.push_back(*node);
+    } else if (nodes.contains(host)) {
+      excluded.push_back(nodes.at(host));
     }
   }
   std::ranges::sort(excluded, natural_less);
