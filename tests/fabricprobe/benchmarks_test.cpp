@@ -72,8 +72,18 @@ TEST(Osu, ACollectivesSizeIsOfOneBlock) {
 }
 
 TEST(Osu, APairThatOutrunsAnAdapterIsNotTakenForTwoHosts) {
-  EXPECT_TRUE(nccl::knows_nodes(imported(osu_bw(48'000)).at(0)));
-  EXPECT_FALSE(nccl::knows_nodes(imported(osu_bw(93'000)).at(0)));
+  EXPECT_FALSE(largest(imported(osu_bw(48'000)), "osu_bw").nodes_unknown);
+  EXPECT_TRUE(largest(imported(osu_bw(93'000)), "osu_bw").nodes_unknown);
+  EXPECT_TRUE(about("scaling", observe(imported(osu_bw(48'000) + osu_bw(93'000)))).empty());
+}
+
+TEST(Osu, AStreamHasNoLatencyAndPrintsTheSumOfItsFlows) {
+  const auto all = observe(
+      imported("# OSU MPI Bi-Directional Bandwidth Test v5.9\n# Size Bandwidth (MB/s)\n8 16.00\n16 32.00\n"
+               "524288 20000.00\n1048576 20000.00\n"));
+  EXPECT_TRUE(about("floor", all).empty());
+  EXPECT_EQ(about("half-bandwidth", all).at(0).inferred, "");
+  EXPECT_THAT(about("peak", all).at(0).evidence, HasSubstr("prints 20.00 GB/s, for both ways"));
 }
 
 TEST(Osu, AFailedValidationIsWrongData) {
@@ -118,7 +128,7 @@ TEST(Imb, EachTestIsARunWithItsOwnRanks) {
   EXPECT_EQ(runs[0].config().library, "imb");
   EXPECT_NEAR(largest(runs, "PingPong").busbw.value_or(0), 9.947, 0.001);
   // Two of four ranks may well be on one host.
-  EXPECT_FALSE(nccl::knows_nodes(runs[0]));
+  EXPECT_TRUE(largest(runs, "PingPong").nodes_unknown);
   EXPECT_NEAR(largest(runs, "Sendrecv").busbw.value_or(0), 1.25593 / 2, 1e-4);
   EXPECT_EQ(largest(runs, "Allreduce").time_us, 1554.64);
   EXPECT_EQ(largest(runs, "Allreduce").bytes, 1U << 20U);

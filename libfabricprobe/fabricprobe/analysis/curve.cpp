@@ -54,8 +54,7 @@ std::optional<double> Curve::last_gain() const {
 bool Curve::levels_off() const {
   const auto gain = last_gain();
   // One stream between two hosts fills its link with far less than a collective needs.
-  const bool stream = collective == "sendrecv" && nccl::config_text(*run, "streams") == "true";
-  if (!gain) return samples.back().bytes >= (stream ? 64U << 10U : 128U << 20U);
+  if (!gain) return samples.back().bytes >= (streams ? 64U << 10U : 128U << 20U);
   return *gain <= 0.05 || samples.back().algbw < 0.9 * peak().algbw;
 }
 
@@ -77,7 +76,8 @@ std::vector<Curve> curves_of(const Run& run) {
     key.in_place = false;
     const auto [place, added] = places.try_emplace({key, p.nodes, p.ranks}, curves.size());
     if (added) {
-      curves.push_back({key, &run, p.nodes, p.ranks});
+      curves.push_back(
+          {key, &run, p.nodes, p.ranks, p.nodes_unknown, nccl::config_text(run, "streams") == "true"});
       sizes.emplace_back();
     }
     sizes[place->second][p.bytes].at(p.in_place ? 1 : 0).push_back(&p);

@@ -33,6 +33,8 @@ struct Curve : SeriesKey {
   const Run* run = nullptr;
   int nodes = 0;
   int ranks = 0;                ///< Zero if a log has lost its list of them.
+  bool nodes_unknown = false;   ///< As in its points.
+  bool streams = false;         ///< Many messages are under way at once, so the time of each is no latency.
   std::vector<Sample> samples;  ///< By size, and never empty. Size zero is left out.
 
   [[nodiscard]] const Sample& peak() const;

@@ -4,7 +4,6 @@
 #include <map>
 #include <set>
 
-#include "fabricprobe/analysis/explain_log.hpp"
 #include "fabricprobe/analysis/explainers.hpp"
 #include "fabricprobe/base/strings.hpp"
 #include "fabricprobe/import/import.hpp"
@@ -49,7 +48,7 @@ void explain_lone_hosts(const Runs& runs, Findings& found) {
   std::map<std::string, std::set<std::string>> alone;
   std::set<std::string> settled;
   for (const Run& run : runs) {
-    if (nccl::is_other_benchmark(run)) continue;
+    if (!ran_nccl(run)) continue;
     if (run.opening.hosts.size() == 1) alone[run.opening.log.value_or("")].insert(run.opening.hosts[0]);
     if (run.opening.hosts.size() > 1 || run.found("separate-tests"))
       settled.insert(run.opening.log.value_or(""));
@@ -67,11 +66,6 @@ void explain_lone_hosts(const Runs& runs, Findings& found) {
                      "meant as one launch, the ranks did not find each other.",
          .advice = "Build nccl-tests with MPI=1, and launch it with the MPI that it was built with."});
   }
-}
-
-std::vector<Curve> with_known_nodes(std::vector<Curve> curves) {
-  std::erase_if(curves, [](const Curve& curve) { return !nccl::knows_nodes(*curve.run); });
-  return curves;
 }
 
 void explain_run(const Run& run, const ExplainOptions& options, Findings& found) {
@@ -102,7 +96,7 @@ std::vector<Finding> observe(const Runs& runs, const ExplainOptions& options) {
   explain_lone_hosts(runs, found);
   explain_pairs(runs, options.network, found);
   for (const Run& run : runs) explain_sweep(run, found);
-  explain_scaling(with_known_nodes(curves), found, options.network);
+  explain_scaling(curves, found, options.network);
   if (chosen.size() < curves.size()) {
     found.push_back({.cause = "selection",
                      .evidence = fmt::format(
@@ -130,7 +124,6 @@ std::vector<Finding> observe(const Runs& runs, const ExplainOptions& options) {
       const bool in_full = chosen.contains(&series);
       described = described || in_full;
       explain_curve(run, series, found);
-      qualify_curve(run, series, found);
       // Where a sweep's other series fall short, its orders and predictions have said why.
       if (in_full || run.imported()) explain_line_rate(run, series, options, found);
       file(subject_of(run, &series, own.size() > 1), in_full);

@@ -6,6 +6,7 @@
 #include "fabricprobe/base/quantities.hpp"
 #include "fabricprobe/base/statistics.hpp"
 #include "fabricprobe/base/strings.hpp"
+#include "fabricprobe/import/import.hpp"
 #include "fabricprobe/predict/volume.hpp"
 
 namespace fabricprobe::explain {
@@ -30,6 +31,15 @@ std::vector<const Sample*> floor_samples(const Curve& series) {
     if (sample.bytes <= largest_latency_size && sample.time_us <= 1.25 * usual) flat.push_back(&sample);
   }
   return flat;
+}
+
+/// Their median time. Empty if they do not show that it has stopped falling with the size.
+std::optional<double> floor_of(const Curve& series) {
+  const std::vector<const Sample*> flat = floor_samples(series);
+  if (flat.empty() || (flat.size() == 1 && flat[0]->bytes > always_latency_size)) return std::nullopt;
+  std::vector<double> times;
+  for (const Sample* sample : flat) times.push_back(sample->time_us);
+  return median(times);
 }
 
 void interpret_floor(const Run& run, const Curve& series, double floor, Finding& found) {
@@ -78,40 +88,46 @@ const char* how_to_see_latency(const Run& run) {
                                           : "Start from -b 8 to see the latency.";
 }
 
-std::optional<double> explain_floor(const Run& run, const Curve& series, Findings& found) {
+void explain_floor(const Run& run, const Curve& series, Findings& found) {
   const std::vector<const Sample*> flat = floor_samples(series);
-  if (flat.empty()) {
-    found.push_back({.cause = "floor",
-                     .evidence = fmt::format("Not measured: the smallest size is {}.",
-                                             format_size(series.samples[0].bytes)),
-                     .advice = how_to_see_latency(run),
-                     .details = {{"floor_us", Value()}}});
-    return std::nullopt;
-  }
-  std::vector<double> times;
-  for (const Sample* sample : flat) times.push_back(sample->time_us);
-  const double floor = median(times);
+  const std::optional<double> floor = floor_of(series);
   Finding& made = found.emplace_back(
-      Finding{.cause = "floor", .details = {{"floor_us", floor}, {"up_to_bytes", flat.back()->bytes}}});
+      Finding{.cause = "floor", .advice = how_to_see_latency(run), .details = {{"floor_us", Value()}}});
+  if (flat.empty()) {
+    made.evidence =
+        fmt::format("Not measured: the smallest size is {}.", format_size(series.samples[0].bytes));
+    return;
+  }
+  const double usual = floor.value_or(flat[0]->time_us);
+  const auto [fastest, slowest] = std::ranges::minmax(flat, {}, &Sample::time_us);
+  made.details = {{"floor_us", usual}, {"up_to_bytes", flat.back()->bytes}};
   made.evidence =
       flat.size() == 1
-          ? fmt::format("{} at {}.", format_time(floor), format_size(flat[0]->bytes))
-          : fmt::format("{}, the median of {} sizes from {} to {}, which take {} to {}.", format_time(floor),
+          ? fmt::format("{} at {}.", format_time(usual), format_size(flat[0]->bytes))
+          : fmt::format("{}, the median of {} sizes from {} to {}, which take {} to {}.", format_time(usual),
                         flat.size(), format_size(flat.front()->bytes), format_size(flat.back()->bytes),
-                        format_time(std::ranges::min(times)), format_time(std::ranges::max(times)));
-  if (flat.size() == 1 && flat[0]->bytes > always_latency_size) {
-    made.inferred =
-        "The latency is at most that: one size cannot show whether the time still depends on the size.";
-    made.advice = how_to_see_latency(run);
-    return std::nullopt;
-  }
-  interpret_floor(run, series, floor, made);
-  return floor;
+                        format_time(fastest->time_us), format_time(slowest->time_us));
+  if (floor) return interpret_floor(run, series, *floor, made);
+  made.inferred =
+      "The latency is at most that: one size cannot show whether the time still depends on the size.";
 }
 
 /// "2 x 63/64".
 std::string spell_factor(const std::string& collective, int ranks) {
   return fmt::format("{}{}/{}", collective == "allreduce" ? "2 x " : "", ranks - 1, ranks);
+}
+
+/// A test of streams prints the sum of them all.
+void explain_printed_rate(const Run& run, const Curve& series, Finding& made) {
+  const bool both_ways = nccl::config_text(run, "both_ways") == "true";
+  const int pairs = std::max(1, series.ranks / run.config().groups / 2);
+  if (pairs == 1 && !both_ways) return;
+  const double printed = pairs * (both_ways ? 2 : 1) * series.peak().algbw;
+  made.evidence +=
+      fmt::format(" That is one direction of one pair: the test prints {:.2f} GB/s, for {}{}{} together.",
+                  printed, pairs > 1 ? counted(pairs, "pair") : "", pairs > 1 && both_ways ? " and " : "",
+                  both_ways ? "both ways" : "");
+  made.details.set("printed_gbs", printed);
 }
 
 void explain_rise(const Run& run, const Curve& series, Finding& made) {
@@ -161,6 +177,7 @@ void explain_peak(const Run& run, const Curve& series, Findings& found) {
       scaled ? fmt::format(", and busbw is {} of that.", spell_factor(series.collective, ranks)) : ".";
 
   if (!peak.ran.empty()) made.evidence += fmt::format(" It ran {}.", peak.ran);
+  if (series.streams) explain_printed_rate(run, series, made);
 
   if (ranks == 1 && (ran_nccl(run) || !run.imported())) {
     made.inferred = "With one rank nothing is exchanged: this is the speed of a copy in one GPU.";
@@ -195,7 +212,7 @@ void explain_half(const Run& run, const Curve& series, std::optional<double> flo
                               format_size(std::prev(half)->bytes), format_figure(std::prev(half)->busbw)),
       .advice = fmt::format("Have the application send at least {} at a time.", format_size(half->bytes)),
       .details = {{"bytes", half->bytes}}});
-  if (!floor) return;
+  if (!floor || series.streams) return;
   const double expected = *floor * peak.algbw * 1e3;
   made.inferred = fmt::format("If time were floor + size / peak, it would be at {} x {} GB/s = {} MB.",
                               format_time(*floor), format_figure(peak.algbw), format_figure(expected / 1e6));
@@ -207,7 +224,8 @@ void explain_half(const Run& run, const Curve& series, std::optional<double> flo
 }  // namespace
 
 void explain_curve(const Run& run, const Curve& series, Findings& found) {
-  const std::optional<double> floor = explain_floor(run, series, found);
+  const std::optional<double> floor = floor_of(series);
+  if (!series.streams) explain_floor(run, series, found);
   explain_peak(run, series, found);
   explain_half(run, series, floor, found);
   explain_steps(run, series, floor, found);

@@ -1,7 +1,6 @@
-#include "fabricprobe/analysis/explain_log.hpp"
-
 #include <algorithm>
 
+#include "fabricprobe/analysis/explainers.hpp"
 #include "fabricprobe/base/quantities.hpp"
 #include "fabricprobe/base/strings.hpp"
 #include "fabricprobe/import/import.hpp"
@@ -45,25 +44,6 @@ void explain_first_warning(const Run& run, Findings& found) {
 }
 
 }  // namespace
-
-void qualify_curve(const Run& run, const Curve& series, Findings& found) {
-  if (nccl::config_text(run, "streams") != "true") return;
-  // A stream's time for each message is far below its latency.
-  std::erase_if(found, [](const Finding& finding) { return finding.cause == "floor"; });
-  const bool both_ways = nccl::config_text(run, "both_ways") == "true";
-  const int pairs = std::max(1, series.ranks / run.config().groups / 2);
-  const int flows = pairs * (both_ways ? 2 : 1);
-  for (Finding& finding : found) {
-    if (finding.cause == "half-bandwidth") finding.inferred.clear();
-    if (finding.cause != "peak" || flows == 1) continue;
-    const double printed = flows * series.peak().algbw;
-    finding.evidence +=
-        fmt::format(" That is one direction of one pair: the test prints {:.2f} GB/s, for {}{}{} together.",
-                    printed, pairs > 1 ? counted(pairs, "pair") : "", pairs > 1 && both_ways ? " and " : "",
-                    both_ways ? "both ways" : "");
-    finding.details.set("printed_gbs", printed);
-  }
-}
 
 void explain_messages(const Run& run, Findings& found) {
   // The finding of a run that stopped has said all this.

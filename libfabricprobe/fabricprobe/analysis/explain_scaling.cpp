@@ -267,7 +267,7 @@ void explain_scaling(const std::vector<Curve>& curves, Findings& found, const Ne
   std::map<std::tuple<bool, SeriesKey, int, std::string>, std::vector<const Curve*>> families;
   for (const Curve& curve : curves) {
     const Run& run = *curve.run;
-    if (stopped(run) || run.found("wrong-data") || curve.ranks == 0) continue;
+    if (stopped(run) || run.found("wrong-data") || curve.ranks == 0 || curve.nodes_unknown) continue;
     families[{run.imported(), curve, run.config().groups, run.config().gpu}].push_back(&curve);
   }
   std::size_t shown = 0;

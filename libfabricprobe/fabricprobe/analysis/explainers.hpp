@@ -21,6 +21,10 @@ void explain_steps(const Run& run, const Curve& series, std::optional<double> fl
 /// The bytes through each adapter against its line rate.
 void explain_line_rate(const Run& run, const Curve& series, const ExplainOptions& options, Findings& found);
 
+/// What a log that did not stop says in words: NCCL's warnings, a list of devices that NCCL misread, a footer
+/// that says FAILED, and that a job's log has no timings.
+void explain_messages(const Run& run, Findings& found);
+
 /// The network, GPUDirect, the balance of the adapters, and the trees.
 void explain_wiring(const Run& run, Findings& found);
 

@@ -321,29 +321,19 @@ std::string config_text(const Run& run, std::string_view key) {
   return found == fields.end() ? "" : found->value.text();
 }
 
-bool is_other_benchmark(const Run& run) {
-  const std::string& library = run.config().library;
-  return library == "osu" || library == "imb" || library == "perftest";
-}
-
-bool knows_nodes(const Run& run) {
-  return !run.imported() || !config_text(run, "nodes").empty();
-}
-
 std::string describe_run(const Run& run) {
   const Config& config = run.config();
   std::string description = config.collective;
   if (description == "unknown")
     description = run.opening.rows > 0 || run.found("no-rows") ? "a test" : "a job";
-  if (is_other_benchmark(run)) description = config_text(run, "program");
+  if (const std::string program = config_text(run, "program"); !program.empty()) description = program;
   description += describe_extent(run);
   if (config.groups > 1) description += fmt::format(", split into {} groups that run at once", config.groups);
-  for (const auto& [prefix, value] :
-       {NamePair{"", config.gpu},
-        {config.library == "rccl" ? "RCCL " : "NCCL ", config.nccl_version},
-        {"network ", config.network},
-        {"GPUDirect: ", config.gpudirect},
-        {"device ", is_other_benchmark(run) ? config_text(run, "device") : ""}}) {
+  for (const auto& [prefix, value] : {NamePair{"", config.gpu},
+                                      {config.library == "rccl" ? "RCCL " : "NCCL ", config.nccl_version},
+                                      {"network ", config.network},
+                                      {"GPUDirect: ", config.gpudirect},
+                                      {"device ", config_text(run, "device")}}) {
     if (!value.empty()) description += fmt::format(", {}{}", prefix, value);
   }
   if (const std::string assumed = config_text(run, "assumed"); !assumed.empty())

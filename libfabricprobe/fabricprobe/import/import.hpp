@@ -34,12 +34,6 @@ std::string describe_run(const Run& run);
 /// A key of a run's configuration. Empty if it has none.
 std::string config_text(const Run& run, std::string_view key);
 
-/// Whether it was imported from OSU's benchmarks, Intel's or perftest.
-bool is_other_benchmark(const Run& run);
-
-/// False for a log that does not say how many nodes it ran on. Its points have one.
-bool knows_nodes(const Run& run);
-
 /// Whether an older log's `error` is more than nccl-tests allows for the type.
 bool deviates(const Half& half, const std::string& type, int ranks);
 
