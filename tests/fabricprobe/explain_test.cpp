@@ -8,6 +8,7 @@ namespace {
 using namespace fabricprobe;
 using testing::ElementsAre;
 using testing::HasSubstr;
+using testing::Not;
 
 std::vector<Finding> observe_log(const std::string& text, const ExplainOptions& options = {}) {
   return observe(imported(text), options);
@@ -69,6 +70,9 @@ TEST(Explain, BlamesTuningOnlyWhereNcclChangesIt) {
                           .at(0);
   EXPECT_THAT(logged.evidence, HasSubstr("from tree/ll to ring/ll"));
   EXPECT_THAT(logged.command, HasSubstr("NCCL_ALGO=tree"));
+  const auto collapse =
+      observe_log(head + row(1U << 20U, 100, "TREE proto LL") + row(2U << 20U, 9000, "RING proto LL"));
+  EXPECT_THAT(about("cliff", collapse).at(0).inferred, HasSubstr("collapse"));
 }
 
 TEST(Explain, CountsTheBytesOfTheAlgorithmThatRan) {
@@ -140,6 +144,97 @@ TEST(Explain, TellsASweepsCollisionsFromItsFaults) {
   const auto fault = observe_orders(3, Verdict::slower_than_predicted);
   EXPECT_TRUE(about("orders", fault).at(0).links.empty());
   EXPECT_EQ(about("prediction", fault).at(0).level, Level::warning);
+}
+
+/// An alltoall in which each of `nodes` hosts sends `gbs`.
+Point swept(const std::string& order, int nodes, std::size_t bytes, double gbs,
+            Verdict verdict = Verdict::fine) {
+  return {.collective = "alltoall",
+          .algo = "shift",
+          .order = order,
+          .nodes = nodes,
+          .ranks = nodes,
+          .bytes = bytes,
+          .time_us = static_cast<double>(bytes) / gbs / 1e3,
+          .algbw = gbs,
+          .busbw = gbs,
+          .node_gbs = gbs,
+          .verdict = verdict};
+}
+
+/// Of hosts that can send 50 GB/s.
+std::vector<Finding> observe_sweep(const std::vector<Entry>& entries) {
+  Runs runs(1);
+  runs[0].add(RunRates{.line_gbs = 50});
+  for (const Entry& entry : entries) runs[0].add(entry);
+  return observe(runs);
+}
+
+constexpr std::size_t mib = 1U << 20U;
+
+TEST(ExplainSweep, TakesNoBurstForThePeakOrForACliff) {
+  std::vector<Entry> points;
+  for (const int nodes : {4, 8, 16}) {
+    points.insert(points.end(), {swept("given", nodes, mib, 48), swept("given", nodes, 4 * mib, 49),
+                                 swept("shuffled", nodes, mib, 80), swept("shuffled", nodes, 4 * mib, 45)});
+  }
+  const auto all = observe_sweep(points);
+  EXPECT_THAT(about("peak", all).at(0).subject, HasSubstr("given order, 16 ranks"));
+  EXPECT_THAT(about("selection", all).at(0).evidence, Not(HasSubstr("best")));
+  for (const Finding& finding : all) EXPECT_EQ(finding.level, Level::note) << finding.evidence;
+}
+
+TEST(ExplainSweep, AsksForMoreLeavesOnlyAfterARunUnderOne) {
+  const auto advice = [](const std::vector<std::string>& hosts) {
+    const Cabling cabling{.switches = {{.hosts = {{"a"}, {"b"}, {"c"}}}, {.hosts = {{"d"}}}}};
+    return about("scaling", observe_sweep({cabling, HostOrder{"given", 3, hosts}, swept("given", 2, mib, 49),
+                                           swept("given", 3, mib, 49)}))
+        .at(0)
+        .advice;
+  };
+  EXPECT_THAT(advice({"a", "b", "c"}), testing::StartsWith("Go on"));
+  EXPECT_EQ(advice({"a", "b", "d"}), "");
+  EXPECT_THAT(advice({}), testing::StartsWith("If"));
+}
+
+TEST(ExplainSweep, KeepsTheGivenOrderOnlyIfThatRanWell) {
+  const auto advice = [](const Point& other) {
+    return about("orders", observe_sweep({swept("shuffled", 8, mib, 25, Verdict::collision), other}))
+        .at(0)
+        .advice;
+  };
+  EXPECT_THAT(advice(swept("given", 8, mib, 49)), HasSubstr("Keep"));
+  EXPECT_THAT(advice(swept("switch-sorted", 8, mib, 49)), HasSubstr("hostfile"));
+  EXPECT_THAT(advice(swept("given", 8, mib, 25, Verdict::collision)), Not(HasSubstr("Keep")));
+  EXPECT_THAT(advice(swept("worst-case", 8, mib, 25, Verdict::collision)), Not(HasSubstr("Keep")));
+}
+
+TEST(ExplainSweep, JudgesTheLineRateByThePointsVerdict) {
+  const auto line = [](double gbs, Verdict verdict) {
+    return about("line-rate", observe_sweep({swept("given", 8, mib, gbs, verdict)})).at(0);
+  };
+  EXPECT_EQ(line(30, Verdict::fine).level, Level::note);
+  EXPECT_THAT(line(30, Verdict::collision).inferred, HasSubstr("flows collide."));
+  EXPECT_EQ(line(30, Verdict::no_prediction).level, Level::warning);
+  EXPECT_THAT(line(90, Verdict::no_prediction).inferred, HasSubstr("can send more"));
+  EXPECT_THAT(about("peak", observe_sweep({swept("given", 8, mib, 49)})).at(0).inferred,
+              HasSubstr("is the plateau"));
+}
+
+TEST(ExplainSweep, BlamesNothingThatTookNoPart) {
+  const auto falling = [](int nodes, int ranks) {
+    std::vector<Entry> points;
+    for (Point point : {swept("given", nodes, mib, 40), swept("given", nodes, 2 * mib, 20)}) {
+      point.ranks = ranks;
+      point.transport = "verbs";
+      points.emplace_back(point);
+    }
+    return observe_sweep(points);
+  };
+  EXPECT_TRUE(about("cliff", falling(1, 1)).empty());
+  EXPECT_THAT(about("peak", falling(1, 1)).at(0).advice, Not(HasSubstr("GPU")));
+  EXPECT_THAT(about("peak", falling(1, 8)).at(0).inferred, Not(HasSubstr("congestion")));
+  EXPECT_THAT(about("cliff", falling(8, 8)).at(0).inferred, Not(HasSubstr("MPI")));
 }
 
 TEST(Explain, NamesTheHostsThatDisagreeAboutATree) {

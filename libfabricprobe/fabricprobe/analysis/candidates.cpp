@@ -1,7 +1,6 @@
 #include "fabricprobe/analysis/candidates.hpp"
 
 #include "fabricprobe/analysis/adapters.hpp"
-#include "fabricprobe/analysis/curve.hpp"
 #include "fabricprobe/base/strings.hpp"
 #include "fabricprobe/import/collective.hpp"
 
@@ -21,6 +20,26 @@ void leave_open(const std::vector<Candidate>& candidates, Finding& made) {
   made.inferred = trim(fmt::format("{} {}: {}.", trim(made.inferred), lead, fmt::join(numbered, "; ")));
   made.advice = fmt::format("{}", fmt::join(tests, " "));
   made.details.set("candidates", causes);
+}
+
+bool explain_as_predicted(const Sample& slow, Finding& made) {
+  if (slow.verdict == Verdict::fine || slow.verdict == Verdict::host_bound) {
+    made.level = Level::note;
+    made.inferred += "That is within what the prediction allows, with no collision.";
+    return true;
+  }
+  if (slow.verdict != Verdict::collision) return false;
+  made.level = Level::warning;
+  if (slow.hashed) {
+    made.inferred += "The prediction allows for that: flows between leaves are hashed to the same links.";
+    made.advice = "fabricprobe collisions says what more connections would gain.";
+    return true;
+  }
+  if (!slow.busiest_link.empty()) made.links = {slow.busiest_link};
+  made.inferred += fmt::format("The routes predict that: flows collide{}.",
+                               made.links.empty() ? "" : ", worst on " + slow.busiest_link);
+  made.advice = "fabricprobe collisions says whether another order cures it.";
+  return true;
 }
 
 Candidate shared_uplinks() {
@@ -43,14 +62,19 @@ Candidate lost_packets() {
           "packet_seq_err and out_of_sequence in hw_counters rise"};
 }
 
-Candidate changed_method(const Run& run) {
+Candidate changed_method(const Curve& series) {
+  const Run& run = *series.run;
   if (ran_verbs(run))
     return {"the buffers outgrow a cache of the adapter or the processor", "Try --use_hugepages"};
-  if (!ran_nccl(run)) {
+  const bool nccl = ran_nccl(run) || series.algo == "nccl";
+  if (!nccl && series.transport == "verbs")
+    return {"the buffers outgrow a cache, or messages are cut into segments",
+            "See whether it moves with --segment"};
+  if (!nccl) {
     return {"MPI changes its algorithm or protocol here, as from eager to rendezvous",
             "See whether it moves with the threshold, which in UCX is UCX_RNDV_THRESH"};
   }
-  if (nccl::is_point_to_point(run.config().collective)) {
+  if (nccl::is_point_to_point(series.collective)) {
     return {"NCCL divides the message among its channels in another way",
             "See whether it moves with NCCL_MIN_P2P_NCHANNELS"};
   }
@@ -59,9 +83,9 @@ Candidate changed_method(const Run& run) {
           "fabric"};
 }
 
-std::vector<Candidate> troubles_under_load(const Run& run, int nodes) {
-  // Other tools' output may not say where it ran.
-  if (nodes < 2 && !run.opening.hosts.empty()) {
+std::vector<Candidate> troubles_under_load(const Curve& series) {
+  const Run& run = *series.run;
+  if (series.nodes == 1 && series.ranks > 0 && !series.nodes_unknown) {
     return {{"the buffers outgrow a cache, or another process shares the node", "Repeat it on an idle node"},
             slow_pcie()};
   }

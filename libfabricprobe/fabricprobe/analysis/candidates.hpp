@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "fabricprobe/journal/run.hpp"
+#include "fabricprobe/analysis/curve.hpp"
 
 namespace fabricprobe::explain {
 
@@ -16,6 +16,10 @@ struct Candidate {
 /// Adds the causes, which come most likely first, to what a finding infers, and makes their tests its advice.
 void leave_open(const std::vector<Candidate>& candidates, Finding& made);
 
+/// If a sweep's prediction accounts for a slow size, adds how to what the finding infers, and gives it the
+/// advice and the level for that.
+bool explain_as_predicted(const Sample& slow, Finding& made);
+
 // Those that several explanations share. Each is put in the terms of the library that ran.
 
 Candidate shared_uplinks();
@@ -23,8 +27,8 @@ Candidate slow_part();
 Candidate slow_pcie();
 Candidate lost_packets();
 /// The library picks another algorithm or protocol at some size.
-Candidate changed_method(const Run& run);
+Candidate changed_method(const Curve& series);
 /// What only longer bursts bring out. It is never empty.
-std::vector<Candidate> troubles_under_load(const Run& run, int nodes);
+std::vector<Candidate> troubles_under_load(const Curve& series);
 
 }  // namespace fabricprobe::explain

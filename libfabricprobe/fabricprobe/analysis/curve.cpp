@@ -19,6 +19,18 @@ const Point& median_of(std::vector<const Point*>& repeats) {
   return *repeats[repeats.size() / 2];
 }
 
+void mark_bursts(Curve& curve) {
+  const auto too_fast = [&](const Sample& sample) {
+    return sample.verdict == Verdict::faster_than_predicted ||
+           (curve.line_gbs > 0 && sample.node_gbs > 1.05 * curve.line_gbs);
+  };
+  // Where the largest is that fast too, it is the rate that is wrong.
+  const Sample& last = curve.samples.back();
+  const bool rate_holds = curve.line_gbs == 0 || last.node_gbs <= most_above_prediction * curve.line_gbs;
+  for (Sample& sample : curve.samples)
+    sample.burst = rate_holds && too_fast(sample) && sample.node_gbs > last.node_gbs;
+}
+
 std::string compact_size(std::size_t bytes) {
   std::size_t unit = 0;
   for (; bytes > 0 && bytes % 1024 == 0 && unit < 3; ++unit) bytes /= 1024;
@@ -29,7 +41,7 @@ std::string compact_size(std::size_t bytes) {
 
 const Sample& Curve::peak() const {
   return *std::ranges::max_element(samples, {}, [](const Sample& s) {
-    return std::tuple(s.busbw, s.algbw, static_cast<double>(s.bytes) / s.time_us);
+    return std::tuple(!s.burst, s.busbw, s.algbw, static_cast<double>(s.bytes) / s.time_us);
   });
 }
 
@@ -52,6 +64,7 @@ std::optional<double> Curve::last_gain() const {
 }
 
 bool Curve::levels_off() const {
+  if (fills_links()) return true;
   const auto gain = last_gain();
   // One stream between two hosts fills its link with far less than a collective needs.
   if (!gain) return samples.back().bytes >= (streams ? 64U << 10U : 128U << 20U);
@@ -91,6 +104,8 @@ std::vector<Curve> curves_of(const Run& run) {
            p.predicted_fabric_gbs(), p.ran.value_or(""), p.verdict, p.busiest_link.value_or(""),
            p.transfers_gbs.has_value(), p.predicted_low_gbs.has_value()});
     }
+    if (const auto* rates = run.last<RunRates>()) curves[i].line_gbs = rates->line_gbs.value_or(0);
+    mark_bursts(curves[i]);
   }
   return curves;
 }

@@ -23,6 +23,8 @@ struct Sample {
   std::string busiest_link;
   bool transfers_alone = false;
   bool hashed = false;  ///< Its prediction is only the median of what chance may give.
+  /// It beat the largest size, and its links' rate or its prediction, as buffers let short messages do.
+  bool burst = false;
 
   /// To follow a figure that rests on `node_gbs`.
   [[nodiscard]] const char* caveat() const { return transfers_alone ? " with no copy and no sum" : ""; }
@@ -35,13 +37,17 @@ struct Curve : SeriesKey {
   int ranks = 0;                ///< Zero if a log has lost its list of them.
   bool nodes_unknown = false;   ///< As in its points.
   bool streams = false;         ///< Many messages are under way at once, so the time of each is no latency.
+  double line_gbs = 0;          ///< What a sweep took one node to be able to send. Zero if unknown.
   std::vector<Sample> samples;  ///< By size, and never empty. Size zero is left out.
 
+  /// The fastest that is no burst.
   [[nodiscard]] const Sample& peak() const;
   [[nodiscard]] const Sample* at(std::size_t bytes) const;
   /// By how much its rate still grows at the end, for twice the size. Empty if it has no size that much
   /// smaller.
   [[nodiscard]] std::optional<double> last_gain() const;
+  /// Whether its largest size leaves no room on the hosts' links.
+  [[nodiscard]] bool fills_links() const { return line_gbs > 0 && samples.back().node_gbs >= 0.9 * line_gbs; }
   /// Whether it goes far enough to show what the links can carry.
   [[nodiscard]] bool levels_off() const;
 };

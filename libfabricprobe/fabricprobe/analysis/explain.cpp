@@ -100,8 +100,8 @@ std::vector<Finding> observe(const Runs& runs, const ExplainOptions& options) {
   if (chosen.size() < curves.size()) {
     found.push_back({.cause = "selection",
                      .evidence = fmt::format(
-                         "There are {} series of sizes. Of each collective and algorithm, the best one on "
-                         "the most nodes is described below, and the first warnings about the others.",
+                         "There are {} series of sizes. Below is one for each collective and algorithm, on "
+                         "the most nodes, with the first warnings about the others.",
                          curves.size()),
                      .advice = "fabricprobe explain --all describes every one."});
   }

@@ -133,8 +133,8 @@ void explain_printed_rate(const Run& run, const Curve& series, Finding& made) {
 void explain_rise(const Run& run, const Curve& series, Finding& made) {
   const auto gain = series.last_gain();
   made.inferred = gain ? fmt::format(
-                             "The curve is still rising, by {:.0f}% for twice the size, so the links can "
-                             "carry more than this.",
+                             "The curve is still rising, by {:.0f}% for twice the size, so larger sizes "
+                             "may give more.",
                              100 * *gain)
                        : "One size cannot show whether the curve has levelled off.";
   made.advice = ran_verbs(run) ? "Measure larger sizes, with -a or -s, before judging the bandwidth."
@@ -150,8 +150,8 @@ void explain_sag(const Run& run, const Curve& series, Finding& made) {
   made.evidence += fmt::format(" At {} it is {}, {:.0f}% less.", format_size(last.bytes),
                                format_figure(last.busbw), 100 * (1 - (last.busbw / peak.busbw)));
   made.inferred = "A healthy curve stays flat past its peak.";
-  std::vector<Candidate> causes = troubles_under_load(run, series.nodes);
-  if (last.busbw > 0.5 * peak.busbw) causes.insert(causes.begin() + 1, changed_method(run));
+  std::vector<Candidate> causes = troubles_under_load(series);
+  if (last.busbw > 0.5 * peak.busbw) causes.insert(causes.begin() + 1, changed_method(series));
   leave_open(causes, made);
   made.command = rerun(run, size_options(peak.bytes, last.bytes));
   if (last.busbw < 0.75 * peak.busbw) made.level = Level::warning;
@@ -179,22 +179,28 @@ void explain_peak(const Run& run, const Curve& series, Findings& found) {
   if (!peak.ran.empty()) made.evidence += fmt::format(" It ran {}.", peak.ran);
   if (series.streams) explain_printed_rate(run, series, made);
 
-  if (ranks == 1 && (ran_nccl(run) || !run.imported())) {
-    made.inferred = "With one rank nothing is exchanged: this is the speed of a copy in one GPU.";
-    made.advice = "Run with -g N, or with one process for each GPU.";
+  if (const auto bursts = std::ranges::count_if(series.samples, &Sample::burst); bursts > 0) {
+    made.evidence +=
+        fmt::format(" {} left out as faster than the links allow: buffers take up short messages.",
+                    counted(bursts, "smaller size is", "smaller sizes are"));
+  }
+
+  if (ranks == 1) {
+    made.inferred = "With one rank nothing is exchanged: this is the speed of a local copy.";
+    made.advice =
+        ran_nccl(run) ? "Run with -g N, or with one process for each GPU." : "Go by runs of more ranks.";
   } else if (!series.levels_off()) {
     explain_rise(run, series, made);
   } else if (last.busbw < 0.9 * peak.busbw) {
     explain_sag(run, series, made);
   } else {
-    made.inferred = series.last_gain()
+    made.inferred = series.last_gain() || series.fills_links()
                         ? "This is the plateau: larger sizes would gain little."
                         : "Such a size is usually near the plateau, but only a range of sizes can show that.";
-    made.advice = "Keep this folder, and check later runs against it with fabricprobe compare.";
-    if (run.imported())
-      made.advice = "Keep this output, and check later runs against it with fabricprobe compare.";
-    if (ran_nccl(run))
-      made.advice = "Quote this figure, and not the footer's average, which mixes in the small sizes.";
+    made.advice = ran_nccl(run) && run.opening.average_busbw
+                      ? "Quote this figure, and not the footer's average, which mixes in the small sizes."
+                      : fmt::format("Keep this {}, and check later runs against it with fabricprobe compare.",
+                                    run.imported() ? "output" : "folder");
   }
 }
 
@@ -202,9 +208,7 @@ void explain_half(const Run& run, const Curve& series, std::optional<double> flo
   const Sample& peak = series.peak();
   const auto half =
       std::ranges::find_if(series.samples, [&](const Sample& s) { return s.algbw >= peak.algbw / 2; });
-  if (half == series.samples.begin() || half == series.samples.end() || !series.levels_off() ||
-      series.ranks == 1)
-    return;
+  if (half == series.samples.begin() || half == series.samples.end() || !series.levels_off()) return;
   Finding& made = found.emplace_back(Finding{
       .cause = "half-bandwidth",
       .evidence = fmt::format("Half of the peak is first reached at {}, with busbw {} GB/s; {} gives {}.",
@@ -224,6 +228,7 @@ void explain_half(const Run& run, const Curve& series, std::optional<double> flo
 }  // namespace
 
 void explain_curve(const Run& run, const Curve& series, Findings& found) {
+  if (series.ranks == run.config().groups) return explain_peak(run, series, found);
   const std::optional<double> floor = floor_of(series);
   if (!series.streams) explain_floor(run, series, found);
   explain_peak(run, series, found);

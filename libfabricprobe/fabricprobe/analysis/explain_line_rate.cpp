@@ -344,25 +344,36 @@ class LineRate {
   std::set<std::string> tests_;
 };
 
-void judge_sweep(const Run& run, const Sample& peak, const ExplainOptions& options, Findings& found) {
-  const auto* rates = run.last<RunRates>();
-  const auto own_gbs = rates != nullptr ? rates->line_gbs : std::nullopt;
-  const auto line = options.adapter_gbs ? *options.adapter_gbs * options.adapters.value_or(1) : own_gbs;
-  if (!(line > 0)) return;
-  const double share = peak.node_gbs / *line;
-  const bool good = share >= good_share;
-  found.push_back(
-      {.cause = "line-rate",
-       .level = good ? Level::note : Level::warning,
-       .evidence = fmt::format("At the peak each node sends {} GB/s{}, {:.0f}% of the {} GB/s that {}.",
-                               format_figure(peak.node_gbs), peak.caveat(), 100 * share, format_figure(*line),
-                               options.adapter_gbs ? "was stated" : "the sweep took for a node"),
-       .inferred = good ? "The hosts' own links are the limit."
-                        : "The hosts' own links are not the limit: the size is too small, flows collide, or "
-                          "something is slow.",
-       .advice = good ? "Nothing in the fabric needs attention for this series."
-                      : "fabricprobe collisions names shared links, and fabric-isolate a slow host or cable.",
-       .details = {{"node_gbs", peak.node_gbs}, {"line_gbs", *line}, {"share", share}}});
+void judge_sweep(const Curve& series, const ExplainOptions& options, Findings& found) {
+  const Sample& peak = series.peak();
+  const double line =
+      options.adapter_gbs ? *options.adapter_gbs * options.adapters.value_or(1) : series.line_gbs;
+  if (line <= 0) return;
+  const double share = peak.node_gbs / line;
+  Finding& made = found.emplace_back(Finding{
+      .cause = "line-rate",
+      .evidence = fmt::format("At the peak each node sends {} GB/s{}, {:.0f}% of the {} GB/s that {}.",
+                              format_figure(peak.node_gbs), peak.caveat(), 100 * share, format_figure(line),
+                              options.adapter_gbs ? "was stated" : "the sweep took for a node"),
+      .details = {{"node_gbs", peak.node_gbs}, {"line_gbs", line}, {"share", share}}});
+  if (share > most_above_prediction) {
+    made.inferred = "A node can send more than that, or buffers take up messages of this size.";
+    made.advice = "Check the rate and the number of adapters, and measure larger sizes.";
+  } else if (share >= good_share) {
+    made.inferred = "At that rate for a node, the links between switches are not the limit.";
+    // The sweep's own rate may be no more than what its first pair got.
+    if (!options.adapter_gbs)
+      made.advice = "--adapters and --adapter-rate hold it against the hardware's rate.";
+  } else if (options.adapter_gbs || !explain_as_predicted(peak, made)) {
+    made.level = Level::warning;
+    std::vector<Candidate> causes{shared_uplinks(), slow_part()};
+    if (series.line_gbs > 0 && series.line_gbs < good_share * line)
+      causes.insert(causes.begin(), {"every host is that slow, as the sweep's own rate for a node suggests",
+                                     "Run fabricprobe host"});
+    if (!series.levels_off())
+      causes.insert(causes.begin(), {"the size is too small", "Measure larger sizes"});
+    leave_open(causes, made);
+  }
 }
 
 }  // namespace
@@ -370,7 +381,7 @@ void judge_sweep(const Run& run, const Sample& peak, const ExplainOptions& optio
 void explain_line_rate(const Run& run, const Curve& series, const ExplainOptions& options, Findings& found) {
   const Sample& peak = series.peak();
   if (series.nodes < 2 || peak.node_gbs <= 0) return;
-  if (!run.imported()) return judge_sweep(run, peak, options, found);
+  if (!run.imported()) return judge_sweep(series, options, found);
   if (series.collective == "unknown" || joined_by_nvlink(run)) return;
   if (const int groups = run.config().groups; groups > 1) {
     return found.push_back(

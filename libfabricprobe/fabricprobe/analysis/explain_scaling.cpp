@@ -97,28 +97,54 @@ std::vector<Candidate> causes_of_fall(const Rung& fall) {
 
 void explain_fall(const Rung& before, const Rung& fall, Finding& made) {
   const auto& sample = *fall.sample;
-  const bool foreseen = sample.verdict == Verdict::fine || sample.verdict == Verdict::host_bound;
-  made.level = foreseen ? Level::note : Level::warning;
   made.inferred +=
       fmt::format("On {} nodes each sends {}{:.0f}% less than on {}{}. ", fall.series->nodes,
                   before.sent_gbs < before.sample->node_gbs ? "at least " : "",
                   100 * (1 - (fall.sent_gbs / before.sent_gbs)), before.series->nodes, sample.caveat());
-  if (sample.verdict == Verdict::collision && sample.hashed) {
-    made.inferred += "The prediction allows for that: flows between leaves are hashed to the same links.";
-    made.advice = "fabricprobe collisions says what more connections would gain.";
-  } else if (sample.verdict == Verdict::collision) {
-    made.links = {sample.busiest_link};
-    made.inferred += fmt::format("The routes predict that: flows collide, worst on {}.", made.links[0]);
-    made.advice = "fabricprobe collisions says whether another order cures it.";
-  } else if (foreseen) {
-    made.inferred += "The prediction allows for that.";
-    made.advice = "Nothing in the fabric needs attention for this series.";
-  } else {
-    leave_open(causes_of_fall(fall), made);
-  }
+  if (explain_as_predicted(sample, made)) return;
+  made.level = Level::warning;
+  leave_open(causes_of_fall(fall), made);
 }
 
-void explain_ladder(const std::vector<Rung>& ladder, bool imported, Findings& found) {
+/// How many leaves its hosts are under, by a sweep's journal or else by the topology. Zero if neither tells.
+std::size_t count_leaves(const Curve& series, const Network* network) {
+  std::vector<std::string> hosts = series.run->opening.hosts;
+  for (const HostOrder& placed : series.run->all<HostOrder>()) {
+    if (placed.order == series.order && placed.nodes == series.nodes) hosts = placed.hosts;
+  }
+  if (const auto* cabling = series.run->last<Cabling>()) {
+    // Each host counts on the first leaf that it is cabled to, so that rails do not.
+    std::set<std::string> left(hosts.begin(), hosts.end());
+    std::size_t leaves = 0;
+    for (const Cabling::Switch& leaf : cabling->switches) {
+      const std::size_t before = left.size();
+      for (const Cabling::Adapter& adapter : leaf.hosts) left.erase(adapter.host);
+      leaves += left.size() < before ? 1 : 0;
+    }
+    return left.empty() ? leaves : 0;
+  }
+  if (network == nullptr) return 0;
+  const Fabric& fabric = network->fabric();
+  std::set<NodeId> leaves;
+  for (const std::string& name : hosts) {
+    const auto host = fabric.find_host(name);
+    if (!host || fabric[*host].endpoints.empty()) return 0;
+    leaves.insert(fabric[fabric[*host].endpoints.front()].leaf);
+  }
+  return leaves.size();
+}
+
+void explain_reach(const Curve& largest, const Network* network, Finding& made) {
+  const std::size_t leaves = count_leaves(largest, network);
+  if (leaves > 0)
+    made.evidence +=
+        fmt::format(" The {} nodes are under {}.", largest.nodes, counted(leaves, "leaf", "leaves"));
+  if (leaves > 1) return;
+  made.advice = fmt::format("{} on to a node count that spans several leaves, where collisions start.",
+                            leaves == 1 ? "Go" : "If these hosts share one leaf, go");
+}
+
+Finding describe_ladder(const std::vector<Rung>& ladder, const Network* network) {
   const Curve& first = *ladder[0].series;
   Finding made{.cause = "scaling", .details = {{"collective", first.collective}, {"order", first.order}}};
   std::vector<std::string> steps;
@@ -144,7 +170,7 @@ void explain_ladder(const std::vector<Rung>& ladder, bool imported, Findings& fo
   }
   made.details.update({{"nodes", nodes}, {"busbw", busbw}});
   made.evidence = fmt::format("{} {}{}, at {}: busbw in GB/s is {}.", first.algo, first.collective,
-                              imported ? "" : " in " + first.order + " order",
+                              first.run->imported() ? "" : " in " + first.order + " order",
                               format_size(ladder[0].sample->bytes), fmt::join(steps, ", "));
   if (first.nodes == 1 && first.ranks > 1) made.inferred = leave_one_node(ladder[0], ladder[1]);
   if (fall != nullptr) {
@@ -156,9 +182,9 @@ void explain_ladder(const std::vector<Rung>& ladder, bool imported, Findings& fo
           "Two nodes are no yardstick for more, since a tree or NVLS sends less between them than busbw "
           "assumes.";
     made.inferred = std::string(trim(made.inferred));
-    made.advice = "Go on to a node count that spans several leaves, where collisions start.";
+    explain_reach(*ladder.back().series, network, made);
   }
-  found.push_back(std::move(made));
+  return made;
 }
 
 std::set<std::string> hosts_in(const Rung& rung) {
@@ -186,19 +212,6 @@ std::vector<std::string> differences(const Run& slow, const Run& fast) {
   return changes;
 }
 
-/// ", under 2 leaves", if a topology tells.
-std::string leaves_of(const Rung& rung, const Network* network) {
-  if (network == nullptr || hosts_in(rung).empty()) return "";
-  const Fabric& fabric = network->fabric();
-  std::set<NodeId> leaves;
-  for (const std::string& name : rung.series->run->opening.hosts) {
-    const auto host = fabric.find_host(name);
-    if (!host || fabric[*host].endpoints.empty()) return "";
-    leaves.insert(fabric[fabric[*host].endpoints.front()].leaf);
-  }
-  return " under " + counted(leaves.size(), "leaf", "leaves");
-}
-
 /// The good run that says most about a slow one: one on the same hosts clears them.
 const Rung& nearest_to(const Rung& slow, const std::vector<Rung>& good) {
   return *std::ranges::min_element(good, {}, [&](const Rung& other) {
@@ -211,9 +224,10 @@ Finding describe_slow_run(const Rung& slow, const Rung& best, const Rung& near, 
   const Run& run = *slow.series->run;
   const auto describe = [&](const Rung& rung) {
     const Opening& opening = rung.series->run->opening;
+    const std::size_t leaves = count_leaves(*rung.series, network);
     return fmt::format("{} gives {} GB/s{}{}", opening.name, format_figure(rung.sample->busbw),
                        opening.hosts.empty() ? "" : " on " + brief_hostlist(opening.hosts),
-                       leaves_of(rung, network));
+                       leaves > 0 ? " under " + counted(leaves, "leaf", "leaves") : "");
   };
   Finding made{
       .cause = "slow-run",
@@ -270,14 +284,16 @@ void explain_scaling(const std::vector<Curve>& curves, Findings& found, const Ne
     if (stopped(run) || run.found("wrong-data") || curve.ranks == 0 || curve.nodes_unknown) continue;
     families[{run.imported(), curve, run.config().groups, run.config().gpu}].push_back(&curve);
   }
-  std::size_t shown = 0;
+  std::map<Level, std::size_t> shown;  // So that notes crowd out no warning.
   for (const auto& [key, family] : families) {
     const std::vector<Rung> rungs = rungs_of(family);
     const std::vector<Rung> ladder = ladder_of(rungs);
     for (const Rung& best : ladder) {
       if (std::get<bool>(key)) explain_slow_runs(rungs, best, network, found);
     }
-    if (ladder.size() > 1 && ++shown <= most_families) explain_ladder(ladder, std::get<bool>(key), found);
+    if (ladder.size() < 2) continue;
+    Finding made = describe_ladder(ladder, network);
+    if (++shown[made.level] <= most_families) found.push_back(std::move(made));
   }
 }
 

@@ -69,21 +69,23 @@ void explain_logged_change(const Run& run, const SizeStep& step, bool cliff, Fin
                        (same_algorithm ? "NCCL_PROTO=" : "NCCL_ALGO=") + shell_quote(name));
 }
 
-/// Why a log's bandwidth falls, or its time, where the log itself does not say.
+/// Why the bandwidth falls, or the time, where the results do not say.
 void explain_unlogged_step(const Run& run, const Curve& series, const SizeStep& step, bool cliff,
                            Finding& made) {
   const std::string sizes = size_options(step.from->bytes, step.to->bytes);
-  std::vector<Candidate> causes = troubles_under_load(run, series.nodes);
+  std::vector<Candidate> causes = troubles_under_load(series);
   made.command = rerun(run, sizes);
-  const bool same_method = ran_verbs(run) || (!step.from->ran.empty() && step.from->ran == step.to->ran);
+  // A sweep's `ran` names its algorithm, but not the protocol beneath that.
+  const bool same_method =
+      ran_verbs(run) || (ran_nccl(run) && !step.from->ran.empty() && step.from->ran == step.to->ran);
   if (cliff && collapses(series, step)) {
     made.inferred = "That is a collapse, which a change of algorithm or protocol hardly explains.";
     made.details.set("collapse", true);
   } else if (same_method || step.from->bytes >= last_protocol_change ||
              (ran_nccl(run) && nccl::is_point_to_point(run.config().collective))) {
-    if (!same_method) causes.insert(series.nodes > 1 ? causes.end() : causes.begin(), changed_method(run));
+    if (!same_method) causes.insert(series.nodes > 1 ? causes.end() : causes.begin(), changed_method(series));
   } else {
-    causes = {changed_method(run), causes[0]};
+    causes = {changed_method(series), causes[0]};
     // NCCL has left LL behind by then, on all but the largest jobs.
     const bool late = step.from->bytes >= least_steady_size && algorithm_at(run, *step.from).empty();
     const char* protocol = cliff ? "NCCL_PROTO=LL" : "NCCL_PROTO=Simple";
@@ -128,15 +130,15 @@ Finding describe_worst(const Run& run, const Curve& series, const std::vector<Si
     if (step.fall() >= collapse) made.inferred += " One so large may be lost packets that had to time out.";
     made.advice = "Repeat these sizes with more iterations.";
     made.command = rerun(run, size_options(step.from->bytes, step.to->bytes) + " -n 100");
-  } else if (!run.imported() && (!cliff || !collapses(series, step))) {
-    made.inferred =
-        "The algorithm or the MPI library's protocol probably changes here, as from eager to rendezvous.";
-    made.advice =
-        "Sweep these sizes with several --algo, and let fabricprobe tuning write pick the crossovers.";
-  } else if (changed && ran_nccl(run)) {
+  } else if (!changed || (cliff && collapses(series, step))) {
+    explain_unlogged_step(run, series, step, cliff, made);
+  } else if (run.imported()) {
     explain_logged_change(run, step, cliff, made);
   } else {
-    explain_unlogged_step(run, series, step, cliff, made);
+    made.inferred =
+        fmt::format("The algorithm probably changes too {} for this machine.", cliff ? "early" : "late");
+    made.advice =
+        "Sweep these sizes with several --algo, and let fabricprobe tuning write pick the crossovers.";
   }
   return made;
 }
@@ -148,7 +150,7 @@ void explain_steps(const Run& run, const Curve& series, std::optional<double> fl
   std::vector<SizeStep> reversals;
   for (std::size_t i = 1; i < series.samples.size(); ++i) {
     const SizeStep step{&series.samples[i - 1], &series.samples[i]};
-    if (step.is_cliff()) cliffs.push_back(step);
+    if (step.is_cliff() && !step.from->burst) cliffs.push_back(step);
     // Near the floor, jitter and the first size's warm-up would pass for reversals.
     const bool clear = step.to->time_us > 1.25 * floor.value_or(0) && (i > 1 || step.in_place_ratio());
     if (step.ratio() < 0.85 && clear) reversals.push_back(step);

@@ -3,6 +3,7 @@
 #include <set>
 #include <tuple>
 
+#include "fabricprobe/analysis/candidates.hpp"
 #include "fabricprobe/analysis/explainers.hpp"
 #include "fabricprobe/base/quantities.hpp"
 #include "fabricprobe/base/strings.hpp"
@@ -27,8 +28,12 @@ void explain_orders(const std::vector<Curve>& curves, Findings& found) {
   const auto rate = [](const Curve* series) { return largest(series).node_gbs; };
   const Curve* best = nullptr;
   const Curve* worst = nullptr;
+  bool given_is_good = true;
   for (const auto& [test, orders] : tests) {
     const auto [slow, fast] = std::ranges::minmax(orders, {}, rate);
+    const auto given = std::ranges::find(orders, "given", &Curve::order);
+    given_is_good &= given != orders.end() && noticeable_slowdown * rate(*given) > rate(fast) &&
+                     largest(*given).verdict != Verdict::collision;
     if (slow != fast && (best == nullptr || rate(fast) / rate(slow) > rate(best) / rate(worst)))
       std::tie(worst, best) = std::pair(slow, fast);
   }
@@ -42,27 +47,21 @@ void explain_orders(const std::vector<Curve>& curves, Findings& found) {
           best->dimension.empty() ? "" : "for " + best->dimension + " ", best->nodes,
           format_size(largest(best).bytes), largest(best).caveat(), worst->order, format_figure(rate(worst)),
           best->order, format_figure(rate(best)), gain),
-      .inferred = "The order of the hosts hardly matters here.",
-      .advice = "Keep the order that the scheduler gives.",
       .details = {{"nodes", best->nodes}, {"best", best->order}, {"worst", worst->order}, {"gain", gain}}});
-  if (gain < 1.1) return;
   const Sample& slow = largest(worst);
-  made.level = Level::warning;
-  made.advice = "Launch from a hostfile that fabricprobe order writes.";
-  if (slow.verdict == Verdict::collision && slow.hashed) {
-    made.inferred = "The prediction allows for that: flows between leaves are hashed to the same links.";
-  } else if (slow.verdict == Verdict::collision && !slow.busiest_link.empty()) {
-    made.links = {slow.busiest_link};
-    made.inferred = fmt::format("The routes predict that: in {} order flows collide, worst on {}.",
-                                worst->order, slow.busiest_link);
-  } else if (slow.verdict == Verdict::faster_than_predicted) {
-    made.inferred = "In the slower order flows probably share links, though the model does not fit its rate.";
-  } else if (slow.predicted_gbs) {
-    made.inferred = "The routes do not predict that: the slower order may use a faulty link or host.";
-    made.advice = "Run fabric-isolate on the same hosts.";
+  if (gain < noticeable_slowdown) {
+    made.inferred = "The orders that ran hardly differ.";
+  } else if (explain_as_predicted(slow, made)) {
+    if (made.level == Level::warning) made.advice = "Launch from a hostfile that fabricprobe order writes.";
   } else {
-    made.inferred = "In the slower order flows probably share links. A sweep with --topology names them.";
+    made.level = Level::warning;
+    if (slow.verdict == Verdict::slower_than_predicted) made.inferred = "The routes do not predict that.";
+    return leave_open(slow.verdict == Verdict::slower_than_predicted
+                          ? std::vector{slow_part(), shared_uplinks()}
+                          : std::vector{shared_uplinks(), slow_part()},
+                      made);
   }
+  if (given_is_good) made.advice = "Keep the given order, which is within 10% of the fastest throughout.";
 }
 
 /// The sweep's own verdicts tell collisions from faults.
@@ -84,28 +83,30 @@ void explain_prediction(const std::vector<Curve>& curves, Findings& found) {
   if (predicted.empty()) return;
   const auto share = [](const Curve* s) { return largest(s).node_gbs / *largest(s).predicted_gbs; };
   const Curve* worst = std::ranges::min(predicted, {}, share);
-  Finding& made = found.emplace_back(Finding{
-      .cause = "prediction",
-      .evidence = fmt::format("At the largest size, {} of {} series fall short of the prediction. The lowest "
-                              "is {} order on {} nodes: {} GB/s per node against {}, or {:.0f}%.",
-                              slow == 0 ? "none" : std::to_string(slow), predicted.size(), worst->order,
-                              worst->nodes, format_figure(largest(worst).node_gbs),
-                              format_figure(*largest(worst).predicted_gbs), 100 * share(worst)),
-      .inferred = "Cabling, routes and order account for what was measured.",
-      .advice = "Keep this folder, and check later runs against it with fabricprobe compare.",
-      .details = {{"share", share(worst)}, {"slow_series", slow}}});
+  Finding& made = found.emplace_back(
+      Finding{.cause = "prediction",
+              .evidence = fmt::format(
+                  "Series that fall short of the prediction at their largest size: {} of {}. The lowest "
+                  "is {} order on {} nodes: {} GB/s per node against {}, or {:.0f}%.",
+                  slow, predicted.size(), worst->order, worst->nodes, format_figure(largest(worst).node_gbs),
+                  format_figure(*largest(worst).predicted_gbs), 100 * share(worst)),
+              .inferred = "Cabling, routes and order account for what was measured at that size.",
+              .advice = "Keep this folder, and check later runs against it with fabricprobe compare.",
+              .details = {{"share", share(worst)}, {"slow_series", slow}}});
   if (slow > 0) {
     made.level = Level::warning;
     made.inferred =
         "The prediction allows for collisions, so the rest is a fault, other traffic, or routes that differ "
-        "from those given. On Ethernet, try --routing ecmp.";
+        "from those given.";
+    if (!largest(worst).hashed) made.inferred += " On Ethernet, try --routing ecmp.";
     made.advice = "Run fabric-isolate on the same hosts.";
   } else if (fast != nullptr) {
     made.level = Level::warning;
     made.evidence += fmt::format(" But {} order on {} nodes gets {:.0f}% of its prediction.", fast->order,
                                  fast->nodes, 100 * share(fast));
     made.inferred = "The model does not fit this run, so it does not account for what was measured.";
-    made.advice = "Try --pacing lockstep and a larger size, and check the rates and routes that were given.";
+    made.advice = fmt::format("Try {}a larger size, and check the rates and routes that were given.",
+                              fast->pacing == "lockstep" ? "" : "--pacing lockstep and ");
   } else if (!crowded.empty() && largest(worst).hashed) {
     made.inferred += " That includes flows that are hashed to the same link.";
     made.advice = "fabricprobe collisions says what more connections would gain.";
