@@ -10,6 +10,8 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::Not;
 
+constexpr std::size_t mib = 1U << 20U;
+
 std::vector<Finding> observe_log(const std::string& text, const ExplainOptions& options = {}) {
   return observe(imported(text), options);
 }
@@ -96,6 +98,21 @@ TEST(Explain, DoesNotBlameTheNetworkForSmallSizesOrForNvlink) {
   EXPECT_TRUE(about("line-rate", joined).empty());
 }
 
+TEST(Explain, InventsNoAdapterAndOffersNvlinkForWhatNoneCarries) {
+  const auto line = [](double algbw) {
+    return about("line-rate", observe_log(smooth_log({"a", "b"}, algbw, 4))).at(0).inferred;
+  };
+  EXPECT_THAT(line(400), HasSubstr("NVLink"));
+  EXPECT_THAT(line(40), Not(testing::AnyOf(HasSubstr("NVLink"), HasSubstr("%"))));
+}
+
+TEST(Explain, TakesNoMoreHostsThanALogHasRanks) {
+  const Runs runs = nccl::to_runs(runs_in(log_row(mib, 10, 3)), "x.log",
+                                  {.stated = {.hosts = {"a", "b", "c", "d"}}}, ignore);
+  EXPECT_EQ(runs.at(0).config().ranks, 3);
+  EXPECT_TRUE(runs[0].opening.hosts.empty());
+}
+
 TEST(Explain, JudgesByNoRateThatIsAssumed) {
   const Network network = network_of("fattree:leaves=2,hosts=1,uplinks=1");
   const Finding line =
@@ -169,8 +186,6 @@ std::vector<Finding> observe_sweep(const std::vector<Entry>& entries) {
   for (const Entry& entry : entries) runs[0].add(entry);
   return observe(runs);
 }
-
-constexpr std::size_t mib = 1U << 20U;
 
 TEST(ExplainSweep, TakesNoBurstForThePeakOrForACliff) {
   std::vector<Entry> points;
@@ -332,6 +347,12 @@ TEST(ExplainPairs, AccusesNoHostOfABadPathOrOfNothing) {
   EXPECT_THAT(about("inconclusive", path).at(0).inferred, HasSubstr("the path"));
   EXPECT_EQ(json(about("pairs", observe_pairs({{"a", "b", 10}, {"c", "d", 9}})).at(0).details)["bad_pairs"],
             0);
+}
+
+TEST(ExplainPairs, ClearsNoHostByARunThatComparesWithNoOther) {
+  const auto all = observe_log(smooth_log({"a", "b"}, 10) + smooth_log({"b", "c"}, 4) + log_head({"c", "d"}) +
+                               log_row(8, 20) + log_foot);
+  EXPECT_THAT(about("inconclusive", all).at(0).hosts, ElementsAre("c"));
 }
 
 TEST(Explain, WarnsOfACliffInARunThatItDoesNotDescribe) {

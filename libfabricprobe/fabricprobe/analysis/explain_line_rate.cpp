@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 #include <set>
 
 #include "fabricprobe/analysis/candidates.hpp"
@@ -17,6 +18,8 @@ constexpr double good_share = 0.8;
 
 /// Rounding and the clocks' error aside, no adapter exceeds its line rate.
 constexpr double highest_share = 1.02;
+
+constexpr std::array usual_gbits{10, 25, 40, 100, 200, 400, 800};
 
 /// One way to read what a log leaves open.
 struct Premise {
@@ -62,7 +65,8 @@ std::vector<Premise> traffic_premises(const Run& run, const Curve& series, int n
     premises.push_back({"each node or the switches reduced it first", 1,
                         "To measure the network itself, run one rank on each node", nodes > 2});
   } else {
-    premises.push_back({nodes == 2 ? "a tree or NVLS ran" : "SHARP reduced it in the switches", 1,
+    const char* tree = run.config().library == "nccl" ? "a tree or NVLS ran" : "a tree ran";
+    premises.push_back({nodes == 2 ? tree : "SHARP reduced it in the switches", 1,
                         "To measure the network itself, force a ring", nodes > 2});
   }
   return premises;
@@ -87,10 +91,9 @@ std::vector<Premise> port_premises(const AdapterUse& use) {
   return {{}, {fmt::format("a node used {} ports", use.most_ports), 1.0 * ports / use.most_ports, "", true}};
 }
 
-void guess_line_rate(const std::vector<Interpretation>& all, bool per_adapter, Finding& made) {
-  constexpr std::array usual_gbits{10, 25, 40, 100, 200, 400, 800};
-  made.inferred = per_adapter ? "The log does not give the line rate."
-                              : "The log gives neither the adapters nor their rate.";
+void guess_line_rate(const std::vector<Interpretation>& all, Finding& made) {
+  made.inferred = "The log does not give the line rate.";
+  made.advice = "Give --adapter-rate in GB/s (ibstat's rate / 8) or --topology.";
   for (const Interpretation& one : all) {
     std::vector<std::string> shares;
     for (const int gbits : usual_gbits) {
@@ -99,12 +102,9 @@ void guess_line_rate(const std::vector<Interpretation>& all, bool per_adapter, F
     }
     if (shares.empty() || one.last_resort) continue;
     const bool alone = all.size() == 1 || all[1].last_resort;
-    made.inferred += fmt::format(" {} would be {}{}.", alone ? "This" : "If " + one.condition + ", it",
-                                 fmt::join(shares, " or "), per_adapter ? "" : " on one adapter");
+    made.inferred += fmt::format(" {} would be {}.", alone ? "This" : "If " + one.condition + ", it",
+                                 fmt::join(shares, " or "));
   }
-  made.advice = per_adapter
-                    ? "Give --adapter-rate in GB/s (ibstat's rate / 8) or --topology."
-                    : "Give --adapters and --adapter-rate in GB/s (ibstat's rate / 8), or --topology.";
 }
 
 /// Holds a log's peak against its adapters, in every way that the log can be read.
@@ -151,14 +151,38 @@ class LineRate {
       }
       made.advice = ran_nccl(*run_) ? "Give --adapters, or run with NCCL_DEBUG=INFO, which lists them."
                                     : "Give --adapters.";
+    } else if (node_ != nullptr) {
+      guess_line_rate(all_, made);
     } else {
-      guess_line_rate(all_, node_ != nullptr, made);
+      made.inferred =
+          "The log gives neither the adapters nor their rate, so it does not show how full they are.";
+      for (const Interpretation& one : possible | std::views::drop(1))
+        made.inferred +=
+            fmt::format(" If {}, a node sends {} GB/s.", one.condition, format_figure(one.node_gbs));
+      made.advice = "Give --adapters and --adapter-rate in GB/s (ibstat's rate / 8), or --topology.";
     }
+    if (line_gbs_ == 0) offer_nvlink(made);
     return made;
   }
 
  private:
   [[nodiscard]] double share(const Interpretation& one) const { return one.port_gbs / line_gbs_; }
+
+  /// Where no connection is logged, a rate that no adapter beside each GPU could carry is the only sign of
+  /// it.
+  void offer_nvlink(Finding& made) const {
+    const auto* wiring = run_->last<nccl::Wiring>();
+    const double gbits = 8 * all_[0].node_gbs / std::max(1, series_->per_node);
+    if (run_->config().library != "nccl" || gbits <= usual_gbits.back() ||
+        (wiring != nullptr && wiring->network_edges > 0))
+      return;
+    made.inferred += fmt::format(
+        " {} GB/s would be {} Gbit/s for each GPU, more than an adapter of {}G carries. The hosts may be "
+        "joined by "
+        "NVLink, and then the figures say nothing of the network.",
+        format_figure(all_[0].node_gbs), format_figure(gbits), usual_gbits.back());
+    made.advice = "Run it with NCCL_DEBUG=INFO, whose connections show whether they are.";
+  }
 
   /// Those in which no adapter exceeds its line rate.
   [[nodiscard]] std::vector<Interpretation> fitting() const {

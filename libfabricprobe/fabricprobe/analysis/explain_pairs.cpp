@@ -92,6 +92,9 @@ TestedPairs judge_pairs(const Runs& runs) {
   for (auto& [test, rates] : tests) {
     if (!rates.empty()) note_shares(rates, test.second < least_bandwidth_size, pairs);
   }
+  // Where rates are compared, a pair whose own compares with no other clears nobody.
+  if (std::ranges::any_of(pairs, [](const auto& entry) { return entry.second.share > 0; }))
+    std::erase_if(pairs, [](const auto& entry) { return !entry.second.share; });
   return pairs;
 }
 
@@ -153,10 +156,9 @@ class PairReport {
   [[nodiscard]] Finding summary() const {
     const std::size_t bad = unexplained_.size();
     return {.cause = "pairs",
-            .evidence = fmt::format("Of {} among {}, {} failed or gave less than {:.0f}% of what good pairs "
-                                    "give at the three largest sizes.",
+            .evidence = fmt::format("Of {} among {}, {} failed or fell far short of the good ones.",
                                     counted(pairs_->size(), "pair"), counted(counts_.size(), "host"),
-                                    bad == 0 ? "none" : std::to_string(bad), 100 * slow_share),
+                                    bad == 0 ? "none" : std::to_string(bad)),
             .inferred = bad == 0 ? "No host stands out. A fault that all share would not show here."
                                  : "A host that does well with others is taken to be sound.",
             .advice = bad == 0 ? "Check the rate of one pair against the line rate."

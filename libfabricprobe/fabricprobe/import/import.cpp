@@ -156,7 +156,8 @@ Extent settle_extent(const Test& run, const Extent& stated, const std::string& l
   Extent extent = extent_of(run);
   if (extent.ranks == 0) extent.ranks = stated.ranks;
   const auto hosts = static_cast<int>(stated.hosts.size());
-  if (hosts > 0 && !extent.names_all() && (extent.nodes == 0 || extent.nodes == hosts)) {
+  const bool fits = extent.nodes > 0 ? hosts == extent.nodes : extent.ranks == 0 || hosts <= extent.ranks;
+  if (hosts > 0 && fits && !extent.names_all()) {
     extent.hosts = stated.hosts;
     extent.nodes = hosts;
   }

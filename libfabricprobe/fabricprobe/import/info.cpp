@@ -300,7 +300,6 @@ void read_info(const Words& words, Test& run, Graph& graph) {
     read_ring(words, *channel, graph);
   } else if (first == "Trees") {
     read_trees(words, graph);
-
   } else if (first == "Using" && second == "network") {
     read_network(words, run, graph);
   } else if (second == "set" && (first.starts_with("NCCL_") || first.starts_with("RCCL_"))) {
