@@ -68,8 +68,8 @@ TEST(Hostfile, ReadsBackWhatItWrites) {
 
 TEST(Hostfile, TheSampleRankfileReachesOpenMpi5WithoutItsName) {
   const std::string advice = launch_advice(expand_hostlist("c[001-008]"), 2, HostfileFormat::rankfile);
-  EXPECT_THAT(advice, testing::HasSubstr("rankfile:file=/dev/fd/3 3<FILE"));
-  EXPECT_THAT(read_source(data("../../hostfiles/best-8x2.rankfile")).text, testing::HasSubstr(advice));
+  EXPECT_THAT(advice, HasSubstr("rankfile:file=/dev/fd/3 3<FILE"));
+  EXPECT_THAT(read_source(data("../../hostfiles/best-8x2.rankfile")).text, HasSubstr(advice));
 }
 
 TEST(Quantities, SizesAreBinary) {

@@ -20,15 +20,19 @@ const Point& median_of(std::vector<const Point*>& repeats) {
 }
 
 void mark_bursts(Curve& curve) {
-  const auto too_fast = [&](const Sample& sample) {
-    return sample.verdict == Verdict::faster_than_predicted ||
-           (curve.line_gbs > 0 && sample.node_gbs > 1.05 * curve.line_gbs);
+  constexpr std::size_t largest_burst = 4U << 20U;
+  const auto beats_line = [&](const Sample& sample, double margin) {
+    return curve.line_gbs > 0 && sample.node_gbs > margin * curve.line_gbs;
   };
-  // Where the largest is that fast too, it is the rate that is wrong.
+  // Where the largest size is too fast as well, it is the rate or the prediction that is wrong.
   const Sample& last = curve.samples.back();
-  const bool rate_holds = curve.line_gbs == 0 || last.node_gbs <= most_above_prediction * curve.line_gbs;
-  for (Sample& sample : curve.samples)
-    sample.burst = rate_holds && too_fast(sample) && sample.node_gbs > last.node_gbs;
+  if (beats_line(last, most_above_prediction)) return;
+  for (Sample& sample : curve.samples) {
+    const bool beats_prediction =
+        sample.verdict == Verdict::faster_than_predicted && last.verdict != sample.verdict;
+    sample.burst = (beats_prediction || beats_line(sample, 1.05)) && sample.node_gbs > last.node_gbs &&
+                   sample.bytes <= largest_burst;
+  }
 }
 
 std::string compact_size(std::size_t bytes) {

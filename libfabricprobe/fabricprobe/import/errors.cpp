@@ -131,7 +131,7 @@ constexpr auto known_errors = [] {
        "With one process for each GPU, let each see all the GPUs, and give nccl-tests -g 1."},
       {{"duplicate gpu"}, cause, fatal, "Two ranks took the same GPU.",
        "Start one process for each GPU, let each see all the GPUs, and have it choose by its local rank."},
-      {{"out of memory"}, cause, fatal, "Memory is full, usually a GPU's.",
+      {{"out of memory"}, cause, fatal, "The memory is full, usually a GPU's.",
        "Look for other processes on it, and ask for less: nccl-tests takes three buffers of -e."},
       {{"failed to cuda calloc"}, cause, fatal, "NCCL could not allocate GPU memory.",
        "Leave it some, and look for other processes on that GPU."},
