@@ -62,6 +62,12 @@ TEST_F(LabSlurm, TheSweepTemplateAndMpirunTakeTheTopologyFromSlurm) {
   EXPECT_EQ(outcome.records("point").size(), 8);
 }
 
+TEST_F(LabSlurm, AFindingGivesTheStepItsStatusWithOneComplaint) {
+  const Outcome outcome = in_slurm("srun --mpi=pmix --nodes=6 fabric-isolate", "--slow n004=30");
+  EXPECT_EQ(outcome.status, 1) << outcome;
+  EXPECT_EQ(occurrences(outcome.err, "Exited with exit code"), 1) << outcome;
+}
+
 TEST_F(LabSlurm, TheHealthCheckRunsTheJobWithoutTheSlowHost) {
   const Outcome outcome = in_slurm(
       R"sh(NEEDED=5 sbatch --wait --quiet --nodes=6 --output=log "$SOURCE/scripts/slurm/health-check.sbatch" sh -c 'touch ran.$(hostname)'

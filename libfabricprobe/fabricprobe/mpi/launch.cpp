@@ -209,7 +209,12 @@ class RankLoop {
 
   ExitStatus leave(const Farewell& farewell) {
     if (task_) task_->outcome.set_value({});
-    if (!farewell.abort && !troubled_ && welcome_.lost.empty()) return farewell.status;
+    // Launchers report each rank that does not exit with 0, and one is enough to give the launch its status.
+    const bool findings = farewell.status == ExitStatus::fault;
+    if (findings && channel_.is_root())
+      options_.notify("exit status 1 means findings (or with --strict, gaps), not a crash");
+    if (!farewell.abort && !troubled_ && welcome_.lost.empty())
+      return findings && !channel_.is_root() ? ExitStatus::fine : farewell.status;
     // A rank of Open MPI 5 that polls while its peers die aborts with a status of its own, which may win.
     std::this_thread::sleep_for(coll::Seconds(channel_.is_root() ? 0.2 : 3));
     abort_launch(farewell.status);

@@ -18,7 +18,8 @@ struct LaunchOptions {
 
 /// The whole life of an MPI process. The first rank that most others can reach calls `direct`, and they all
 /// carry out what it asks of the cluster. If it is lost, the next calls `direct` anew. An error that it
-/// throws is shown once, and every rank returns the same status.
+/// throws is shown once, and every rank returns the same status, but that only the director returns
+/// that of findings.
 ExitStatus run_launch(const LaunchOptions& options, const std::function<ExitStatus(Cluster&)>& direct);
 
 /// Describes this process. FABRICPROBE_HOST overrides the host name, for containers that hide the real one.
