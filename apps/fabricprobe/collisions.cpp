@@ -2,6 +2,7 @@
 
 #include "coll/algorithms/catalog.hpp"
 #include "commands.hpp"
+#include "fabricprobe/analysis/placements.hpp"
 #include "fabricprobe/base/error.hpp"
 #include "fabricprobe/base/quantities.hpp"
 #include "fabricprobe/job/allocation.hpp"
@@ -21,12 +22,8 @@ void show_collision(const Collision& collision, const Traffic& traffic, const Re
                     Console& console) {
   const Fabric& fabric = traffic.network().fabric();
   const auto host = [&](coll::Rank rank) { return fabric[traffic.placement().host(rank)].name; };
-  std::vector<std::pair<std::string, std::string>> pairs;
-  std::vector<std::string> arrows;
-  for (const auto& [from, to] : collision.pairs) {
-    pairs.emplace_back(host(from), host(to));
-    arrows.push_back(host(from) + ">" + host(to));
-  }
+  std::vector<NamePair> pairs;
+  for (const auto& [from, to] : collision.pairs) pairs.emplace_back(host(from), host(to));
   const int first = collision.round + 1;
   const std::string rounds = collision.rounds == 1
                                  ? std::to_string(first)
@@ -44,7 +41,7 @@ void show_collision(const Collision& collision, const Traffic& traffic, const Re
   record.update(about);
   console.show(record, fmt::format("{:12} {:12} {:>7} {:5} {:>9} {:7.2f}x  {}\n", fabric.name(collision.link),
                                    fabric.name(reverse(collision.link)), rounds, pairs.size(),
-                                   format_figure(collision.flow_gbs), collision.slowdown, listed(arrows, 5)));
+                                   format_figure(collision.flow_gbs), collision.slowdown, list_flows(pairs, 5)));
 }
 
 std::string describe_report(const CollisionReport& report, const Traffic& traffic,

@@ -212,6 +212,13 @@ TEST(ExplainSweep, AsksForMoreLeavesOnlyAfterARunUnderOne) {
   EXPECT_THAT(advice({}), testing::StartsWith("If"));
 }
 
+TEST(ExplainSweep, AsksForNoMoreLeavesAfterARunOnAllOfThem) {
+  const Cabling rails{.switches = {{.hosts = {{"a"}, {"b"}, {"c"}}}, {.hosts = {{"a"}, {"b"}, {"c"}}}}};
+  const auto all = observe_sweep(
+      {rails, HostOrder{"given", 3, {"a", "b", "c"}}, swept("given", 2, mib, 49), swept("given", 3, mib, 49)});
+  EXPECT_EQ(about("scaling", all).at(0).advice, "");
+}
+
 TEST(ExplainSweep, KeepsTheGivenOrderOnlyIfThatRanWell) {
   const auto advice = [](const Point& other) {
     return about("orders", observe_sweep({swept("shuffled", 8, mib, 25, Verdict::collision), other}))

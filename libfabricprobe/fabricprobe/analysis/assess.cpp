@@ -5,6 +5,7 @@
 #include "fabricprobe/analysis/conclusions.hpp"
 #include "fabricprobe/base/quantities.hpp"
 #include "fabricprobe/base/strings.hpp"
+#include "fabricprobe/base/unit.hpp"
 
 namespace fabricprobe {
 namespace {
@@ -38,7 +39,7 @@ std::vector<std::string> titles_of(const std::vector<Finding>& faults) {
 /// Builds an assessment from the gravest findings down. The first to lead sets the standing and the headline.
 class Assessor {
  public:
-  Assessor(const Runs& runs, const ExplainOptions& options) : points_(points_of(runs)) {
+  Assessor(const Runs& runs, const ExplainOptions& options) : points_(points_of(runs)), vouched_(vouches_for_fabric(runs)) {
     for (const Run& run : runs) {
       for (const Finding& recorded : run.all<Finding>()) {
         Finding& finding = result_.findings.emplace_back(recorded);
@@ -123,7 +124,7 @@ class Assessor {
     });
     if (judged > 0)
       lead(Standing::fine,
-           fmt::format("No fault found: {} as predicted", counted(judged, "point is", "points are")));
+           fmt::format("No fault found: {}{} as predicted", vouched_ ? "the fabric is healthy, and " : "", counted(judged, "point is", "points are")));
     std::map<std::string, const Point*> peaks;
     const auto rate = [&](const Point* p) { return (measured ? p->busbw : p->predicted_gbs).value_or(0); };
     for (const Point* point : points_) {
@@ -132,9 +133,9 @@ class Assessor {
       if (std::pair(point->nodes, rate(point)) > std::pair(peak->nodes, rate(peak))) peak = point;
     }
     for (const auto& [collective, peak] : peaks) {
-      const std::string figure =
-          fmt::format("{} {} {} GB/s{}", collective, measured ? "peaks at" : "should reach",
-                      format_figure(rate(peak)), measured ? " of bus bandwidth" : " per node");
+      const Unit unit = unit_for_rate(rate(peak));
+const std::string figure = fmt::format("{} {} {} {}{}", collective, measured ? "peaks at" : "should reach",
+ format_figure(rate(peak) * unit.scale), unit.name, measured ? " of bus bandwidth" : " per node");
       lead(Standing::unjudged, (measured ? "No fault recorded: " : "Predicted: ") + figure);
       result_.summary.push_back(
           {.cause = "peak",
@@ -149,6 +150,7 @@ class Assessor {
   }
 
   std::vector<const Point*> points_;
+  bool vouched_;
   std::vector<Conclusion> conclusions_;
   std::vector<Finding> observations_;
   Assessment result_;

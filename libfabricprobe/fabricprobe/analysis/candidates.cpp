@@ -29,7 +29,13 @@ bool explain_as_predicted(const Sample& slow, Finding& made) {
     return true;
   }
   if (slow.verdict != Verdict::collision) return false;
-  made.level = Level::warning;
+  made.level = slow.job_like || slow.slow_link ? Level::warning : Level::note;
+  if (slow.slow_link) {
+    made.links = {slow.busiest_link};
+    made.inferred += fmt::format("The cables' rates predict that: {} is slow for its one flow.", slow.busiest_link);
+    made.advice = "fabricprobe audit lists the cables that are slower than their like.";
+    return true;
+  }
   if (slow.hashed) {
     made.inferred += "The prediction allows for that: flows between leaves are hashed to the same links.";
     made.advice = "fabricprobe collisions says what more connections would gain.";

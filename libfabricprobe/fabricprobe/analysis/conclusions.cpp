@@ -1,11 +1,14 @@
 #include "fabricprobe/analysis/conclusions.hpp"
 #include "fabricprobe/analysis/curve.hpp"
+#include "fabricprobe/analysis/placements.hpp"
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "fabricprobe/base/quantities.hpp"
 #include "fabricprobe/base/strings.hpp"
+#include "fabricprobe/base/unit.hpp"
 
 namespace fabricprobe {
 namespace {
@@ -67,33 +70,117 @@ void add_unfinished(const Run& run, Conclusions& found) {
   found.push_back({finding, "The run did not finish", {unfinished_gap}});
 }
 
-void add_collisions(const Runs& runs, const Points& points, Conclusions& found) {
-  const bool measured = std::ranges::any_of(points, [](const Point* p) { return p->time_us.has_value(); });
-  const Points colliding = where(points, [](const Point& p) { return p.verdict == Verdict::collision; });
-  std::set<std::string> orders;
-  for (const Point* point : colliding) orders.insert(point->order);
-  const CableLoads* worst = nullptr;
-  for (const CableLoads& load : all<CableLoads>(runs)) {
-    if (concern_of(load).first == 0 || (measured && !orders.contains(load.order))) continue;
-    orders.insert(load.order);
-    if (worst == nullptr || concern_of(load) > concern_of(*worst)) worst = &load;
+/// "the given order", "3 host orders".
+std::string name_orders(const std::set<std::string>& orders) {
+  if (orders.size() > 2) return counted(orders.size(), "host order");
+  return fmt::format("the {} order{}", fmt::join(orders, " and "), orders.size() > 1 ? "s" : "");
+}
+
+/// Whether its worst link is slow for one flow, which is no collision.
+bool is_lone(const CableLoads& load) {
+  return !load.worst.empty() && load.worst[0].flows == 1;
+}
+
+/// Those that a job would suffer too.
+void add_collisions(const Runs& runs, Conclusions& found) {
+  bool measured = false;
+  Points slowed;
+  std::vector<const CableLoads*> loads;
+  for (const Run& run : runs) {
+    for (const Point& p : run.all<Point>()) {
+      measured |= p.time_us.has_value();
+      if (p.verdict == Verdict::collision && !p.beside && (has_slow_link(p) || is_job_like(run, p.order, p.nodes)))
+        slowed.push_back(&p);
+    }
+    for (const CableLoads& load : run.all<CableLoads>()) {
+      if (concern_of(load).first > 0 && (is_lone(load) || is_job_like(run, load.order, load.nodes)))
+        loads.push_back(&load);
+    }
   }
+  std::set<std::string> orders;
+  for (const Point* point : slowed) orders.insert(point->order);
+  std::erase_if(loads, [&](const CableLoads* load) { return measured && !orders.contains(load->order); });
+  for (const CableLoads* load : loads) orders.insert(load->order);
   if (orders.empty()) return;
 
-  const std::string which = orders.size() > 2 ? counted(orders.size(), "host order")
-                                              : fmt::format("the {} order{}", fmt::join(orders, " and "),
-                                                            orders.size() > 1 ? "s" : "");
-  std::string evidence =
-      colliding.empty() ? ""
-                        : counted(colliding.size(), "point is", "points are") + " slow as the routes predict";
-  if (worst != nullptr) {
-    evidence += fmt::format("{}{} is predicted to take {} times as long as with nothing in the way{}",
-                            evidence.empty() ? "" : "; ", worst->point, format_figure(worst->slowdown),
-                            worst->worst.empty() ? "" : ", and its busiest link is " + worst->worst[0].link);
+  Finding said{.cause = "collisions"};
+  if (!slowed.empty())
+    said.evidence = counted(slowed.size(), "point is", "points are") + " slow as the routes predict";
+  if (!loads.empty()) {
+    const CableLoads& worst = *std::ranges::max(loads, {}, [](const CableLoads* l) { return concern_of(*l); });
+    said.evidence +=
+        fmt::format("{}{} is predicted to take {} times as long as with nothing in the way{}",
+                    slowed.empty() ? "" : "; ", worst.point, format_figure(worst.slowdown),
+                    worst.worst.empty() ? "" : ", and its busiest link is " + worst.worst[0].link);
   }
-  found.push_back(
-      {{.cause = "collisions", .evidence = evidence},
-       (measured ? "No fault found, but busy links slow " : "Predicted: busy links slow ") + which});
+  const bool lone = std::ranges::all_of(slowed, [](const Point* p) { return has_slow_link(*p); }) &&
+                    std::ranges::all_of(loads, [](const CableLoads* load) { return is_lone(*load); });
+  if (lone) {
+    said.title = "A slow link";
+    said.advice = "It carries one flow, so no order is to blame: fabricprobe audit lists slow cables.";
+  }
+  found.push_back({said, fmt::format("{} {} {}", measured ? "No fault found, but" : "Predicted:",
+                                     lone ? "a slow link holds back" : "busy links slow", name_orders(orders))});
+}
+
+/// Where an order that a user would choose collides on fewer hosts than all, as on leaves that are part filled.
+std::string describe_partial_collisions(const Runs& runs) {
+  std::set<std::string> orders;
+  std::set<int> counts;
+  for (const Run& run : runs) {
+    for (const Point& p : run.all<Point>()) {
+      const bool collides = p.verdict == Verdict::collision && !p.beside && !has_slow_link(p);
+      if (!collides || is_meant_to_collide(p.order) || is_job_like(run, p.order, p.nodes)) continue;
+      orders.insert(p.order);
+      counts.insert(p.nodes);
+    }
+  }
+  if (orders.empty()) return "";
+  return fmt::format("flows collide even in {} on {} nodes", name_orders(orders), fmt::join(counts, ", "));
+}
+
+/// What the placements that are meant to collide have shown.
+void add_worth_of_order(const Runs& runs, Conclusions& found) {
+  std::vector<OrderTrial> trials;
+  for (const Run& run : runs) std::ranges::copy(order_trials(run), std::back_inserter(trials));
+  // A difference that the routes do not predict may be noise or a fault.
+  std::erase_if(trials, [](const OrderTrial& trial) {
+    const Point& worst = trial.worst();
+    return trial.gain() < noticeable_slowdown || has_slow_link(worst) ||
+           (worst.time_us && worst.verdict != Verdict::collision);
+  });
+  Conclusion said{{.cause = "collisions",
+                   .level = Level::note,
+                   .evidence = describe_partial_collisions(runs),
+                   .advice = "fabricprobe order writes the best hostfile."}};
+  if (!trials.empty()) {
+    const OrderTrial& most = *std::ranges::max_element(trials, {}, &OrderTrial::gain);
+    const Point& best = most.best();
+    const Unit unit = unit_for_rate(rate_of(best));
+    const std::string worth = fmt::format("order is worth {:.1f}x", most.gain());
+    said.finding.title = "Host " + worth;
+    said.finding.evidence = fmt::format(
+        "{} on {} {} {} {} per node{} in {} order and {} in {}{}{}", best.subject(), best.describe_nodes(),
+        best.time_us ? "gets" : "should get", format_figure(rate_of(best) * unit.scale), unit.name,
+        best.transfers_gbs || best.predicted_transfers_gbs ? " with no copy and no sum" : "", best.order,
+        format_figure(rate_of(most.worst()) * unit.scale), most.worst().order,
+        said.finding.evidence.empty() ? "" : "; ", said.finding.evidence);
+    if (best.time_us) {
+      said.headline = fmt::format("No fault found{}, and host {}",
+                                  vouches_for_fabric(runs) ? ": the fabric is healthy" : "", worth);
+    }
+  }
+  if (!said.finding.evidence.empty()) found.push_back(std::move(said));
+}
+
+/// Whether all hosts' cables have one rate, and all those of each level above.
+bool has_even_rates(const Cabling& cabling) {
+  std::map<int, std::set<double>> rates;
+  for (const Cabling::Switch& leaf : cabling.switches) {
+    for (const Cabling::Adapter& adapter : leaf.hosts) rates[0].insert(adapter.gbs);
+  }
+  for (const Cabling::Cable& cable : cabling.cables) rates[cabling.switches[cable.lower].level].insert(cable.gbs);
+  return std::ranges::all_of(rates, [](const auto& level) { return level.second.size() == 1; });
 }
 
 void add_neighbour(const Points& points, Conclusions& found) {
@@ -181,6 +268,15 @@ std::optional<Finding> find_host_pace(const Runs& runs) {
   return pace;
 }
 
+bool vouches_for_fabric(const Runs& runs) {
+  return std::ranges::all_of(runs, [](const Run& run) {
+    const auto* cabling = run.last<Cabling>();
+return run.last<Probed>() != nullptr && run.all<SlowFlow>().empty() && cabling != nullptr && has_even_rates(*cabling);
+  });
+}
+
+
+
 std::string describe_neighbour(const Point& point) {
   const std::string links = point.shared_links.empty() ? "no link" : listed(point.shared_links, 4);
   if (!point.slowdown) {
@@ -216,9 +312,10 @@ std::vector<Conclusion> conclude(const Runs& runs) {
   add_misfits(points, Verdict::slower_than_predicted, found);
   add_misfits(points, Verdict::faster_than_predicted, found);
   for (const Run& run : runs) add_unfinished(run, found);
-  add_collisions(runs, points, found);
+  add_collisions(runs, found);
   add_neighbour(points_of(runs), found);
   add_gaps(runs, found);
+  add_worth_of_order(runs, found);
   if (const auto pace = find_host_pace(runs))
     found.push_back({*pace, "No fault found, and the hosts' copies and sums set the pace"});
   for (const IsolationSummary& summary : isolations_of(runs)) add_isolation(summary, found);

@@ -11,7 +11,7 @@ namespace fabricprobe {
 /// Something that holds for runs as a whole.
 struct Conclusion {
   Finding finding;
-  std::string headline;           ///< For when nothing is graver.
+  std::string headline;           ///< For when nothing is graver. Empty if it makes none.
   std::vector<std::string> open;  ///< What it leaves without a verdict.
 };
 
@@ -33,6 +33,12 @@ std::pair<int, double> concern_of(const CableLoads& load);
 /// cables or the hosts that the flows which were slow alone have in common, or else the few hosts that are in
 /// every placement which ran slower than predicted and in none which did not.
 std::optional<Finding> find_suspect(const Runs& runs);
+
+/// Whether sweeps probed every host and link, saw nothing slow alone, and have no cable that is slower than
+/// its like. With no fault and no warning, the fabric is then healthy.
+bool vouches_for_fabric(const Runs& runs);
+
+
 
 /// What a neighbour does to a point beside it, to follow the point's name.
 std::string describe_neighbour(const Point& point);

@@ -5,6 +5,7 @@
 #include <map>
 #include <tuple>
 
+#include "fabricprobe/analysis/placements.hpp"
 #include "fabricprobe/base/quantities.hpp"
 #include "fabricprobe/base/strings.hpp"
 #include "fabricprobe/import/collective.hpp"
@@ -100,13 +101,14 @@ std::vector<Curve> curves_of(const Run& run) {
     sizes[place->second][p.bytes].at(p.in_place ? 1 : 0).push_back(&p);
   }
   for (std::size_t i = 0; i < curves.size(); ++i) {
+    const bool job_like = is_job_like(run, curves[i].order, curves[i].nodes);
     for (auto& [bytes, halves] : sizes[i]) {
       const Point& p = median_of(halves[0].empty() ? halves[1] : halves[0]);
       curves[i].samples.push_back(
           {bytes, *p.time_us, *p.algbw, *p.busbw, p.fabric_gbs().value_or(0),
            halves[0].empty() || halves[1].empty() ? std::nullopt : median_of(halves[1]).time_us,
            p.predicted_fabric_gbs(), p.ran.value_or(""), p.verdict, p.busiest_link.value_or(""),
-           p.transfers_gbs.has_value(), p.predicted_low_gbs.has_value()});
+           p.transfers_gbs.has_value(), p.predicted_low_gbs.has_value(), job_like, has_slow_link(p)});
     }
     if (const auto* rates = run.last<RunRates>()) curves[i].line_gbs = rates->line_gbs.value_or(0);
     mark_bursts(curves[i]);

@@ -5,6 +5,7 @@
 #include "coll/algorithms/double_tree.hpp"
 #include "fabricprobe/analysis/channel_load.hpp"
 #include "fabricprobe/analysis/explainers.hpp"
+#include "fabricprobe/analysis/placements.hpp"
 #include "fabricprobe/base/error.hpp"
 #include "fabricprobe/base/hostlist.hpp"
 #include "fabricprobe/base/quantities.hpp"
@@ -55,16 +56,15 @@ Finding describe_collisions(const Run& run, const Network& network, const Channe
   std::vector<std::string> named;
   for (const LinkId link : crowds) {
     const RankPairs places = load.links().pairs_on(link);
-    std::set<NamePair> pairs;
-    for (const auto& [from, to] : places) pairs.emplace(run.opening.hosts[from], run.opening.hosts[to]);
-    std::vector<std::string> arrows;
-    for (const auto& [from, to] : pairs) arrows.push_back(from + ">" + to);
+    std::vector<NamePair> flows;
+    for (const auto& [from, to] : places) flows.emplace_back(run.opening.hosts[from], run.opening.hosts[to]);
+    std::ranges::sort(flows);
     made.links.push_back(fabric.name(link));
-    made.records.push_back({{"kind", "collision"},
+    if (flows.size() > 1) made.records.push_back({{"kind", "collision"},
                             {"link", made.links.back()},
                             {"round", 1},
                             {"flows", places.size()},
-                            {"pairs", pairs},
+                            {"pairs", std::set(flows.begin(), flows.end())},
                             {"algo", shape},
                             {"peer", fabric.name(reverse(link))},
                             {"slowdown", load.links().slowdown(link)},
@@ -72,7 +72,7 @@ Finding describe_collisions(const Run& run, const Network& network, const Channe
     const bool slow = network.capacity(link) < 0.99e9 * network.link_gbs().value;
     if (named.size() < most_named) {
       named.push_back(fmt::format("{}{} carries {} ({:.2f}x)", made.links.back(),
-                                  slow ? ", a slow cable," : "", listed(arrows, 4),
+                                  slow ? ", a slow cable," : "", list_flows(flows, 4),
                                   load.links().slowdown(link)));
     }
   }
@@ -87,7 +87,8 @@ Finding describe_collisions(const Run& run, const Network& network, const Channe
     made.advice = "On these routes, the order of the hosts is not what limits them.";
   } else {
     made.inferred +=
-        fmt::format("They collide on {}, and the worst takes {:.2f}x as long as the busiest adapter: {}.",
+        fmt::format("They {} {}, and the worst takes {:.2f}x as long as the busiest adapter: {}.",
+ made.records.size() == crowds.size() ? "collide on" : "are held back by",
                     counted(crowds.size(), "link"), load.worst(), fmt::join(named, "; "));
     made.advice = "See the host order below; --json lists every link.";
   }

@@ -106,13 +106,9 @@ void explain_fall(const Rung& before, const Rung& fall, Finding& made) {
   leave_open(causes_of_fall(fall), made);
 }
 
-/// How many leaves its hosts are under, by a sweep's journal or else by the topology. Zero if neither tells.
-std::size_t count_leaves(const Curve& series, const Network* network) {
-  std::vector<std::string> hosts = series.run->opening.hosts;
-  for (const HostOrder& placed : series.run->all<HostOrder>()) {
-    if (placed.order == series.order && placed.nodes == series.nodes) hosts = placed.hosts;
-  }
-  if (const auto* cabling = series.run->last<Cabling>()) {
+/// How many leaves the hosts are under, by a sweep's journal or else by the topology. Zero if neither tells.
+std::size_t count_leaves(const std::vector<std::string>& hosts, const Run& run, const Network* network) {
+  if (const auto* cabling = run.last<Cabling>()) {
     // Each host counts on the first leaf that it is cabled to, so that rails do not.
     std::set<std::string> left(hosts.begin(), hosts.end());
     std::size_t leaves = 0;
@@ -134,12 +130,36 @@ std::size_t count_leaves(const Curve& series, const Network* network) {
   return leaves.size();
 }
 
+std::size_t count_leaves(const Curve& series, const Network* network) {
+  std::vector<std::string> hosts = series.run->opening.hosts;
+  for (const HostOrder& placed : series.run->all<HostOrder>()) {
+    if (placed.order == series.order && placed.nodes == series.nodes) hosts = placed.hosts;
+  }
+  return count_leaves(hosts, *series.run, network);
+}
+
+/// As far as a sweep's journal or else the topology tells.
+std::vector<std::string> hosts_of_fabric(const Run& run, const Network* network) {
+  std::vector<std::string> hosts;
+  if (const auto* cabling = run.last<Cabling>()) {
+    for (const Cabling::Switch& leaf : cabling->switches) {
+      for (const Cabling::Adapter& adapter : leaf.hosts) hosts.push_back(adapter.host);
+    }
+  } else if (network != nullptr) {
+    for (const Host& host : network->fabric().hosts()) hosts.push_back(host.name);
+  }
+  return hosts;
+}
+
 void explain_reach(const Curve& largest, const Network* network, Finding& made) {
+  const Run& run = *largest.run;
   const std::size_t leaves = count_leaves(largest, network);
   if (leaves > 0)
     made.evidence +=
         fmt::format(" The {} nodes are under {}.", largest.nodes, counted(leaves, "leaf", "leaves"));
-  if (leaves > 1) return;
+  if (leaves > 1 || count_leaves(hosts_of_fabric(run, network), run, network) == 1) return;
+  // A sweep with a topology has been judged by it, even if its journal does not have the cabling.
+  if (leaves == 0 && largest.samples.back().predicted_gbs) return;
   made.advice = fmt::format("{} on to a node count that spans several leaves, where collisions start.",
                             leaves == 1 ? "Go" : "If these hosts share one leaf, go");
 }

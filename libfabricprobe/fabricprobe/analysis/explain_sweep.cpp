@@ -1,10 +1,9 @@
 #include <algorithm>
-#include <map>
 #include <set>
-#include <tuple>
 
 #include "fabricprobe/analysis/candidates.hpp"
 #include "fabricprobe/analysis/explainers.hpp"
+#include "fabricprobe/analysis/placements.hpp"
 #include "fabricprobe/base/quantities.hpp"
 #include "fabricprobe/base/strings.hpp"
 
@@ -17,27 +16,24 @@ const Sample& largest(const Curve* series) {
 }
 
 /// The fastest and the slowest order of the same test, where they are furthest apart.
-void explain_orders(const std::vector<Curve>& curves, Findings& found) {
-  std::map<std::tuple<SeriesKey, int, std::size_t>, std::vector<const Curve*>> tests;
-  for (const Curve& s : curves) {
-    if (largest(&s).node_gbs <= 0) continue;
-    SeriesKey any_order = s;  // NOLINT(cppcoreguidelines-slicing): the key is what is wanted.
-    any_order.order.clear();
-    tests[{any_order, s.ranks, largest(&s).bytes}].push_back(&s);
-  }
+void explain_orders(const Run& run, const std::vector<Curve>& curves, Findings& found) {
+  const std::vector<OrderTrial> trials = order_trials(run);
+  if (trials.empty()) return;
+  const auto curve_of = [&](const Point& point) {
+    SeriesKey key = point.series();
+    key.in_place = false;
+    const auto own = std::ranges::find_if(curves, [&](const Curve& c) { return key == c && c.ranks == point.ranks; });
+    return own == curves.end() ? nullptr : &*own;
+  };
+  const Curve* best = curve_of(trials[0].best());
+  const Curve* worst = curve_of(trials[0].worst());
+  if (best == nullptr || worst == nullptr) return;
   const auto rate = [](const Curve* series) { return largest(series).node_gbs; };
-  const Curve* best = nullptr;
-  const Curve* worst = nullptr;
-  bool given_is_good = true;
-  for (const auto& [test, orders] : tests) {
-    const auto [slow, fast] = std::ranges::minmax(orders, {}, rate);
-    const auto given = std::ranges::find(orders, "given", &Curve::order);
-    given_is_good &= given != orders.end() && noticeable_slowdown * rate(*given) > rate(fast) &&
-                     largest(*given).verdict != Verdict::collision;
-    if (slow != fast && (best == nullptr || rate(fast) / rate(slow) > rate(best) / rate(worst)))
-      std::tie(worst, best) = std::pair(slow, fast);
-  }
-  if (best == nullptr) return;
+  const bool given_is_good = std::ranges::all_of(trials, [](const OrderTrial& trial) {
+    const auto given = std::ranges::find(trial.points, "given", &Point::order);
+    return given != trial.points.end() && noticeable_slowdown * rate_of(**given) > rate_of(trial.best()) &&
+           (*given)->verdict != Verdict::collision;
+  });
 
   const double gain = rate(best) / rate(worst);
   Finding& made = found.emplace_back(Finding{
@@ -52,7 +48,7 @@ void explain_orders(const std::vector<Curve>& curves, Findings& found) {
   if (gain < noticeable_slowdown) {
     made.inferred = "The orders that ran hardly differ.";
   } else if (explain_as_predicted(slow, made)) {
-    if (made.level == Level::warning) made.advice = "Launch from a hostfile that fabricprobe order writes.";
+    if (slow.verdict == Verdict::collision && !slow.slow_link) made.advice = "Launch from a hostfile that fabricprobe order writes.";
   } else {
     made.level = Level::warning;
     if (slow.verdict == Verdict::slower_than_predicted) made.inferred = "The routes do not predict that.";
@@ -61,6 +57,8 @@ void explain_orders(const std::vector<Curve>& curves, Findings& found) {
                           : std::vector{shared_uplinks(), slow_part()},
                       made);
   }
+  if (gain >= noticeable_slowdown && best->order == "shuffled" && !is_meant_to_collide(worst->order))
+    made.inferred += " That a shuffle did better is luck, which another seed may not have.";
   if (given_is_good) made.advice = "Keep the given order, which is within 10% of the fastest throughout.";
 }
 
@@ -78,7 +76,7 @@ void explain_prediction(const std::vector<Curve>& curves, Findings& found) {
     // By the figures, since release 1.0 had no verdict for it.
     const bool by_chance = last.verdict != Verdict::faster_than_predicted && last.hashed;
     if (last.node_gbs > most_above_prediction * *last.predicted_gbs && !by_chance) fast = &series;
-    if (last.verdict == Verdict::collision && !last.busiest_link.empty()) crowded.insert(last.busiest_link);
+    if (last.verdict == Verdict::collision && !last.slow_link && !last.busiest_link.empty()) crowded.insert(last.busiest_link);
   }
   if (predicted.empty()) return;
   const auto share = [](const Curve* s) { return largest(s).node_gbs / *largest(s).predicted_gbs; };
@@ -122,7 +120,7 @@ void explain_prediction(const std::vector<Curve>& curves, Findings& found) {
 void explain_sweep(const Run& run, Findings& found) {
   const std::vector<Curve> curves = curves_of(run);
   explain_prediction(curves, found);
-  explain_orders(curves, found);
+  explain_orders(run, curves, found);
 }
 
 }  // namespace fabricprobe::explain

@@ -2,6 +2,7 @@
 #include <ranges>
 
 #include "fabricprobe/analysis/conclusions.hpp"
+#include "fabricprobe/analysis/placements.hpp"
 #include "fabricprobe/base/quantities.hpp"
 #include "fabricprobe/base/strings.hpp"
 #include "fabricprobe/render/report.hpp"
@@ -33,16 +34,15 @@ std::vector<std::string> hosts_of(const CableLoads& load, const Run& run) {
 }
 
 std::string arrows(const std::vector<NamePair>& pairs) {
-  std::vector<std::string> each;
-  for (const auto& [from, to] : pairs) each.push_back(from + " → " + to);
-  return listed(each, 8);
+  return list_flows(pairs, 8, " → ");
 }
 
 /// The slowest first.
 template <typename Flows>
-Html measured_flows(const Runs& runs, const char* introduction) {
+Html measured_flows(const Runs& runs, std::size_t least_flows, const char* introduction) {
   constexpr std::size_t most = 12;
   auto records = all<Flows>(runs);
+  std::erase_if(records, [&](const Flows& flows) { return flows.pairs.size() < least_flows; });
   if (records.empty()) return {};
   std::ranges::stable_sort(records, {}, [](const Flows& flows) { return flows.together_gbs[0]; });
   HtmlTable table({"Link", "Flows", ">GB/s together", ">Alone", ">Round", "Point"});
@@ -60,9 +60,10 @@ Html measured_flows(const Runs& runs, const char* introduction) {
 }  // namespace
 
 Html collision_listing(const Runs& runs) {
+  // Release 1.0 recorded a lone flow as a collision.
   Html listing =
-      measured_flows<MeasuredCollision>(runs, "Measured: flows that were slow together and fast alone.");
-  listing += measured_flows<SlowFlow>(runs, "Measured: flows that stayed slow alone, which is no collision.");
+      measured_flows<MeasuredCollision>(runs, 2, "Measured: flows that were slow together and fast alone.");
+  listing += measured_flows<SlowFlow>(runs, 1, "Measured: flows that stayed slow alone, which is no collision.");
 
   constexpr std::size_t per_order = 3;
   HtmlTable predicted({"Order", ">Nodes", "Link", ">Round", ">Flows", ">Slowdown", "Between"});
@@ -71,7 +72,7 @@ Html collision_listing(const Runs& runs) {
       for (const CableLoads::Busiest& link : load->worst | std::views::take(per_order)) {
         predicted.add({load->order, std::to_string(load->nodes), link.link + " → " + link.peer,
                        std::to_string(link.round), std::to_string(link.flows),
-                       format_figure(link.slowdown) + "×", arrows(link.pairs)});
+                       format_figure(link.slowdown) + "×", arrows(link.pairs) + (link.flows == 1 ? ": no collision, but a slow link" : "")});
       }
     }
   }

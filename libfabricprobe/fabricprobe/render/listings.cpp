@@ -3,6 +3,7 @@
 
 #include "coll/names.hpp"
 #include "fabricprobe/analysis/curve.hpp"
+#include "fabricprobe/analysis/placements.hpp"
 #include "fabricprobe/base/hostlist.hpp"
 #include "fabricprobe/base/quantities.hpp"
 #include "fabricprobe/base/strings.hpp"
@@ -79,7 +80,7 @@ Html point_listing(const Runs& runs) {
                format_size(p->size), figure_or_blank(p->time_us), p->spread(), figure_or_blank(p->algbw),
                figure_or_blank(p->busbw), figure_or_blank(p->node_gbs), figure_or_blank(p->predicted_gbs),
                p->wrong ? std::to_string(*p->wrong) : "", p->busiest_link.value_or(""),
-               std::string(p->verdict ? coll::name(*p->verdict) : "")},
+               std::string(has_slow_link(*p) ? "slow link" : p->verdict ? coll::name(*p->verdict) : "")},
               is_bad(*p) ? "bad" : "");
   }
   const std::string shown = points.size() < total ? fmt::format("{} of ", most) : "";
@@ -149,6 +150,7 @@ Html run_listing(const Runs& runs) {
     if (const auto* hardware = run.last<DataPath>()) table.add({"data", hardware->description});
     for (const auto& [name, value] : settings_of(run)) table.add({name, shortened(value, 2000)});
     Html& listing = i < most_open ? open : rest;
+    if (runs.size() > 1) listing += html("<h3>Run {}: {}</h3>\n", i + 1, run.name());
     listing += how_to_repeat(run);
     listing += folded("Settings", table.finish());
   }

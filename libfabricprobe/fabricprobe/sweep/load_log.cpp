@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 #include <utility>
 
 #include "fabricprobe/predict/round_load.hpp"
@@ -49,8 +50,11 @@ std::vector<CableLoads::Busiest> worst_links(const std::vector<Peak>& peaks, con
     const Peak& peak = peaks[link];
     worst.push_back({fabric.name(link), fabric.name(reverse(link)), peak.round + 1, peak.flows, peak.load});
     load.load(traffic, peak.round);
+    std::set<NamePair> kept;  // With all their flows, so that those can be counted.
     for (const auto& [from, to] : load.pairs_on(traffic.network().routing().stand_in(link))) {
-      if (worst.back().pairs.size() < most_pairs) worst.back().pairs.emplace_back(host(from), host(to));
+      const NamePair pair{host(from), host(to)};
+      if (kept.size() < most_pairs) kept.insert(pair);
+      if (kept.contains(pair)) worst.back().pairs.push_back(pair);
     }
   }
   return worst;

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "fabricprobe/journal/run.hpp"
+
+// What a sweep's orders and node counts show, as opposed to what its fabric does.
+namespace fabricprobe {
+
+bool is_meant_to_collide(const std::string& order);
+
+/// Whether a job would be placed so: on all the hosts that the run used, in an order that a user would choose.
+/// A sweep's other placements are there to provoke collisions, which then speak against no fabric.
+bool is_job_like(const Run& run, const std::string& order, int nodes);
+
+/// Whether a point that is slow as predicted has one flow on its busiest link. Its verdict is `collision`,
+/// though it is the link that is slow.
+bool has_slow_link(const Point& point);
+
+/// What a node sends over the fabric, as measured or else as predicted. Zero if nothing.
+double rate_of(const Point& point);
+
+/// The points of a test's largest size, which differ only in order.
+struct OrderTrial {
+  /// The slowest first, but that an order which is meant to collide does not win by less than is noticeable.
+  std::vector<const Point*> points;
+
+  [[nodiscard]] const Point& worst() const { return *points.front(); }
+  [[nodiscard]] const Point& best() const { return *points.back(); }
+  [[nodiscard]] double gain() const { return rate_of(best()) / rate_of(worst()); }
+};
+
+/// Those whose orders are furthest apart come first. They refer to the run.
+std::vector<OrderTrial> order_trials(const Run& run);
+
+/// "a>b x3, c>d": each pair of hosts once, with the number of its flows if it has several.
+std::string list_flows(const std::vector<NamePair>& flows, std::size_t most, std::string_view arrow = ">");
+
+}  // namespace fabricprobe
