@@ -3,6 +3,8 @@
 
 do for [i = 1:traces] {
   set linetype i linecolor rgb colour[i] linewidth 1.6 pointtype int(word('13 7 4 5 9 11 6', look[i] % 7 + 1)) pointsize 0.85
+  # Earlier runs have open symbols, which show around the last one's.
+  if (age[i] > 0) { set linetype i pointtype int(word('6 2 1', age[i])) pointsize 1.6 }
 }
 ink = '#555555'
 set border 3 linecolor rgb ink
@@ -40,7 +42,7 @@ any_predicted = (sum [i = 1:traces] predicted[i]) > 0
 plot for [k = 1:(line_rate > 0)] line_rate with lines dashtype (6, 4) linecolor rgb ink title 'line rate', \
      for [i = 1:traces * any_predicted] model(i) using 1:2 with lines linetype i notitle, \
      for [i = 1:traces * any_measured] marks(i) using 1:(predicted[i] ? NaN : $2) with lines linetype i linewidth 0.6 notitle, \
-     for [i = 1:traces * !any_measured] model(i) using 1:2 with linespoints linetype i pointsize 0.5 title label[i], \
+     for [i = 1:traces * !any_measured] model(i) using 1:2 with linespoints linetype i title label[i], \
      for [i = 1:traces * any_measured] marks(i) using 1:2:3:4 with yerrorbars linetype i notitle, \
      for [i = 1:traces * any_measured] marks(i) using 1:2 with points linetype i title label[i], \
      for [k = 1:any_predicted] keyentry with lines linecolor rgb ink linewidth 1.6 title prediction_name

@@ -152,6 +152,26 @@ TEST(Figures, AreTheSameFromAJournalAndFromItsTables) {
   EXPECT_EQ(digest(series_of(runs)).size(), 6);
 }
 
+TEST(Figures, RunsThatShareAPointHaveSymbolsOfTheirOwn) {
+  const auto traces = [](std::initializer_list<int> nodes_of_runs) {
+    Runs runs;
+    for (const int nodes : nodes_of_runs) {
+      const std::string keys = fmt::format(R"({{"nodes":{0},"ranks":{0},"node_gbs":5}})", nodes);
+      runs.push_back(runs_of(journal_of({point(1U << 20U, 100, keys.c_str())})).at(0));
+    }
+    const ScratchDir dir;
+    write_tables(runs, dir.path());
+    const std::vector<Figure> figures = figures_of(read_tables(dir.path()));
+    std::vector<std::string> seen;
+    for (const PlotLine& trace : figures.at(0).traces) seen.push_back(fmt::format("{}: {}", trace.name, trace.age));
+    return seen;
+  };
+  EXPECT_THAT(traces({4, 8}), ElementsAre("given: 0"));
+  EXPECT_THAT(traces({4, 4}), ElementsAre("given, run 1: 1", "given, run 2: 0"));
+  EXPECT_THAT(traces({4, 4, 4, 4, 4}),
+              ElementsAre("given, runs up to 2: 3", "given, run 3: 2", "given, run 4: 1", "given, run 5: 0"));
+}
+
 TEST(Series, TransportsAndMemoriesAreKeptApartAndNamedOnlyWhereTheyDiffer) {
   const auto files = [](const Records& records) {
     const Runs runs = runs_of(journal_of(records));

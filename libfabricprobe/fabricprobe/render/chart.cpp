@@ -64,6 +64,13 @@ Html symbol(const PlotLine& trace, double x, double y, const std::string& note) 
   constexpr std::array outlines{"m0-4.5 4.5 4.5-4.5 4.5-4.5-4.5z",
                                 "m-3.5 0a3.5 3.5 0 1 0 7 0a3.5 3.5 0 1 0-7 0", "m-3-3h6v6h-6z",
                                 "m0-4.5 4 7.5h-8z", "m0 4.5 4-7.5h-8z"};
+  // Those of earlier runs are open, so that they show around the last one's.
+  constexpr std::array<const char*, PlotLine::oldest> earlier{"m-5.5 0a5.5 5.5 0 1 0 11 0a5.5 5.5 0 1 0-11 0",
+                                                              "m-5-5 10 10m0-10-10 10", "m-6 0h12m-6-6v12"};
+  if (trace.age > 0) {
+    return html("<path d='M{:.1f} {:.1f}{}' fill=none stroke='{}'><title>{}</title></path>", x, y,
+                earlier.at(trace.age - 1), trace.colour(), note);
+  }
   return html("<path d='M{:.1f} {:.1f}{}' fill='{}'><title>{}</title></path>", x, y,
               outlines.at(trace.look % outlines.size()), trace.colour(), note);
 }

@@ -6,6 +6,7 @@
 
 #include "fabricprobe/base/quantities.hpp"
 #include "fabricprobe/base/strings.hpp"
+#include "fabricprobe/base/unit.hpp"
 
 namespace fabricprobe {
 namespace {
@@ -38,6 +39,38 @@ void add_marks(PlotLine& trace, const Point& point, const Figure& figure, const 
     const double y = quantity.measured == &Point::time_us ? *time : added.y * *point.time_us / *time;
     added.low = std::min(added.low, y);
     added.high = std::max(added.high, y);
+  }
+}
+
+/// The latest first. Empty unless two of them have the same point, since runs that complete each other are one
+/// curve.
+std::vector<int> runs_to_tell_apart(const std::vector<const PlottedPoint*>& points) {
+  std::map<std::pair<std::size_t, int>, int> first_run;
+  std::set<int> runs;
+  bool shared = false;
+  for (const PlottedPoint* p : points) {
+    shared |= first_run.try_emplace({p->size, p->nodes}, p->run).first->second != p->run;
+    runs.insert(p->run);
+  }
+  return shared ? std::vector(runs.rbegin(), runs.rend()) : std::vector<int>();
+}
+
+/// Those of one series, the earliest run first.
+void add_traces(const PlotLine& look, const std::vector<const PlottedPoint*>& points, const Quantity& quantity,
+                Figure& figure) {
+  const std::vector<int> runs = runs_to_tell_apart(points);
+  std::vector<PlotLine> traces(PlotLine::oldest + 1, look);
+  for (std::size_t age = 0; age < std::min(runs.size(), traces.size()); ++age) {
+    const bool several = age == PlotLine::oldest && runs.size() > traces.size();
+    traces[age].age = age;
+    traces[age].name += fmt::format(", run{} {}", several ? "s up to" : "", runs[age]);
+  }
+  for (const PlottedPoint* point : points) {
+    const auto age = static_cast<std::size_t>(std::ranges::find(runs, point->run) - runs.begin());
+    add_marks(traces[std::min(age, PlotLine::oldest)], *point, figure, quantity);
+  }
+  for (PlotLine& trace : traces | std::views::reverse) {
+    if (!trace.measured.empty() || !trace.predicted.empty()) figure.traces.push_back(std::move(trace));
   }
 }
 
@@ -124,9 +157,8 @@ class FigureChoice {
     double peak = series_.front()->line_gbs;
     for (const Point* p : shown)
       peak = std::max({peak, (p->*quantity.measured).value_or(0), p->predicted_gbs.value_or(0)});
-    // A laboratory's rates would be all zeros in GB/s.
-    return peak < 0.1 ? Quantity{quantity.measured, quantity.predicted, quantity.name, "MB/s", 1000}
-                      : quantity;
+    const Unit unit = unit_for_rate(peak);
+    return {quantity.measured, quantity.predicted, quantity.name, unit.name, unit.scale};
   }
 
   [[nodiscard]] Figure figure(const char* kind, const Slice& slice, const Quantity& quantity) const {
@@ -147,11 +179,11 @@ class FigureChoice {
     const bool plain = std::ranges::all_of(
         series_, [](const Series* s) { return place_of_order(s->title) < plotted_orders.size(); });
     for (std::size_t i = 0; i < series_.size(); ++i) {
-      PlotLine trace{series_[i]->title, plain ? place_of_order(series_[i]->title) : i};
-      for (const Point& point : series_[i]->points) {
-        if (slice.has(point) && (!per_node || point.nodes > 1)) add_marks(trace, point, made, quantity);
+      std::vector<const PlottedPoint*> shown;
+      for (const PlottedPoint& point : series_[i]->points) {
+        if (slice.has(point) && (!per_node || point.nodes > 1)) shown.push_back(&point);
       }
-      if (!trace.measured.empty() || !trace.predicted.empty()) made.traces.push_back(std::move(trace));
+      add_traces({series_[i]->title, plain ? place_of_order(series_[i]->title) : i}, shown, quantity, made);
     }
     return made;
   }

@@ -19,8 +19,12 @@ struct Mark {
 };
 
 struct PlotLine {
+  static constexpr std::size_t oldest = 3;  ///< The age of all runs before, too.
+
   std::string name;
   std::size_t look = 0;  ///< Picks its colour and symbol.
+  /// Where runs share points, 0 for the last of them. Earlier ones have its colour, and symbols of their own.
+  std::size_t age = 0;
   std::vector<Mark> measured;
   std::vector<Mark> predicted;
 

@@ -73,11 +73,16 @@ SeriesByFile series_of(const Runs& runs) {
   for (const Run& run : runs) common.assumed_routes |= contains(run.opening.routing, "assumed");
   const SeriesNames names(runs);
   SeriesByFile found;
-  for (const Point* point : points_of(runs)) {
-    Series& series = found.try_emplace(names.file(*point), common).first->second;
-    if (series.points.empty()) series.title = names.title(*point);
-    series.points.push_back(*point);
+  for (int number = 0; const Run& run : runs) {
+    ++number;
+    for (const Point& point : run.all<Point>()) {
+      Series& series = found.try_emplace(names.file(point), common).first->second;
+      if (series.points.empty()) series.title = names.title(point);
+      series.points.push_back({point, number});
+    }
   }
+  for (auto& [file, series] : found)
+    std::ranges::stable_sort(series.points, {}, [](const Point& p) { return std::pair(p.size, p.nodes); });
   return found;
 }
 

@@ -25,10 +25,14 @@ class SeriesNames {
   std::map<std::pair<std::string, std::size_t>, std::set<std::string>> seen_;
 };
 
-/// What one gnuplot table holds, and one trace of a figure shows.
+struct PlottedPoint : Point {
+  int run = 1;  ///< Which of the runs it is from, counted from 1.
+};
+
+/// What one gnuplot table holds, and one colour of a figure shows.
 struct Series {
   std::string title;
-  std::vector<Point> points;  ///< By size and then node count, and never empty.
+  std::vector<PlottedPoint> points;  ///< By size and then node count, and never empty.
   double line_gbs = 0;        ///< Zero if unknown.
   bool assumed_routes = false;
 };

@@ -35,9 +35,10 @@ constexpr const char* column_key = R"(#
 # 16 busiest_link
 # 17 transfers_gbs  node_gbs with no copy and no sum, where those may set the pace
 # 18 predicted_transfers_gbs
+# 19 run            which of the merged runs it is from, counted from 1
 #
 # NaN is a figure that was not measured, or could not be predicted.
-# nodes ranks size bytes time_us time_min_us time_max_us algbw busbw node_gbs predicted_us predicted_gbs lockstep_gbs bound_gbs wrong busiest_link transfers_gbs predicted_transfers_gbs
+# nodes ranks size bytes time_us time_min_us time_max_us algbw busbw node_gbs predicted_us predicted_gbs lockstep_gbs bound_gbs wrong busiest_link transfers_gbs predicted_transfers_gbs run
 )";
 
 template <typename T>
@@ -57,25 +58,26 @@ std::string table_field(std::string_view text) {
   return quoted + '"';
 }
 
-std::string table_row(const Point& p) {
+std::string table_row(const PlottedPoint& p) {
   return fmt::format(
       "{:5} {:6} {:11} {:11} {:>11} {:>11} {:>11} {:>11} {:>11} {:>11} {:>11} {:>11} {:>11} {:>11} {:>3} "
-      "{} {} {}\n",
+      "{} {} {} {}\n",
       p.nodes, p.ranks, p.size, p.bytes, cell(p.time_us), cell(p.time_min_us), cell(p.time_max_us),
       cell(p.algbw), cell(p.busbw), cell(p.node_gbs), cell(p.predicted_us), cell(p.predicted_gbs),
       cell(p.lockstep_gbs), cell(p.bound_gbs), cell(p.wrong), table_field(p.busiest_link.value_or("-")),
-      cell(p.transfers_gbs), cell(p.predicted_transfers_gbs));
+      cell(p.transfers_gbs), cell(p.predicted_transfers_gbs), p.run);
 }
 
 /// How the runs were made, as comment lines.
 std::string provenance(const Runs& runs) {
   std::string text;
   std::set<std::string> said;
-  const auto add = [&](const char* label, const std::string& value) {
+  const auto add = [&](const std::string& label, const std::string& value) {
     const std::string line = fmt::format("# {}: {}\n", label, printable(value));
     if (!value.empty() && said.insert(line).second) text += line;
   };
-  for (const Run& run : runs) {
+  for (int number = 0; const Run& run : runs) {
+    if (runs.size() > 1) add(fmt::format("run {}", ++number), run.name());
     add("command", run.opening.command);
     add("started", run.opening.started);
     add("version", run.opening.version);
@@ -108,7 +110,7 @@ std::string matrix_table(const Matrix& matrix) {
 }
 
 /// `point` has what the header says.
-Point read_row(Point point, std::string_view line) {
+PlottedPoint read_row(PlottedPoint point, std::string_view line) {
   std::vector<std::string_view> cells = split(line);
   if (const std::size_t name_end = line.rfind('"');
       name_end != std::string_view::npos && cells.size() >= 16) {
@@ -134,13 +136,14 @@ Point read_row(Point point, std::string_view line) {
     *figure = column(number);
   if (cells.size() >= 18)
     std::tie(point.transfers_gbs, point.predicted_transfers_gbs) = std::pair(column(17), column(18));
+  if (cells.size() >= 19) point.run = to_number<int>(cells[18]).value_or(1);
   check(point);
   return point;
 }
 
 Series read_table(const Source& source) {
   Series series;
-  Point common;
+  PlottedPoint common;
   for_each_line(source, [&](std::string_view line, int /*number*/) {
     Scanner header(line);
     if (header.accept("# collective:")) common.collective = header.rest();
@@ -171,7 +174,7 @@ std::vector<fs::path> write_tables(const Runs& runs, const fs::path& folder) {
         printable(first.collective), printable(series.title), printable(first.algo), printable(first.pacing),
         (first.dimension ? fmt::format("# dimension: {}\n", printable(*first.dimension)) : "") + made,
         column_key);
-    for (const Point& point : series.points) table += table_row(point);
+    for (const PlottedPoint& point : series.points) table += table_row(point);
   }
   for (const Matrix& matrix : all<Matrix>(runs)) tables["matrix.dat"] = matrix_table(matrix);
 
