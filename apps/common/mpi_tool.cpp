@@ -72,8 +72,7 @@ ExitStatus parse_and_launch(const MpiTool& tool, std::span<char*> arguments) {
       return tool.run(cluster, console);
     } catch (const RunError& error) {
       console.notify(error.what());
-      const Summary summary{.result = Result::incomplete, .unchecked = {unfinished_gap}};
-      console.show_entry(summary, describe_result(summary));
+      console.show_summary({.result = Result::incomplete, .unchecked = {unfinished_gap}});
       return ExitStatus::failed;
     }
   });

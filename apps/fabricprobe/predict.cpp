@@ -12,6 +12,7 @@ Action predict_command(const Options& options) {
   options.under("Fabric").value("--calibration", "DIR",
                                 "Take the hosts' rates, latency and costs from this stored sweep",
                                 set_text(request->calibration));
+  options.under("Output").flag("--verbose", "Print a row of all figures for each point", request->verbose);
 
   return [request](Console& console) { return run_sweep(*request, nullptr, console); };
 }

@@ -96,6 +96,25 @@ TEST_F(Sweeps, ACorruptedByteFailsValidation) {
   }
 }
 
+TEST_F(Sweeps, OnlyOneRankExitsWithAFindingAndSaysThatItIsNoCrash) {
+  const std::string gap = "alltoall-sweep -b 8 -n 1 --strict";
+  expect_refusal("mpirun-hosts 3 1 " + gap, "not a crash", 1);
+  EXPECT_EQ(run("mpirun-hosts 3 1 sh -c '" + gap + " >/dev/null; echo $FABRICPROBE_HOST $?' | sort").out,
+            "n000 1\nn001 0\nn002 0\n");
+}
+
+TEST_F(Sweeps, TheTableHasTheOrdersSideBySideAndTheResultLast) {
+  const std::string sweep =
+      "mpirun-hosts 3 1 alltoall-sweep --topology fattree:leaves=2,hosts=2 --nodes 2,3 -b 8 -n 1 ";
+  const Outcome outcome = run(sweep + "| tee shown");
+  const auto lines = fabricprobe::split(outcome.out, "\n");
+  for (const std::string_view line : lines) EXPECT_LE(line.size(), 100) << line;
+  EXPECT_THAT(outcome.out, testing::ContainsRegex("given +switch-sorted +shuffled +worst-case"));
+  EXPECT_TRUE(lines.back().starts_with("# result: ")) << outcome;
+  EXPECT_EQ(run("grep -vc '^#' shown").out, "2\n");
+  EXPECT_EQ(run(sweep + "--verbose | grep -vc '^#'").out, "8\n");
+}
+
 TEST_F(Sweeps, BadInputIsSaidOnceAndEveryRankExitsWithTwo) {
   dir.write("taken/precious", "mine");
   for (const auto& [options, message] : std::map<std::string, std::string>{

@@ -5,6 +5,7 @@
 #include "fabricprobe/job/fabric_view.hpp"
 #include "fabricprobe/journal/journal.hpp"
 #include "fabricprobe/render/tables.hpp"
+#include "fabricprobe/render/text.hpp"
 
 namespace fabricprobe {
 namespace {
@@ -19,16 +20,16 @@ void check_same_config(const Record& before, const Record& now, const std::strin
   }
 }
 
-/// `run` has all its other entries.
-Summary assessed(Run run, Summary summary) {
+/// Completes the summary of a run that has all its other entries.
+Assessment assess_into(Summary& summary, Run run) {
   summary.result = Result::incomplete;  // One with none is of release 1.0, which is read with more doubt.
   run.add(summary);
-  const Assessment assessment = assess({run});
+  Assessment assessment = assess({run});
   summary.result = assessment.result();
   summary.failed = assessment.failed;
   summary.unchecked = assessment.open;
   summary.findings = assessment.at(Level::fault).size();
-  return summary;
+  return assessment;
 }
 
 Journal::Mode mode_for(const JobRequest& request, const Allocation& allocation) {
@@ -92,14 +93,14 @@ void Recorder::keep(const Entry& entry) {
 }
 
 void Recorder::keep_cabling(const Allocation& allocation) {
-  if (journal_ && allocation.network() != nullptr && run().all<Cabling>().empty())
+  if ((journal_ || run().opening.measured) && allocation.network() != nullptr && run().all<Cabling>().empty())
     keep(FabricView(allocation).cabling());
 }
 
 ExitStatus Recorder::finish(Summary summary, const std::string& text) {
   Run ended = run();
   ended.add(End{});
-  summary = assessed(std::move(ended), std::move(summary));
+  const Assessment assessment = assess_into(summary, std::move(ended));
   const bool measured = run().opening.measured;
   if (measured) keep(summary);
   keep(End{});
@@ -111,7 +112,8 @@ ExitStatus Recorder::finish(Summary summary, const std::string& text) {
     console_->notify(error.what());
     status = ExitStatus::failed;
   }
-  if (measured) console_->show_entry(summary, text + describe_result(summary));
+  const std::string closing = run().config().sweep ? text + describe_conclusions(run(), assessment) : text;
+  measured ? console_->show_summary(summary, closing) : console_->show(closing);
   return status;
 }
 
@@ -121,8 +123,9 @@ void record_hang(const Finding& hang, const JobRequest& request, Console& consol
     console.show_entry(hang, "");
     Run hung(opening_of(request.command, /*measured=*/true));
     hung.add(hang);
-    const Summary summary = assessed(hung, {.unchecked = {unfinished_gap}});
-    console.show_entry(summary, describe_result(summary));
+    Summary summary{.unchecked = {unfinished_gap}};
+    assess_into(summary, hung);
+    console.show_summary(summary);
     if (request.out.empty()) return;
     // Before any command was given, a journal in that folder may be another run's.
     const bool ours = hang.point != start_up || request.resume;

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdio>
 #include <system_error>
@@ -25,6 +26,23 @@ void put_aside(const std::string& text) {
   static_cast<void>(std::fputs(text.c_str(), stderr));
 }
 
+std::string with_comments_wrapped(std::string_view text) {
+  std::string wrapped;
+  while (!text.empty()) {
+    const std::string_view line = text.substr(0, std::min(text.find('\n'), text.size() - 1) + 1);
+    text.remove_prefix(line.size());
+    if (!line.starts_with('#') || line.size() <= screen_width + 1) {
+      wrapped += line;
+      continue;
+    }
+    constexpr std::string_view indent = "#   ";
+    std::string_view lead = line.starts_with(indent) ? indent : "# ";
+    for (const std::string& part : wrap_words(line.substr(1), screen_width - indent.size()))
+      wrapped += fmt::format("{}{}\n", std::exchange(lead, indent), part);
+  }
+  return wrapped;
+}
+
 }  // namespace
 
 void Console::show(const Record& record, const std::string& text) {
@@ -36,7 +54,19 @@ void Console::show(const Record& record, const std::string& text) {
 void Console::show(const std::string& text) {
   if (json_ || text.empty()) return;
   erase_progress();
-  put(printable(text, /*keep=*/"\n"));
+  const std::string plain = printable(text, /*keep=*/"\n");
+  put(wraps_ ? with_comments_wrapped(plain) : plain);
+}
+
+void Console::show_summary(const Summary& summary, const std::string& text) {
+  const std::string result = fmt::format("# result: {}.", coll::name(summary.result.value_or(Result::incomplete)));
+  std::string reasons;
+  for (const std::string& failure : summary.failed) reasons += " " + printable(failure) + ".";
+  if (!summary.unchecked.empty())
+    reasons += printable(fmt::format(" Not checked: {}.", fmt::join(summary.unchecked, "; ")));
+  // Scripts look for the result in the last line, so reasons that would be wrapped come before it.
+  const bool apart = wraps_ && result.size() + reasons.size() > screen_width;
+  show_entry(summary, text + (apart ? "#" + reasons + "\n" + result : result + reasons) + "\n");
 }
 
 void Console::notify(const std::string& remark) {
@@ -72,12 +102,13 @@ std::string describe_finding(const Finding& finding) {
   return fmt::format("{}: {}.{} {}", finding.cause->name, finding.evidence, affected, finding.advice);
 }
 
-std::string describe_result(const Summary& summary) {
-  std::string line = fmt::format("# result: {}.", coll::name(summary.result.value_or(Result::incomplete)));
-  for (const std::string& failure : summary.failed) line += " " + failure + ".";
-  if (!summary.unchecked.empty())
-    line += fmt::format(" Not checked: {}.", fmt::join(summary.unchecked, "; "));
-  return printable(line) + "\n";
+std::vector<std::string> wrap_words(std::string_view text, std::size_t width) {
+  std::vector<std::string> lines;
+  for (const std::string_view word : split(text)) {
+    const bool fits = !lines.empty() && lines.back().size() + word.size() < width;
+    (fits ? lines.back() += ' ' : lines.emplace_back()) += word;
+  }
+  return lines;
 }
 
 }  // namespace fabricprobe

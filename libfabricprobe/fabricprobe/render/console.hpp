@@ -2,12 +2,15 @@
 
 #include <chrono>
 #include <string>
+#include <vector>
 
 #include "fabricprobe/base/error.hpp"
 #include "fabricprobe/base/task.hpp"
 #include "fabricprobe/journal/entry.hpp"
 
 namespace fabricprobe {
+
+inline constexpr std::size_t screen_width = 100;
 
 /// Results go to standard output, as JSON Lines or as text, and all else to standard error.
 class Console {
@@ -25,6 +28,11 @@ class Console {
   void show_finding(const Finding& finding, const std::string& prefix = "");
   /// Prints in text mode only.
   void show(const std::string& text);
+  /// Ends a launch: `text`, and then one line with the result. That is a comment, since scripts read a sweep's
+  /// other lines as rows.
+  void show_summary(const Summary& summary, const std::string& text = "");
+  /// From now on, comments are broken into lines that fit the screen.
+  void wrap_comments() { wraps_ = true; }
 
   void notify(const std::string& remark);
   /// Refers to this console.
@@ -46,6 +54,7 @@ class Console {
 
   std::string program_;
   bool json_;
+  bool wraps_ = false;
   bool progress_shown_ = false;
   std::chrono::steady_clock::time_point last_progress_ = std::chrono::steady_clock::now();
 };
@@ -53,7 +62,7 @@ class Console {
 /// "slow-cable: what was seen", the hosts affected and the advice.
 std::string describe_finding(const Finding& finding);
 
-/// The line that ends a launch. It is a comment, since scripts read a sweep's other lines as rows.
-std::string describe_result(const Summary& summary);
+/// Lines of at most `width`, but for words that are longer.
+std::vector<std::string> wrap_words(std::string_view text, std::size_t width);
 
 }  // namespace fabricprobe

@@ -13,17 +13,8 @@ namespace {
 std::string labelled(std::string_view label, std::string_view text) {
   constexpr std::size_t width = 96;
   std::string lines;
-  std::string line;
-  const auto flush = [&] {
+  for (const std::string& line : wrap_words(text, width))
     lines += fmt::format("  {:9} {}\n", lines.empty() ? label : "", line);
-    line.clear();
-  };
-  for (const std::string_view word : split(text)) {
-    if (!line.empty() && line.size() + word.size() >= width) flush();
-    if (!line.empty()) line += ' ';
-    line += word;
-  }
-  if (!line.empty()) flush();
   return lines;
 }
 
@@ -74,6 +65,24 @@ void show_paragraphs(const std::vector<Finding>& findings, Console& console) {
     for (const Record& record : finding.records) console.show(record, "");
     if (finding.level == Level::fault) console.show_entry(in_one_line(finding), "");
   }
+}
+
+std::string describe_conclusions(const Run& run, const Assessment& assessment) {
+  constexpr std::size_t most = 4;
+  // Faults were shown when they were found, and the result's line names them and what was not checked.
+  std::string text = assessment.failed.empty() ? fmt::format("# {}.\n", assessment.headline) : "";
+  std::size_t count = 0;
+  for (const Finding& finding : assessment.summary) {
+    if (run.found(finding.cause) || finding.cause == "unchecked" || finding.cause == "peak") continue;
+    if (++count > most) continue;
+    const Finding brief = in_one_line(finding);
+    text += printable(fmt::format("# {}: {}. {}", title_of(brief), brief.evidence, brief.advice)) + "\n";
+  }
+  if (count > most) text += fmt::format("# fabricprobe explain has {} more.\n", count - most);
+  const auto orders = std::ranges::find(assessment.findings, Cause("orders"), &Finding::cause);
+  if (count == 0 && orders != assessment.findings.end())
+    text += fmt::format("# Orders: {} {}\n", orders->evidence, orders->inferred);
+  return text;
 }
 
 void show_explanation(const Runs& runs, const Assessment& assessment, bool all, Console& console) {

@@ -12,13 +12,6 @@
 namespace fabricprobe {
 namespace {
 
-struct Column {
-  const char* title;
-  std::size_t width;
-  std::string text;
-  bool left = false;
-};
-
 std::string figure_or_dash(const std::optional<double>& value) {
   return value ? format_figure(*value) : "-";
 }
@@ -64,7 +57,9 @@ std::vector<Column> columns_of(const PointTable& table, const Point& p) {
   return columns;
 }
 
-std::string line(const std::vector<Column>& columns, bool titles) {
+}  // namespace
+
+std::string table_line(const std::vector<Column>& columns, bool titles) {
   std::string text;
   for (const Column& column : columns) {
     text += fmt::format(fmt::runtime(column.left ? "{:<{}} " : "{:>{}} "),
@@ -73,16 +68,16 @@ std::string line(const std::vector<Column>& columns, bool titles) {
   return text.substr(0, text.find_last_not_of(' ') + 1) + "\n";
 }
 
-}  // namespace
+std::string neighbour_comment(const Point& point) {
+  return point.beside ? fmt::format("#   beside {}, it {}.\n", *point.beside, describe_neighbour(point)) : "";
+}
 
 std::string PointTable::heading() const {
-  return line(columns_of(*this, {}), /*titles=*/true);
+  return table_line(columns_of(*this, {}), /*titles=*/true);
 }
 
 std::string PointTable::row(const Point& point) const {
-  return line(columns_of(*this, point), /*titles=*/false) +
-         (point.beside ? fmt::format("#   beside {}, it {}.\n", *point.beside, describe_neighbour(point))
-                       : "");
+  return table_line(columns_of(*this, point), /*titles=*/false) + neighbour_comment(point);
 }
 
 }  // namespace fabricprobe

@@ -1,13 +1,26 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "fabricprobe/journal/point.hpp"
 
 namespace fabricprobe {
 
-/// The table that a sweep prints row by row. Its other lines start with `#`, so awk and gnuplot can read it
-/// too.
+struct Column {
+  std::string title;
+  std::size_t width;
+  std::string text;
+  bool left = false;
+};
+
+std::string table_line(const std::vector<Column>& columns, bool titles);
+
+/// What follows the row of a point beside a neighbour. Empty for others.
+std::string neighbour_comment(const Point& point);
+
+/// The full table, which a sweep prints row by row with --verbose. Its other lines start with `#`, so awk and
+/// gnuplot can read it too.
 struct PointTable {
   bool measured = true;
   bool predicted = true;

@@ -17,6 +17,9 @@ namespace fabricprobe {
 /// Paragraphs under their subjects. Of many like runs, only the first gets the general remarks.
 void show_paragraphs(const std::vector<Finding>& findings, Console& console);
 
+/// The comments that follow a sweep's rows: the headline, and what it rests on.
+std::string describe_conclusions(const Run& run, const Assessment& assessment);
+
 /// All that `explain` prints. Unless `all`, only the first few of the runs' own findings are shown as text.
 void show_explanation(const Runs& runs, const Assessment& assessment, bool all, Console& console);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "coll/names.hpp"
+#include "fabricprobe/base/strings.hpp"
 #include "fabricprobe/isolate/results.hpp"
 #include "fabricprobe/job/calibrate.hpp"
 #include "fabricprobe/predict/volume.hpp"
@@ -26,10 +27,14 @@ void Baseline::establish_rates() {
   }
   const RunRates rates = rates_of(request_, allocation_, grid_, calibration_);
   if (!known) recorder_.keep(rates);
-  recorder_.console().show_entry(rates, fmt::format("# rates: {}\n# bandwidths are in GB/s; {} pacing\n",
-                                                    rates.description, coll::name(request_.pacing)));
-  take(rate);
   const std::vector<std::string>& algorithms = grid_.algorithms().names();
+  const std::string subject =
+      request_.job.empty() ? fmt::format("{} {}", listed(algorithms), coll::name(request_.collective))
+                           : "the job " + request_.job.text();
+  recorder_.console().show_entry(
+      rates, fmt::format("# rates: {}\n# {}; {} pacing\n", rates.description,
+                         request_.verbose ? "bandwidths are in GB/s" : subject, coll::name(request_.pacing)));
+  take(rate);
   if (algorithms.size() == 1 && request_.job.empty() && !is_control(algorithms.front())) {
     allocation_.mention_idle_adapters(request_.collective, algorithms.front(), recorder_.console().notifier(),
                                       hardware_ != nullptr ? static_cast<int>(hardware_->usual_ports()) : 0);

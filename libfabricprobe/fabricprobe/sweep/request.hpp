@@ -41,6 +41,7 @@ struct SweepRequest : JobRequest {
   int warmups = 1;
   bool check = true;
   bool skip_links = false;  ///< Leave out the probes that the sweep starts with.
+  bool verbose = false;     ///< Print the full table.
 };
 
 }  // namespace fabricprobe

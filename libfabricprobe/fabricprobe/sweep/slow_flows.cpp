@@ -4,6 +4,7 @@
 #include <map>
 
 #include "coll/transport/transport.hpp"
+#include "fabricprobe/analysis/placements.hpp"
 #include "fabricprobe/base/quantities.hpp"
 #include "fabricprobe/base/strings.hpp"
 #include "fabricprobe/predict/round_load.hpp"
@@ -85,7 +86,7 @@ std::string rates_of(const RetimedFlows& flows) {
 }  // namespace
 
 void examine_slow_flows(const TimedFlows& timed, const Allocation& allocation, const Calibration& calibration,
-                        Cluster& cluster, Recorder& recorder) {
+                        Cluster& cluster, const std::function<void(const Entry&, const std::string&)>& record) {
   constexpr double latencies_per_flow = 30;
   const int per_node = allocation.per_node();
   const double usual_gbs = calibration.node_gbs / per_node;
@@ -129,24 +130,21 @@ void examine_slow_flows(const TimedFlows& timed, const Allocation& allocation, c
       SlowFlow slow_alone{retimed({flow}, timed, worst_round, per_node)};
       if (!flow.links.empty()) slow_alone.cables = cables_of(flow, network->fabric());
       const auto& [from, to] = slow_alone.pairs[0];
-      recorder.add(slow_alone, fmt::format("#   {}>{} gets {}: no collision, so run fabric-isolate\n", from,
+      record(slow_alone, fmt::format("#   {}>{} gets {}: no collision, so run fabric-isolate\n", from,
                                            to, rates_of(slow_alone)));
     } else if (flow.together_gbs < slow_share * flow.alone_gbs) {
       colliding[flow.shared].push_back(flow);
     }
   }
   for (const auto& [link, flows] : colliding) {
-    if (link.valid() && flows.size() == 1) continue;  // Its partners were not among those retested.
+    if (flows.size() == 1) continue;  // Its partners, if it has any, were not among those retested.
     MeasuredCollision collision{retimed(flows, timed, worst_round, per_node)};
     if (link.valid()) {
       collision.link = network->fabric().name(link);
       collision.routing = network->routing().label();
     }
-    std::vector<std::string> pairs;
-    for (const auto& [from, to] : collision.pairs) pairs.push_back(from + ">" + to);
-    recorder.add(collision,
-                 fmt::format("#   collision{}: {} ({})\n", collision.link ? " on " + *collision.link : "",
-                             listed(pairs), rates_of(collision)));
+    record(collision, fmt::format("#   collision{}: {} ({})\n", collision.link ? " on " + *collision.link : "",
+                                list_flows(collision.pairs, most_retests), rates_of(collision)));
   }
 }
 

@@ -7,7 +7,6 @@
 #include "coll/algorithms/algorithms.hpp"
 #include "coll/algorithms/catalog.hpp"
 #include "coll/names.hpp"
-#include "fabricprobe/analysis/conclusions.hpp"
 #include "fabricprobe/base/quantities.hpp"
 #include "fabricprobe/base/strings.hpp"
 #include "fabricprobe/base/task.hpp"
@@ -18,7 +17,7 @@
 #include "fabricprobe/job/recorder.hpp"
 #include "fabricprobe/job/today.hpp"
 #include "fabricprobe/order/advice.hpp"
-#include "fabricprobe/render/point_table.hpp"
+#include "fabricprobe/render/compact_table.hpp"
 #include "fabricprobe/sweep/baseline.hpp"
 #include "fabricprobe/sweep/beside.hpp"
 #include "fabricprobe/sweep/grid.hpp"
@@ -62,12 +61,19 @@ struct Case {
   std::shared_ptr<const coll::Schedule> whole;  ///< With its copies and sums.
 };
 
+std::vector<std::string> algorithms_of(const Grid& grid) {
+  std::vector<std::string> names;
+  for (const Cell& cell : grid.cells()) {
+    for (const std::string& name : grid.algorithms().names_for(cell.dimension)) {
+      if (std::ranges::count(names, name) == 0) names.push_back(name);
+    }
+  }
+  return names;
+}
+
 std::size_t widest_algorithm(const Grid& grid) {
   std::size_t width = 0;
-  for (const Cell& cell : grid.cells()) {
-    for (const std::string& name : grid.algorithms().names_for(cell.dimension))
-      width = std::max(width, name.size());
-  }
+  for (const std::string& name : algorithms_of(grid)) width = std::max(width, name.size());
   return width;
 }
 
@@ -107,21 +113,44 @@ class Sweep {
       loads_.emplace(allocation_, cells, recorder_);
     if (const std::optional<Neighbour>& neighbour = allocation_.neighbour())
       beside_.emplace(*neighbour, allocation_, std::ranges::max(cells, {}, &Cell::size).size);
-    recorder_.console().show(table_.heading());
+    if (!request_.verbose) compact_.emplace(compact_contents());
+    recorder_.console().show(compact_ ? compact_->heading() : table_.heading());
     run_cells(cells);
-    if (sampled_) recorder_.console().notify("predictions marked ~ come from a sample of the rounds");
+    explain_rows();
     std::vector<Finding> errors;
     if (checks) checks->add_errors(errors);
     for (const Finding& finding : errors) recorder_.add_finding(finding);
     if (allocation_.network() != nullptr && request_.job.empty()) mention_hashing();
-    const std::optional<Finding> pace = find_host_pace({recorder_.run()});
-    return recorder_.finish(
-        {.unchecked = baseline_.unchecked()},
-        pace ? fmt::format("# {}: {}. {}\n", pace->title, pace->evidence, pace->advice) : "");
+    return recorder_.finish({.unchecked = baseline_.unchecked()});
   }
 
  private:
   [[nodiscard]] const std::optional<Calibration>& calibration() const { return baseline_.calibration(); }
+
+  [[nodiscard]] CompactTable::Contents compact_contents() const {
+    CompactTable::Contents contents{table_, {}, algorithms_of(grid_), beside_.has_value(),
+                                    calibration() ? calibration()->node_gbs : allocation_.node_gbs()};
+    for (const Order order : grid_.orders()) contents.orders.emplace_back(coll::name(order));
+    return contents;
+  }
+
+  /// The compact table keeps a point until its cell is done.
+  std::string row(const Point& point) {
+    if (compact_) compact_->add(point);
+    return compact_ ? "" : table_.row(point);
+  }
+
+  void explain_rows() {
+    Console& console = recorder_.console();
+    if (!compact_ || console.json()) {
+      if (sampled_) console.notify("predictions marked ~ come from a sample of the rounds");
+      return;
+    }
+    console.show(compact_->legend());
+    if (const std::size_t slow = recorder_.run().all<SlowFlow>().size(); slow > 0)
+      console.show(fmt::format("# {} slow even alone, which is no collision: run fabric-isolate.\n",
+                               counted(slow, "flow was", "flows were")));
+  }
 
   void run_cells(const std::vector<Cell>& cells) {
     // Measuring takes the longer the more bytes there are, and predicting the more ranks.
@@ -136,6 +165,7 @@ class Sweep {
     for (const Cell& cell : cells) {
       if (cell.nodes != placed_nodes_) place(cell.nodes);
       run_cell(cell) ? task.advance(weight(cell)) : task.skip(weight(cell));
+      if (compact_) recorder_.console().show(compact_->take_rows());
       if (&cell == &cells.back() || (&cell)[1].nodes != cell.nodes)
         show_steps(recorder_.run(), cell.nodes, recorder_.console());
     }
@@ -206,9 +236,9 @@ class Sweep {
   }
 
   void show_again(const Point& point) {
-    recorder_.console().show_entry(point, table_.row(point));
+    recorder_.console().show_entry(point, row(point));
     if (const auto beside = beside_ ? history_[beside_->identify(point).label()].finished : std::nullopt)
-      recorder_.console().show_entry(*beside, table_.row(*beside));
+      recorder_.console().show_entry(*beside, row(*beside));
   }
 
   [[nodiscard]] Point identify(const Cell& cell, Order order, const std::string& algorithm) const {
@@ -295,12 +325,14 @@ class Sweep {
     const std::optional<Point> beside =
         beside_ ? std::optional(with_neighbour(next, cell, volume)) : std::nullopt;
     // A sweep keeps the point alone too, since that is what the fabric is judged by.
-    if (!beside || next.sampler) recorder_.add(next.point, table_.row(next.point));
-    if (beside) recorder_.add(*beside, table_.row(*beside));
+    if (!beside || next.sampler) recorder_.add(next.point, row(next.point));
+    if (beside) recorder_.add(*beside, row(*beside));
     if (next.sampler && calibration() && !next.sampler->receive_seconds().empty()) {
       const TimedFlows timed{&next.point, next.hosts, &next.sampler->trial(), next.schedule.get(),
                              &next.sampler->receive_seconds()};
-      examine_slow_flows(timed, allocation_, *calibration(), *cluster_, recorder_);
+      examine_slow_flows(timed, allocation_, *calibration(), *cluster_, [&](const Entry& entry, const std::string& comment) {
+        recorder_.add(entry, compact_ ? "" : comment);
+      });
     }
     return true;
   }
@@ -346,6 +378,7 @@ class Sweep {
   Recorder recorder_;
   std::map<std::string, History> history_;
   PointTable table_;
+  std::optional<CompactTable> compact_;  ///< In its place, unless --verbose.
   Baseline baseline_;
   std::optional<LoadLog> loads_;
   std::optional<Beside> beside_;
@@ -413,6 +446,7 @@ ExitStatus only_predict(SweepRequest request, Console& console) {
 }  // namespace
 
 ExitStatus run_sweep(const SweepRequest& request, Cluster* cluster, Console& console) {
+  if (!request.verbose) console.wrap_comments();
   if (cluster == nullptr) return only_predict(request, console);
   Allocation allocation(request, cluster, console.notifier());
   try {

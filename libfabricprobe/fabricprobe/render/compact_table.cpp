@@ -1,0 +1,188 @@
+#include "fabricprobe/render/compact_table.hpp"
+
+#include <algorithm>
+#include <array>
+#include <ranges>
+#include <utility>
+
+#include "fabricprobe/analysis/curve.hpp"
+#include "fabricprobe/analysis/placements.hpp"
+#include "fabricprobe/base/quantities.hpp"
+#include "fabricprobe/base/strings.hpp"
+#include "fabricprobe/base/unit.hpp"
+#include "fabricprobe/render/console.hpp"
+
+namespace fabricprobe {
+namespace {
+
+struct VerdictMark {
+  char sign;
+  std::optional<Verdict> verdict;
+  const char* meaning;
+};
+
+constexpr std::array<VerdictMark, 8> verdict_marks{{
+    {'c', Verdict::collision, "collision: slow, as the routes predict"},
+    {'s', {}, "slow link: slow, as the cables' rates predict"},
+    {'h', Verdict::host_bound, "host-bound: copies and sums set the pace"},
+    {'!', Verdict::slower_than_predicted, "slower than predicted"},
+    {'+', Verdict::faster_than_predicted, "faster than predicted, so the model does not fit"},
+    {'n', Verdict::congested, "congested: the neighbour costs more than its share"},
+    {'X', Verdict::wrong_data, "wrong data"},
+    {'~', {}, "predicted from a sample of the rounds"},
+}};
+
+/// A blank if there is nothing to say.
+char mark_of(const Point& point) {
+  if (has_slow_link(point)) return 's';
+  const auto* mark = std::ranges::find(verdict_marks, point.verdict, &VerdictMark::verdict);
+  return point.verdict && mark != verdict_marks.end() ? mark->sign : ' ';
+}
+
+/// What the figures of a row are, and in which unit.
+struct Reading {
+  std::optional<double> Point::* measured;
+  std::optional<double> Point::* predicted;
+  Unit unit;
+
+  [[nodiscard]] double of(const Point& point) const {
+    return (point.*measured).value_or((point.*predicted).value_or(0)) * unit.scale;
+  }
+};
+
+/// A bandwidth says little of a message whose time is mostly latency.
+bool shows_bandwidth(const Point& point, double figure) {
+  constexpr std::size_t least_size = 64U << 10U;
+  constexpr double least_figure = 0.01;
+  return point.size >= least_size && figure >= least_figure;
+}
+
+Reading reading_for(const std::vector<Point>& row, const Unit& rate_unit) {
+  const Reading rate{&Point::node_gbs, &Point::predicted_gbs, rate_unit};
+  if (std::ranges::all_of(row, [&](const Point& p) { return shows_bandwidth(p, rate.of(p)); })) return rate;
+  Reading time{&Point::time_us, &Point::predicted_us, {"us"}};
+  const double least = time.of(std::ranges::min(row, {}, [&](const Point& p) { return time.of(p); }));
+  if (least >= 1e3) time.unit = least < 1e6 ? Unit{"ms", 1e-3} : Unit{"s", 1e-6};
+  return time;
+}
+
+std::string scaled(const std::optional<double>& value, const Unit& unit) {
+  return value ? format_figure(*value * unit.scale) : "-";
+}
+
+/// "1.17 (1.21) c", with the first figures of a column under each other.
+std::string figures_in_cell(const Point& point, const Reading& reading, char mark) {
+  const std::string predicted = scaled(point.*reading.predicted, reading.unit) + (point.sampled ? "~" : "");
+  if (!point.time_us) return fmt::format("{:>5}", predicted);
+  return fmt::format("{:>5}{} {}", scaled(point.*reading.measured, reading.unit),
+                     point.*reading.predicted ? " (" + predicted + ")" : "", mark);
+}
+
+}  // namespace
+
+CompactTable::CompactTable(Contents contents) : contents_(std::move(contents)) {
+  const auto fits = [&] {
+    std::size_t width = 0;
+    for (const Column& column : columns_of(Row(1), /*transfers=*/false)) width += column.width + 1;
+    return width <= screen_width;
+  };
+  side_by_side_ = contents_.orders.size() > 1 && !contents_.job && !contents_.today && !contents_.beside;
+  side_by_side_ = side_by_side_ && fits();
+  roomy_ = !side_by_side_;
+  roomy_ = roomy_ && fits();
+}
+
+std::vector<Column> CompactTable::columns_of(const Row& row, bool transfers) const {
+  constexpr std::size_t cell_width = 16;
+  const Point& first = row.front();
+  const Unit rate_unit = unit_for_rate(contents_.node_gbs);
+  const Reading reading = transfers
+                              ? Reading{&Point::transfers_gbs, &Point::predicted_transfers_gbs, rate_unit}
+                              : reading_for(row, rate_unit);
+  const auto cell = [&](const Point& p) { return figures_in_cell(p, reading, transfers ? ' ' : mark_of(p)); };
+
+  std::vector<Column> columns{{"# nodes", 7, std::to_string(first.nodes)},
+                              {"size", 9, transfers ? "transfers" : format_size(first.size)}};
+  if (contents_.job) columns.push_back({"group", 5, first.dimension.value_or("-"), true});
+  if (contents_.algorithms.size() > 1)
+    columns.push_back({"algo", std::max<std::size_t>(4, contents_.algorithm_width), first.algo, true});
+  if (contents_.several_types) columns.insert(columns.end(), {{"type", 8, first.type}, {"op", 4, first.op}});
+  if (!side_by_side_) columns.push_back({"order", 13, first.beside ? "+ neighbour" : first.order, true});
+  if (roomy_) {
+    const std::optional<double> time = first.time_us ? first.time_us : first.predicted_us;
+    const bool has_bus = !transfers && shows_bandwidth(first, first.busbw.value_or(0) * rate_unit.scale);
+    columns.push_back({"time", 8, time && !transfers ? explain::format_time(*time) : "-"});
+    if (contents_.measured)
+      columns.push_back({"busbw", 11, has_bus ? scaled(first.busbw, rate_unit) + " " + rate_unit.name : "-"});
+  }
+  columns.push_back({"unit", 5, reading.unit.name});
+  if (side_by_side_) {
+    for (const std::string& order : contents_.orders) {
+      const auto point = std::ranges::find(row, order, &Point::order);
+      columns.push_back({" " + order, cell_width, point == row.end() ? "    -" : cell(*point), true});
+    }
+    return columns;
+  }
+  columns.push_back({contents_.measured ? " measured" : " predicted", cell_width, cell(first), true});
+  if (contents_.today) {
+    const bool comparable = reading.predicted == &Point::predicted_gbs;
+    columns.push_back({"today", 6, comparable ? scaled(first.today_gbs, rate_unit) : "-"});
+  }
+  return columns;
+}
+
+std::string CompactTable::heading() const {
+  return fmt::format(
+      "# {} what each node sends per second, or the time for a small size{}.{}{}\n{}",
+      contents_.measured ? "Figures are" : "Predicted is",
+      contents_.measured && contents_.predicted ? "; (predicted)" : "",
+      contents_.transfers ? " Rows of transfers are the same with no copy and no sum." : "",
+      contents_.today ? " Today is the prediction with nothing taken away." : "",
+      table_line(columns_of(Row(1), /*transfers=*/false), /*titles=*/true));
+}
+
+std::string CompactTable::lines_of(const Row& row) {
+  const Point& first = row.front();
+  std::string text;
+  std::set<std::string> ran;
+  for (const Point& point : row) {
+    marks_.insert({mark_of(point), point.sampled ? '~' : ' '});
+    if (point.ran) ran.insert(*point.ran);
+  }
+  const std::string chosen = fmt::format("{}", fmt::join(ran, " or "));
+  if (std::exchange(ran_[first.algo], chosen) != chosen)
+    text = fmt::format("#   from here, {} runs {}\n", first.algo, ran.empty() ? "as itself" : chosen);
+
+  text += table_line(columns_of(row, /*transfers=*/false), /*titles=*/false);
+  const bool timed_alone = first.time_us ? first.transfers_gbs > 0 : first.predicted_transfers_gbs > 0;
+  if (timed_alone && reading_for(row, unit_for_rate(contents_.node_gbs)).measured == &Point::node_gbs)
+    text += table_line(columns_of(row, /*transfers=*/true), /*titles=*/false);
+  return text + neighbour_comment(first);
+}
+
+std::string CompactTable::take_rows() {
+  const auto place = [](const std::vector<std::string>& names, const std::string& name) {
+    return std::ranges::find(names, name) - names.begin();
+  };
+  std::ranges::stable_sort(waiting_, {}, [&](const Point& point) {
+    return std::pair(place(contents_.algorithms, point.algo), place(contents_.orders, point.order));
+  });
+  std::vector<Row> rows;
+  for (Point& point : std::exchange(waiting_, {})) {
+    if (rows.empty() || !side_by_side_ || rows.back().front().algo != point.algo) rows.emplace_back();
+    rows.back().push_back(std::move(point));
+  }
+  std::string text;
+  for (const Row& row : rows) text += lines_of(row);
+  return text;
+}
+
+std::string CompactTable::legend() const {
+  std::string text;
+  for (const VerdictMark& mark : verdict_marks) {
+    if (marks_.contains(mark.sign)) text += fmt::format("#   {} = {}\n", mark.sign, mark.meaning);
+  }
+  return text;
+}
+
+}  // namespace fabricprobe
