@@ -1,6 +1,9 @@
 #include "fabricprobe/analysis/audit.hpp"
 
 #include "commands.hpp"
+#include "fabricprobe/base/hostlist.hpp"
+#include "fabricprobe/job/fabric_view.hpp"
+#include "fabricprobe/job/recorder.hpp"
 
 namespace fabricprobe::app {
 namespace {
@@ -10,6 +13,8 @@ struct AuditArguments {
   std::string counters;
   std::string old_topology;
   std::string old_routes;
+ std::string out;
+ std::string command;
 };
 
 std::optional<Network> load_snapshot(const AuditArguments& request, const Notify& notify) {
@@ -20,8 +25,7 @@ std::optional<Network> load_snapshot(const AuditArguments& request, const Notify
   return load_network(source, notify);
 }
 
-void show_summary(const AuditArguments& request, const Network& network, const Audit& audit,
-                  Console& console) {
+std::vector<std::string> gaps_of(const AuditArguments& request, const Network& network) {
   std::vector<std::string> unchecked;
   const Fabric& fabric = network.fabric();
   if (!fabric.has_guids()) {
@@ -32,6 +36,29 @@ void show_summary(const AuditArguments& request, const Network& network, const A
   if (network.routing().model() != RoutingModel::tables)
     unchecked.emplace_back("routes (assumed here; they need --routes)");
   if (request.counters.empty()) unchecked.emplace_back("error counters (they need --counters)");
+  return unchecked;
+}
+
+void store(const AuditArguments& request, const Network& network, const Audit& audit) {
+  const Fabric& fabric = network.fabric();
+  std::vector<std::string> hosts;
+  for (const Host& host : fabric.hosts()) hosts.push_back(host.name);
+  std::ranges::sort(hosts, natural_less);
+  Run run(opening_of(request.command, /*measured=*/true));
+  run.opening.topology = fabric.source();
+  run.opening.routing = network.routing().label();
+  run.opening.config = Config({{"tool", "audit"},
+                               {"hosts", fold_hostlist(hosts)},
+                               {"cables", fabric.has_guids()},
+                               {"tables", network.routing().model() == RoutingModel::tables},
+                               {"counters", !request.counters.empty()}});
+  run.add(FabricView(fabric, hosts).cabling());
+  store_inspection(request.out, std::move(run), audit.findings, gaps_of(request, network));
+}
+
+void show_summary(const AuditArguments& request, const Network& network, const Audit& audit,
+                  Console& console) {
+  const std::vector<std::string> unchecked = gaps_of(request, network);
   console.show({{"kind", "summary"},
                 {"findings", audit.findings.size()},
                 {"unchecked", unchecked},
@@ -43,7 +70,8 @@ void show_summary(const AuditArguments& request, const Network& network, const A
 }
 
 ExitStatus run(const AuditArguments& request, Console& console) {
-  const Network network = load_network(request.network, console.notifier());
+ if (!request.out.empty()) Journal::check(request.out, Journal::Mode::fresh);
+ const Network network = load_network(request.network, console.notifier());
   const std::optional<Network> before = load_snapshot(request, console.notifier());
   std::vector<PortCounters> counters;
   if (!request.counters.empty()) counters = read_port_counters(read_source(request.counters));
@@ -67,8 +95,9 @@ ExitStatus run(const AuditArguments& request, Console& console) {
   }
   if (before && audit.changes.empty())
     console.show(fmt::format("Nothing has changed since {}.\n", before->fabric().source()));
-  show_summary(request, network, audit, console);
-  return audit.findings.empty() ? ExitStatus::fine : ExitStatus::fault;
+  if (!request.out.empty()) store(request, network, audit);
+ show_summary(request, network, audit, console);
+ return audit.findings.empty() ? ExitStatus::fine : ExitStatus::fault;
 }
 
 }  // namespace
@@ -81,7 +110,9 @@ Action audit_command(const Options& options) {
   options.value("--against", "OLD", "An earlier topology, to show what has changed",
                 set_text(request->old_topology));
   options.value("--against-routes", "FILE", "Its forwarding tables", set_text(request->old_routes));
-  return [request](Console& console) { return run(*request, console); };
+  add_store_option(options, request->out);
+ request->command = options.command();
+ return [request](Console& console) { return run(*request, console); };
 }
 
 }  // namespace fabricprobe::app

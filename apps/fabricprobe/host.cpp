@@ -1,5 +1,8 @@
 #include "commands.hpp"
+#include "fabricprobe/analysis/machine.hpp"
+#include "fabricprobe/base/hostlist.hpp"
 #include "fabricprobe/inventory/review.hpp"
+#include "fabricprobe/job/recorder.hpp"
 #include "fabricprobe/render/text.hpp"
 
 namespace fabricprobe::app {
@@ -8,7 +11,30 @@ namespace {
 struct HostArguments {
   std::string results;
   InventorySource source;
+  ExpectedPorts expected;
+  std::string out;
+  std::string command;
 };
+
+void store(const HostArguments& request, const HostReview& review) {
+  Run run(opening_of(request.command, /*measured=*/true));
+  std::vector<std::string> names;
+  for (const HostInventory& host : review.hosts) {
+    names.push_back(host.host);
+    run.add(host);
+  }
+  run.opening.config = Config({{"tool", "host"}, {"hosts", fold_hostlist(names)}});
+  store_inspection(request.out, std::move(run), review.findings, review.unchecked);
+}
+
+/// Empty unless one host was checked, and a finding shows that it is at fault.
+std::string reason_to_drain(const HostReview& review) {
+  std::set<std::string> reasons;
+  for (const Finding& finding : review.findings) {
+    if (review.hosts.size() == 1 && drains(finding)) reasons.insert(drain_reason(finding));
+  }
+  return fmt::format("{}", fmt::join(reasons, ", "));
+}
 
 void show_counters(const char* kind, const char* heading, const std::vector<CounterRise>& rises,
                    Console& console) {
@@ -20,9 +46,11 @@ void show_counters(const char* kind, const char* heading, const std::vector<Coun
 ExitStatus run(const HostArguments& request, Console& console) {
   if (!request.results.empty() && !(request.source.sysfs.empty() && request.source.hwloc_xml.empty()))
     throw InputError("give either recorded hosts or a dump (--sysfs, --hwloc), not both");
-  const HostReview review = request.results.empty()
-                                ? review_host(request.source)
-                                : review_recorded_hosts(request.results, console.notifier());
+  if (!request.out.empty()) Journal::check(request.out, Journal::Mode::fresh);
+  HostReview review = request.results.empty() ? review_host(request.source)
+                                              : review_recorded_hosts(request.results, console.notifier());
+  if (review.shows_ports) add_unmet_expectations(review.hosts, request.expected, review.findings);
+  if (!request.out.empty()) store(request, review);
 
   if (!review.excerpt) {
     console.show(describe_hosts(review.hosts));
@@ -33,13 +61,16 @@ ExitStatus run(const HostArguments& request, Console& console) {
                 console);
   show_counters("saturated", "At their limit, and blind until `perfquery -R` clears them",
                 review.counters.saturated, console);
+  const std::string reason = reason_to_drain(review);
+  if (!reason.empty()) console.show("Reason to drain: " + reason + "\n");
   const Result passed = review.unchecked.empty() ? Result::pass : Result::incomplete;
   console.show(
       {{"kind", "summary"},
        {"hosts", review.hosts.size()},
        {"findings", review.findings.size()},
        {"result", coll::name(review.findings.empty() ? passed : Result::fail)},
-       {"unchecked", review.unchecked}},
+       {"unchecked", review.unchecked},
+ {"drain_reason", reason.empty() ? std::nullopt : std::optional(reason)}},
       fmt::format("{} on {}.{}\n",
                   review.findings.empty() ? "No findings" : counted(review.findings.size(), "finding"),
                   counted(review.hosts.size(), "host"),
@@ -59,6 +90,12 @@ Action host_command(const Options& options) {
       set_text(request->results));
   options.value("--sysfs", "DIR", "A copy of another host's /sys", set_text(request->source.sysfs));
   options.value("--hwloc", "FILE", "Another host's `lstopo --of xml`", set_text(request->source.hwloc_xml));
+  options.value("--adapters", "N", "How many active ports each host should have for compute traffic",
+                set_number(request->expected.count, 1, Machine::most_adapters));
+  options.value("--host-rate,--adapter-rate", "GB/S", "The line rate that each should have: 50 for 400 Gbit/s",
+                set_rate(request->expected.gbs));
+  add_store_option(options, request->out);
+  request->command = options.command();
   return [request](Console& console) { return run(*request, console); };
 }
 

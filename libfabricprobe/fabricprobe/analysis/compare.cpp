@@ -179,7 +179,12 @@ bool isolates(const Runs& runs) {
   return !isolations_of(runs).empty();
 }
 
+bool inspects(const Runs& runs, const std::string& tool) {
+  return std::ranges::any_of(runs, [&](const Run& run) { return run.config().tool == tool; });
+}
+
 std::string contents(const Runs& runs) {
+  if (std::ranges::all_of(runs, &Run::inspected)) return "a run of fabricprobe " + runs.front().config().tool;
   const auto points = all<Point>(runs);
   if (isolates(runs) && points.empty()) return "a run of fabric-isolate";
   const bool timed = std::ranges::any_of(points, [](const Point& p) { return p.time_us || p.predicted_us; });
@@ -201,7 +206,9 @@ Comparison compare(const AssessedRuns& before, const AssessedRuns& after, const 
   if (isolations) compare_isolations(before.runs, after.runs, tolerance, result);
 
   const Matching& points = result.points;
-  if (points.matches.empty() && !isolations) {
+  const bool inspections = std::ranges::any_of(
+      before.runs, [&](const Run& run) { return run.inspected() && inspects(after.runs, run.config().tool); });
+  if (points.matches.empty() && !isolations && !inspections) {
     if (!points.only_before.empty() && !points.only_after.empty()) {
       throw InputError("no point of {} matches one of {}; they differ in {}", before.name, after.name,
                        obstacle(points));

@@ -216,6 +216,14 @@ void add_gaps(const Runs& runs, Conclusions& found) {
        gaps});
 }
 
+void add_inspection(const Run& run, Conclusions& found) {
+  if (!run.inspected() || !run.all<Finding>().empty()) return;
+  const std::string what = (run.config().tool == "audit" ? "the dumps of a fabric of " : "the inventory of ") +
+                           counted(run.hosts().size(), "host");
+  found.push_back({{.cause = "healthy", .evidence = what + " gave no finding", .title = "Nothing was sent"},
+                   "No fault found in " + what});
+}
+
 void add_isolation(const IsolationSummary& summary, Conclusions& found) {
   const std::string healthy = counted(summary.healthy.size(), "host is", "hosts are") + " healthy";
   std::vector<std::string> rails;
@@ -319,6 +327,7 @@ std::vector<Conclusion> conclude(const Runs& runs) {
   if (const auto pace = find_host_pace(runs))
     found.push_back({*pace, "No fault found, and the hosts' copies and sums set the pace"});
   for (const IsolationSummary& summary : isolations_of(runs)) add_isolation(summary, found);
+  for (const Run& run : runs) add_inspection(run, found);
   return found;
 }
 

@@ -1,8 +1,9 @@
 #pragma once
 
-#include <set>
+#include <cstddef>
+#include <span>
 #include <string>
-#include <utility>
+#include <vector>
 
 #include "fabricprobe/journal/run.hpp"
 
@@ -11,17 +12,21 @@ namespace fabricprobe {
 /// What some runs checked, and how. Not checked is not healthy.
 class Coverage {
  public:
-  explicit Coverage(const Runs& runs);
+  explicit Coverage(std::span<const Run> runs = {});
 
   /// Whether they did with all of a finding's parts what it takes to find it. If not, their silence says
   /// nothing.
   [[nodiscard]] bool would_find(const Finding& finding) const;
 
  private:
-  void add(Check check, const std::vector<std::string>& hosts, const std::string& adapter = "");
+  void add(Check check, const std::string& part);
+  void add_hosts(Check check, const std::vector<std::string>& hosts, const std::string& adapter = "");
   void add_probes(const Probed& probed, const Cabling* cabling);
+  void add_cabling(Check check, const Cabling& cabling);
 
-  std::set<std::pair<Check, std::string>> checked_;  ///< Hosts, adapters, links, and "" for the check itself.
+  /// Of each check with a host, an adapter, a link, a switch, or "" for the check itself. They are sorted
+  /// hashes, so that years of a large fabric's runs fit in memory.
+  std::vector<std::size_t> checked_;
 };
 
 }  // namespace fabricprobe

@@ -10,11 +10,11 @@ namespace fabricprobe {
 
 /// Interpolates between neighbours. `values` must not be empty.
 inline double quantile(std::vector<double> values, double fraction) {
-  std::ranges::sort(values);
   const double position = fraction * static_cast<double>(values.size() - 1);
-  const auto below = static_cast<std::size_t>(position);
-  const std::size_t above = std::min(below + 1, values.size() - 1);
-  return values[below] + ((values[above] - values[below]) * (position - static_cast<double>(below)));
+  const auto below = values.begin() + static_cast<std::ptrdiff_t>(position);
+  std::ranges::nth_element(values, below);
+  const double above = below + 1 == values.end() ? *below : *std::min_element(below + 1, values.end());
+  return *below + ((above - *below) * (position - static_cast<double>(below - values.begin())));
 }
 
 inline double median(std::vector<double> values) {

@@ -269,6 +269,35 @@ std::vector<Finding> inventory_findings(const std::vector<HostInventory>& hosts)
   return findings;
 }
 
+void add_unmet_expectations(const std::vector<HostInventory>& hosts, const ExpectedPorts& expected,
+                            std::vector<Finding>& findings) {
+  // Sites state a rate with or without the line's coding, and a port that trains down loses half or more.
+  constexpr double least_share = 0.9;
+  std::set<std::string> explained;
+  for (const Finding& finding : findings) {
+    if (finding.cause == "port-down" || finding.cause == "slow-port")
+      explained.insert(finding.hosts.begin(), finding.hosts.end());
+  }
+  Symptoms down("port-down");
+  Symptoms slow("slow-port");
+  for (const HostInventory& host : hosts) {
+    const std::vector<Rail> rails = best_rails(host);
+    if (expected.count && std::ssize(rails) < *expected.count && !explained.contains(host.host)) {
+      down.add(fmt::format("{} active at the best rate, and --adapters expects {}",
+                           counted(rails.size(), "port is", "ports are"), *expected.count),
+               host.host, "adapters");
+    }
+    for (const Rail& rail : rails) {
+      const double gbs = rail.port->rate_gbs;
+      if (!expected.gbs || gbs <= 0 || gbs >= least_share * *expected.gbs) continue;
+      slow.add(fmt::format("the port runs at {:.4g} GB/s, and --host-rate expects {:.4g}", gbs, *expected.gbs),
+               host.host, rail.adapter->name_of(*rail.port));
+    }
+  }
+  down.append_to(findings);
+  slow.append_to(findings);
+}
+
 std::vector<std::string> inventory_gaps(const std::vector<HostInventory>& hosts) {
   std::map<std::string, std::vector<std::string>> gaps;
   for (const HostInventory& host : hosts) {

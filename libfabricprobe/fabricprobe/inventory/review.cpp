@@ -70,7 +70,8 @@ HostReview review_listings(const std::vector<PciListing>& listings) {
   for (const PciListing& listing : listings) hosts.push_back(listing.host);
   HostReview review = review_of(std::move(hosts));
   review.unchecked.emplace_back("the adapters' ports, which lspci does not show");
-  review.excerpt = !std::ranges::all_of(listings, &PciListing::whole);
+  review.shows_ports = false;
+ review.excerpt = !std::ranges::all_of(listings, &PciListing::whole);
   if (!review.excerpt) return review;
 
   // What an excerpt leaves out is no difference between hosts, and may be the slot that limits a card.

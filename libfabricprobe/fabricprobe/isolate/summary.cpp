@@ -30,13 +30,7 @@ std::vector<std::string> drain_commands(const std::vector<std::string>& hosts,
                                         const std::function<bool(const Finding&)>& chosen) {
   std::map<std::string, std::string> reasons;
   for (const Finding& finding : findings | std::views::filter(chosen)) {
-    std::string reason(finding.cause->name);
-    if (finding.metric == "latency") reason = "high latency";
-    if (finding.metric == "loss") reason = "packet loss";
-    if (finding.measured_gbs && finding.expected_gbs)
-      reason =
-          fmt::format("{:.0f}% of the usual bandwidth", 100 * *finding.measured_gbs / *finding.expected_gbs);
-    for (const std::string& host : finding.hosts) reasons.emplace(host, reason);
+    for (const std::string& host : finding.hosts) reasons.emplace(host, drain_reason(finding));
   }
   const auto nodes = slurm_nodes_of(hosts);
   std::vector<std::string> commands;
@@ -47,10 +41,6 @@ std::vector<std::string> drain_commands(const std::vector<std::string>& hosts,
                                    shell_quote("fabric-isolate: " + reasons.at(host))));
   }
   return commands;
-}
-
-bool drains(const Finding& finding) {
-  return finding.cause->drains && finding.proven.value_or(true);
 }
 
 /// Those that a probe or the inventory suspects, or that were not shown to work.

@@ -4,9 +4,8 @@
 
 namespace fabricprobe {
 
-FabricView::FabricView(const Allocation& allocation) : fabric_(&allocation.required_network().fabric()) {
-  const Fabric& fabric = *fabric_;
-  for (const std::string& name : allocation.pool()) {
+FabricView::FabricView(const Fabric& fabric, const std::vector<std::string>& hosts) : fabric_(&fabric) {
+  for (const std::string& name : hosts) {
     const auto host = fabric.find_host(name);
     if (!host) continue;
     for (const EndpointId endpoint : fabric[*host].endpoints) hosts_[endpoint] = name;

@@ -12,8 +12,9 @@ namespace fabricprobe {
 /// With it in the journal, a report needs no topology file.
 class FabricView {
  public:
+  FabricView(const Fabric& fabric, const std::vector<std::string>& hosts);
   /// The allocation must have a topology.
-  explicit FabricView(const Allocation& allocation);
+  explicit FabricView(const Allocation& allocation) : FabricView(allocation.required_network().fabric(), allocation.pool()) {}
 
   [[nodiscard]] Cabling cabling() const;
 

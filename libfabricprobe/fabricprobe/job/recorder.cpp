@@ -117,6 +117,16 @@ ExitStatus Recorder::finish(Summary summary, const std::string& text) {
   return status;
 }
 
+void store_inspection(const std::filesystem::path& folder, Run run, const std::vector<Finding>& findings,
+                      std::vector<std::string> unchecked) {
+  for (const Finding& finding : findings) run.add(finding);
+  run.add(End{});
+  Summary summary{.unchecked = std::move(unchecked)};
+  assess_into(summary, run);
+  run.add(summary);
+  Journal::write(folder, {run});
+}
+
 void record_hang(const Finding& hang, const JobRequest& request, Console& console) noexcept {
   try {
     console.notify(describe_finding(hang));

@@ -42,6 +42,10 @@ class Recorder {
   Runs runs_;
 };
 
+/// Writes the journal of a check that is over at once, such as an audit. Throws InputError or RunError.
+void store_inspection(const std::filesystem::path& folder, Run run, const std::vector<Finding>& findings,
+                      std::vector<std::string> unchecked);
+
 /// Shows a hang with the summary that it makes, and adds both to the job's journal, from whichever rank is
 /// still able to. It throws nothing.
 void record_hang(const Finding& hang, const JobRequest& request, Console& console) noexcept;

@@ -18,7 +18,7 @@ constexpr auto names_of(Level /*unused*/) {
 }
 
 /// What a run must have done with a part before its silence about a cause means anything.
-enum class Check : std::uint8_t { completion, probes, inventory, counters, validation };
+enum class Check : std::uint8_t { completion, probes, inventory, counters, validation, cabling, routes };
 
 struct CauseRow {
   std::string_view name;
@@ -90,18 +90,18 @@ inline constexpr auto causes = [] {
        "Colliding flows do that on a network that may drop packets, and so does a bad cable. Check that flow "
        "control is on for this traffic class, and whether they rise under fabric-isolate too."},
       // The audit. Its hosts are affected, not accused.
-      {"slow-cable", fault, probes, keep, "Reseat or replace the cable."},
-      {"missing-cable", fault, probes, keep,
+      {"slow-cable", fault, cabling, keep, "Reseat or replace the cable."},
+      {"missing-cable", fault, cabling, keep,
        "Restore it. Meanwhile OpenSM may have given up fat-tree routing for the whole fabric: see its log."},
-      {"inactive-link", fault, probes, keep,
+      {"inactive-link", fault, cabling, keep,
        "The cable is up, but carries no data until the subnet manager activates it: see that one runs, and "
        "its "
        "log."},
-      {"missing-switch", fault, probes, keep,
+      {"missing-switch", fault, cabling, keep,
        "Unless the fabric was built so, check that switch's power and its log."},
-      {"route-imbalance", fault, probes, keep,
+      {"route-imbalance", fault, routes, keep,
        "Check which routing engine OpenSM's log says it used, and have it reroute."},
-      {"broken-route", fault, probes, keep,
+      {"broken-route", fault, routes, keep,
        "Take both dumps again, and if it stays, have the subnet manager reroute."},
       {"congestion", note, counters, keep,
        "This is load, not a fault: `fabricprobe collisions` shows which flows meet there."},
@@ -120,6 +120,9 @@ inline constexpr auto causes = [] {
       {"neighbour", warning, completion, keep,
        "No part is at fault. Keep the two jobs off each other's leaves: fabricprobe order --beside chooses "
        "such hosts."},
+      // Many runs of one check.
+      {"decline", warning, probes},
+      {"improvement", note, probes},
       // Logs of nccl-tests.
       {"no-rows", fault},
       {"stopped-early", fault},

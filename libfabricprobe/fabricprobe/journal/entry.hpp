@@ -33,6 +33,11 @@ struct Config {
   bool sweep = false;
   bool default_sizes = false;
 
+  // What an audit had to go by.
+  bool cables = false;
+  bool tables = false;
+  bool counters = false;
+
   // From logs.
   std::string library;
   std::string nccl_version;

@@ -26,6 +26,17 @@ Finding in_one_line(Finding finding) {
   return finding;
 }
 
+bool drains(const Finding& finding) {
+  return finding.cause->drains && finding.level == Level::fault && finding.proven.value_or(true);
+}
+
+std::string drain_reason(const Finding& finding) {
+  if (finding.measured_gbs && finding.expected_gbs)
+    return fmt::format("{:.0f}% of the usual bandwidth", 100 * *finding.measured_gbs / *finding.expected_gbs);
+  if (finding.metric == "latency") return "high latency";
+  return finding.metric == "loss" ? "packet loss" : std::string(finding.cause->name);
+}
+
 std::string title_of(const Finding& finding) {
   if (!finding.title.empty()) return finding.title;
   std::vector<std::string> culprits = finding.switches;

@@ -44,6 +44,11 @@ struct Finding {
 /// As one line takes it: the evidence with no full stop, and the advice with its command.
 Finding in_one_line(Finding finding);
 
+/// Whether its hosts are shown to be at fault, and should be taken out of service.
+bool drains(const Finding& finding);
+/// A few words for Slurm's list of drained nodes.
+std::string drain_reason(const Finding& finding);
+
 /// Its title, or else its cause and culprits: "Slow host: n[3-4]".
 std::string title_of(const Finding& finding);
 /// "Slow host".

@@ -38,20 +38,38 @@ std::size_t whole_lines_bytes(const fs::path& path) {
 }
 
 void for_each_record(const Source& source, const std::function<void(std::string_view line)>& visit) {
-  for_each_line({source.name, source.text.substr(0, whole_length(source.text))},
-                [&](std::string_view line, int /*number*/) {
-                  if (!line.starts_with('#')) visit(line);
-                });
+  const auto unless_comment = [&](std::string_view line, int /*number*/) {
+    if (!line.starts_with('#')) visit(line);
+  };
+  const std::size_t length = whole_length(source.text);
+  if (length == source.text.size()) return for_each_line(source, unless_comment);
+  for_each_line({source.name, source.text.substr(0, length)}, unless_comment);
 }
 
-Runs parse(const Source& source) {
+/// It knows bulky records by how we spell them. Others are parsed, which is only slower.
+std::optional<Entry> skim_entry(std::string_view line) {
+  const auto host_after = [&](std::string_view start) {
+    if (!line.starts_with(start)) return std::string();
+    const std::string_view rest = line.substr(start.size());
+    const std::string_view name = rest.substr(0, rest.find_first_of("\"\\"));
+    return std::string(rest.substr(name.size()).starts_with('"') ? name : "");
+  };
+  if (line.starts_with(R"({"kind":"visit",)") || line.starts_with(R"({"kind":"matrix",)")) return std::nullopt;
+  if (auto host = host_after(R"({"kind":"host","host":")"); !host.empty())
+    return HostInventory{.host = std::move(host)};
+  if (auto host = host_after(R"({"kind":"counters","host":")"); !host.empty())
+    return CounterSnapshot{.host = std::move(host)};
+  return parse_entry(line);
+}
+
+Runs parse(const Source& source, std::optional<Entry> (*read)(std::string_view line) = parse_entry) {
   Runs runs;
   for_each_record(source, [&](std::string_view line) {
     if (runs.empty() && !is_whole(line))
       throw InputError(
           "this is not a record of a fabricprobe journal: the line is not valid JSON. fabricprobe import "
           "reads logs of benchmarks");
-    std::optional<Entry> entry = parse_entry(line);
+    std::optional<Entry> entry = read(line);
     if (runs.empty() && !(entry && std::holds_alternative<Opening>(*entry)))
       throw InputError("a journal starts with a record of kind \"run\"");
     if (entry) add_entry(runs, std::move(*entry));
@@ -61,13 +79,17 @@ Runs parse(const Source& source) {
 
 }  // namespace
 
-std::vector<fs::path> journals_in(const fs::path& folder) {
+std::vector<fs::path> journals_in(const fs::path& folder, int depth) {
   std::error_code unreadable;
   // One that cannot be looked for is named, so that reading it says why.
   if (fs::exists(folder / file_name, unreadable) || unreadable) return {folder / file_name};
   std::vector<fs::path> files;
+  if (depth == 0) return files;
   for (const fs::path& inner : fs::directory_iterator(folder, unreadable)) {
-    if (fs::exists(inner / file_name, unreadable)) files.push_back(inner / file_name);
+    // File servers keep copies of all else in hidden folders such as `.snapshot`.
+    if (inner.filename().string().starts_with('.') || !fs::is_directory(inner, unreadable)) continue;
+    if (fs::exists(inner / file_name, unreadable) || !unreadable)
+      std::ranges::copy(journals_in(inner, depth - 1), std::back_inserter(files));
   }
   std::ranges::sort(files, natural_less, [](const fs::path& file) { return file.string(); });
   return files;
@@ -92,6 +114,12 @@ Runs parse_journals(const std::vector<Source>& sources) {
     if (own.empty()) throw InputError("{} holds no records", source.name);
     std::ranges::move(own, std::back_inserter(runs));
   }
+  return runs;
+}
+
+Runs skim_journal(const Source& source) {
+  Runs runs = parse(source, skim_entry);
+  if (runs.empty()) throw InputError("{} holds no records", source.name);
   return runs;
 }
 

@@ -8,8 +8,8 @@
 
 namespace fabricprobe {
 
-/// The journal of a results folder, or else those of the results folders directly in it.
-std::vector<std::filesystem::path> journals_in(const std::filesystem::path& folder);
+/// The journal of a results folder, or else those of the results folders in it, at most `depth` levels down.
+std::vector<std::filesystem::path> journals_in(const std::filesystem::path& folder, int depth = 1);
 
 /// The journal files that the paths name: themselves, or those of a folder. Throws InputError.
 std::vector<Source> journal_sources(const std::vector<std::string>& paths);
@@ -19,6 +19,10 @@ Runs parse_journals(const std::vector<Source>& sources);
 inline Runs read_journals(const std::vector<std::string>& paths) {
   return parse_journals(journal_sources(paths));
 }
+
+/// For reading many: it leaves out samples and matrices, and of inventories and counters keeps only the host's
+/// name. Those are most of a journal, and the findings say what came of them. Throws InputError.
+Runs skim_journal(const Source& source);
 
 /// Appends to `journal.jsonl` in a results folder. A record is on disk when `append` returns.
 class Journal {

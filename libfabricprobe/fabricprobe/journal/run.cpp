@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <ctime>
 
+#include "fabricprobe/base/hostlist.hpp"
 #include "fabricprobe/base/strings.hpp"
 #include "fabricprobe/base/version.hpp"
 
@@ -30,6 +31,8 @@ Config::Config(Record options) : all(std::move(options)) {
   ranks = std::max(0, number("ranks"));
   sweep = !find("orders").text().empty();
   default_sizes = find("sizes").json() == "[]";
+  for (const auto& [key, flag] : {std::pair{"cables", &cables}, {"tables", &tables}, {"counters", &counters}})
+    *flag = find(key).json() == "true";
   ib_disabled = number("NCCL_IB_DISABLE") != 0;
   groups = std::max(1, number("groups"));
   adapter_mbits = number("adapter_mbits");
@@ -60,6 +63,10 @@ std::string Run::name() const {
   if (imported()) return opening.name;
   return fmt::format("the {} of {}", config().tool.empty() ? "sweep" : config().tool + " run",
                      opening.started);
+}
+
+std::vector<std::string> Run::hosts() const {
+  return imported() || config().hosts.empty() ? opening.hosts : expand_hostlist(config().hosts);
 }
 
 bool Run::found(Cause cause) const {

@@ -13,7 +13,7 @@ struct ListOfEach;
 template <typename... Kinds>
 struct ListOfEach<std::variant<Kinds...>> : std::type_identity<std::tuple<std::vector<Kinds>...>> {};
 
-/// One sweep, one run of fabric-isolate or one test of a log, over all the launches that it took.
+/// One sweep, one run of a check or one test of a log, over all the launches that it took.
 class Run {
  public:
   explicit Run(Opening first = {}) : opening(std::move(first)) {}
@@ -36,6 +36,9 @@ class Run {
   [[nodiscard]] const Config& config() const { return opening.config; }
   [[nodiscard]] bool imported() const { return opening.log.has_value(); }
   [[nodiscard]] std::string name() const;
+  [[nodiscard]] std::vector<std::string> hosts() const;
+  /// Whether it is of `audit` or `host`, which read what is there and send nothing.
+  [[nodiscard]] bool inspected() const { return config().tool == "audit" || config().tool == "host"; }
   /// Whether one of our tools was stopped before its end. A log that stops early has a finding that says so.
   [[nodiscard]] bool unfinished() const { return all<End>().empty() && !imported(); }
   [[nodiscard]] bool found(Cause cause) const;
