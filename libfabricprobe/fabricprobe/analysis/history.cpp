@@ -232,6 +232,14 @@ std::vector<std::filesystem::path> stored_journals(const std::vector<std::string
   return journals;
 }
 
+std::vector<std::string> last_journals(const History& history) {
+  std::set<std::string> journals;
+  for (const Routine& routine : history) {
+    if (!routine.retired) journals.insert(routine.runs.back().journal.string());
+  }
+  return {journals.begin(), journals.end()};
+}
+
 History read_history(const std::vector<std::filesystem::path>& journals, std::optional<int> days,
                      const Notify& notify) {
   constexpr std::time_t seconds_a_day = 86'400;

@@ -44,7 +44,7 @@ bool join_with_episodes(Event& decline, std::vector<Event>& episodes) {
       episode.finding.evidence = describe_shifts(*decline.routine, own) + " " + episode.finding.evidence;
     if (decline.since->time < episode.since->time)
       std::tie(episode.before, episode.since) = std::pair(decline.before, decline.since);
-    episode.finding.details.update(decline.finding.details);
+    episode.links_alike = decline.links_alike;
     std::ranges::copy(own, std::back_inserter(episode.shifts));
   }
   std::erase_if(episodes, [](const Event& episode) { return episode.since == nullptr; });
@@ -55,6 +55,10 @@ bool join_with_episodes(Event& decline, std::vector<Event>& episodes) {
 
 void conclude_event(Event& event) {
   Finding& finding = event.finding;
+  if (!event.links_alike.empty()) {
+    finding.evidence += fmt::format(" {} changed alike, which is expected of links that it probes.",
+                                    counted(event.links_alike.size(), "link"));
+  }
   if (event.state == EventState::unchecked)
     finding.evidence += fmt::format(" No run has checked it since {}.", event.last->when);
   if (event.until != nullptr) {
@@ -90,6 +94,21 @@ std::string headline_of(const History& history, const std::vector<Event>& events
 
 ExitStatus Timeline::status() const {
   return std::ranges::any_of(events, &Event::alarming) ? ExitStatus::fault : ExitStatus::fine;
+}
+
+void add_what_stands(const Timeline& timeline, Assessment& assessment) {
+  std::vector<Finding> unseen;
+  for (const Event& event : timeline.events) {
+    if (event.alarming() && (event.finding.cause == "decline" || event.state == EventState::unchecked))
+      unseen.push_back(in_one_line(event.finding));
+  }
+  if (unseen.empty()) return;
+  const bool failed = assessment.standing == Standing::fault;
+  const auto place = std::ranges::find_if(assessment.summary, [](const Finding& said) { return said.level != Level::fault; });
+  assessment.summary.insert(place, unseen.begin(), unseen.end());
+  if (failed) return;
+  assessment.standing = Standing::warning;
+  assessment.headline = "The last runs found no fault, but this stands. " + timeline.headline;
 }
 
 Timeline follow(const History& history, double percent) {

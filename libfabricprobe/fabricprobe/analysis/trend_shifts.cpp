@@ -168,10 +168,8 @@ std::vector<Event> events_of(const Routine& routine, std::vector<Shift> shifts) 
   std::vector<Event> events;
   for (std::vector<Shift>& group : gather_shifts(std::move(own), routine)) {
     Event& event = events.emplace_back(event_of(routine, std::move(group)));
-    std::vector<std::string> links;
     for (const Shift& shift : event.shifts)
-      std::ranges::copy(links_behind[{shift.track, shift.since}], std::back_inserter(links));
-    if (!links.empty()) event.finding.details.set("links_alike", links);
+      std::ranges::copy(links_behind[{shift.track, shift.since}], std::back_inserter(event.links_alike));
   }
   return events;
 }

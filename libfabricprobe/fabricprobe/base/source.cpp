@@ -1,5 +1,7 @@
 #include "fabricprobe/base/source.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
 #include <cerrno>
@@ -104,6 +106,19 @@ void write_file(const std::string& path, std::string_view text) {
   file << text;
   file.close();
   if (!file) throw RunError("cannot write {}: {}", path, std::generic_category().message(errno));
+}
+
+void replace_file(const std::string& path, std::string_view text) {
+  const std::string draft = fmt::format("{}.{}.tmp", path, getpid());
+  std::error_code error;
+  try {
+    write_file(draft, text);
+    std::filesystem::rename(draft, path, error);
+    if (error) throw RunError("cannot write {}: {}", path, error.message());
+  } catch (const RunError&) {
+    std::filesystem::remove(draft, error);
+    throw;
+  }
 }
 
 void for_each_line(const Source& source, const std::function<void(std::string_view, int)>& visit) {

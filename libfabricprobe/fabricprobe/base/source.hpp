@@ -45,6 +45,9 @@ void undo_pasting(std::string& text);
 /// Replaces a file. Throws RunError.
 void write_file(const std::string& path, std::string_view text);
 
+/// Likewise, in one step: whoever reads the file meanwhile gets all of the old text or all of the new.
+void replace_file(const std::string& path, std::string_view text);
+
 /// Calls `visit` with each line, trimmed, and its number. Blank lines and pasted shell prompts are left out.
 /// An InputError from `visit` gains the file's name and the line's number.
 void for_each_line(const Source& source, const std::function<void(std::string_view line, int number)>& visit);

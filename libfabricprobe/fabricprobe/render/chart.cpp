@@ -1,5 +1,7 @@
 // Figures as inline SVG, so that a report needs no gnuplot and its text can be searched.
 
+#include <fmt/chrono.h>
+
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -47,6 +49,23 @@ Axis size_axis(double least, double most) {
   for (int power = std::max(0, first); power <= last; ++power) {
     if (power % step == 0)
       axis.ticks.emplace_back(std::ldexp(1, power), format_size(std::size_t{1} << power));
+  }
+  return axis;
+}
+
+Axis time_axis(double least, double most) {
+  constexpr double minute = 60;
+  constexpr double day = 86'400;
+  constexpr double most_ticks = 5;
+  const double span = std::max(most - least, minute);
+  const double unit = span > 2 * day ? day : minute;
+  const double step = unit * std::ceil(span / most_ticks / unit);
+  Axis axis{least - (span / 30), least + (span * 1.05)};
+  const double first = std::ceil(axis.least / unit) * unit;
+  for (int i = 0; first + (i * step) <= axis.most; ++i) {
+    const std::tm time = fmt::gmtime(static_cast<std::time_t>(first + (i * step)));
+    axis.ticks.emplace_back(first + (i * step),
+                            unit == day ? fmt::format("{:%F}", time) : fmt::format("{:%m-%d %R}", time));
   }
   return axis;
 }
@@ -116,6 +135,8 @@ struct Frame {
   [[nodiscard]] Html plot(const PlotLine& trace) const {
     Html drawn =
         trace.predicted.empty() ? line(trace, trace.measured, 0.7) : line(trace, trace.predicted, 1.8);
+    constexpr std::size_t most_symbols = 60;
+    if (trace.measured.size() > most_symbols) return line(trace, trace.measured, 1.4) += html("\n");
     for (const Mark& mark : trace.measured.empty() ? trace.predicted : trace.measured) {
       if (mark.low < mark.high) {
         drawn += html("<path d='M{:.1f} {:.1f}V{:.1f}' stroke='{}'/>", x(mark.x), y(mark.low), y(mark.high),
@@ -127,9 +148,11 @@ struct Frame {
   }
 };
 
+}  // namespace
+
 Html draw_chart(const Figure& chart) {
   const auto [least_x, most_x, least_y, most_y] = chart.extent();
-  const Frame frame{chart.x_is_size ? size_axis(least_x, most_x) : linear_axis(std::max(1.0, most_x), 1),
+  const Frame frame{chart.x_is_time ? time_axis(least_x, most_x) : chart.x_is_size ? size_axis(least_x, most_x) : linear_axis(std::max(1.0, most_x), 1),
                     chart.y_is_logarithmic ? decade_axis(least_y, most_y)
                                            : linear_axis(std::max({most_y, chart.line_rate, 1e-9}), 0)};
 
@@ -160,8 +183,6 @@ Html draw_chart(const Figure& chart) {
       chart.title, body, (plot_left + plot_right) / 2, chart.x_name, (plot_top + plot_bottom) / 2,
       chart.y_name, key);
 }
-
-}  // namespace
 
 Html plots(const Runs& runs) {
   const std::vector<Figure> figures = figures_of(series_of(runs));

@@ -10,14 +10,6 @@
 namespace fabricprobe {
 namespace {
 
-std::string labelled(std::string_view label, std::string_view text) {
-  constexpr std::size_t width = 96;
-  std::string lines;
-  for (const std::string& line : wrap_words(text, width))
-    lines += fmt::format("  {:9} {}\n", lines.empty() ? label : "", line);
-  return lines;
-}
-
 std::string paragraph(const Finding& finding) {
   std::string text(finding.cause->name);
   if (finding.level != Level::note) text += fmt::format(" ({})", coll::name(finding.level));
@@ -48,6 +40,14 @@ std::string causes_at(Level level, const Assessment& assessment) {
 }
 
 }  // namespace
+
+std::string labelled(std::string_view label, std::string_view text) {
+  constexpr std::size_t indent = 12;
+  std::string lines;
+  for (const std::string& line : wrap_words(text, screen_width - indent))
+    lines += fmt::format("  {:9} {}\n", lines.empty() ? label : "", line);
+  return lines;
+}
 
 void show_paragraphs(const std::vector<Finding>& findings, Console& console) {
   std::string subject;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "fabricprobe/analysis/assess.hpp"
+#include "fabricprobe/render/figure.hpp"
 #include "fabricprobe/render/html.hpp"
 
 namespace fabricprobe {
@@ -25,6 +26,8 @@ class MarkedParts {
   std::set<std::string> links_;
 };
 
+Html draw_chart(const Figure& chart);
+
 // The parts of a report. Each is empty if the runs have nothing for it.
 
 Html plots(const Runs& runs);
@@ -38,7 +41,7 @@ Html inventory_listing(const Runs& runs);
 Html run_listing(const Runs& runs);
 
 /// One page that needs no script, no network and no other file. `name` says where the runs were read from.
-std::string render_report(const std::string& name, const Runs& runs, const Assessment& assessment);
+std::string render_report(const std::string& name, const Runs& runs, const Assessment& assessment, const Html& trend = {});
 
 /// Where the report on `sources` goes. `out` is a file or a folder, or empty for a page in or beside the one
 /// source. Throws InputError.

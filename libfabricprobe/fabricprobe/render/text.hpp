@@ -14,6 +14,9 @@
 // What the offline commands print.
 namespace fabricprobe {
 
+/// A part of a paragraph, with a word in its margin. Nothing if the text is empty.
+std::string labelled(std::string_view label, std::string_view text);
+
 /// Paragraphs under their subjects. Of many like runs, only the first gets the general remarks.
 void show_paragraphs(const std::vector<Finding>& findings, Console& console);
 

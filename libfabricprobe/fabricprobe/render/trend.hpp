@@ -1,0 +1,15 @@
+#pragma once
+
+#include "fabricprobe/analysis/trend.hpp"
+#include "fabricprobe/render/console.hpp"
+#include "fabricprobe/render/html.hpp"
+
+namespace fabricprobe {
+
+/// As text it tells the `most` gravest events, and as JSON all.
+void show_trend(const History& history, const Timeline& timeline, std::size_t most, Console& console);
+
+/// The report's part: a chart for each routine that has figures, and a table of the events.
+Html trend_listing(const History& history, const Timeline& timeline);
+
+}  // namespace fabricprobe
