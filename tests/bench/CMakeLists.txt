@@ -4,6 +4,9 @@ add_compile_options(-O2)
 add_executable(bench-offline offline_bench.cpp)
 target_link_libraries(bench-offline PRIVATE fabricprobe)
 
+add_executable(bench-trend trend_bench.cpp)
+target_link_libraries(bench-trend PRIVATE simulation)
+
 add_executable(bench-measured measured_bench.cpp)
 target_link_libraries(bench-measured PRIVATE fabricprobe)
 

@@ -216,12 +216,13 @@ std::vector<fabricprobe::DeviceStatus> Cluster::open_devices(const fabricprobe::
   return std::vector<fabricprobe::DeviceStatus>(ranks_.size());
 }
 
-Printed Cluster::isolate(const fabricprobe::NetworkSource& knowledge, bool matrix) {
+Printed Cluster::isolate(const fabricprobe::NetworkSource& knowledge, bool matrix, const std::string& out) {
   find_lost();
   fabricprobe::IsolateRequest request;
   request.network = knowledge;
   request.hardware.prefer_rails = true;
   request.matrix = matrix;
+ request.out = out;
   fabricprobe::Console console("fabric-isolate", /*json=*/true);
   testing::internal::CaptureStdout();
   run_isolation(request, *this, console);
