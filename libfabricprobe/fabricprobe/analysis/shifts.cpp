@@ -38,20 +38,20 @@ struct LogTrack {
 constexpr std::size_t fewest_peers = 3;
 
 /// What like parts have in common.
-struct Peers {
+struct PeerNorm {
   std::vector<double> common;  ///< By run.
   std::optional<double> noise;
 };
 
 /// Tukey's median polish. Each part's own level is taken out first, so that it does not matter which of them
 /// took part in a run.
-Peers peers_of(const std::vector<const LogTrack*>& tracks, std::size_t runs) {
+PeerNorm peers_of(const std::vector<const LogTrack*>& tracks, std::size_t runs) {
   constexpr std::size_t most = 256;  // Enough for a median.
   constexpr std::size_t fewest_for_noise = 8;
   std::vector<const LogTrack*> sample;
   for (std::size_t i = 0; i < std::min(most, tracks.size()); ++i)
     sample.push_back(tracks[i * tracks.size() / std::min(most, tracks.size())]);
-  Peers peers{std::vector<double>(runs)};
+  PeerNorm peers{std::vector<double>(runs)};
   for (int pass = 0; pass < 2; ++pass) {
     std::vector<std::vector<double>> by_run(runs);
     for (const LogTrack* track : sample) {
@@ -66,7 +66,7 @@ Peers peers_of(const std::vector<const LogTrack*>& tracks, std::size_t runs) {
   return peers;
 }
 
-double noise_for(const std::vector<double>& values, const Peers& peers, double least) {
+double noise_for(const std::vector<double>& values, const PeerNorm& peers, double least) {
   constexpr std::size_t fewest_runs = 6;
   const bool has_own = values.size() >= fewest_runs;
   if (!has_own && !peers.noise) return least / 3;
@@ -84,7 +84,7 @@ bool make_good(std::vector<std::pair<Shift, double>>& losses, std::size_t run, d
   return any;
 }
 
-std::vector<Shift> shifts_of(const LogTrack& own, const Peers& peers, double least) {
+std::vector<Shift> shifts_of(const LogTrack& own, const PeerNorm& peers, double least) {
   constexpr std::size_t confirming_runs = 3;
   const std::vector<double> values = own.less(peers.common);
   const double noise = noise_for(values, peers, least);
@@ -134,7 +134,7 @@ std::vector<Shift> find_shifts(const Routine& routine, double least) {
     members[{gauge.kind, ""}].push_back(&own);
     if (!rail_of(gauge).second.empty()) members[rail_of(gauge)].push_back(&own);
   }
-  std::map<Group, Peers> peers;
+  std::map<Group, PeerNorm> peers;
   for (const auto& [group, own] : members) {
     if (own.size() >= fewest_peers) peers[group] = peers_of(own, routine.runs.size());
   }
