@@ -14,33 +14,87 @@ is_installed() { # PACKAGE
     { [ "$1" = gnuplot-nox ] && command -v gnuplot >/dev/null; }
 }
 
-# Installs those of the build's packages and of the given ones that are missing.
-install_packages() { # PACKAGE...
+conda_program() {
+  # Each is often only a shell function, which leaves its program in a variable.
+  type -P micromamba "${MAMBA_EXE:-mamba}" "${CONDA_EXE:-conda}" | head -n 1 || true
+}
+
+# Installs those of the build's packages and of the given ones that are missing, or fails.
+install_with_apt() { # PACKAGE...
   local package missing=() as_root=()
-  if ! command -v apt-get >/dev/null; then
-    echo "This is not Debian or Ubuntu, so nothing is installed. The README lists what the build needs." >&2
-    return
-  fi
+  command -v apt-get >/dev/null || return 1
   for package in "${build_packages[@]}" "$@"; do
     is_installed "$package" || missing+=("$package")
   done
   [ ${#missing[@]} -gt 0 ] || return 0
 
+  if [ "$(id -u)" != 0 ]; then
+    as_root=(sudo)
+    # Whoever has conda may well have no password for sudo, and is not asked for one.
+    [ -z "$(conda_program)" ] || sudo -n true 2>/dev/null || return 1
+  fi
   echo "Installing: ${missing[*]}" >&2
-  [ "$(id -u)" = 0 ] || as_root=(sudo)
   if ! "${as_root[@]}" apt-get update -qq ||
     ! "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null; then
     echo "They could not be installed. As root, run: apt-get install ${missing[*]}" >&2
-    exit 2
+    return 1
   fi
 }
 
+# A cluster's own libraries, and above all its MPI, are better than any that could be fetched.
+builds_as_it_is() { # CMAKE_OPTION...
+  local trial status=0
+  command -v gnuplot >/dev/null || return 1
+  trial=$(mktemp -d)
+  cmake -S . -B "$trial" -DCMAKE_REQUIRE_FIND_PACKAGE_MPI=ON -DFABRICPROBE_CUDA=OFF "$@" &>/dev/null || status=1
+  rm -rf "$trial"
+  return $status
+}
+
+# Makes build/env from environment.yml, unless it is up to date, and puts it first for the rest of the script.
+use_conda_environment() {
+  local prefix=$PWD/build/env conda
+  if ! cmp -s environment.yml "$prefix/environment.yml"; then
+    conda=$(conda_program)
+    if [ -z "$conda" ]; then
+      echo "What the build needs is missing, and with no apt it takes micromamba, mamba or conda to fetch it." >&2
+      echo "docs/install.md lists the libraries." >&2
+      exit 2
+    fi
+    echo "Fetching the compiler and libraries from conda-forge into build/env (about 600 MB)." >&2
+    rm -rf "$prefix" build/CMakeCache.txt build/CMakeFiles
+    CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true "$conda" env create --quiet --prefix "$prefix" --file environment.yml >/dev/null ||
+      { echo "$conda could not create build/env from environment.yml." >&2 && exit 2; }
+    cp environment.yml "$prefix"
+  fi
+  # The packages' own activation adds nothing that is needed, and the three programs each do it differently.
+  export PATH=$prefix/bin:$PATH CMAKE_PREFIX_PATH=$prefix MPI_HOME=$prefix CC=$prefix/bin/cc CXX=$prefix/bin/c++
+  echo "For its mpirun and gnuplot in your own shell: export PATH=$(printf %q "$prefix")/bin:\$PATH" >&2
+
+  local nvcc
+  nvcc=$(PATH+=:/usr/local/cuda/bin type -P nvcc) || return 0
+  if ! "$nvcc" -E -x cu /dev/null &>/dev/null; then
+    echo "$nvcc does not accept that compiler, so --memory cuda is left out." >&2
+    cmake_options+=(-DFABRICPROBE_CUDA=OFF)
+  fi
+}
+
+# Provides what the build needs, and where apt can be used the given packages. Tests skip what they then lack.
+install_packages() { # PACKAGE...
+  # A build stays with the libraries that it began with.
+  if [ ! -d build/env ]; then
+    if install_with_apt "$@" || builds_as_it_is -DFABRICPROBE_TESTS=$(($# > 0)); then return; fi
+  fi
+  use_conda_environment
+}
+
+cmake_options=()
 configure() { # CMAKE_OPTION...
   local generator=()
   if [ ! -e build/CMakeCache.txt ] && command -v ninja >/dev/null; then generator=(-G Ninja); fi
-  cmake --preset release "${generator[@]}" --log-level=WARNING "$@"
+  cmake --preset release "${generator[@]}" --log-level=WARNING "${cmake_options[@]}" "$@"
 }
 
 build() { # CMAKE_BUILD_OPTION...
-  cmake --build --preset release --parallel "$(nproc)" "$@"
+  cmake --build --preset release --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" "$@"
 }

@@ -1,0 +1,30 @@
+# All that the build, the tests and the demo need, from conda-forge and with no root. scripts/demo and scripts/test
+# create it in build/env when they cannot use apt.
+name: fabricprobe
+channels: [conda-forge, nodefaults]
+dependencies:
+  - binutils
+  - c-compiler
+  - cxx-compiler
+  - cmake>=3.25
+  - ninja
+  - make
+  - pkg-config
+  - fmt
+  - nlohmann_json
+  - cli11
+  - libhwy
+  - yaml-cpp
+  - pugixml
+  - openmpi=5
+  - rdma-core
+  - libhwloc
+  # hwloc.pc names libxml2's, and that names these.
+  - libxml2-devel
+  - zlib
+  - gnuplot
+  - gtest
+  - gmock
+  - util-linux
+  - procps-ng
+  - graphviz
