@@ -30,6 +30,15 @@ Options::Setter set_choices(std::vector<Enum>& target) {
   });
 }
 
+/// For a list that is read as a whole, once every repeat of its option has added to it.
+template <typename Target>
+Options::Setter set_joined(Target& target) {
+  return [&target, whole = std::string()](const std::string& text) mutable {
+    if (text.empty()) throw InputError("the value is empty");
+    target = whole += (whole.empty() ? "" : ",") + text;
+  };
+}
+
 Options::Setter set_size(std::optional<std::size_t>& target) {
   return [&target](const std::string& text) { target = parse_size(text); };
 }
@@ -97,8 +106,8 @@ void add_pool_options(const Options& options, PoolSource& pool) {
   hosts.value(
       "--hosts", "LIST",
       "The pool in order, such as c[001-018] (default: the launch, the Slurm allocation or the topology)",
-      set_text(pool.hostlist));
-  hosts.value("--hostfile", "FILE", "The same, from any launcher's hostfile", set_text(pool.hostfile));
+      set_joined(pool.hostlist));
+  hosts.value("--hostfile", "FILE", "The same, from any launcher's hostfile", [&](const std::string& text) { set_text(pool.hostfiles.emplace_back())(text); });
 }
 
 void add_job_options(const Options& options, JobRequest& request) {
@@ -134,7 +143,8 @@ void add_what_if_options(const Options& options, JobRequest& request) {
                                "Groups that run at once, the first named varying fastest: tp and dp "
                                "(allreduce), fsdp (allgather), pp and cp (sendrecv), ep (alltoall). "
                                "Bytes or another collective may follow, as in dp=4:1G:reduce-scatter",
-                               [&](const std::string& text) { request.job = Parallelism(text); });
+                               [&, whole = std::string()](const std::string& text) mutable {
+ request.job = Parallelism(whole += (whole.empty() ? "" : ",") + text); });
   add_without_option(options, request.without);
   options.under("What if").value(
       "--beside", "LIST", "Run another job on these hosts at the same time", [&](const std::string& text) {
@@ -159,7 +169,7 @@ void add_grid_options(const Options& options, SweepRequest& request) {
   const Options grid = options.under("What to sweep");
   grid.value("--order", "A,B", choices<Order>() + " (default: the first four)", set_choices(request.orders));
   grid.value("--nodes", "LIST", "Node counts: 18, 4,8,16, 2-32, 2-32:2 or 2-32x2 (default: a ladder)",
-             set_text(request.nodes));
+             set_joined(request.nodes));
   std::string algorithms;
   for (const coll::Collective collective : coll::all_values<coll::Collective>())
     algorithms += fmt::format("{}: {}.\n", coll::name(collective), coll::describe_algorithms(collective));

@@ -56,7 +56,9 @@ void add_machine_options(const Options& options, ExplainArguments& request) {
   MachineRequest& machine = request.machine;
   const Options model = options.under("A machine, in place of a log");
   model.value("--nodes", "LIST", "Node counts, such as 2 or 1,2,16", [&machine](const std::string& text) {
-    machine.nodes = parse_counts(text, Machine::most_ranks);
+    std::vector<int> counts;
+    std::ranges::set_union(machine.nodes, parse_counts(text, Machine::most_ranks), std::back_inserter(counts));
+    machine.nodes = std::move(counts);
   });
   model.value("--gpus", "N", "GPUs of one node (default: 8)",
               set_number(request.gpus, 1, Machine::most_gpus));

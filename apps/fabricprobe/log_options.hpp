@@ -24,7 +24,8 @@ inline void add_log_options(const Options& options, nccl::ImportOptions& import)
   options.value("--ranks", "N", "For logs that do not give theirs, such as those of OSU's collectives",
                 set_number(import.stated.ranks, 1, static_cast<int>(max_hosts)));
   options.value("--hosts", "LIST", "For logs that do not name theirs", [&import](const std::string& text) {
-    import.stated.hosts = distinct_hosts(expand_hostlist(text));
+    std::ranges::copy(expand_hostlist(text), std::back_inserter(import.stated.hosts));
+    import.stated.hosts = distinct_hosts(import.stated.hosts);
   });
 }
 

@@ -202,10 +202,12 @@ std::string launch_advice(const std::vector<std::string>& hosts, int per_node, H
 }
 
 std::vector<std::string> PoolSource::read() const {
-  if (hostlist && hostfile) throw InputError("--hosts and --hostfile exclude each other");
-  if (hostfile) return read_hostfile(read_source(*hostfile));
+  if (hostlist && !hostfiles.empty()) throw InputError("--hosts and --hostfile exclude each other");
   if (hostlist) return read_hostfile({"--hosts", *hostlist});
-  return {};
+  std::vector<std::string> hosts;
+  for (const std::string& path : hostfiles)
+    std::ranges::copy(read_hostfile(read_source(path)), std::back_inserter(hosts));
+  return distinct_hosts(hosts);
 }
 
 std::vector<std::string> slurm_allocation() {

@@ -34,9 +34,9 @@ std::string launch_advice(const std::vector<std::string>& hosts, int per_node, H
 /// The hosts that the user named.
 struct PoolSource {
   std::optional<std::string> hostlist;
-  std::optional<std::string> hostfile;
+  std::vector<std::string> hostfiles;
 
-  [[nodiscard]] bool given() const { return hostlist || hostfile; }
+  [[nodiscard]] bool given() const { return hostlist || !hostfiles.empty(); }
   /// Each host once, in the order given. Empty if none were named. Throws InputError.
   [[nodiscard]] std::vector<std::string> read() const;
 };
