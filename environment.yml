@@ -28,3 +28,4 @@ dependencies:
   - util-linux
   - procps-ng
   - graphviz
+  - zsh

@@ -1,12 +1,22 @@
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
-add_library(app_options STATIC common/command_line.cpp common/man_page.cpp common/options.cpp)
+add_library(app_options STATIC common/command_line.cpp common/completion.cpp common/man_page.cpp
+                               common/options.cpp common/site_defaults.cpp)
 target_include_directories(app_options PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(app_options PUBLIC fabricprobe PRIVATE CLI11::CLI11)
 fabricprobe_compile_options(app_options)
 fabricprobe_check_includes(app_options ${CMAKE_CURRENT_SOURCE_DIR})
 
-file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/man/man1)
+# Makes `file` under the build's share from what a program prints with the given options, and installs it.
+function(fabricprobe_generate target file destination)
+  set(made ${PROJECT_BINARY_DIR}/share/${file})
+  cmake_path(GET made PARENT_PATH folder)
+  file(MAKE_DIRECTORY ${folder})
+  # With a launcher's variables, an MPI tool would take itself for a rank.
+  add_custom_command(TARGET ${target} POST_BUILD BYPRODUCTS ${made}
+                     COMMAND env -u OMPI_COMM_WORLD_RANK -u PMI_RANK -u SLURM_PROCID $<TARGET_FILE:${target}> ${ARGN} > ${made})
+  install(FILES ${made} DESTINATION ${destination})
+endfunction()
 
 # The program of a folder.
 function(fabricprobe_add_app target library)
@@ -16,12 +26,12 @@ function(fabricprobe_add_app target library)
   set_target_properties(${target} PROPERTIES OUTPUT_NAME ${program})
   target_link_libraries(${target} PRIVATE ${library})
   fabricprobe_compile_options(${target})
-  # With a launcher's variables, an MPI tool would take itself for a rank.
-  set(page ${PROJECT_BINARY_DIR}/share/man/man1/${program}.1)
-  add_custom_command(TARGET ${target} POST_BUILD BYPRODUCTS ${page}
-                     COMMAND env -u OMPI_COMM_WORLD_RANK -u PMI_RANK -u SLURM_PROCID $<TARGET_FILE:${target}> --man > ${page})
   install(TARGETS ${target})
-  install(FILES ${page} DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+  fabricprobe_generate(${target} man/man1/${program}.1 ${CMAKE_INSTALL_MANDIR}/man1 --man)
+  set(bash bash-completion/completions)
+  fabricprobe_generate(${target} ${bash}/${program} ${CMAKE_INSTALL_DATADIR}/${bash} --completion bash)
+  set(zsh zsh/site-functions)
+  fabricprobe_generate(${target} ${zsh}/_${program} ${CMAKE_INSTALL_DATADIR}/${zsh} --completion zsh)
 endfunction()
 
 fabricprobe_add_app(fabricprobe_cli app_options)

@@ -31,6 +31,7 @@ set(CPACK_PACKAGE_CONTACT "The fabricprobe maintainers")
 set(CPACK_PACKAGE_DESCRIPTION
     "It measures and predicts the same schedule of a collective, and so tells\nwhether placement, routing, a cable or a host is at fault.")
 set(CPACK_STRIP_FILES ON)
+set(CPACK_PRE_BUILD_SCRIPTS ${PROJECT_SOURCE_DIR}/cmake/DebianLayout.cmake)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION admin)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)

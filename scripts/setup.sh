@@ -5,9 +5,15 @@ build_packages=(g++ gcc cmake ninja-build pkg-config libfmt-dev nlohmann-json3-d
   libyaml-cpp-dev libpugixml-dev libopenmpi-dev openmpi-bin libibnetdisc-dev libibmad-dev libibumad-dev
   libibverbs-dev ibverbs-providers libhwloc-dev gnuplot-nox fonts-dejavu-core iproute2 util-linux procps)
 # shellcheck disable=SC2034  # The scripts that source this file use it.
-test_packages=(make libgtest-dev libgmock-dev graphviz ibsim-utils opensm infiniband-diags nftables)
+test_packages=(make libgtest-dev libgmock-dev graphviz ibsim-utils opensm infiniband-diags nftables zsh)
 # shellcheck disable=SC2034
 clang_packages=(clang-19 libclang-rt-19-dev llvm-19)
+
+# The demo and the tests bring their own fabrics, so the site's defaults must not reach them.
+for name in "${!FABRICPROBE_@}"; do
+  [[ $name =~ _(CORPUS|WERROR|TRIAL)$ ]] || unset "$name"
+done
+export FABRICPROBE_CONFIG=
 
 is_installed() { # PACKAGE
   [ "$(dpkg-query --show --showformat='${db:Status-Status}' "$1" 2>/dev/null)" = installed ] ||

@@ -3,16 +3,36 @@
 #include <CLI/CLI.hpp>
 #include <filesystem>
 
+#include "common/completion.hpp"
 #include "common/man_page.hpp"
+#include "common/site_defaults.hpp"
 #include "fabricprobe/base/error.hpp"
 #include "fabricprobe/base/strings.hpp"
 #include "fabricprobe/base/version.hpp"
 
 namespace fabricprobe::app {
+
+/// What CLI11 has no place for.
+struct Declarations {
+  std::map<const CLI::Option*, ValueHints> hints;
+  std::multimap<const CLI::Option*, std::function<bool()>> ignores_default;
+  std::vector<std::string*> commands;
+
+  [[nodiscard]] ValueHints hints_of(const CLI::Option* option) const {
+    const auto found = hints.find(option);
+    return found == hints.end() ? ValueHints() : found->second;
+  }
+
+  [[nodiscard]] bool takes_default(const CLI::Option* option) const {
+    const auto [first, last] = ignores_default.equal_range(option);
+    return option->count() == 0 && std::none_of(first, last, [](const auto& entry) { return entry.second(); });
+  }
+};
+
 namespace {
 
-CLI::callback_t for_each_value(const std::string& names, Options::Setter set) {
-  return [names, set = std::move(set)](const CLI::results_t& values) {
+CLI::callback_t for_each_value(const std::string& names, Options::Setter setter) {
+  return [names, set = std::move(setter.set)](const CLI::results_t& values) {
     try {
       for (const std::string& value : values) set(value);
     } catch (const std::runtime_error& error) {
@@ -22,13 +42,18 @@ CLI::callback_t for_each_value(const std::string& names, Options::Setter set) {
   };
 }
 
+ValueHints hints_for(const std::string& placeholder, ValueHints hints) {
+  hints.path |= std::set<std::string>{"FILE", "DIR", "LOG"}.contains(placeholder);
+  return hints;
+}
+
 constexpr std::string_view example_heading = "\nExample:\n  ";
 
 std::string footer(const std::string& example) {
   return std::string(example_heading) + example;
 }
 
-void collect_manuals(const CLI::App& app, const std::string& name, std::vector<CommandManual>& manuals) {
+void collect_manuals(const CLI::App& app, const std::string& name, const Declarations& declarations, std::vector<CommandManual>& manuals) {
   CommandManual manual{name, app.get_description(), "", app.get_footer().substr(example_heading.size())};
   for (const std::string& heading : app.get_groups()) {
     for (const CLI::Option* option : app.get_options()) {
@@ -40,24 +65,87 @@ void collect_manuals(const CLI::App& app, const std::string& name, std::vector<C
       }
       const std::string names =
           option->get_positional() ? option->get_name(true) : option->get_name(false, true);
-      const std::string value = option->get_expected_min() > 0 ? option->get_type_name() : "";
-      manual.options.push_back({heading, fmt::format("{} {}", fmt::join(split(names, ","), ", "), value),
-                                option->get_description()});
+      const bool has_value = option->get_expected_min() > 0 && !option->get_positional();
+      manual.options.push_back({heading, CLI::detail::split(names, ','), has_value ? option->get_type_name() : "",
+                                option->get_description(), declarations.hints_of(option)});
     }
   }
   manuals.push_back(std::move(manual));
   for (const CLI::App* subcommand : app.get_subcommands({}))
-    collect_manuals(*subcommand, name + " " + subcommand->get_name(), manuals);
+    collect_manuals(*subcommand, name + " " + subcommand->get_name(), declarations, manuals);
+}
+
+/// The program and all its subcommands.
+std::vector<CLI::App*> apps_from(CLI::App& program) {
+  std::vector<CLI::App*> apps{&program};
+  for (std::size_t i = 0; i < apps.size(); ++i)
+    std::ranges::copy(apps[i]->get_subcommands({}), std::back_inserter(apps));
+  return apps;
+}
+
+/// "fabric-isolate", "predict" or "tuning show".
+std::string section_of(const CLI::App& app) {
+  const CLI::App* group = app.get_parent();
+  return (group != nullptr && group->get_parent() != nullptr ? group->get_name() + " " : "") + app.get_name();
+}
+
+std::map<std::string, CLI::Option*> options_by_key(CLI::App& app) {
+  std::map<std::string, CLI::Option*> options;
+  for (CLI::Option* option : app.get_options()) {
+    for (const std::string& name : option->get_lnames()) options[site_key(name)] = option;
+  }
+  for (const char* own : {"help", "version", "man", "completion", "config"}) options.erase(own);
+  return options;
+}
+
+std::set<std::string> keys_of(CLI::App& app) {
+  std::set<std::string> keys;
+  for (const auto& [key, option] : options_by_key(app)) keys.insert(key);
+  return keys;
+}
+
+/// Gives an option one more value, and returns the words that would have done so.
+std::string give_default(CLI::Option& option, const SiteDefault& given, const ValueHints& hints) {
+  const std::string value = given.resolved(hints);
+  const bool flag = option.get_expected_min() == 0;
+  try {
+    option.clear();
+    option.add_result(value)->run_callback();
+  } catch (const CLI::Error& error) {
+    throw InputError("{}: {}", given.place,
+                     flag ? fmt::format("{} is true or false, not '{}'", given.key, excerpt(value)) : error.what());
+  } catch (const InputError& error) {
+    throw InputError("{}: {}", given.place, error.what());
+  }
+  return fmt::format("--{}{}{}", option.get_lnames().front(), flag ? '=' : ' ', shell_quote(value));
+}
+
+/// Those of one source's defaults that are to be used. They are chosen before any is, so that they do not displace each other.
+std::vector<std::pair<CLI::Option*, SiteDefault>> wanted_defaults(CLI::App& command,
+    const std::vector<SiteDefault>& source, const Declarations& declarations) {
+  const auto options = options_by_key(command);
+  std::vector<std::pair<CLI::Option*, SiteDefault>> wanted;
+  for (const SiteDefault& given : source) {
+    const auto found = options.find(given.key);
+    if (found != options.end() && declarations.takes_default(found->second)) wanted.emplace_back(found->second, given);
+  }
+  return wanted;
 }
 
 }  // namespace
 
+void Options::record_command(std::string& target) const {
+  declarations_->commands.push_back(&target);
+}
+
 void Options::value(const std::string& names, const std::string& placeholder, const std::string& help,
                     Setter set) const {
-  app_->add_option(names, for_each_value(names, std::move(set)), help)
+  const ValueHints hints = hints_for(placeholder, set.hints);
+  const CLI::Option* option = app_->add_option(names, for_each_value(names, std::move(set)), help)
       ->type_name(placeholder)
       ->take_all()
       ->group(heading_);
+  declarations_->hints[option] = hints;
 }
 
 void Options::flag(const std::string& names, const std::string& help, bool& target) const {
@@ -67,13 +155,19 @@ void Options::flag(const std::string& names, const std::string& help, bool& targ
 void Options::argument(const std::string& name, const std::string& help, Setter set) const {
   const bool optional = name.starts_with('[');
   const std::string bare = optional ? name.substr(1, name.size() - 2) : name;
-  app_->add_option(bare, for_each_value(bare, std::move(set)), help)->required(!optional);
+  const ValueHints hints = hints_for(bare, set.hints);
+  declarations_->hints[app_->add_option(bare, for_each_value(bare, std::move(set)), help)->required(!optional)] = hints;
 }
 
 void Options::arguments(const std::string& name, const std::string& help,
                         std::vector<std::string>& target) const {
-  argument(name, help, [&target](const std::string& text) { target.push_back(text); });
+  argument(name, help, {[&target](const std::string& text) { target.push_back(text); }, {.path = true}});
   app_->get_options().back()->expected(1, -1)->allow_extra_args();
+}
+
+void Options::ignore_defaults_if(const std::string& names, const std::function<bool()>& condition) const {
+  for (const std::string_view name : split(names, ","))
+    declarations_->ignores_default.emplace(app_->get_option(std::string(name)), condition);
 }
 
 Options Options::subcommand(const std::string& name, const std::string& summary, const std::string& example,
@@ -83,24 +177,72 @@ Options Options::subcommand(const std::string& name, const std::string& summary,
                ->require_subcommand(0, 1)
                ->footer(footer(example))
                ->callback(std::move(chosen)),
-          *command_};
+          *declarations_};
 }
 
 CommandLine::CommandLine(std::span<char*> arguments, const std::string& program, const std::string& summary,
                          const std::string& example)
     : arguments_(arguments),
-      command_(printable(std::filesystem::path(arguments[0]).filename().string())),
+      declarations_(std::make_unique<Declarations>()),
       app_(std::make_unique<CLI::App>(summary, program)) {
-  for (const char* argument : arguments.subspan(1)) command_ += " " + printable(shell_quote(argument));
   app_->footer(footer(example));
   app_->set_version_flag("--version", fmt::format("{} {}\nback ends: {}", program, version, back_ends));
   app_->add_flag("--man")->group("");  // The build makes the man pages with it.
+  options().value("--completion", "SHELL", "Print the script that completes this command in bash or zsh",
+                  {[this](const std::string& text) {
+                     if (text != "bash" && text != "zsh") throw InputError("'{}' is not bash or zsh", excerpt(text));
+                     shell_ = text;
+                   }, {{"bash", "zsh"}}});
   app_->get_formatter()->column_width(32);
 }
 
 CommandLine::~CommandLine() = default;
 
+std::set<std::string> CommandLine::keys() const {
+  return keys_of(*app_);
+}
+
+void CommandLine::take_site_defaults(std::set<std::string> shared) {
+  shared_keys_ = std::move(shared);
+  for (CLI::App* app : apps_from(*app_)) {
+    Options(*app, *declarations_).value("--config", "FILE",
+        "Defaults for the options (default: $FABRICPROBE_CONFIG, ~/.config/fabricprobe.conf or /etc/fabricprobe.conf)",
+        [this](const std::string& text) {
+          if (text.empty()) throw InputError("the value is empty; /dev/null is a file with no defaults");
+          site_file_ = text;
+        });
+  }
+}
+
+/// Returns them as words of a command line. CLI11's own way puts the file before the environment, and cannot give one key to several subcommands.
+std::vector<std::string> CommandLine::apply_site_defaults() {
+  SiteKeys keys{shared_keys_};
+  CLI::App* command = app_.get();
+  for (CLI::App* app : apps_from(*app_)) {
+    if (!app->get_subcommands({}).empty()) continue;
+    keys.sections[section_of(*app)] = keys_of(*app);
+    if (app->parsed()) command = app;
+  }
+  const std::string path = site_file_ ? *site_file_ : find_site_file();
+  SiteFile file = path.empty() ? SiteFile() : read_site_file(path, keys);
+
+  std::vector<std::string> words;
+  std::map<std::string, std::set<std::string>> taken;
+  for (const auto& source : {read_site_environment(keys), file[section_of(*command)], file[""]}) {
+    for (const auto& [option, given] : wanted_defaults(*command, source, *declarations_)) {
+      words.push_back(give_default(*option, given, declarations_->hints_of(option)));
+      taken[given.folder.empty() ? "the environment" : path].insert(given.key);
+    }
+  }
+  for (const auto& [source, names] : taken) {
+    defaults_taken_ += fmt::format("{} {}: {}", defaults_taken_.empty() ? "defaults from" : "; from", source,
+                                   fmt::join(names, ", "));
+  }
+  return words;
+}
+
 std::optional<std::string> CommandLine::parse() {
+  const auto describes_itself = [&] { return app_->count("--man") > 0 || !shell_.empty(); };
   try {
     app_->parse(static_cast<int>(arguments_.size()), arguments_.data());
   } catch (const CLI::CallForVersion& request) {
@@ -108,12 +250,23 @@ std::optional<std::string> CommandLine::parse() {
   } catch (const CLI::CallForHelp&) {
     return app_->help();
   } catch (const CLI::ParseError& error) {
-    if (app_->count("--man") == 0) throw InputError("{} (--help lists the options)", error.what());
+    if (!describes_itself()) throw InputError("{} (--help lists the options)", error.what());
   }
-  if (app_->count("--man") == 0) return std::nullopt;
-  std::vector<CommandManual> manuals;
-  collect_manuals(*app_, app_->get_name(), manuals);
-  return man_page(manuals);
+  if (describes_itself()) {
+    std::vector<CommandManual> manuals;
+    collect_manuals(*app_, app_->get_name(), *declarations_, manuals);
+    if (shell_.empty()) return man_page(manuals);
+    return shell_ == "bash" ? bash_completion(manuals) : zsh_completion(manuals);
+  }
+
+  std::vector<std::string> words{std::filesystem::path(arguments_[0]).filename()};
+  std::ranges::transform(arguments_.subspan(1), std::back_inserter(words), shell_quote);
+  if (!shared_keys_.empty()) {
+    const std::vector<std::string> defaults = apply_site_defaults();
+    words.insert(std::ranges::find(words, "--"), defaults.begin(), defaults.end());
+  }
+  for (std::string* command : declarations_->commands) *command = printable(fmt::format("{}", fmt::join(words, " ")));
+  return std::nullopt;
 }
 
 }  // namespace fabricprobe::app

@@ -1,6 +1,7 @@
 #include "common/man_page.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <span>
 #include <utility>
@@ -40,7 +41,8 @@ std::string describe(const CommandManual& command, bool with_headings) {
   for (std::string heading; const CommandManual::Option& option : command.options) {
     if (with_headings && std::exchange(heading, option.heading) != option.heading)
       text += fmt::format(".SS {}\n", heading);
-    text += fmt::format(".TP\n\\fB{}\\fR\n{}\n", roff(option.usage), roff(option.help));
+    const std::string usage = fmt::format("{} {}", fmt::join(option.names, ", "), option.value);
+    text += fmt::format(".TP\n\\fB{}\\fR\n{}\n", roff(usage), roff(option.help));
   }
   return text;
 }

@@ -25,9 +25,10 @@ Options::Setter set_words(std::vector<std::string>& target) {
 
 template <typename Enum>
 Options::Setter set_choices(std::vector<Enum>& target) {
-  return set_list(target, [](std::string_view word) {
+  const auto parse = [](std::string_view word) {
     return lower_case(word) == "all" ? coll::all_values<Enum>() : std::vector{coll::parse<Enum>(word)};
-  });
+  };
+  return {set_list(target, parse).set, choice_hints<Enum>()};
 }
 
 /// For a list that is read as a whole, once every repeat of its option has added to it.
@@ -66,13 +67,17 @@ int run_program(const std::string& name, const std::function<ExitStatus(Console&
   }
 }
 
+Options::Setter set_topology(std::string& target) {
+  return {set_text(target).set, {.words = {"live", "slurm", "infer", "fattree:"}, .path = true}};
+}
+
 void add_topology_options(const Options& options, NetworkSource& source) {
   const Options fabric = options.under("Fabric");
   fabric.value("--topology", "T",
                "A file from ibnetdiscover, iblinkinfo, Slurm, aws, kubectl or lldpctl; a table of hosts and "
                "leaves; live; slurm; infer, for the MPI tools; or "
                "fattree:leaves=4,hosts=4,uplinks=4,rate=12.5",
-               set_text(source.topology));
+               set_topology(source.topology));
   fabric.value("--routes", "FILE", "Forwarding tables from dump_fts, ibroute or OpenSM",
                set_text(source.routes));
   fabric.value("--routing", "MODEL",
@@ -88,6 +93,11 @@ void add_topology_options(const Options& options, NetworkSource& source) {
                set_words(source.adapters));
   fabric.value("--node-name-map", "FILE", "Names for nodes, by GUID, as infiniband-diags takes them",
                set_text(source.node_name_map));
+  // Tables belong to the topology that they were given with.
+  options.ignore_defaults_if("--routes", [&source] {
+    return !source.topology.empty() || source.routing.value_or(RoutingModel::tables) != RoutingModel::tables;
+  });
+  options.ignore_defaults_if("--routing", [&source] { return !source.routes.empty(); });
 }
 
 void add_rate_options(const Options& options, Rates& rates) {
@@ -107,12 +117,13 @@ void add_pool_options(const Options& options, PoolSource& pool) {
       "--hosts", "LIST",
       "The pool in order, such as c[001-018] (default: the launch, the Slurm allocation or the topology)",
       set_joined(pool.hostlist));
-  hosts.value("--hostfile", "FILE", "The same, from any launcher's hostfile", [&](const std::string& text) { set_text(pool.hostfiles.emplace_back())(text); });
+  hosts.value("--hostfile", "FILE", "The same, from any launcher's hostfile", [&pool](const std::string& text) { set_text(pool.hostfiles.emplace_back()).set(text); });
+  options.ignore_defaults_if("--hosts,--hostfile", [&pool] { return pool.given(); });
 }
 
 void add_job_options(const Options& options, JobRequest& request) {
   constexpr int most_per_node = 4096;
-  request.command = options.command();
+  options.record_command(request.command);
   add_topology_options(options, request.network);
   add_rate_options(options, request.network.rates);
   add_pool_options(options, request.pool);
@@ -185,10 +196,10 @@ void add_grid_options(const Options& options, SweepRequest& request) {
       "--pacing", "P",
       "free, or lockstep: all ranks end each round together (default: lockstep where a sweep with a topology "
       "runs over sockets, else free)",
-      [&](const std::string& text) {
+      {[&](const std::string& text) {
         request.pacing = coll::parse<coll::Pacing>(trim(text));
         request.pacing_stated = true;
-      });
+      }, choice_hints<coll::Pacing>()});
   grid.value("-b,--minbytes", "SIZE", "The smallest buffer of one rank; K, M and G are binary",
              set_size(request.sizes.min_bytes));
   grid.value("-e,--maxbytes", "SIZE", "The largest", set_size(request.sizes.max_bytes));
@@ -208,10 +219,10 @@ void add_hardware_options(const Options& options, HardwareRequest& request) {
   hardware.value("--transport", "T",
                  fmt::format("mpi, or verbs for RDMA on InfiniBand or RoCE (default: {})",
                              request.prefer_rails ? "verbs if hosts have several adapters, else mpi" : "mpi"),
-                 [&](const std::string& text) {
+                 {[&](const std::string& text) {
                    request.transport = coll::parse<TransportKind>(trim(text));
                    request.prefer_rails = false;
-                 });
+                 }, choice_hints<TransportKind>()});
   hardware.value("--device", "A,B",
                  "The adapters that verbs may use, such as mlx5_0 or mlx5_0:2 (default: the nearest)",
                  set_words(request.devices));
@@ -244,6 +255,37 @@ void add_hardware_options(const Options& options, HardwareRequest& request) {
   hardware.value("--gpu-path", "P",
                  "direct, staged through the host, or auto: direct where all ranks can (the default)",
                  set_choice<GpuPath>(request.gpu_path));
+}
+
+void add_launch_options(const Options& options, JobRequest& request, Timeouts& timeouts) {
+  add_job_options(options, request);
+  add_hardware_options(options, request.hardware);
+  const Options measuring = options.under("Measuring");
+  measuring.value("--timeout", "S", "End the launch after this long with no progress (default: 60)",
+                  set_number(timeouts.progress, 0.1, 1e6));
+  measuring.value("--setup-timeout", "S",
+             "The same for MPI_Init, NCCL's start and making connections (default: ten times that, and at "
+             "least 60)",
+             set_number(timeouts.setup, 0.1, 1e7));
+  const Options verdict = options.under("Verdict");
+  verdict.flag("--check-topology",
+               "Find the leaves by timing too, and name the hosts that are not where --topology says",
+               request.check_topology);
+  verdict.flag("--strict", "Exit with 1 unless the result is pass, so also if something was not checked",
+               request.strict);
+  verdict.value(
+      "--threshold", "PERCENT",
+      "The least share of an adapter's rate that the usual pair must get (default: 80 passes, and under 50 "
+      "fails, or under 80 of --host-rate)",
+      set_number(request.threshold, 0.0, 100.0));
+}
+
+std::set<std::string> shared_site_keys() {
+  JobRequest request;
+  Timeouts timeouts;
+  const CommandLine any_mpi_tool({}, "any", "", "");
+  add_launch_options(any_mpi_tool.options(), request, timeouts);
+  return any_mpi_tool.keys();
 }
 
 void add_json_option(const Options& options, bool& json) {

@@ -31,6 +31,20 @@ void add_grid_options(const Options& options, SweepRequest& request);
 void add_hardware_options(const Options& options, HardwareRequest& request);
 void add_json_option(const Options& options, bool& json);
 
+/// In seconds.
+struct Timeouts {
+  std::optional<double> progress;
+  std::optional<double> setup;
+};
+
+/// Those that all MPI tools have: the job's, the hardware's, the timeouts and the verdict's.
+void add_launch_options(const Options& options, JobRequest& request, Timeouts& timeouts);
+/// Those options describe a site, and so any command takes their defaults from outside its own section.
+std::set<std::string> shared_site_keys();
+
+/// A file, or one of the words that stand for a topology.
+Options::Setter set_topology(std::string& target);
+
 /// Refuses an empty value, which is usually an unset shell variable.
 template <typename Target>
 Options::Setter set_text(Target& target) {
@@ -38,6 +52,12 @@ Options::Setter set_text(Target& target) {
     if (text.empty()) throw InputError("the value is empty");
     target = text;
   };
+}
+
+/// For a value that is not called FILE or DIR.
+template <typename Target>
+Options::Setter set_path(Target& target) {
+  return {set_text(target).set, {.path = true}};
 }
 
 template <typename Number, typename Target>
@@ -58,9 +78,15 @@ inline Options::Setter set_rate(std::optional<double>& gbs) {
   return set_number(gbs, 1e-9, 1e6);
 }
 
+template <typename Enum>
+ValueHints choice_hints() {
+  const auto names = names_of(Enum{});
+  return {{names.begin(), names.end()}};
+}
+
 template <typename Enum, typename Target>
 Options::Setter set_choice(Target& target) {
-  return [&target](const std::string& text) { target = coll::parse<Enum>(trim(text)); };
+  return {[&target](const std::string& text) { target = coll::parse<Enum>(trim(text)); }, choice_hints<Enum>()};
 }
 
 template <typename Enum>

@@ -79,7 +79,7 @@ Action audit_command(const Options& options) {
   options.value("--counters", "FILE", "The output of ibqueryerrors, or ibdiagnet2.db_csv",
                 set_text(request->counters));
   options.value("--against", "OLD", "An earlier topology, to show what has changed",
-                set_text(request->old_topology));
+                set_topology(request->old_topology));
   options.value("--against-routes", "FILE", "Its forwarding tables", set_text(request->old_routes));
   return [request](Console& console) { return run(*request, console); };
 }

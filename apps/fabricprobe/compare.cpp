@@ -30,9 +30,9 @@ Action compare_command(const Options& options) {
   constexpr double most_percent = 1e6;
   auto request = std::make_shared<CompareArguments>();
   options.argument("BEFORE", "The results folder, journal or log of a benchmark to judge by",
-                   set_text(request->before));
+                   set_path(request->before));
   options.argument("AFTER", "The one to judge. The exit status is 1 if it is worse",
-                   set_text(request->after));
+                   set_path(request->after));
   options.value("--tolerance", "PERCENT", "How much longer a point may take (default: 10)",
                 set_number(request->tolerance.percent, 0.0, most_percent));
   options.value("--latency-tolerance", "PERCENT",

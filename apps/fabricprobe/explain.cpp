@@ -78,6 +78,8 @@ Action explain_command(const Options& options) {
   add_log_options(options, request->import);
   request->cluster.declare(options);
   add_machine_options(options, *request);
+  options.ignore_defaults_if("--topology,--routes", [request] { return request->paths.empty(); });
+  options.ignore_defaults_if("--nodes,--gpus,--gpu-rate,--one-node-algbw,--algo", [request] { return !request->paths.empty(); });
   options.under("Output").flag("--all", "Describe every series and finding, however many there are",
                                request->all);
   return [request](Console& console) {

@@ -94,7 +94,7 @@ Action infer_command(const Options& options) {
   options.value("--values", "V", "What the table holds, in any unit: latency or bandwidth",
                 set_choice<PairValues>(request->values));
   options.under("Fabric").value("--topology", "T", "Name the hosts that are not where this puts them",
-                                set_text(request->network.topology));
+                                set_topology(request->network.topology));
   options.under("Output").value("--out", "DIR",
                                 "A new folder for topology.conf, and the matrix drawn by groups",
                                 set_text(request->out));

@@ -12,7 +12,7 @@ namespace fabricprobe::app {
 
 /// The options of the commands that read logs.
 inline void add_log_options(const Options& options, nccl::ImportOptions& import) {
-  import.command = options.command();
+  options.record_command(import.command);
   options.value("--collective", "C",
                 "For older logs that do not name theirs (default: told from the columns)",
                 [&import](const std::string& text) {
@@ -27,6 +27,8 @@ inline void add_log_options(const Options& options, nccl::ImportOptions& import)
     std::ranges::copy(expand_hostlist(text), std::back_inserter(import.stated.hosts));
     import.stated.hosts = distinct_hosts(import.stated.hosts);
   });
+  // The site's pool says nothing of where a log was made.
+  options.ignore_defaults_if("--hosts", [] { return true; });
 }
 
 /// What `explain` and `report` can be told of the cluster on which a log was made.

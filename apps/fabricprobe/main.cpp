@@ -80,12 +80,14 @@ ExitStatus run(std::span<char*> arguments, Console& console) {
     actions.at(i) = subcommand.declare(options);
     add_json_option(options, json);
   }
+  command_line.take_site_defaults(shared_site_keys());
   if (const auto help = command_line.parse()) {
     console.show(*help);
     return ExitStatus::fine;
   }
   if (chosen == nullptr) throw InputError("no command is given (--help lists them)");
   console = Console("fabricprobe", json);
+  if (!command_line.defaults_taken().empty()) console.notify(command_line.defaults_taken());
   const Task::Watcher watcher = console.watch_tasks();
   return (*chosen)(console);
 }

@@ -1,6 +1,7 @@
 # These run the programs as a user would.
 add_executable(cli_tests false_comfort_test.cpp host_test.cpp layers_test.cpp limits_test.cpp live_test.cpp logs_test.cpp
                          offline_test.cpp report_test.cpp saved_fabrics_test.cpp saved_input_test.cpp what_if_test.cpp)
+target_sources(cli_tests PRIVATE completion_test.cpp site_test.cpp)
 target_link_libraries(cli_tests PRIVATE fabricprobe nlohmann_json::nlohmann_json GTest::gmock_main)
 add_dependencies(cli_tests fabricprobe_cli fabricprobe-plot)
 gtest_discover_tests(cli_tests PROPERTIES LABELS cli TIMEOUT ${test_seconds})

@@ -34,8 +34,8 @@ inline long occurrences(const std::string& text, const std::string& part) {
   return count;
 }
 
-/// Runs commands as a user would, in a folder of their own. The programs and scripts are on PATH, and $DATA
-/// is tests/data.
+/// Runs commands as a user would, in a folder of their own. The programs and scripts are on PATH, $DATA
+/// is tests/data, and the site has no defaults.
 class ShellTest : public testing::Test {
  protected:
   Outcome run(const std::string& command) {
@@ -43,6 +43,8 @@ class ShellTest : public testing::Test {
     const std::string script = fmt::format(
         "export SOURCE={} BUILD={}; export DATA=$SOURCE/tests/data "
         "PATH=$BUILD/bin:$BUILD/tests/bin:$SOURCE/scripts:$SOURCE/tests/support:$PATH; unset ${{!SLURM@}}\n"
+        "for name in ${{!FABRICPROBE_@}}; do [ $name = FABRICPROBE_CORPUS ] || unset $name; done\n"
+        "export FABRICPROBE_CONFIG=\n"
         "cd {} && (\n{}\n) >.out 2>.err </dev/null; echo -n $?",
         shell_quote(FABRICPROBE_SOURCE_DIR), shell_quote(FABRICPROBE_BINARY_DIR),
         shell_quote(dir.path().string()), command);
