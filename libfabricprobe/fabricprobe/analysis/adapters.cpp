@@ -20,8 +20,8 @@ using nccl::NetPort;
 
 /// A device of which the log lists no port stands for one.
 std::vector<NetPort> ports_in(const NetDevice& device) {
-  return device.ports.empty() ? std::vector<NetPort>{{.name = device.guessed ? "" : device.name}}
-                              : device.ports;
+  if (!device.ports.empty()) return device.ports;
+  return {{.name = device.guessed ? "" : device.name}};
 }
 
 /// Each once, in the order of the log's list.

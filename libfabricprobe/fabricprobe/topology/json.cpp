@@ -16,8 +16,9 @@ namespace {
 using Document = nlohmann::json;
 
 /// Empty where there is no such member.
-const Document& member(const Document& object, const std::string& key) {
+const Document& member(const Document& object, std::string_view name) {
   static const Document none = Document::array();
+  const std::string key(name);
   return object.contains(key) ? object[key] : none;
 }
 
