@@ -56,7 +56,10 @@ void add_machine_options(const Options& options, ExplainArguments& request) {
   MachineRequest& machine = request.machine;
   const Options model = options.under("A machine, in place of a log");
   model.value("--nodes", "LIST", "Node counts, such as 2 or 1,2,16", [&machine](const std::string& text) {
-    machine.nodes = parse_counts(text, Machine::most_ranks);
+    std::vector<int> counts;
+    std::ranges::set_union(machine.nodes, parse_counts(text, Machine::most_ranks),
+                           std::back_inserter(counts));
+    machine.nodes = std::move(counts);
   });
   model.value("--gpus", "N", "GPUs of one node (default: 8)",
               set_number(request.gpus, 1, Machine::most_gpus));
@@ -76,6 +79,9 @@ Action explain_command(const Options& options) {
   add_log_options(options, request->import);
   request->cluster.declare(options);
   add_machine_options(options, *request);
+  options.ignore_defaults_if("--topology,--routes", [request] { return request->paths.empty(); });
+  options.ignore_defaults_if("--nodes,--gpus,--gpu-rate,--one-node-algbw,--algo",
+                             [request] { return !request->paths.empty(); });
   options.under("Output").flag("--all", "Describe every series and finding, however many there are",
                                request->all);
   return [request](Console& console) {

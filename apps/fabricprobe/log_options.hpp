@@ -12,7 +12,7 @@ namespace fabricprobe::app {
 
 /// The options of the commands that read logs.
 inline void add_log_options(const Options& options, nccl::ImportOptions& import) {
-  import.command = options.command();
+  options.record_command(import.command);
   options.value("--collective", "C",
                 "For older logs that do not name theirs (default: told from the columns)",
                 [&import](const std::string& text) {
@@ -24,8 +24,11 @@ inline void add_log_options(const Options& options, nccl::ImportOptions& import)
   options.value("--ranks", "N", "For logs that do not give theirs, such as those of OSU's collectives",
                 set_number(import.stated.ranks, 1, static_cast<int>(max_hosts)));
   options.value("--hosts", "LIST", "For logs that do not name theirs", [&import](const std::string& text) {
-    import.stated.hosts = distinct_hosts(expand_hostlist(text));
+    std::ranges::copy(expand_hostlist(text), std::back_inserter(import.stated.hosts));
+    import.stated.hosts = distinct_hosts(import.stated.hosts);
   });
+  // The site's pool says nothing of where a log was made.
+  options.ignore_defaults_if("--hosts", [] { return true; });
 }
 
 /// What `explain` and `report` can be told of the cluster on which a log was made.
