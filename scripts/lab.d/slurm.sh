@@ -27,6 +27,7 @@ SlurmdParameters=config_overrides
 SelectType=select/linear
 TopologyPlugin=topology/tree
 ReturnToService=2
+SchedulerParameters=batch_sched_delay=0
 NodeName=$1 CPUs=2
 PartitionName=all Nodes=ALL Default=YES State=UP
 END

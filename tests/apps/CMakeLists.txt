@@ -15,5 +15,10 @@ if(MPI_FOUND)
   target_link_libraries(launch_tests PRIVATE fabricprobe nlohmann_json::nlohmann_json GTest::gmock_main)
   add_dependencies(launch_tests alltoall-sweep allreduce-sweep collective-sweep fabric-isolate fabricprobe_cli fabricprobe-plot corrupt)
   gtest_discover_tests(launch_tests TEST_FILTER "-Lab*" PROPERTIES LABELS mpi TIMEOUT ${test_seconds})
-  gtest_discover_tests(launch_tests TEST_FILTER "Lab*" PROPERTIES LABELS lab TIMEOUT ${test_seconds})
+
+  # One scenario of each kind always runs. They start first, so that short tests fill the end.
+  string(JOIN : core Lab.* LabHang.ASweep* LabHang.ACutHost* LabInfer.Uneven* LabJobs.* LabReport.Compare*
+         LabSlurm.TheSweepTemplate* LabVerdict.AHealthy* LabVerdict.ASweepNames* LabVerdict.TheDefault*)
+  gtest_discover_tests(launch_tests TEST_FILTER ${core} PROPERTIES LABELS lab COST 20 TIMEOUT ${test_seconds})
+  gtest_discover_tests(launch_tests TEST_FILTER "Lab*-${core}" PROPERTIES LABELS lab LABELS long COST 30 TIMEOUT ${test_seconds})
 endif()

@@ -29,8 +29,14 @@ class LabSlurm : public LabTest {
       GTEST_SKIP() << "it needs root and slurmctld";
   }
 
+  /// The script may call `batch`, which is `sbatch --wait` but for that one's naps of up to 32 s.
   Outcome in_slurm(const std::string& script, const std::string& faults = "") {
-    dir.write("job", script);
+    dir.write("job", R"sh(batch() {
+      job=$(sbatch --parsable "$@") || return
+      while [ -n "$(squeue --noheader)" ]; do sleep 0.3; done
+      [[ $(scontrol show job "$job") == *" JobState=COMPLETED "* ]]
+    }
+    )sh" + script);
     return run("timeout 250 lab --slurm --leaves 2 --hosts 3 --rate 20 " + faults + " bash job");
   }
 };
@@ -53,7 +59,7 @@ TEST_F(LabSlurm, EachFormatPutsTheRanksInExactlyTheOrderWritten) {
 
 TEST_F(LabSlurm, TheSweepTemplateAndMpirunTakeTheTopologyFromSlurm) {
   const Outcome outcome = in_slurm(R"sh(set -e
-    OUT=first sbatch --wait --quiet --nodes=4 "$SOURCE/scripts/slurm/sweep.sbatch" -b 64K -n 1 --nodes 4
+    OUT=first batch --nodes=4 "$SOURCE/scripts/slurm/sweep.sbatch" -b 64K -n 1 --nodes 4
     salloc --nodes=6 mpirun --map-by ppr:1:node alltoall-sweep -b 64K -n 1 --nodes 6 --out second >&2
     fabricprobe plot first/alltoall second --out both >&2
     cat both/journal.jsonl; test -s first/allreduce/allreduce-nodes.png -a -s both/alltoall-nodes.png)sh");
@@ -64,7 +70,7 @@ TEST_F(LabSlurm, TheSweepTemplateAndMpirunTakeTheTopologyFromSlurm) {
 
 TEST_F(LabSlurm, TheHealthCheckRunsTheJobWithoutTheSlowHost) {
   const Outcome outcome = in_slurm(
-      R"sh(NEEDED=5 sbatch --wait --quiet --nodes=6 --output=log "$SOURCE/scripts/slurm/health-check.sbatch" sh -c 'touch ran.$(hostname)'
+      R"sh(NEEDED=5 batch --nodes=6 --output=log "$SOURCE/scripts/slurm/health-check.sbatch" sh -c 'touch ran.$(hostname)'
     echo ran.*; cat log >&2)sh",
       "--slow n004=30");
   EXPECT_EQ(outcome.out, "ran.n000 ran.n001 ran.n002 ran.n003 ran.n005\n") << outcome;
@@ -73,14 +79,14 @@ TEST_F(LabSlurm, TheHealthCheckRunsTheJobWithoutTheSlowHost) {
 
 TEST_F(LabSlurm, TheHealthCheckProbesWithOneTaskAHostWhateverTheJobAsksFor) {
   const Outcome outcome = in_slurm(
-      R"sh(NEEDED=5 PPN=2 sbatch --wait --quiet --nodes=6 --ntasks-per-node=2 --output=log "$SOURCE/scripts/slurm/health-check.sbatch" sh -c 'touch ran.$(hostname).$SLURM_PROCID'
+      R"sh(NEEDED=5 PPN=2 batch --nodes=6 --ntasks-per-node=2 --output=log "$SOURCE/scripts/slurm/health-check.sbatch" sh -c 'touch ran.$(hostname).$SLURM_PROCID'
     ls ran.* | cut -d. -f2 | uniq -c | grep -c ' 2 '; grep -o '"rank":' health-*/journal.jsonl | wc -l; cat log >&2)sh");
   EXPECT_EQ(outcome.out, "5\n6\n") << outcome;
 }
 
 TEST_F(LabSlurm, TheHealthCheckUsesItsSpareNodesForDeadHostsEvenRankZeros) {
   const Outcome outcome = in_slurm(
-      R"sh(NEEDED=4 sbatch --wait --quiet --nodes=6 --output=log "$SOURCE/scripts/slurm/health-check.sbatch" sh -c 'touch ran.$(hostname)'
+      R"sh(NEEDED=4 batch --nodes=6 --output=log "$SOURCE/scripts/slurm/health-check.sbatch" sh -c 'touch ran.$(hostname)'
     echo ran.*; cat log >&2)sh",
       "--cut n000 --cut n004");
   EXPECT_EQ(outcome.out, "ran.n001 ran.n002 ran.n003 ran.n005\n") << outcome;
