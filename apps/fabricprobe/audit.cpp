@@ -13,8 +13,8 @@ struct AuditArguments {
   std::string counters;
   std::string old_topology;
   std::string old_routes;
- std::string out;
- std::string command;
+  std::string out;
+  std::string command;
 };
 
 std::optional<Network> load_snapshot(const AuditArguments& request, const Notify& notify) {
@@ -70,8 +70,8 @@ void show_summary(const AuditArguments& request, const Network& network, const A
 }
 
 ExitStatus run(const AuditArguments& request, Console& console) {
- if (!request.out.empty()) Journal::check(request.out, Journal::Mode::fresh);
- const Network network = load_network(request.network, console.notifier());
+  if (!request.out.empty()) Journal::check(request.out, Journal::Mode::fresh);
+  const Network network = load_network(request.network, console.notifier());
   const std::optional<Network> before = load_snapshot(request, console.notifier());
   std::vector<PortCounters> counters;
   if (!request.counters.empty()) counters = read_port_counters(read_source(request.counters));
@@ -96,8 +96,8 @@ ExitStatus run(const AuditArguments& request, Console& console) {
   if (before && audit.changes.empty())
     console.show(fmt::format("Nothing has changed since {}.\n", before->fabric().source()));
   if (!request.out.empty()) store(request, network, audit);
- show_summary(request, network, audit, console);
- return audit.findings.empty() ? ExitStatus::fine : ExitStatus::fault;
+  show_summary(request, network, audit, console);
+  return audit.findings.empty() ? ExitStatus::fine : ExitStatus::fault;
 }
 
 }  // namespace
@@ -111,8 +111,8 @@ Action audit_command(const Options& options) {
                 set_topology(request->old_topology));
   options.value("--against-routes", "FILE", "Its forwarding tables", set_text(request->old_routes));
   add_store_option(options, request->out);
- request->command = options.command();
- return [request](Console& console) { return run(*request, console); };
+  options.record_command(request->command);
+  return [request](Console& console) { return run(*request, console); };
 }
 
 }  // namespace fabricprobe::app

@@ -14,7 +14,8 @@ struct HistoryOptions {
   void declare(const Options& options) {
     constexpr double least_percent = 0.1;
     constexpr double most_percent = 1000;
-    options.value("--days", "N", "Only the runs of so many days, up to the newest", set_number(days, 1, 100'000));
+    options.value("--days", "N", "Only the runs of so many days, up to the newest",
+                  set_number(days, 1, 100'000));
     options.value("--least-change", "PERCENT",
                   "The least change of a host's or a cable's rate that counts (default: 5)",
                   set_number(percent, least_percent, most_percent));

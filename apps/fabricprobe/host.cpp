@@ -70,7 +70,7 @@ ExitStatus run(const HostArguments& request, Console& console) {
        {"findings", review.findings.size()},
        {"result", coll::name(review.findings.empty() ? passed : Result::fail)},
        {"unchecked", review.unchecked},
- {"drain_reason", reason.empty() ? std::nullopt : std::optional(reason)}},
+       {"drain_reason", reason.empty() ? std::nullopt : std::optional(reason)}},
       fmt::format("{} on {}.{}\n",
                   review.findings.empty() ? "No findings" : counted(review.findings.size(), "finding"),
                   counted(review.hosts.size(), "host"),
@@ -92,10 +92,10 @@ Action host_command(const Options& options) {
   options.value("--hwloc", "FILE", "Another host's `lstopo --of xml`", set_text(request->source.hwloc_xml));
   options.value("--adapters", "N", "How many active ports each host should have for compute traffic",
                 set_number(request->expected.count, 1, Machine::most_adapters));
-  options.value("--host-rate,--adapter-rate", "GB/S", "The line rate that each should have: 50 for 400 Gbit/s",
-                set_rate(request->expected.gbs));
+  options.value("--host-rate,--adapter-rate", "GB/S",
+                "The line rate that each should have: 50 for 400 Gbit/s", set_rate(request->expected.gbs));
   add_store_option(options, request->out);
-  request->command = options.command();
+  options.record_command(request->command);
   return [request](Console& console) { return run(*request, console); };
 }
 

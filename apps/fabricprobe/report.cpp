@@ -20,7 +20,9 @@ struct ReportArguments {
 /// Empty unless the sources are folders in which one of our checks was run more than once.
 History repeated_checks(const ReportArguments& request, const Notify& notify) {
   std::error_code unreadable;
-  const auto is_folder = [&](const std::string& path) { return std::filesystem::is_directory(path, unreadable); };
+  const auto is_folder = [&](const std::string& path) {
+    return std::filesystem::is_directory(path, unreadable);
+  };
   if (!std::ranges::all_of(request.sources, is_folder)) return {};
   const auto journals = stored_journals(request.sources);
   if (journals.size() < 2) return {};
@@ -33,16 +35,18 @@ ExitStatus run(const ReportArguments& request, Console& console) {
   const History history = repeated_checks(request, console.notifier());
   const Timeline timeline = follow(history, request.history.percent);
   // Runs that are named one by one are all shown. Of a store, the page shows how things stand.
-  const bool is_store = !history.empty() && std::ranges::none_of(request.sources, [](const std::string& folder) {
-                          return !journals_in(folder, 0).empty();
-                        });
+  const bool is_store =
+      !history.empty() && std::ranges::none_of(request.sources, [](const std::string& folder) {
+        return !journals_in(folder, 0).empty();
+      });
   const Runs runs = is_store ? read_journals(last_journals(history))
                              : nccl::read_results(request.sources, request.import, console.notifier());
   const std::filesystem::path file = report_file(request.sources, request.out);
   Assessment verdict = request.cluster.assess(runs, console.notifier());
   if (is_store) add_what_stands(timeline, verdict);
   const std::string name = (is_store ? "the last runs in " : "") + listed(request.sources);
-  write_file(file, render_report(name, runs, verdict, history.empty() ? Html() : trend_listing(history, timeline)));
+  write_file(file,
+             render_report(name, runs, verdict, history.empty() ? Html() : trend_listing(history, timeline)));
   console.notify(verdict.headline);
   console.show({{"kind", "report"},
                 {"path", file.string()},
@@ -56,10 +60,11 @@ ExitStatus run(const ReportArguments& request, Console& console) {
 
 Action report_command(const Options& options) {
   auto request = std::make_shared<ReportArguments>();
-  options.arguments("DIR", "Results folders, a folder of them, journals, or logs of benchmarks", request->sources);
+  options.arguments("DIR", "Results folders, a folder of them, journals, or logs of benchmarks",
+                    request->sources);
   add_log_options(options, request->import);
   request->cluster.declare(options);
- request->history.declare(options.under("Trend"));
+  request->history.declare(options.under("Trend"));
   options.under("Output").value("-o,--out", "FILE",
                                 "Where to write it (default: DIR/report.html, or LOG.html)",
                                 set_text(request->out));

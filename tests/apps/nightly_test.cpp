@@ -24,7 +24,9 @@ class Store : public ShellTest {
 
   /// A stored run of fabric-isolate that accuses n004, and audits that find a cable unplugged on the third.
   void fill() {
-    ASSERT_EQ(run(R"(mkdir -p store/isolate; cp "$DATA"/journal-1/isolate.jsonl store/isolate/journal.jsonl)").status, 0);
+    ASSERT_EQ(run(R"(mkdir -p store/isolate; cp "$DATA"/journal-1/isolate.jsonl store/isolate/journal.jsonl)")
+                  .status,
+              0);
     for (int day = 1; day <= 4; ++day) on_day(day, audit(day < 3 ? "small16" : "small16-down"));
   }
 };
@@ -37,7 +39,8 @@ TEST_F(Store, AnAuditIsKeptAndComparedLikeAnyRun) {
   EXPECT_EQ(worse.status, 1);
   EXPECT_THAT(worse.out, AllOf(HasSubstr("e01:7"), Not(HasSubstr("may not be new"))));
   EXPECT_THAT(run("fabricprobe compare store/2 store/1").out, HasSubstr("is no longer found"));
-  EXPECT_THAT(run("fabricprobe report store/2 --json").records("report").at(0)["verdict"], HasSubstr("Slow cable"));
+  EXPECT_THAT(run("fabricprobe report store/2 --json").records("report").at(0)["verdict"],
+              HasSubstr("Slow cable"));
   expect_refusal(audit("small16") + " --out store/1", "already exists");
 }
 
@@ -99,7 +102,8 @@ TEST_F(Store, BadInputIsRefusedAndLeavesTheOldMetrics) {
 TEST_F(Store, MetricsReplaceTheirFileInOneStep) {
   fill();
   // A reader that has the file open keeps all of what it opened.
-  EXPECT_EQ(run("echo old >m.prom; exec 3<m.prom; fabricprobe metrics store --out m.prom; cat <&3").out, "old\n");
+  EXPECT_EQ(run("echo old >m.prom; exec 3<m.prom; fabricprobe metrics store --out m.prom; cat <&3").out,
+            "old\n");
   EXPECT_THAT(read_file(dir / "m.prom"),
               AllOf(HasSubstr(R"(fabricprobe_host_healthy{check="isolate",host="n004"} 0)"),
                     HasSubstr(R"(fabricprobe_host_healthy{check="isolate",host="n003"} 1)"),
@@ -142,14 +146,17 @@ TEST_F(Prometheus, ANodeExporterServesEverySeries) {
     done
     exec 3<>/dev/tcp/127.0.0.1/$port && printf 'GET /metrics HTTP/1.0\r\n\r\n' >&3 && cat <&3; cat log >&2)sh");
   EXPECT_THAT(outcome.out, HasSubstr("node_textfile_scrape_error 0")) << outcome.err;
-  EXPECT_EQ(occurrences(outcome.out, "\nfabricprobe_"), occurrences(read_file(dir / "m.prom"), "\nfabricprobe_"));
+  EXPECT_EQ(occurrences(outcome.out, "\nfabricprobe_"),
+            occurrences(read_file(dir / "m.prom"), "\nfabricprobe_"));
 }
 
 class NodeCheck : public ShellTest {
  protected:
   /// What it asks of a stand-in for scontrol, which knows the node in that state.
-  std::string updates(const std::string& settings, const std::string& options = "", const std::string& state = "IDLE") {
-    dir.write("bin/scontrol", "#!/bin/sh\n[ $1 = show ] && echo '  State=" + state + " Weight=1' || echo \"$*\" >>asked");
+  std::string updates(const std::string& settings, const std::string& options = "",
+                      const std::string& state = "IDLE") {
+    dir.write("bin/scontrol",
+              "#!/bin/sh\n[ $1 = show ] && echo '  State=" + state + " Weight=1' || echo \"$*\" >>asked");
     dir.write("bin/logger", "#!/bin/sh\ncat >logged");
     return run(fmt::format(R"(chmod +x bin/*; : >asked
       PATH=$PWD/bin:$PATH SLURMD_NODENAME=gpu1 {} "$SOURCE"/scripts/slurm/node-check --sysfs {} {} >&2; cat asked)",
@@ -166,7 +173,8 @@ TEST_F(NodeCheck, DrainsOnlyWhenSwitchedOnAndKeepsAnAdminsReason) {
   server.write(GpuServer::adapter(3) + "/current_link_width", "8");
   EXPECT_EQ(updates(""), "");
   EXPECT_THAT(read_file(dir / "logged"), HasSubstr("pcie-degraded: mlx5_3"));
-  EXPECT_EQ(updates("DRAIN=yes"), "update NodeName=gpu1 State=DRAIN Reason=fabricprobe host: pcie-degraded\n");
+  EXPECT_EQ(updates("DRAIN=yes"),
+            "update NodeName=gpu1 State=DRAIN Reason=fabricprobe host: pcie-degraded\n");
   EXPECT_EQ(updates("DRAIN=yes", "", "IDLE+DRAIN"), "");
 }
 

@@ -83,6 +83,21 @@ TEST_F(LabSlurm, TheHealthCheckRunsTheJobWithoutTheSlowHost) {
   EXPECT_THAT(outcome.err, HasSubstr("scontrol update NodeName=n004 State=DRAIN"));
 }
 
+TEST_F(LabSlurm, TheNightlyTemplateDatesAFaultAndDrainsOnlyWhenSwitchedOn) {
+  const Outcome outcome = in_slurm(R"sh(export STORE=$PWD/store
+    night() { batch --nodes=6 --output=log "$SOURCE/scripts/slurm/nightly.sbatch"; echo $? $(sinfo -h -R -o %N); cat log >&2; }
+    night; lab-fault slow n004 30; night; DRAIN=yes night)sh");
+  EXPECT_EQ(outcome.out, "0\n1\n1 n004\n") << outcome;
+  const auto changes = run("fabricprobe trend store --json").records("change");
+  ASSERT_FALSE(changes.empty()) << outcome;
+  EXPECT_EQ(changes[0]["hosts"], Json::array({"n004"}));
+  EXPECT_LT(changes[0]["before"], changes[0]["since"]);
+  EXPECT_LT(changes[0]["since"], changes[0]["last"]);
+  EXPECT_THAT(read_file(dir / "store/fabricprobe.prom"),
+              HasSubstr(R"(host_healthy{check="isolate",host="n004"} 0)"));
+  EXPECT_THAT(read_file(dir / "store/report.html"), HasSubstr("Rates by run"));
+}
+
 TEST_F(LabSlurm, TheHealthCheckProbesWithOneTaskAHostWhateverTheJobAsksFor) {
   const Outcome outcome = in_slurm(
       R"sh(NEEDED=5 PPN=2 batch --nodes=6 --ntasks-per-node=2 --output=log "$SOURCE/scripts/slurm/health-check.sbatch" sh -c 'touch ran.$(hostname).$SLURM_PROCID'

@@ -1,6 +1,6 @@
-// How long `trend` takes over a year of nights on 1,024 hosts. One simulated run of fabric-isolate is stored 365
-// times with fresh noise, and with the inventory and counters of eight adapters a host.
-// Usage: bench-trend [RAILS [FOLDER]], where RAILS of the adapters are probed (default: 1).
+// How long `trend` takes over a year of nights on 1,024 hosts. One simulated run of fabric-isolate is stored
+// 365 times with fresh noise, and with the inventory and counters of eight adapters a host. Usage:
+// bench-trend [RAILS [FOLDER]], where RAILS of the adapters are probed (default: 1).
 #include <fmt/chrono.h>
 #include <sys/resource.h>
 
@@ -31,7 +31,8 @@ Run first_night(int rails) {
   const ScratchDir dir;
   const simulation::Wiring wiring({.leaves = 32, .hosts = 32, .uplinks = 32, .rails = rails});
   simulation::Cluster(wiring, 1).isolate(
-      {dir.write("cabling", wiring.ibnetdiscover()), dir.write("tables", wiring.dump_fts())}, false, dir / "run");
+      {dir.write("cabling", wiring.ibnetdiscover()), dir.write("tables", wiring.dump_fts())}, false,
+      dir / "run");
   return read_journals({dir / "run"}).at(0);
 }
 
@@ -40,7 +41,8 @@ std::string bulk_of(const Run& run) {
   HostInventory host = read_inventory({.sysfs = server.path()});
   CounterSnapshot counters;
   for (const HostAdapter& adapter : host.adapters) {
-    for (const char* name : {"symbol_error", "link_downed", "port_rcv_errors", "port_xmit_discards", "port_xmit_wait"})
+    for (const char* name :
+         {"symbol_error", "link_downed", "port_rcv_errors", "port_xmit_discards", "port_xmit_wait"})
       counters.ports[adapter.name + ":1"][name] = 0;
   }
   std::string lines;
@@ -95,12 +97,15 @@ int main(int argc, char** argv) {
     for (const auto& journal : journals) bytes += read_source(journal).text.size();
   });
   const double seconds = seconds_of([&] {
-    const History history = read_history(journals, {}, [](const std::string& remark) { fmt::print("{}\n", remark); });
+    const History history =
+        read_history(journals, {}, [](const std::string& remark) { fmt::print("{}\n", remark); });
     fmt::print("{} gauges. {}.\n", history.at(0).tracks.size(), follow(history).headline);
   });
   rusage usage{};
   getrusage(RUSAGE_SELF, &usage);
-  fmt::print("{} nights, {} MB: {:.2f} s (target: {} s), {:.1f} times as long as reading the files. Peak memory: {} MB\n",
-             nights, bytes / 1'000'000, seconds, target, seconds / reading, usage.ru_maxrss / 1000);
+  fmt::print(
+      "{} nights, {} MB: {:.2f} s (target: {} s), {:.1f} times as long as reading the files. Peak memory: {} "
+      "MB\n",
+      nights, bytes / 1'000'000, seconds, target, seconds / reading, usage.ru_maxrss / 1000);
   return seconds <= target ? 0 : 1;
 }

@@ -53,7 +53,8 @@ TEST(LevelChanges, TellADriftFromTwoSteps) {
 }
 
 TEST(LevelChanges, MeasureTheNoiseWhateverTheLevelDoes) {
-  EXPECT_NEAR(noise_of(noisy(1000, 3, [](int i) { return (i > 500 ? 1 : 0) - (0.001 * i); })), deviation, 0.001);
+  EXPECT_NEAR(noise_of(noisy(1000, 3, [](int i) { return (i > 500 ? 1 : 0) - (0.001 * i); })), deviation,
+              0.001);
 }
 
 }  // namespace

@@ -222,7 +222,7 @@ Printed Cluster::isolate(const fabricprobe::NetworkSource& knowledge, bool matri
   request.network = knowledge;
   request.hardware.prefer_rails = true;
   request.matrix = matrix;
- request.out = out;
+  request.out = out;
   fabricprobe::Console console("fabric-isolate", /*json=*/true);
   testing::internal::CaptureStdout();
   run_isolation(request, *this, console);

@@ -28,7 +28,8 @@ class Cluster final : public fabricprobe::Cluster {
 
   Health& operator[](const std::string& link) { return health[wiring_.link_named(link)]; }
   /// Runs fabric-isolate, with its default options.
-  Printed isolate(const fabricprobe::NetworkSource& knowledge, bool matrix = false, const std::string& out = "");
+  Printed isolate(const fabricprobe::NetworkSource& knowledge, bool matrix = false,
+                  const std::string& out = "");
 
   [[nodiscard]] const std::vector<fabricprobe::RankInfo>& ranks() const override { return ranks_; }
   fabricprobe::TrialResult run(const fabricprobe::Trial& trial) override;

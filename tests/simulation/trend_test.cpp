@@ -32,7 +32,9 @@ class Nights : public testing::Test {
                                            dir.write("tables", wiring.dump_fts())};
     const ScratchDir store;
     coll::Random random(seed);
-    const auto wobble = [&](double most) { return 1 - (most * static_cast<double>(random.next() % 1000) / 1000); };
+    const auto wobble = [&](double most) {
+      return 1 - (most * static_cast<double>(random.next() % 1000) / 1000);
+    };
     for (int night = 1; night <= nights; ++night) {
       Cluster cluster(wiring, (1000 * seed) + night, hosts_of(night));
       plant(cluster, night);
@@ -42,7 +44,8 @@ class Nights : public testing::Test {
       cluster.isolate(dumps, false, out / "run");
       fabricprobe::Runs runs = fabricprobe::read_journals({out / "run"});
       constexpr std::time_t new_year = 1'767'232'800;
-      runs[0].opening.started = fmt::format("{:%FT%TZ}", fmt::gmtime(new_year + (std::time_t{86'400} * (night - 1))));
+      runs[0].opening.started =
+          fmt::format("{:%FT%TZ}", fmt::gmtime(new_year + (std::time_t{86'400} * (night - 1))));
       fabricprobe::Journal::write(store / std::to_string(night), runs);
     }
     history = fabricprobe::read_history(fabricprobe::stored_journals({store.path()}), {},
@@ -52,8 +55,9 @@ class Nights : public testing::Test {
     for (const fabricprobe::Event& event : timeline.events) {
       const fabricprobe::Finding& found = event.finding;
       told.push_back(fmt::format("{} {}{}{} {} {}", found.cause->name, fmt::join(found.hosts, ","),
-                                 found.adapter.empty() ? "" : "/" + found.adapter, fmt::join(found.links, ","),
-                                 coll::name(event.state), event.since->when.substr(5)));
+                                 found.adapter.empty() ? "" : "/" + found.adapter,
+                                 fmt::join(found.links, ","), coll::name(event.state),
+                                 event.since->when.substr(5)));
     }
     return told;
   }
@@ -86,8 +90,9 @@ TEST_F(Nights, NameAHostThatLosesOnePercentANightAndACableThatFailsAndNothingEls
 }
 
 TEST_F(Nights, SeeADeclineThatNoRunFinds) {
-  EXPECT_THAT(follow(30, [](Cluster& cluster, int night) { set_cable(cluster, "n020", 1 - (0.003 * night)); }),
-              ElementsAre(MatchesRegex("decline n020[^ ]* standing .*")));
+  EXPECT_THAT(
+      follow(30, [](Cluster& cluster, int night) { set_cable(cluster, "n020", 1 - (0.003 * night)); }),
+      ElementsAre(MatchesRegex("decline n020[^ ]* standing .*")));
   EXPECT_EQ(history.at(0).runs.back().result, fabricprobe::Result::pass);
   EXPECT_THAT(timeline.events.at(0).finding.evidence, HasSubstr("little by little"));
   EXPECT_EQ(timeline.status(), fabricprobe::ExitStatus::fault);

@@ -206,8 +206,9 @@ Comparison compare(const AssessedRuns& before, const AssessedRuns& after, const 
   if (isolations) compare_isolations(before.runs, after.runs, tolerance, result);
 
   const Matching& points = result.points;
-  const bool inspections = std::ranges::any_of(
-      before.runs, [&](const Run& run) { return run.inspected() && inspects(after.runs, run.config().tool); });
+  const bool inspections = std::ranges::any_of(before.runs, [&](const Run& run) {
+    return run.inspected() && inspects(after.runs, run.config().tool);
+  });
   if (points.matches.empty() && !isolations && !inspections) {
     if (!points.only_before.empty() && !points.only_after.empty()) {
       throw InputError("no point of {} matches one of {}; they differ in {}", before.name, after.name,

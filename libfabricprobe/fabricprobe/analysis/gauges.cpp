@@ -44,7 +44,8 @@ void read_points(const Run& run, GaugeValues& values) {
   for (const auto& [series, point] : largest) {
     const double gbs = (point->fabric_gbs() > 0 ? point->fabric_gbs() : point->busbw).value_or(0);
     if (gbs > 0)
-      values.emplace_back(Gauge{Gauge::Kind::point, point->label() + (point->in_place ? ", in place" : "")}, gbs);
+      values.emplace_back(Gauge{Gauge::Kind::point, point->label() + (point->in_place ? ", in place" : "")},
+                          gbs);
   }
 }
 

@@ -75,8 +75,8 @@ std::string check_name(const Run& run) {
 /// its hosts as a whole, whatever library gave them.
 std::string chosen_settings(const Run& run) {
   if (run.imported()) return fmt::format("{} ranks on {}", run.config().ranks, brief_hostlist(run.hosts()));
-  static const std::set<std::string> passing{"hosts", "seed",  "topology",           "routes",
-                                             "nodes", "ranks", "schedule_and_tuning", "cable_rates"};
+  static const std::set<std::string> passing{
+      "hosts", "seed", "topology", "routes", "nodes", "ranks", "schedule_and_tuning", "cable_rates"};
   Record chosen;
   for (const auto& [key, value] : run.config().all.fields()) {
     if (!passing.contains(key) && value.json() != "null") chosen.set(key, value);
@@ -136,26 +136,29 @@ std::vector<Digest> read_digests(const std::vector<std::filesystem::path>& journ
   for (const std::string& error : errors) notify("left out: " + error);
 
   // `plot` copies journals, and a link such as `latest` shows one twice.
-  std::set<std::tuple<std::time_t, std::string, std::string, std::size_t, GaugeNumbers::Values::value_type>> seen;
+  std::set<std::tuple<std::time_t, std::string, std::string, std::size_t, GaugeNumbers::Values::value_type>>
+      seen;
   std::vector<Digest> digests;
   for (Digest& digest : by_file | std::views::join) {
     const auto sample = digest.values.empty() ? GaugeNumbers::Values::value_type() : digest.values.back();
-    if (seen.emplace(digest.run.time, digest.name, digest.run.hostlist, digest.run.findings.size(), sample).second)
+    if (seen.emplace(digest.run.time, digest.name, digest.run.hostlist, digest.run.findings.size(), sample)
+            .second)
       digests.push_back(std::move(digest));
   }
   std::ranges::stable_sort(digests, {}, [](const Digest& digest) { return digest.run.time; });
   return digests;
 }
 
-/// Each run joins the routine of its kind that last had the most of its hosts. One that hung before it knew its
-/// settings or hosts joins the latest of its name.
+/// Each run joins the routine of its kind that last had the most of its hosts. One that hung before it knew
+/// its settings or hosts joins the latest of its name.
 std::vector<std::vector<Digest>> group_by_routine(std::vector<Digest> digests) {
   std::vector<std::vector<Digest>> groups;
   std::map<NamePair, std::unordered_map<std::size_t, std::size_t>> group_of_host;
   std::map<std::string, std::size_t> latest;
   for (Digest& digest : digests) {
     auto& known = group_of_host[{digest.name, digest.settings}];
-    const std::vector<std::size_t> hosts = digest.run.hosts.empty() ? std::vector<std::size_t>{0} : digest.run.hosts;
+    const std::vector<std::size_t> hosts =
+        digest.run.hosts.empty() ? std::vector<std::size_t>{0} : digest.run.hosts;
     Tally<std::size_t> votes;
     if (digest.settings.empty() && latest.contains(digest.name)) votes.add(latest[digest.name]);
     for (const std::size_t host : hosts) {
@@ -197,15 +200,17 @@ bool replaces(const Routine& newer, const Routine& older) {
   const std::size_t needed = old_hosts.empty() ? 1 : 2;
   if (newer.runs.size() < needed || newer.runs[newer.runs.size() - needed].time <= older.runs.back().time)
     return false;
-  return old_hosts.empty() ||
-         std::ranges::any_of(old_hosts, [&](std::size_t host) { return std::ranges::binary_search(hosts, host); });
+  return old_hosts.empty() || std::ranges::any_of(old_hosts, [&](std::size_t host) {
+           return std::ranges::binary_search(hosts, host);
+         });
 }
 
 /// Of each name, the first that is still run needs no scope, so that its metrics keep their labels.
 void tell_apart(History& history) {
   std::set<NamePair> taken;
   for (Routine& routine : history) {
-    routine.retired = std::ranges::any_of(history, [&](const Routine& other) { return replaces(other, routine); });
+    routine.retired =
+        std::ranges::any_of(history, [&](const Routine& other) { return replaces(other, routine); });
     const std::string hosts = brief_hostlist(expand_hostlist(routine.runs.front().hostlist));
     const std::string since = hosts + " from " + routine.runs.front().when;
     routine.scope = routine.retired ? since : "";
@@ -217,7 +222,8 @@ void tell_apart(History& history) {
 }  // namespace
 
 std::string StoredRun::path() const {
-  return (journal.filename() == "journal.jsonl" && journal.has_parent_path() ? journal.parent_path() : journal)
+  return (journal.filename() == "journal.jsonl" && journal.has_parent_path() ? journal.parent_path()
+                                                                             : journal)
       .string();
 }
 
@@ -226,8 +232,10 @@ std::vector<std::filesystem::path> stored_journals(const std::vector<std::string
   std::vector<std::filesystem::path> journals;
   for (const std::string& path : paths) {
     std::error_code unreadable;
-    if (!std::filesystem::is_directory(path, unreadable)) journals.emplace_back(path);
-    else std::ranges::copy(journals_in(path, depth), std::back_inserter(journals));
+    if (!std::filesystem::is_directory(path, unreadable))
+      journals.emplace_back(path);
+    else
+      std::ranges::copy(journals_in(path, depth), std::back_inserter(journals));
   }
   return journals;
 }

@@ -71,8 +71,8 @@ std::vector<std::filesystem::path> stored_journals(const std::vector<std::string
 /// Those that hold the last run of a routine that goes on.
 std::vector<std::string> last_journals(const History& history);
 
-/// `days` keeps only the runs that are so near the newest. Predictions are left out, and so with a notice is a
-/// journal that cannot be read, since one bad night must not blind all later ones.
+/// `days` keeps only the runs that are so near the newest. Predictions are left out, and so with a notice is
+/// a journal that cannot be read, since one bad night must not blind all later ones.
 History read_history(const std::vector<std::filesystem::path>& journals, std::optional<int> days,
                      const Notify& notify);
 

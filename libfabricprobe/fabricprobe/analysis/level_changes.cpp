@@ -45,11 +45,13 @@ double LevelSeries::contrast(std::size_t begin, std::size_t cut, std::size_t end
 }
 
 /// Windows of all widths are tried, since a bad week hardly moves the mean of a year.
-void LevelSeries::cut(std::size_t begin, std::size_t end, double least, std::vector<std::size_t>& cuts) const {
+void LevelSeries::cut(std::size_t begin, std::size_t end, double least,
+                      std::vector<std::size_t>& cuts) const {
   std::pair<double, std::size_t> best;
   for (std::size_t width = 1; width < 2 * (end - begin); width *= 2) {
     for (std::size_t at = begin + 1; at < end; ++at)
-      best = std::max(best, {contrast(at - std::min(width, at - begin), at, std::min(at + width, end), least), at});
+      best = std::max(best,
+                      {contrast(at - std::min(width, at - begin), at, std::min(at + width, end), least), at});
   }
   if (best.first == 0) return;
   cut(begin, best.second, least, cuts);
@@ -81,7 +83,8 @@ RampFit LevelSeries::fit(const Ramp& ramp) const {
   const double y = sums_[end] - sums_[begin];
   const double xy = sums_[end] - sums_[arrives] +
                     ((moments_[arrives] - moments_[leaves] -
-                      (static_cast<double>(leaves) * (sums_[arrives] - sums_[leaves]))) / length);
+                      (static_cast<double>(leaves) * (sums_[arrives] - sums_[leaves]))) /
+                     length);
   const double covariance = xy - (x * y / count);
   const double rise = covariance / (xx - (x * x / count));
   const double before = (y - (rise * x)) / count;
@@ -95,7 +98,9 @@ std::vector<Ramp> LevelSeries::shape(const std::vector<Ramp>& steps) const {
   const std::size_t begin = steps.front().begin;
   const std::size_t end = steps.back().end;
   const double price = 2 * noise_ * noise_ * std::log(static_cast<double>(end - begin));
-  const auto explained = [&](std::size_t from, std::size_t to) { return mean(from, to) * (sums_[to] - sums_[from]); };
+  const auto explained = [&](std::size_t from, std::size_t to) {
+    return mean(from, to) * (sums_[to] - sums_[from]);
+  };
   double least_cost = squares_[end] - squares_[begin] - explained(begin, steps.front().arrives) - price;
   for (const Ramp& step : steps) least_cost += (2 * price) - explained(step.arrives, step.end);
   std::vector<Ramp> best = steps;

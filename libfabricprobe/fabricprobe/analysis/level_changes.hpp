@@ -6,8 +6,8 @@
 // Where a noisy series changes its level. It knows nothing of what the values are.
 namespace fabricprobe {
 
-/// Flat from `begin` to `leaves`, straight from there to `arrives`, and flat again up to `end`. All are places
-/// in a series, and a step arrives just after it leaves.
+/// Flat from `begin` to `leaves`, straight from there to `arrives`, and flat again up to `end`. All are
+/// places in a series, and a step arrives just after it leaves.
 struct Ramp {
   std::size_t begin = 0;
   std::size_t leaves = 0;

@@ -56,9 +56,11 @@ PeerNorm peers_of(const std::vector<const LogTrack*>& tracks, std::size_t runs) 
     std::vector<std::vector<double>> by_run(runs);
     for (const LogTrack* track : sample) {
       const double level = median(track->less(peers.common));
-      for (std::size_t i = 0; i < track->runs.size(); ++i) by_run[track->runs[i]].push_back(track->logs[i] - level);
+      for (std::size_t i = 0; i < track->runs.size(); ++i)
+        by_run[track->runs[i]].push_back(track->logs[i] - level);
     }
-    for (std::size_t run = 0; run < runs; ++run) peers.common[run] = by_run[run].empty() ? 0 : median(by_run[run]);
+    for (std::size_t run = 0; run < runs; ++run)
+      peers.common[run] = by_run[run].empty() ? 0 : median(by_run[run]);
   }
   std::vector<double> noises;
   for (const LogTrack* track : sample) noises.push_back(noise_of(track->less(peers.common)));
@@ -126,7 +128,9 @@ std::vector<Shift> find_shifts(const Routine& routine, double least) {
 
   // An adapter's peers are those of its rail, or if its name is rare, all others.
   using Group = std::pair<Gauge::Kind, std::string>;
-  const auto rail_of = [](const Gauge& gauge) { return Group(gauge.kind, gauge.of_host() ? gauge.detail : ""); };
+  const auto rail_of = [](const Gauge& gauge) {
+    return Group(gauge.kind, gauge.of_host() ? gauge.detail : "");
+  };
   std::map<Group, std::vector<const LogTrack*>> members;
   for (const LogTrack& own : tracks) {
     const Gauge& gauge = own.track->gauge;

@@ -26,8 +26,8 @@ bool overlap(const Event& a, const Event& b) {
   return std::max(a.since->time, b.since->time) <= std::min(a.last->time, b.last->time);
 }
 
-/// A part that has sunk until a run accuses it is one matter. If it stays low, a night on which it just passes
-/// does not end that. Returns whether the decline is told in full by episodes.
+/// A part that has sunk until a run accuses it is one matter. If it stays low, a night on which it just
+/// passes does not end that. Returns whether the decline is told in full by episodes.
 bool join_with_episodes(Event& decline, std::vector<Event>& episodes) {
   std::vector<Shift> left = decline.shifts;
   for (Event& episode : episodes) {
@@ -66,7 +66,9 @@ void conclude_event(Event& event) {
     finding.advice = finding.command = "";
   } else if (event.before != nullptr && finding.command.empty() && finding.cause != "improvement") {
     const std::vector<StoredRun>& runs = event.routine->runs;
-    const auto is_own = [&](const StoredRun* run) { return std::ranges::any_of(runs, [&](const StoredRun& own) { return &own == run; }); };
+    const auto is_own = [&](const StoredRun* run) {
+      return std::ranges::any_of(runs, [&](const StoredRun& own) { return &own == run; });
+    };
     if (is_own(event.before) && event.before->path() != event.last->path()) {
       finding.command = fmt::format("fabricprobe compare {} {}", shell_quote(event.before->path()),
                                     shell_quote(event.last->path()));
@@ -104,7 +106,8 @@ void add_what_stands(const Timeline& timeline, Assessment& assessment) {
   }
   if (unseen.empty()) return;
   const bool failed = assessment.standing == Standing::fault;
-  const auto place = std::ranges::find_if(assessment.summary, [](const Finding& said) { return said.level != Level::fault; });
+  const auto place = std::ranges::find_if(assessment.summary,
+                                          [](const Finding& said) { return said.level != Level::fault; });
   assessment.summary.insert(place, unseen.begin(), unseen.end());
   if (failed) return;
   assessment.standing = Standing::warning;
@@ -116,13 +119,15 @@ Timeline follow(const History& history, double percent) {
   std::vector<Event> shifted;
   for (const Routine& routine : history) {
     for (Event& event : events_of(routine, find_shifts(routine, percent / 100))) {
-      if (event.finding.cause != "decline" || !join_with_episodes(event, events)) shifted.push_back(std::move(event));
+      if (event.finding.cause != "decline" || !join_with_episodes(event, events))
+        shifted.push_back(std::move(event));
     }
   }
   std::ranges::move(shifted, std::back_inserter(events));
   std::ranges::for_each(events, conclude_event);
   std::ranges::stable_sort(events, std::greater(), [](const Event& event) {
-    return std::tuple(event.alarming(), event.state != EventState::ended, event.finding.level, event.since->time);
+    return std::tuple(event.alarming(), event.state != EventState::ended, event.finding.level,
+                      event.since->time);
   });
   std::string headline = headline_of(history, events);
   return {std::move(events), std::move(headline)};

@@ -30,9 +30,9 @@ struct Event {
   const StoredRun* last = nullptr;   ///< The last that saw it.
   const StoredRun* until = nullptr;  ///< The first that found it well again.
   std::vector<Shift> shifts;
- std::vector<std::string> links_alike;  ///< They changed with its hosts, which may have probed them.
+  std::vector<std::string> links_alike;  ///< They changed with its hosts, which may have probed them.
 
- /// Whether it is a fault or a decline that is not known to be over.
+  /// Whether it is a fault or a decline that is not known to be over.
   [[nodiscard]] bool alarming() const {
     return (state == EventState::standing || state == EventState::unchecked) &&
            (finding.level == Level::fault || finding.cause == "decline");
@@ -52,7 +52,8 @@ inline constexpr double default_trend_percent = 5;
 /// `percent` is the smallest change of a host's or a cable's rate that counts.
 Timeline follow(const History& history, double percent = default_trend_percent);
 
-/// Gives the assessment of the last runs what they cannot show: declines, and faults of parts that they left out.
+/// Gives the assessment of the last runs what they cannot show: declines, and faults of parts that they left
+/// out.
 void add_what_stands(const Timeline& timeline, Assessment& assessment);
 
 /// From when to when the runs found each fault. Warnings count if they are new.

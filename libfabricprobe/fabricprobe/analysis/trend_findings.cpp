@@ -12,7 +12,7 @@ namespace fabricprobe {
 namespace {
 
 struct Episode {
-  Event event;                    ///< Its finding is cut down to one part.
+  Event event;                     ///< Its finding is cut down to one part.
   const Finding* whole = nullptr;  ///< As the last run that saw it had it.
   std::size_t sightings = 0;
   std::size_t relapses = 0;
@@ -25,7 +25,8 @@ bool names_nothing(const Finding& finding) {
 
 /// Hosts with the same trouble share a finding, but each has its own course. Suspects stay together.
 std::vector<Finding> split_by_host(const Finding& finding) {
-  if (finding.hosts.size() < 2 || !finding.links.empty() || !finding.switches.empty() || finding.proven == false)
+  if (finding.hosts.size() < 2 || !finding.links.empty() || !finding.switches.empty() ||
+      finding.proven == false)
     return {finding};
   Finding bare = finding;
   bare.hosts.clear();
@@ -64,7 +65,8 @@ class Episodes {
   /// Whether a run's silence about an episode's part means that it is well.
   static bool vouches(const StoredRun& run, const Routine& routine, const Event& event) {
     const Finding& part = event.finding;
-    const bool repeats = &routine == event.routine || (event.routine->retired && routine.name == event.routine->name);
+    const bool repeats =
+        &routine == event.routine || (event.routine->retired && routine.name == event.routine->name);
     if (run.coverage.would_find(part)) return repeats || !names_nothing(part);
     // Some findings come of what no coverage lists, and are gone when the same check no longer makes them.
     return repeats && run.finished && run.result != Result::fail && part.cause->check != Check::cabling &&
@@ -118,17 +120,18 @@ bool is_worth_telling(const Episode& episode) {
   const Finding& part = episode.event.finding;
   const bool ended = episode.event.until != nullptr;
   // A warning that was always there may be how the machine was built.
-  if (part.level != Level::fault) return episode.event.before != nullptr && (!ended || episode.sightings >= lasting);
-  const bool vague = part.cause == "inconclusive" || (part.proven == false && part.hosts.size() + part.links.size() > 2);
+  if (part.level != Level::fault)
+    return episode.event.before != nullptr && (!ended || episode.sightings >= lasting);
+  const bool vague =
+      part.cause == "inconclusive" || (part.proven == false && part.hosts.size() + part.links.size() > 2);
   return !ended || !vague;
 }
 
 std::string course_of(const Episode& episode) {
   const Event& event = episode.event;
-  std::string text = episode.sightings == 1
-                         ? "Found on " + event.since->when
-                         : fmt::format("Found in {} runs from {} to {}", episode.sightings, event.since->when,
-                                       event.last->when);
+  std::string text = episode.sightings == 1 ? "Found on " + event.since->when
+                                            : fmt::format("Found in {} runs from {} to {}", episode.sightings,
+                                                          event.since->when, event.last->when);
   if (episode.relapses > 0) text += fmt::format(", with {} between", counted(episode.relapses, "pause"));
   text += event.before == nullptr ? "; no earlier run checked for it" : "; well on " + event.before->when;
   return fmt::format("{}. {}: {}.", text, episode.sightings == 1 ? "Seen" : "Last seen",
@@ -152,7 +155,9 @@ std::vector<Event> episodes_of(const History& history) {
     Event& event = events.emplace_back(episode.event);
     event.finding.evidence = course_of(episode);
     const bool current = event.last == &event.routine->runs.back() && !event.routine->retired;
-    event.state = event.until != nullptr ? EventState::ended : current ? EventState::standing : EventState::unchecked;
+    event.state = event.until != nullptr ? EventState::ended
+                  : current              ? EventState::standing
+                                         : EventState::unchecked;
   }
   return events;
 }

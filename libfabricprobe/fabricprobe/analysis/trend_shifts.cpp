@@ -22,8 +22,8 @@ bool go_together(const Shift& a, const Shift& b) {
   return std::max(a.since, b.since) <= std::min(a.settled, b.settled) && ratio > 0.5 && ratio < 1.5;
 }
 
-/// A link is never seen to carry more than the hosts that probed it. A cable that changed both ways is its own
-/// matter, unless several hosts did the same.
+/// A link is never seen to carry more than the hosts that probed it. A cable that changed both ways is its
+/// own matter, unless several hosts did the same.
 const Shift* host_behind(const Shift& link, const std::vector<Shift>& shifts) {
   const Shift* first = nullptr;
   bool several = false;
@@ -41,7 +41,8 @@ const Shift* host_behind(const Shift& link, const std::vector<Shift>& shifts) {
 EventState state_of(const Shift& shift, const Routine& routine) {
   if (shift.until) return EventState::ended;
   if (!shift.confirmed) return EventState::unconfirmed;
-  return shift.last + 1 == routine.runs.size() && !routine.retired ? EventState::standing : EventState::unchecked;
+  return shift.last + 1 == routine.runs.size() && !routine.retired ? EventState::standing
+                                                                   : EventState::unchecked;
 }
 
 /// A host with all its adapters, or a cable. Empty for the figures of the whole.
@@ -57,8 +58,11 @@ auto sort_of(const Shift& shift, const Routine& routine) {
 
 /// A part's shifts that overlap in time are one matter, and so are the steps of several parts in one run.
 std::vector<std::vector<Shift>> gather_shifts(std::vector<Shift> shifts, const Routine& routine) {
-  const auto matter = [&](const Shift& shift) { return std::pair(sort_of(shift, routine), part_of(gauge_of(shift))); };
-  std::ranges::stable_sort(shifts, {}, [&](const Shift& shift) { return std::pair(matter(shift), shift.since); });
+  const auto matter = [&](const Shift& shift) {
+    return std::pair(sort_of(shift, routine), part_of(gauge_of(shift)));
+  };
+  std::ranges::stable_sort(shifts, {},
+                           [&](const Shift& shift) { return std::pair(matter(shift), shift.since); });
   std::vector<std::vector<Shift>> by_part;
   for (const Shift& shift : shifts) {
     if (by_part.empty() || matter(by_part.back()[0]) != matter(shift) ||
@@ -67,7 +71,8 @@ std::vector<std::vector<Shift>> gather_shifts(std::vector<Shift> shifts, const R
     by_part.back().push_back(shift);
   }
   std::vector<std::vector<Shift>> groups;
-  std::map<std::tuple<decltype(sort_of({}, routine)), std::size_t, std::optional<std::size_t>>, std::size_t> steps;
+  std::map<std::tuple<decltype(sort_of({}, routine)), std::size_t, std::optional<std::size_t>>, std::size_t>
+      steps;
   for (const std::vector<Shift>& own : by_part) {
     std::size_t group = groups.size();
     if (std::ranges::none_of(own, &Shift::gradual))
@@ -90,9 +95,11 @@ std::string figure_name(const std::vector<Shift>& shifts) {
   const Gauge& gauge = gauge_of(shifts[0]);
   const std::vector<std::string> parts = distinct(shifts, &Gauge::part);
   if (gauge.kind == Gauge::Kind::latency) return "the usual pair's latency";
-  if (gauge.kind == Gauge::Kind::usual) return "the usual pair's rate" + (gauge.part.empty() ? "" : " on " + listed(parts));
+  if (gauge.kind == Gauge::Kind::usual)
+    return "the usual pair's rate" + (gauge.part.empty() ? "" : " on " + listed(parts));
   if (gauge.kind == Gauge::Kind::point)
-    return gauge.part + (parts.size() > 1 ? fmt::format(" and {}", counted(parts.size() - 1, "other point")) : "");
+    return gauge.part +
+           (parts.size() > 1 ? fmt::format(" and {}", counted(parts.size() - 1, "other point")) : "");
   const bool one_way = gauge.of_host() && std::ranges::all_of(shifts, [&](const Shift& shift) {
                          return gauge_of(shift).kind == gauge.kind;
                        });
@@ -103,7 +110,8 @@ std::string figure_name(const std::vector<Shift>& shifts) {
 std::string advice_for(const Gauge& gauge) {
   if (gauge.of_host())
     return "Check its cable, its port's error counters, its PCIe link, and what else runs on it.";
-  if (gauge.of_link()) return "Read its ports' error counters, and see whether other jobs crossed it at the time.";
+  if (gauge.of_link())
+    return "Read its ports' error counters, and see whether other jobs crossed it at the time.";
   return "Look at what all hosts share: firmware, drivers, MPI and its settings, and other jobs' traffic.";
 }
 
@@ -143,12 +151,14 @@ std::string describe_shifts(const Routine& routine, const std::vector<Shift>& sh
   const Gauge& gauge = gauge_of(most);
   const double change = std::abs((most.is / most.was) - 1);
   const bool several = std::ranges::any_of(shifts, [&](const Shift& shift) {
-    return part_of(gauge_of(shift)) != part_of(gauge) || (part_of(gauge).empty() && shift.track != most.track);
+    return part_of(gauge_of(shift)) != part_of(gauge) ||
+           (part_of(gauge).empty() && shift.track != most.track);
   });
-  std::string text = fmt::format(
-      "{} {} by {}{:.0f}%, from {} to {} {}, ", gauge.kind == Gauge::Kind::point ? "the rate" : figure_name(shifts),
-      most.is < most.was ? "fell" : "rose", several ? "up to " : "", 100 * change, format_figure(most.was),
-      format_figure(most.is), gauge.kind == Gauge::Kind::latency ? "us" : "GB/s");
+  std::string text = fmt::format("{} {} by {}{:.0f}%, from {} to {} {}, ",
+                                 gauge.kind == Gauge::Kind::point ? "the rate" : figure_name(shifts),
+                                 most.is < most.was ? "fell" : "rose", several ? "up to " : "", 100 * change,
+                                 format_figure(most.was), format_figure(most.is),
+                                 gauge.kind == Gauge::Kind::latency ? "us" : "GB/s");
   text[0] = 'T';
   const std::string& from = routine.runs[most.before].when;
   const std::string& to = routine.runs[most.settled].when;
@@ -162,8 +172,10 @@ std::vector<Event> events_of(const Routine& routine, std::vector<Shift> shifts) 
   std::map<std::pair<const Track*, std::size_t>, std::vector<std::string>> links_behind;
   for (const Shift& shift : shifts) {
     const Shift* host = gauge_of(shift).of_link() ? host_behind(shift, shifts) : nullptr;
-    if (host == nullptr) own.push_back(shift);
-    else links_behind[{host->track, host->since}].push_back(gauge_of(shift).part);
+    if (host == nullptr)
+      own.push_back(shift);
+    else
+      links_behind[{host->track, host->since}].push_back(gauge_of(shift).part);
   }
   std::vector<Event> events;
   for (std::vector<Shift>& group : gather_shifts(std::move(own), routine)) {

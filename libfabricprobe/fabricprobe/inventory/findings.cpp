@@ -290,8 +290,9 @@ void add_unmet_expectations(const std::vector<HostInventory>& hosts, const Expec
     for (const Rail& rail : rails) {
       const double gbs = rail.port->rate_gbs;
       if (!expected.gbs || gbs <= 0 || gbs >= least_share * *expected.gbs) continue;
-      slow.add(fmt::format("the port runs at {:.4g} GB/s, and --host-rate expects {:.4g}", gbs, *expected.gbs),
-               host.host, rail.adapter->name_of(*rail.port));
+      slow.add(
+          fmt::format("the port runs at {:.4g} GB/s, and --host-rate expects {:.4g}", gbs, *expected.gbs),
+          host.host, rail.adapter->name_of(*rail.port));
     }
   }
   down.append_to(findings);

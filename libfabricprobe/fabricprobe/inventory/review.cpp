@@ -71,7 +71,7 @@ HostReview review_listings(const std::vector<PciListing>& listings) {
   HostReview review = review_of(std::move(hosts));
   review.unchecked.emplace_back("the adapters' ports, which lspci does not show");
   review.shows_ports = false;
- review.excerpt = !std::ranges::all_of(listings, &PciListing::whole);
+  review.excerpt = !std::ranges::all_of(listings, &PciListing::whole);
   if (!review.excerpt) return review;
 
   // What an excerpt leaves out is no difference between hosts, and may be the slot that limits a card.

@@ -21,7 +21,8 @@ struct HostReview {
   bool shows_ports = true;
 };
 
-/// What the site knows of its hosts. One host alone cannot tell that an adapter is missing, or that all are slow.
+/// What the site knows of its hosts. One host alone cannot tell that an adapter is missing, or that all are
+/// slow.
 struct ExpectedPorts {
   std::optional<int> count;
   std::optional<double> gbs;

@@ -14,7 +14,8 @@ class FabricView {
  public:
   FabricView(const Fabric& fabric, const std::vector<std::string>& hosts);
   /// The allocation must have a topology.
-  explicit FabricView(const Allocation& allocation) : FabricView(allocation.required_network().fabric(), allocation.pool()) {}
+  explicit FabricView(const Allocation& allocation)
+      : FabricView(allocation.required_network().fabric(), allocation.pool()) {}
 
   [[nodiscard]] Cabling cabling() const;
 

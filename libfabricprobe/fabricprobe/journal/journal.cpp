@@ -54,7 +54,8 @@ std::optional<Entry> skim_entry(std::string_view line) {
     const std::string_view name = rest.substr(0, rest.find_first_of("\"\\"));
     return std::string(rest.substr(name.size()).starts_with('"') ? name : "");
   };
-  if (line.starts_with(R"({"kind":"visit",)") || line.starts_with(R"({"kind":"matrix",)")) return std::nullopt;
+  if (line.starts_with(R"({"kind":"visit",)") || line.starts_with(R"({"kind":"matrix",)"))
+    return std::nullopt;
   if (auto host = host_after(R"({"kind":"host","host":")"); !host.empty())
     return HostInventory{.host = std::move(host)};
   if (auto host = host_after(R"({"kind":"counters","host":")"); !host.empty())

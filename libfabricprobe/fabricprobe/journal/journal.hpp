@@ -20,8 +20,8 @@ inline Runs read_journals(const std::vector<std::string>& paths) {
   return parse_journals(journal_sources(paths));
 }
 
-/// For reading many: it leaves out samples and matrices, and of inventories and counters keeps only the host's
-/// name. Those are most of a journal, and the findings say what came of them. Throws InputError.
+/// For reading many: it leaves out samples and matrices, and of inventories and counters keeps only the
+/// host's name. Those are most of a journal, and the findings say what came of them. Throws InputError.
 Runs skim_journal(const Source& source);
 
 /// Appends to `journal.jsonl` in a results folder. A record is on disk when `append` returns.

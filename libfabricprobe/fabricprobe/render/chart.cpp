@@ -152,7 +152,9 @@ struct Frame {
 
 Html draw_chart(const Figure& chart) {
   const auto [least_x, most_x, least_y, most_y] = chart.extent();
-  const Frame frame{chart.x_is_time ? time_axis(least_x, most_x) : chart.x_is_size ? size_axis(least_x, most_x) : linear_axis(std::max(1.0, most_x), 1),
+  const Frame frame{chart.x_is_time   ? time_axis(least_x, most_x)
+                    : chart.x_is_size ? size_axis(least_x, most_x)
+                                      : linear_axis(std::max(1.0, most_x), 1),
                     chart.y_is_logarithmic ? decade_axis(least_y, most_y)
                                            : linear_axis(std::max({most_y, chart.line_rate, 1e-9}), 0)};
 

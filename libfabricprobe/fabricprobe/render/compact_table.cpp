@@ -132,13 +132,12 @@ std::vector<Column> CompactTable::columns_of(const Row& row, bool transfers) con
 }
 
 std::string CompactTable::heading() const {
-  return fmt::format(
-      "# {} what each node sends per second, or the time for a small size{}.{}{}\n{}",
-      contents_.measured ? "Figures are" : "Predicted is",
-      contents_.measured && contents_.predicted ? "; (predicted)" : "",
-      contents_.transfers ? " Rows of transfers are the same with no copy and no sum." : "",
-      contents_.today ? " Today is the prediction with nothing taken away." : "",
-      table_line(columns_of(Row(1), /*transfers=*/false), /*titles=*/true));
+  return fmt::format("# {} what each node sends per second, or the time for a small size{}.{}{}\n{}",
+                     contents_.measured ? "Figures are" : "Predicted is",
+                     contents_.measured && contents_.predicted ? "; (predicted)" : "",
+                     contents_.transfers ? " Rows of transfers are the same with no copy and no sum." : "",
+                     contents_.today ? " Today is the prediction with nothing taken away." : "",
+                     table_line(columns_of(Row(1), /*transfers=*/false), /*titles=*/true));
 }
 
 std::string CompactTable::lines_of(const Row& row) {

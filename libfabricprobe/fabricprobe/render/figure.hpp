@@ -45,7 +45,7 @@ struct Figure {
   std::string prediction_name;
   bool x_is_size = false;  ///< A logarithmic axis of bytes, instead of a linear one of counts.
   bool x_is_time = false;  ///< Seconds since 1970, shown as dates. Only the report draws those.
- bool y_is_logarithmic = false;
+  bool y_is_logarithmic = false;
   double line_rate = 0;          ///< Zero for no such line.
   std::vector<PlotLine> traces;  ///< Each has a mark.
 

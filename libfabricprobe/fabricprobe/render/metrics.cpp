@@ -15,8 +15,8 @@ namespace {
 
 using Labels = std::vector<NamePair>;
 
-constexpr std::array own_labels{"adapter", "cause", "check", "direction", "host",  "level", "link",
-                                "point",   "proven", "rail", "result",    "scope", "state", "switch"};
+constexpr std::array own_labels{"adapter", "cause",  "check", "direction", "host",  "level", "link",
+                                "point",   "proven", "rail",  "result",    "scope", "state", "switch"};
 
 const std::map<std::string_view, std::string_view> metric_help{
     {"run_timestamp_seconds", "When the last run of a check started."},
@@ -24,13 +24,15 @@ const std::map<std::string_view, std::string_view> metric_help{
     {"run_hosts", "Hosts in the last run."},
     {"run_unchecked", "Matters that the last run left unchecked or unexplained."},
     {"run_findings", "Faults and warnings of the last run."},
-    {"host_healthy", "1 if the last run showed the host to be healthy, 0 if it accused, suspected or missed it."},
+    {"host_healthy",
+     "1 if the last run showed the host to be healthy, 0 if it accused, suspected or missed it."},
     {"usual_bytes_per_second", "What the usual pair of hosts gets."},
     {"usual_latency_seconds", "The latency of the usual pair of hosts."},
     {"adapter_bytes_per_second", "The most that a probe got through an adapter."},
     {"link_bytes_per_second", "The most that a probe got through a link between switches."},
     {"point_bytes_per_second", "What each node of a sweep's point sent, at the largest size."},
-    {"finding_since_timestamp_seconds", "Since when a fault, a decline or a new warning has stood against a part."},
+    {"finding_since_timestamp_seconds",
+     "Since when a fault, a decline or a new warning has stood against a part."},
 };
 
 /// Series by family, each once: a repeat would make the collector drop it.
@@ -52,9 +54,11 @@ class Exposition {
   [[nodiscard]] std::string text() const {
     std::string text;
     for (const auto& [name, series] : families_) {
-      text += fmt::format("# HELP fabricprobe_{0} {1}\n# TYPE fabricprobe_{0} gauge\n", name, metric_help.at(name));
+      text += fmt::format("# HELP fabricprobe_{0} {1}\n# TYPE fabricprobe_{0} gauge\n", name,
+                          metric_help.at(name));
       for (const auto& [labels, value] : series)
-        text += fmt::format("fabricprobe_{}{{{}}} {:.{}g}\n", name, labels, value, name.ends_with("timestamp_seconds") ? 12 : 6);
+        text += fmt::format("fabricprobe_{}{{{}}} {:.{}g}\n", name, labels, value,
+                            name.ends_with("timestamp_seconds") ? 12 : 6);
     }
     return text;
   }
@@ -89,7 +93,8 @@ void add_last_run(const Routine& routine, Exposition& out) {
   const StoredRun& run = routine.runs.back();
   out.add("run_timestamp_seconds", routine, {}, static_cast<double>(run.time));
   for (const Result result : {Result::pass, Result::fail, Result::incomplete})
-    out.add("run_result", routine, {{"result", std::string(coll::name(result))}}, result == run.result ? 1 : 0);
+    out.add("run_result", routine, {{"result", std::string(coll::name(result))}},
+            result == run.result ? 1 : 0);
   out.add("run_hosts", routine, {}, static_cast<double>(run.hosts.size()));
   out.add("run_unchecked", routine, {}, static_cast<double>(run.gaps));
   for (const Level level : {Level::fault, Level::warning}) {
@@ -97,8 +102,10 @@ void add_last_run(const Routine& routine, Exposition& out) {
             static_cast<double>(std::ranges::count(run.findings, level, &Finding::level)));
   }
   if (run.unhealthy) {
-    for (const std::string& host : expand_hostlist(*run.unhealthy)) out.add("host_healthy", routine, {{"host", host}}, 0);
-    for (const std::string& host : expand_hostlist(run.hostlist)) out.add("host_healthy", routine, {{"host", host}}, 1);
+    for (const std::string& host : expand_hostlist(*run.unhealthy))
+      out.add("host_healthy", routine, {{"host", host}}, 0);
+    for (const std::string& host : expand_hostlist(run.hostlist))
+      out.add("host_healthy", routine, {{"host", host}}, 1);
   }
   for (const Track& track : routine.tracks) {
     if (!std::isnan(track.values.back())) add_gauge(routine, track.gauge, track.values.back(), out);
@@ -132,10 +139,12 @@ void add_event(const Event& event, Exposition& out) {
 
 NamePair parse_metric_label(const std::string& text) {
   const std::string name = text.substr(0, text.find('='));
-  const bool valid = !name.empty() && name.size() < text.size() && !is_digit(name[0]) && !name.starts_with("__") &&
-                     std::ranges::all_of(name, [](unsigned char c) { return c == '_' || std::isalnum(c) != 0; });
+  const bool valid =
+      !name.empty() && name.size() < text.size() && !is_digit(name[0]) && !name.starts_with("__") &&
+      std::ranges::all_of(name, [](unsigned char c) { return c == '_' || std::isalnum(c) != 0; });
   if (!valid) throw InputError("'{}' is not a label such as cluster=north", excerpt(text));
-  if (std::ranges::count(own_labels, name) > 0) throw InputError("the metrics have a label '{}' of their own", name);
+  if (std::ranges::count(own_labels, name) > 0)
+    throw InputError("the metrics have a label '{}' of their own", name);
   return {name, text.substr(name.size() + 1)};
 }
 

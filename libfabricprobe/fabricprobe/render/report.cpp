@@ -139,13 +139,14 @@ bool MarkedParts::host(const std::string& name, const std::string& adapter) cons
   return hosts_.contains({host_key(name), ""}) || hosts_.contains({host_key(name), adapter});
 }
 
-std::string render_report(const std::string& name, const Runs& runs, const Assessment& assessment, const Html& trend) {
- const MarkedParts marked(assessment);
+std::string render_report(const std::string& name, const Runs& runs, const Assessment& assessment,
+                          const Html& trend) {
+  const MarkedParts marked(assessment);
   Html figures = plots(runs);
   figures += point_listing(runs);
   Html body = verdict_box(runs, assessment);
   body += section("Trend", trend);
- body += section("Plots", figures);
+  body += section("Plots", figures);
   body += section("Collisions", collision_listing(runs));
   body += section("Leaves and uplinks", fabric_pictures(runs, marked));
   body += section("Pairs", pair_figures(runs, marked));

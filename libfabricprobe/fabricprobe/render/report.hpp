@@ -41,7 +41,8 @@ Html inventory_listing(const Runs& runs);
 Html run_listing(const Runs& runs);
 
 /// One page that needs no script, no network and no other file. `name` says where the runs were read from.
-std::string render_report(const std::string& name, const Runs& runs, const Assessment& assessment, const Html& trend = {});
+std::string render_report(const std::string& name, const Runs& runs, const Assessment& assessment,
+                          const Html& trend = {});
 
 /// Where the report on `sources` goes. `out` is a file or a folder, or empty for a page in or beside the one
 /// source. Throws InputError.

@@ -22,10 +22,11 @@ std::optional<std::string> start_time(const StoredRun* run) {
 
 std::string describe_routine(const Routine& routine) {
   const StoredRun& last = routine.runs.back();
-  return fmt::format("{}: {} of {}, {}; result: {}", routine.title(), counted(routine.runs.size(), "run"),
-                     counted(last.hosts.size(), "host"),
-                     routine.runs.size() > 1 ? routine.runs.front().when + " to " + last.when : "on " + last.when,
-                     coll::name(last.result));
+  return fmt::format(
+      "{}: {} of {}, {}; result: {}", routine.title(), counted(routine.runs.size(), "run"),
+      counted(last.hosts.size(), "host"),
+      routine.runs.size() > 1 ? routine.runs.front().when + " to " + last.when : "on " + last.when,
+      coll::name(last.result));
 }
 
 std::string describe_state(const Event& event) {
@@ -55,15 +56,19 @@ Record change_record(const Event& event) {
                 {"advice", finding.advice},
                 {"command", finding.command}};
   if (event.shifts.empty()) return record;
-  const Shift most = std::ranges::max(event.shifts, {}, [](const Shift& shift) { return std::abs(shift.gain); });
-  record.update({{"gradual", most.gradual()}, {"was", most.was}, {"is", most.is}, {"links_alike", event.links_alike}});
+  const Shift most =
+      std::ranges::max(event.shifts, {}, [](const Shift& shift) { return std::abs(shift.gain); });
+  record.update(
+      {{"gradual", most.gradual()}, {"was", most.was}, {"is", most.is}, {"links_alike", event.links_alike}});
   return record;
 }
 
 std::string event_paragraph(const Event& event) {
   const Finding& finding = event.finding;
-  std::string text = printable(fmt::format("{}{}, {}", title_of(finding), finding.proven == false ? " (suspected)" : "",
-                                           describe_state(event))) + "\n";
+  std::string text =
+      printable(fmt::format("{}{}, {}", title_of(finding), finding.proven == false ? " (suspected)" : "",
+                            describe_state(event))) +
+      "\n";
   text += labelled("observed", finding.evidence) + labelled("next", finding.advice);
   if (!finding.command.empty()) text += fmt::format("{:14}{}\n", "", printable(finding.command));
   return text + "\n";
@@ -94,17 +99,21 @@ std::vector<PlotLine> lines_of(const Routine& routine, const Timeline& timeline)
     if (track.gauge.kind == Gauge::Kind::point) points.push_back(&track);
   }
   if (!usual.empty())
-    lines.push_back(line_of(usual.size() > 1 ? "the usual pair of the slowest rail" : "the usual pair", routine, usual));
+    lines.push_back(
+        line_of(usual.size() > 1 ? "the usual pair of the slowest rail" : "the usual pair", routine, usual));
   std::ranges::sort(points, natural_less, [](const Track* track) { return track->gauge.part; });
   for (const Track* point : points | std::views::reverse | std::views::take(most_plain))
     lines.push_back(line_of(point->gauge.part, routine, {point}));
   for (const Event& event : timeline.events) {
     std::vector<const Track*> tracks;
     for (const Shift& shift : event.shifts) {
-      const bool own = shift.track >= routine.tracks.data() && shift.track < routine.tracks.data() + routine.tracks.size();
-      if (own && (shift.track->gauge.of_host() || shift.track->gauge.of_link())) tracks.push_back(shift.track);
+      const bool own =
+          shift.track >= routine.tracks.data() && shift.track < routine.tracks.data() + routine.tracks.size();
+      if (own && (shift.track->gauge.of_host() || shift.track->gauge.of_link()))
+        tracks.push_back(shift.track);
     }
-    if (!tracks.empty() && lines.size() < most) lines.push_back(line_of(title_of(event.finding), routine, tracks));
+    if (!tracks.empty() && lines.size() < most)
+      lines.push_back(line_of(title_of(event.finding), routine, tracks));
   }
   return lines;
 }
@@ -144,7 +153,8 @@ void show_trend(const History& history, const Timeline& timeline, std::size_t mo
                  i < most ? printable(describe_routine(routine)) + "\n" : "");
   }
   const auto show_rest = [&](std::size_t count, const char* what) {
-    if (count > most) console.show(fmt::format("And {} more {}: --top and --json show them.\n", count - most, what));
+    if (count > most)
+      console.show(fmt::format("And {} more {}: --top and --json show them.\n", count - most, what));
   };
   show_rest(history.size(), "checks");
   console.show("\n");
@@ -175,7 +185,8 @@ Html trend_listing(const History& history, const Timeline& timeline) {
                    describe_state(event), event.finding.evidence, in_one_line(event.finding).advice);
   }
   if (timeline.events.size() > most_events)
-    events += html("<p>And {} more, which fabricprobe trend lists.</p>\n", timeline.events.size() - most_events);
+    events +=
+        html("<p>And {} more, which fabricprobe trend lists.</p>\n", timeline.events.size() - most_events);
   if (events.empty()) events = html("<p>{}.</p>\n", timeline.headline);
   routines.resize(std::min(routines.size(), most_routines));
   return html("<div class=charts>\n{}<div>{}</div></div>\n<p class=note>{}.</p>\n", charts, events,
