@@ -24,7 +24,8 @@ void add_sweep_options(const Options& options, SweepRequest& request) {
   measuring.value("--window", "N", "Segments in flight to one peer (default: 4)",
                   set_number(request.pipelining.window, 1, widest_window));
   options.under("Output").flag("--resume", "Continue the unfinished sweep in --out", request.resume);
-  options.under("Output").flag("--verbose", "Print a row of all figures for each point, and the flows that collide", request.verbose);
+  options.under("Output").flag(
+      "--verbose", "Print a row of all figures for each point, and the flows that collide", request.verbose);
 }
 
 }  // namespace

@@ -39,9 +39,10 @@ void show_collision(const Collision& collision, const Traffic& traffic, const Re
                 {"slowdown", collision.slowdown},
                 {"routing", traffic.network().routing().label()}};
   record.update(about);
-  console.show(record, fmt::format("{:12} {:12} {:>7} {:5} {:>9} {:7.2f}x  {}\n", fabric.name(collision.link),
-                                   fabric.name(reverse(collision.link)), rounds, pairs.size(),
-                                   format_figure(collision.flow_gbs), collision.slowdown, list_flows(pairs, 5)));
+  console.show(record,
+               fmt::format("{:12} {:12} {:>7} {:5} {:>9} {:7.2f}x  {}\n", fabric.name(collision.link),
+                           fabric.name(reverse(collision.link)), rounds, pairs.size(),
+                           format_figure(collision.flow_gbs), collision.slowdown, list_flows(pairs, 5)));
 }
 
 std::string describe_report(const CollisionReport& report, const Traffic& traffic,

@@ -125,14 +125,16 @@ TEST_F(LabVerdict, ASweepNamesTheSlowLinkItself) {
 }
 
 TEST_F(LabVerdict, TheDefaultAlltoallIsAsPredicted) {
-  EXPECT_THAT(launch("", "alltoall-sweep", "--topology $LAB_TOPOLOGY --nodes 16 -b 1M -n 2 --out out"), IsEmpty());
+  EXPECT_THAT(launch("", "alltoall-sweep", "--topology $LAB_TOPOLOGY --nodes 16 -b 1M -n 2 --out out"),
+              IsEmpty());
   std::vector<std::string> verdicts;
   for (const Json& point : outcome.records("point")) verdicts.push_back(point["verdict"]);
   EXPECT_THAT(verdicts, ElementsAre("fine", "fine", "collision", "collision"));
   EXPECT_EQ(summary["result"], "pass");
   const Json report = run("fabricprobe report out --json").records("report").at(0);
   EXPECT_EQ(report["level"], "fine");
-  EXPECT_THAT(report["verdict"].get<std::string>(), HasSubstr("the fabric is healthy, and host order is worth"));
+  EXPECT_THAT(report["verdict"].get<std::string>(),
+              HasSubstr("the fabric is healthy, and host order is worth"));
 }
 
 TEST_F(LabVerdict, DeadHostsAreAllNamedAndTheRestAreTestedEvenWithoutRankZero) {

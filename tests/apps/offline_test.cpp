@@ -101,21 +101,26 @@ TEST_F(Offline, CollisionsComeWorstFirstWithTheirPairs) {
 }
 
 TEST_F(Offline, APairWithManyFlowsIsListedOnce) {
-  const Outcome outcome = run("fabricprobe collisions --topology fattree:leaves=2,hosts=2,uplinks=1 --ppn 5 --top 1");
+  const Outcome outcome =
+      run("fabricprobe collisions --topology fattree:leaves=2,hosts=2,uplinks=1 --ppn 5 --top 1");
   EXPECT_THAT(outcome.out, HasSubstr("n000>n002 x5, n001>n003 x5\n")) << outcome;
 }
 
 TEST_F(Offline, APredictionFitsTheScreenAndVerboseHasARowForEachPoint) {
   const std::string predict = "fabricprobe predict --topology fattree:rate=50 --latency 2 --nodes 8,16 ";
   for (const char* options :
-       {"", "-b 8 -e 16G -f 8", "--order given,switch-sorted,shuffled,worst-case,best --algo shift,hierarchical,auto",
+       {"", "-b 8 -e 16G -f 8",
+        "--order given,switch-sorted,shuffled,worst-case,best --algo shift,hierarchical,auto",
         "--collective allreduce -d all -o all", "--job tp=2,dp=4:1G --without spine0 --routing ecmp"}) {
     const Outcome outcome = run(predict + options);
     ASSERT_EQ(outcome.status, 0) << outcome;
-    for (const std::string_view line : fabricprobe::split(outcome.out, "\n")) EXPECT_LE(line.size(), 100) << line;
+    for (const std::string_view line : fabricprobe::split(outcome.out, "\n"))
+      EXPECT_LE(line.size(), 100) << line;
   }
   const std::string two_orders = predict + "-b 1G --order switch-sorted,worst-case ";
   EXPECT_THAT(run(two_orders).out, HasSubstr("# Host order is worth "));
+  EXPECT_THAT(run("fabricprobe predict --topology $DATA/small16-degraded/ibnetdiscover.txt --nodes 16").out,
+              HasSubstr(" e04:2."));
   EXPECT_EQ(run(two_orders + "| grep -vc '^#'").out, "2\n");
   EXPECT_EQ(run(two_orders + "--verbose | awk '!/^#/ { print $1, $3, $4 }' | tail -2").out,
             "switch-sorted 16 1073741824\nworst-case 16 1073741824\n");

@@ -214,8 +214,8 @@ TEST(ExplainSweep, AsksForMoreLeavesOnlyAfterARunUnderOne) {
 
 TEST(ExplainSweep, AsksForNoMoreLeavesAfterARunOnAllOfThem) {
   const Cabling rails{.switches = {{.hosts = {{"a"}, {"b"}, {"c"}}}, {.hosts = {{"a"}, {"b"}, {"c"}}}}};
-  const auto all = observe_sweep(
-      {rails, HostOrder{"given", 3, {"a", "b", "c"}}, swept("given", 2, mib, 49), swept("given", 3, mib, 49)});
+  const auto all = observe_sweep({rails, HostOrder{"given", 3, {"a", "b", "c"}}, swept("given", 2, mib, 49),
+                                  swept("given", 3, mib, 49)});
   EXPECT_EQ(about("scaling", all).at(0).advice, "");
 }
 

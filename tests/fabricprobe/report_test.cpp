@@ -163,7 +163,8 @@ TEST(Figures, RunsThatShareAPointHaveSymbolsOfTheirOwn) {
     write_tables(runs, dir.path());
     const std::vector<Figure> figures = figures_of(read_tables(dir.path()));
     std::vector<std::string> seen;
-    for (const PlotLine& trace : figures.at(0).traces) seen.push_back(fmt::format("{}: {}", trace.name, trace.age));
+    for (const PlotLine& trace : figures.at(0).traces)
+      seen.push_back(fmt::format("{}: {}", trace.name, trace.age));
     return seen;
   };
   EXPECT_THAT(traces({4, 8}), ElementsAre("given: 0"));

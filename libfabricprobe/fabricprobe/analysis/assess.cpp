@@ -39,7 +39,8 @@ std::vector<std::string> titles_of(const std::vector<Finding>& faults) {
 /// Builds an assessment from the gravest findings down. The first to lead sets the standing and the headline.
 class Assessor {
  public:
-  Assessor(const Runs& runs, const ExplainOptions& options) : points_(points_of(runs)), vouched_(vouches_for_fabric(runs)) {
+  Assessor(const Runs& runs, const ExplainOptions& options)
+      : points_(points_of(runs)), vouched_(vouches_for_fabric(runs)) {
     for (const Run& run : runs) {
       for (const Finding& recorded : run.all<Finding>()) {
         Finding& finding = result_.findings.emplace_back(recorded);
@@ -124,7 +125,8 @@ class Assessor {
     });
     if (judged > 0)
       lead(Standing::fine,
-           fmt::format("No fault found: {}{} as predicted", vouched_ ? "the fabric is healthy, and " : "", counted(judged, "point is", "points are")));
+           fmt::format("No fault found: {}{} as predicted", vouched_ ? "the fabric is healthy, and " : "",
+                       counted(judged, "point is", "points are")));
     std::map<std::string, const Point*> peaks;
     const auto rate = [&](const Point* p) { return (measured ? p->busbw : p->predicted_gbs).value_or(0); };
     for (const Point* point : points_) {
@@ -134,12 +136,15 @@ class Assessor {
     }
     for (const auto& [collective, peak] : peaks) {
       const Unit unit = unit_for_rate(rate(peak));
-const std::string figure = fmt::format("{} {} {} {}{}", collective, measured ? "peaks at" : "should reach",
- format_figure(rate(peak) * unit.scale), unit.name, measured ? " of bus bandwidth" : " per node");
+      const std::string figure = fmt::format(
+          "{} {} {} {}{}", collective, measured ? "peaks at" : "should reach",
+          format_figure(rate(peak) * unit.scale), unit.name, measured ? " of bus bandwidth" : " per node");
       lead(Standing::unjudged, (measured ? "No fault recorded: " : "Predicted: ") + figure);
       result_.summary.push_back(
           {.cause = "peak",
-           .evidence = fmt::format("{} in {}", figure, peak->label()),
+           .evidence = fmt::format(
+               "{} in {}{}", figure, peak->label(),
+               !measured && peak->busiest_link ? "; its busiest link is " + *peak->busiest_link : ""),
            .advice =
                measured && judged == 0 && peak == peaks.rbegin()->second
                    ? "There is no prediction to hold that against; the observations below do the arithmetic."

@@ -32,7 +32,8 @@ bool explain_as_predicted(const Sample& slow, Finding& made) {
   made.level = slow.job_like || slow.slow_link ? Level::warning : Level::note;
   if (slow.slow_link) {
     made.links = {slow.busiest_link};
-    made.inferred += fmt::format("The cables' rates predict that: {} is slow for its one flow.", slow.busiest_link);
+    made.inferred +=
+        fmt::format("The cables' rates predict that: {} is slow for its one flow.", slow.busiest_link);
     made.advice = "fabricprobe audit lists the cables that are slower than their like.";
     return true;
   }

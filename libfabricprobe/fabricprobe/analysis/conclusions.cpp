@@ -89,7 +89,8 @@ void add_collisions(const Runs& runs, Conclusions& found) {
   for (const Run& run : runs) {
     for (const Point& p : run.all<Point>()) {
       measured |= p.time_us.has_value();
-      if (p.verdict == Verdict::collision && !p.beside && (has_slow_link(p) || is_job_like(run, p.order, p.nodes)))
+      if (p.verdict == Verdict::collision && !p.beside &&
+          (has_slow_link(p) || is_job_like(run, p.order, p.nodes)))
         slowed.push_back(&p);
     }
     for (const CableLoads& load : run.all<CableLoads>()) {
@@ -107,7 +108,8 @@ void add_collisions(const Runs& runs, Conclusions& found) {
   if (!slowed.empty())
     said.evidence = counted(slowed.size(), "point is", "points are") + " slow as the routes predict";
   if (!loads.empty()) {
-    const CableLoads& worst = *std::ranges::max(loads, {}, [](const CableLoads* l) { return concern_of(*l); });
+    const CableLoads& worst =
+        *std::ranges::max(loads, {}, [](const CableLoads* l) { return concern_of(*l); });
     said.evidence +=
         fmt::format("{}{} is predicted to take {} times as long as with nothing in the way{}",
                     slowed.empty() ? "" : "; ", worst.point, format_figure(worst.slowdown),
@@ -119,11 +121,13 @@ void add_collisions(const Runs& runs, Conclusions& found) {
     said.title = "A slow link";
     said.advice = "It carries one flow, so no order is to blame: fabricprobe audit lists slow cables.";
   }
-  found.push_back({said, fmt::format("{} {} {}", measured ? "No fault found, but" : "Predicted:",
-                                     lone ? "a slow link holds back" : "busy links slow", name_orders(orders))});
+  found.push_back(
+      {said, fmt::format("{} {} {}", measured ? "No fault found, but" : "Predicted:",
+                         lone ? "a slow link holds back" : "busy links slow", name_orders(orders))});
 }
 
-/// Where an order that a user would choose collides on fewer hosts than all, as on leaves that are part filled.
+/// Where an order that a user would choose collides on fewer hosts than all, as on leaves that are part
+/// filled.
 std::string describe_partial_collisions(const Runs& runs) {
   std::set<std::string> orders;
   std::set<int> counts;
@@ -179,7 +183,8 @@ bool has_even_rates(const Cabling& cabling) {
   for (const Cabling::Switch& leaf : cabling.switches) {
     for (const Cabling::Adapter& adapter : leaf.hosts) rates[0].insert(adapter.gbs);
   }
-  for (const Cabling::Cable& cable : cabling.cables) rates[cabling.switches[cable.lower].level].insert(cable.gbs);
+  for (const Cabling::Cable& cable : cabling.cables)
+    rates[cabling.switches[cable.lower].level].insert(cable.gbs);
   return std::ranges::all_of(rates, [](const auto& level) { return level.second.size() == 1; });
 }
 
@@ -271,11 +276,10 @@ std::optional<Finding> find_host_pace(const Runs& runs) {
 bool vouches_for_fabric(const Runs& runs) {
   return std::ranges::all_of(runs, [](const Run& run) {
     const auto* cabling = run.last<Cabling>();
-return run.last<Probed>() != nullptr && run.all<SlowFlow>().empty() && cabling != nullptr && has_even_rates(*cabling);
+    return run.last<Probed>() != nullptr && run.all<SlowFlow>().empty() && cabling != nullptr &&
+           has_even_rates(*cabling);
   });
 }
-
-
 
 std::string describe_neighbour(const Point& point) {
   const std::string links = point.shared_links.empty() ? "no link" : listed(point.shared_links, 4);

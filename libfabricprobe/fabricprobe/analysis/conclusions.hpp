@@ -38,8 +38,6 @@ std::optional<Finding> find_suspect(const Runs& runs);
 /// its like. With no fault and no warning, the fabric is then healthy.
 bool vouches_for_fabric(const Runs& runs);
 
-
-
 /// What a neighbour does to a point beside it, to follow the point's name.
 std::string describe_neighbour(const Point& point);
 

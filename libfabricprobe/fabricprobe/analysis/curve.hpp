@@ -22,7 +22,7 @@ struct Sample {
   std::optional<Verdict> verdict;
   std::string busiest_link;
   bool transfers_alone = false;
-  bool hashed = false;  ///< Its prediction is only the median of what chance may give.
+  bool hashed = false;     ///< Its prediction is only the median of what chance may give.
   bool job_like = true;    ///< Its placement is not one that is meant to collide.
   bool slow_link = false;  ///< Its `collision` is one flow on a slow link.
   /// It beat the largest size, and its links' rate or its prediction, as buffers let short messages do.

@@ -17,12 +17,14 @@ using namespace explain;
 constexpr std::size_t most_described = 4;
 constexpr std::size_t most_warned = 4;
 
-/// All series if they are few. Otherwise, of each collective and algorithm, the fastest on the most nodes that
-/// is placed as a job would be.
+/// All series if they are few. Otherwise, of each collective and algorithm, the fastest on the most nodes
+/// that is placed as a job would be.
 std::set<const Curve*> choose_series(const std::vector<Curve>& curves, bool all) {
   std::set<const Curve*> chosen;
   std::map<std::string, const Curve*> best;
-  const auto merit = [](const Curve* s) { return std::tuple(s->nodes, !is_meant_to_collide(s->order), s->peak().busbw); };
+  const auto merit = [](const Curve* s) {
+    return std::tuple(s->nodes, !is_meant_to_collide(s->order), s->peak().busbw);
+  };
   for (const Curve& series : curves) {
     chosen.insert(&series);
     const Curve*& leader = best[series.collective + " " + series.algo];

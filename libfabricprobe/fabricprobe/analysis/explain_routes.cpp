@@ -60,15 +60,16 @@ Finding describe_collisions(const Run& run, const Network& network, const Channe
     for (const auto& [from, to] : places) flows.emplace_back(run.opening.hosts[from], run.opening.hosts[to]);
     std::ranges::sort(flows);
     made.links.push_back(fabric.name(link));
-    if (flows.size() > 1) made.records.push_back({{"kind", "collision"},
-                            {"link", made.links.back()},
-                            {"round", 1},
-                            {"flows", places.size()},
-                            {"pairs", std::set(flows.begin(), flows.end())},
-                            {"algo", shape},
-                            {"peer", fabric.name(reverse(link))},
-                            {"slowdown", load.links().slowdown(link)},
-                            {"routing", network.routing().label()}});
+    if (flows.size() > 1)
+      made.records.push_back({{"kind", "collision"},
+                              {"link", made.links.back()},
+                              {"round", 1},
+                              {"flows", places.size()},
+                              {"pairs", std::set(flows.begin(), flows.end())},
+                              {"algo", shape},
+                              {"peer", fabric.name(reverse(link))},
+                              {"slowdown", load.links().slowdown(link)},
+                              {"routing", network.routing().label()}});
     const bool slow = network.capacity(link) < 0.99e9 * network.link_gbs().value;
     if (named.size() < most_named) {
       named.push_back(fmt::format("{}{} carries {} ({:.2f}x)", made.links.back(),
@@ -88,7 +89,7 @@ Finding describe_collisions(const Run& run, const Network& network, const Channe
   } else {
     made.inferred +=
         fmt::format("They {} {}, and the worst takes {:.2f}x as long as the busiest adapter: {}.",
- made.records.size() == crowds.size() ? "collide on" : "are held back by",
+                    made.records.size() == crowds.size() ? "collide on" : "are held back by",
                     counted(crowds.size(), "link"), load.worst(), fmt::join(named, "; "));
     made.advice = "See the host order below; --json lists every link.";
   }

@@ -22,7 +22,8 @@ void explain_orders(const Run& run, const std::vector<Curve>& curves, Findings& 
   const auto curve_of = [&](const Point& point) {
     SeriesKey key = point.series();
     key.in_place = false;
-    const auto own = std::ranges::find_if(curves, [&](const Curve& c) { return key == c && c.ranks == point.ranks; });
+    const auto own =
+        std::ranges::find_if(curves, [&](const Curve& c) { return key == c && c.ranks == point.ranks; });
     return own == curves.end() ? nullptr : &*own;
   };
   const Curve* best = curve_of(trials[0].best());
@@ -48,7 +49,8 @@ void explain_orders(const Run& run, const std::vector<Curve>& curves, Findings& 
   if (gain < noticeable_slowdown) {
     made.inferred = "The orders that ran hardly differ.";
   } else if (explain_as_predicted(slow, made)) {
-    if (slow.verdict == Verdict::collision && !slow.slow_link) made.advice = "Launch from a hostfile that fabricprobe order writes.";
+    if (slow.verdict == Verdict::collision && !slow.slow_link)
+      made.advice = "Launch from a hostfile that fabricprobe order writes.";
   } else {
     made.level = Level::warning;
     if (slow.verdict == Verdict::slower_than_predicted) made.inferred = "The routes do not predict that.";
@@ -76,7 +78,8 @@ void explain_prediction(const std::vector<Curve>& curves, Findings& found) {
     // By the figures, since release 1.0 had no verdict for it.
     const bool by_chance = last.verdict != Verdict::faster_than_predicted && last.hashed;
     if (last.node_gbs > most_above_prediction * *last.predicted_gbs && !by_chance) fast = &series;
-    if (last.verdict == Verdict::collision && !last.slow_link && !last.busiest_link.empty()) crowded.insert(last.busiest_link);
+    if (last.verdict == Verdict::collision && !last.slow_link && !last.busiest_link.empty())
+      crowded.insert(last.busiest_link);
   }
   if (predicted.empty()) return;
   const auto share = [](const Curve* s) { return largest(s).node_gbs / *largest(s).predicted_gbs; };

@@ -11,8 +11,9 @@ namespace fabricprobe {
 namespace {
 
 void prefer_usable_order(OrderTrial& trial) {
-  const auto usable = std::ranges::find_if(trial.points | std::views::reverse,
-                                           [](const Point* point) { return !is_meant_to_collide(point->order); });
+  const auto usable = std::ranges::find_if(trial.points | std::views::reverse, [](const Point* point) {
+    return !is_meant_to_collide(point->order);
+  });
   if (usable != trial.points.rend() && noticeable_slowdown * rate_of(**usable) > rate_of(trial.best()))
     std::rotate(usable.base() - 1, usable.base(), trial.points.end());
 }

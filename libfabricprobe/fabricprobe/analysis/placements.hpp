@@ -10,8 +10,8 @@ namespace fabricprobe {
 
 bool is_meant_to_collide(const std::string& order);
 
-/// Whether a job would be placed so: on all the hosts that the run used, in an order that a user would choose.
-/// A sweep's other placements are there to provoke collisions, which then speak against no fabric.
+/// Whether a job would be placed so: on all the hosts that the run used, in an order that a user would
+/// choose. A sweep's other placements are there to provoke collisions, which then speak against no fabric.
 bool is_job_like(const Run& run, const std::string& order, int nodes);
 
 /// Whether a point that is slow as predicted has one flow on its busiest link. Its verdict is `collision`,

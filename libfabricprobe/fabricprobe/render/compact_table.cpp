@@ -107,7 +107,7 @@ std::vector<Column> CompactTable::columns_of(const Row& row, bool transfers) con
   if (contents_.algorithms.size() > 1)
     columns.push_back({"algo", std::max<std::size_t>(4, contents_.algorithm_width), first.algo, true});
   if (contents_.several_types) columns.insert(columns.end(), {{"type", 8, first.type}, {"op", 4, first.op}});
-  if (!side_by_side_) columns.push_back({"order", 13, first.beside ? "+ neighbour" : first.order, true});
+  if (!side_by_side_) columns.push_back({"order", 13, first.order, true});
   if (roomy_) {
     const std::optional<double> time = first.time_us ? first.time_us : first.predicted_us;
     const bool has_bus = !transfers && shows_bandwidth(first, first.busbw.value_or(0) * rate_unit.scale);
@@ -115,7 +115,7 @@ std::vector<Column> CompactTable::columns_of(const Row& row, bool transfers) con
     if (contents_.measured)
       columns.push_back({"busbw", 11, has_bus ? scaled(first.busbw, rate_unit) + " " + rate_unit.name : "-"});
   }
-  columns.push_back({"unit", 5, reading.unit.name});
+  columns.push_back({"unit", 5, reading.of(first) > 0 ? reading.unit.name : "-"});
   if (side_by_side_) {
     for (const std::string& order : contents_.orders) {
       const auto point = std::ranges::find(row, order, &Point::order);
@@ -133,9 +133,9 @@ std::vector<Column> CompactTable::columns_of(const Row& row, bool transfers) con
 
 std::string CompactTable::heading() const {
   return fmt::format(
-      "# {} what each node sends per second, or the time for a small size{}.{}{}\n{}",
-      contents_.measured ? "Figures are" : "Predicted is",
-      contents_.measured && contents_.predicted ? "; (predicted)" : "",
+      "# {}{}: what a node sends per second, or a small size's time. --verbose has more.{}{}\n{}",
+      contents_.measured ? "Measured" : "Predicted",
+      contents_.measured && contents_.predicted ? " (predicted)" : "",
       contents_.transfers ? " Rows of transfers are the same with no copy and no sum." : "",
       contents_.today ? " Today is the prediction with nothing taken away." : "",
       table_line(columns_of(Row(1), /*transfers=*/false), /*titles=*/true));

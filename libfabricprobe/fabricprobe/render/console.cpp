@@ -59,7 +59,8 @@ void Console::show(const std::string& text) {
 }
 
 void Console::show_summary(const Summary& summary, const std::string& text) {
-  const std::string result = fmt::format("# result: {}.", coll::name(summary.result.value_or(Result::incomplete)));
+  const std::string result =
+      fmt::format("# result: {}.", coll::name(summary.result.value_or(Result::incomplete)));
   std::string reasons;
   for (const std::string& failure : summary.failed) reasons += " " + printable(failure) + ".";
   if (!summary.unchecked.empty())

@@ -28,8 +28,8 @@ class Console {
   void show_finding(const Finding& finding, const std::string& prefix = "");
   /// Prints in text mode only.
   void show(const std::string& text);
-  /// Ends a launch: `text`, and then one line with the result. That is a comment, since scripts read a sweep's
-  /// other lines as rows.
+  /// Ends a launch: `text`, and then one line with the result. That is a comment, since scripts read a
+  /// sweep's other lines as rows.
   void show_summary(const Summary& summary, const std::string& text = "");
   /// From now on, comments are broken into lines that fit the screen.
   void wrap_comments() { wraps_ = true; }

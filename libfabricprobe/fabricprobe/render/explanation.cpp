@@ -69,14 +69,22 @@ void show_paragraphs(const std::vector<Finding>& findings, Console& console) {
 
 std::string describe_conclusions(const Run& run, const Assessment& assessment) {
   constexpr std::size_t most = 4;
-  // Faults were shown when they were found, and the result's line names them and what was not checked.
-  std::string text = assessment.failed.empty() ? fmt::format("# {}.\n", assessment.headline) : "";
+  const bool measured = run.opening.measured;
+  // Faults were shown when they were found, and the result's line names them and what was not checked. A
+  // prediction that judges nothing has its peak for a headline, which follows in full.
+  const bool leads = assessment.failed.empty() && (measured || assessment.standing != Standing::unjudged);
+  std::string text = leads ? fmt::format("# {}.\n", assessment.headline) : "";
   std::size_t count = 0;
   for (const Finding& finding : assessment.summary) {
-    if (run.found(finding.cause) || finding.cause == "unchecked" || finding.cause == "peak") continue;
+    if (run.found(finding.cause) || finding.cause == "unchecked" || (measured && finding.cause == "peak"))
+      continue;
     if (++count > most) continue;
     const Finding brief = in_one_line(finding);
-    text += printable(fmt::format("# {}: {}. {}", title_of(brief), brief.evidence, brief.advice)) + "\n";
+    const std::string title = title_of(brief);
+    const bool said = leads && assessment.headline.ends_with(title.substr(1));
+    text += printable(fmt::format("# {}{}.{}{}", said ? "  " : title + ": ", brief.evidence,
+                                  brief.advice.empty() ? "" : " ", brief.advice)) +
+            "\n";
   }
   if (count > most) text += fmt::format("# fabricprobe explain has {} more.\n", count - most);
   const auto orders = std::ranges::find(assessment.findings, Cause("orders"), &Finding::cause);

@@ -63,7 +63,8 @@ Html collision_listing(const Runs& runs) {
   // Release 1.0 recorded a lone flow as a collision.
   Html listing =
       measured_flows<MeasuredCollision>(runs, 2, "Measured: flows that were slow together and fast alone.");
-  listing += measured_flows<SlowFlow>(runs, 1, "Measured: flows that stayed slow alone, which is no collision.");
+  listing +=
+      measured_flows<SlowFlow>(runs, 1, "Measured: flows that stayed slow alone, which is no collision.");
 
   constexpr std::size_t per_order = 3;
   HtmlTable predicted({"Order", ">Nodes", "Link", ">Round", ">Flows", ">Slowdown", "Between"});
@@ -72,7 +73,8 @@ Html collision_listing(const Runs& runs) {
       for (const CableLoads::Busiest& link : load->worst | std::views::take(per_order)) {
         predicted.add({load->order, std::to_string(load->nodes), link.link + " → " + link.peer,
                        std::to_string(link.round), std::to_string(link.flows),
-                       format_figure(link.slowdown) + "×", arrows(link.pairs) + (link.flows == 1 ? ": no collision, but a slow link" : "")});
+                       format_figure(link.slowdown) + "×",
+                       arrows(link.pairs) + (link.flows == 1 ? ": no collision, but a slow link" : "")});
       }
     }
   }

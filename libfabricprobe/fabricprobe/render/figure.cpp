@@ -42,8 +42,8 @@ void add_marks(PlotLine& trace, const Point& point, const Figure& figure, const 
   }
 }
 
-/// The latest first. Empty unless two of them have the same point, since runs that complete each other are one
-/// curve.
+/// The latest first. Empty unless two of them have the same point, since runs that complete each other are
+/// one curve.
 std::vector<int> runs_to_tell_apart(const std::vector<const PlottedPoint*>& points) {
   std::map<std::pair<std::size_t, int>, int> first_run;
   std::set<int> runs;
@@ -56,8 +56,8 @@ std::vector<int> runs_to_tell_apart(const std::vector<const PlottedPoint*>& poin
 }
 
 /// Those of one series, the earliest run first.
-void add_traces(const PlotLine& look, const std::vector<const PlottedPoint*>& points, const Quantity& quantity,
-                Figure& figure) {
+void add_traces(const PlotLine& look, const std::vector<const PlottedPoint*>& points,
+                const Quantity& quantity, Figure& figure) {
   const std::vector<int> runs = runs_to_tell_apart(points);
   std::vector<PlotLine> traces(PlotLine::oldest + 1, look);
   for (std::size_t age = 0; age < std::min(runs.size(), traces.size()); ++age) {

@@ -34,14 +34,16 @@ std::string variables_of(const Figure& figure) {
       "heading = {}; x_name = {}; y_name = {}; prediction_name = {}; x_is_size = {:d}; y_is_logarithmic = "
       "{:d}\n"
       "line_rate = {:e}; least_x = {:e}; most_x = {:e}; most_y = {:e}; traces = {}\n"
-      "array label[traces]; array colour[traces]; array look[traces]; array age[traces]; array measured[traces]; array "
+      "array label[traces]; array colour[traces]; array look[traces]; array age[traces]; array "
+      "measured[traces]; array "
       "predicted[traces]\n",
       gnuplot_string(figure.title), gnuplot_string(figure.x_name), gnuplot_string(figure.y_name),
       gnuplot_string(figure.prediction_name), figure.x_is_size, figure.y_is_logarithmic, figure.line_rate,
       least_x, most_x, most_y, figure.traces.size());
   for (std::size_t i = 1; const PlotLine& trace : figure.traces) {
     text += fmt::format(
-        "label[{0}] = {1}; colour[{0}] = '{2}'; look[{0}] = {3}; measured[{0}] = {4}; predicted[{0}] = {5}; age[{0}] = {6}\n",
+        "label[{0}] = {1}; colour[{0}] = '{2}'; look[{0}] = {3}; measured[{0}] = {4}; predicted[{0}] = {5}; "
+        "age[{0}] = {6}\n",
         i, gnuplot_string(trace.name), trace.colour(), trace.look, trace.measured.size(),
         trace.predicted.size(), trace.age);
     text += data_block("measured", i, trace.measured) + data_block("predicted", i, trace.predicted);

@@ -80,7 +80,9 @@ Html point_listing(const Runs& runs) {
                format_size(p->size), figure_or_blank(p->time_us), p->spread(), figure_or_blank(p->algbw),
                figure_or_blank(p->busbw), figure_or_blank(p->node_gbs), figure_or_blank(p->predicted_gbs),
                p->wrong ? std::to_string(*p->wrong) : "", p->busiest_link.value_or(""),
-               std::string(has_slow_link(*p) ? "slow link" : p->verdict ? coll::name(*p->verdict) : "")},
+               std::string(has_slow_link(*p) ? "slow link"
+                           : p->verdict      ? coll::name(*p->verdict)
+                                             : "")},
               is_bad(*p) ? "bad" : "");
   }
   const std::string shown = points.size() < total ? fmt::format("{} of ", most) : "";

@@ -33,7 +33,7 @@ struct PlottedPoint : Point {
 struct Series {
   std::string title;
   std::vector<PlottedPoint> points;  ///< By size and then node count, and never empty.
-  double line_gbs = 0;        ///< Zero if unknown.
+  double line_gbs = 0;               ///< Zero if unknown.
   bool assumed_routes = false;
 };
 using SeriesByFile = std::map<std::string, Series>;

@@ -28,9 +28,9 @@ void Baseline::establish_rates() {
   const RunRates rates = rates_of(request_, allocation_, grid_, calibration_);
   if (!known) recorder_.keep(rates);
   const std::vector<std::string>& algorithms = grid_.algorithms().names();
-  const std::string subject =
-      request_.job.empty() ? fmt::format("{} {}", listed(algorithms), coll::name(request_.collective))
-                           : "the job " + request_.job.text();
+  const std::string subject = request_.job.empty()
+                                  ? fmt::format("{} {}", listed(algorithms), coll::name(request_.collective))
+                                  : "the job " + request_.job.text();
   recorder_.console().show_entry(
       rates, fmt::format("# rates: {}\n# {}; {} pacing\n", rates.description,
                          request_.verbose ? "bandwidths are in GB/s" : subject, coll::name(request_.pacing)));

@@ -86,7 +86,8 @@ std::string rates_of(const RetimedFlows& flows) {
 }  // namespace
 
 void examine_slow_flows(const TimedFlows& timed, const Allocation& allocation, const Calibration& calibration,
-                        Cluster& cluster, const std::function<void(const Entry&, const std::string&)>& record) {
+                        Cluster& cluster,
+                        const std::function<void(const Entry&, const std::string&)>& record) {
   constexpr double latencies_per_flow = 30;
   const int per_node = allocation.per_node();
   const double usual_gbs = calibration.node_gbs / per_node;
@@ -130,8 +131,8 @@ void examine_slow_flows(const TimedFlows& timed, const Allocation& allocation, c
       SlowFlow slow_alone{retimed({flow}, timed, worst_round, per_node)};
       if (!flow.links.empty()) slow_alone.cables = cables_of(flow, network->fabric());
       const auto& [from, to] = slow_alone.pairs[0];
-      record(slow_alone, fmt::format("#   {}>{} gets {}: no collision, so run fabric-isolate\n", from,
-                                           to, rates_of(slow_alone)));
+      record(slow_alone, fmt::format("#   {}>{} gets {}: no collision, so run fabric-isolate\n", from, to,
+                                     rates_of(slow_alone)));
     } else if (flow.together_gbs < slow_share * flow.alone_gbs) {
       colliding[flow.shared].push_back(flow);
     }
@@ -143,8 +144,9 @@ void examine_slow_flows(const TimedFlows& timed, const Allocation& allocation, c
       collision.link = network->fabric().name(link);
       collision.routing = network->routing().label();
     }
-    record(collision, fmt::format("#   collision{}: {} ({})\n", collision.link ? " on " + *collision.link : "",
-                                list_flows(collision.pairs, most_retests), rates_of(collision)));
+    record(collision,
+           fmt::format("#   collision{}: {} ({})\n", collision.link ? " on " + *collision.link : "",
+                       list_flows(collision.pairs, most_retests), rates_of(collision)));
   }
 }
 

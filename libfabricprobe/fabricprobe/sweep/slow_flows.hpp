@@ -24,6 +24,7 @@ struct TimedFlows {
 /// Those that stay slow become `slow-flow` records. Flows too short for the wire to decide their time are not
 /// judged. `record` gets each record, with a comment for the table.
 void examine_slow_flows(const TimedFlows& timed, const Allocation& allocation, const Calibration& calibration,
-                        Cluster& cluster, const std::function<void(const Entry&, const std::string&)>& record);
+                        Cluster& cluster,
+                        const std::function<void(const Entry&, const std::string&)>& record);
 
 }  // namespace fabricprobe

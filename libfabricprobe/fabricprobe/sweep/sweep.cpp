@@ -128,7 +128,10 @@ class Sweep {
   [[nodiscard]] const std::optional<Calibration>& calibration() const { return baseline_.calibration(); }
 
   [[nodiscard]] CompactTable::Contents compact_contents() const {
-    CompactTable::Contents contents{table_, {}, algorithms_of(grid_), beside_.has_value(),
+    CompactTable::Contents contents{table_,
+                                    {},
+                                    algorithms_of(grid_),
+                                    beside_.has_value(),
                                     calibration() ? calibration()->node_gbs : allocation_.node_gbs()};
     for (const Order order : grid_.orders()) contents.orders.emplace_back(coll::name(order));
     return contents;
@@ -330,9 +333,10 @@ class Sweep {
     if (next.sampler && calibration() && !next.sampler->receive_seconds().empty()) {
       const TimedFlows timed{&next.point, next.hosts, &next.sampler->trial(), next.schedule.get(),
                              &next.sampler->receive_seconds()};
-      examine_slow_flows(timed, allocation_, *calibration(), *cluster_, [&](const Entry& entry, const std::string& comment) {
-        recorder_.add(entry, compact_ ? "" : comment);
-      });
+      examine_slow_flows(timed, allocation_, *calibration(), *cluster_,
+                         [&](const Entry& entry, const std::string& comment) {
+                           recorder_.add(entry, compact_ ? "" : comment);
+                         });
     }
     return true;
   }
