@@ -119,6 +119,8 @@ TEST_F(Offline, APredictionFitsTheScreenAndVerboseHasARowForEachPoint) {
   }
   const std::string two_orders = predict + "-b 1G --order switch-sorted,worst-case ";
   EXPECT_THAT(run(two_orders).out, HasSubstr("# Host order is worth "));
+  EXPECT_THAT(run("fabricprobe predict --topology $DATA/small16-degraded/ibnetdiscover.txt --nodes 16").out,
+              HasSubstr(" e04:2."));
   EXPECT_EQ(run(two_orders + "| grep -vc '^#'").out, "2\n");
   EXPECT_EQ(run(two_orders + "--verbose | awk '!/^#/ { print $1, $3, $4 }' | tail -2").out,
             "switch-sorted 16 1073741824\nworst-case 16 1073741824\n");

@@ -142,7 +142,9 @@ class Assessor {
       lead(Standing::unjudged, (measured ? "No fault recorded: " : "Predicted: ") + figure);
       result_.summary.push_back(
           {.cause = "peak",
-           .evidence = fmt::format("{} in {}", figure, peak->label()),
+           .evidence = fmt::format(
+               "{} in {}{}", figure, peak->label(),
+               !measured && peak->busiest_link ? "; its busiest link is " + *peak->busiest_link : ""),
            .advice =
                measured && judged == 0 && peak == peaks.rbegin()->second
                    ? "There is no prediction to hold that against; the observations below do the arithmetic."
