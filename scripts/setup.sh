@@ -67,7 +67,7 @@ use_conda_environment() {
       echo "docs/install.md lists the libraries." >&2
       exit 2
     fi
-    echo "Fetching the compiler and libraries from conda-forge into build/env (about 600 MB)." >&2
+    echo "Fetching the compiler and libraries from conda-forge into build/env (2.7 GB)." >&2
     rm -rf "$prefix" build/CMakeCache.txt build/CMakeFiles
     CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true "$conda" env create --quiet --prefix "$prefix" --file environment.yml >/dev/null ||
       { echo "$conda could not create build/env from environment.yml." >&2 && exit 2; }

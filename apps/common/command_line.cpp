@@ -25,7 +25,8 @@ struct Declarations {
 
   [[nodiscard]] bool takes_default(const CLI::Option* option) const {
     const auto [first, last] = ignores_default.equal_range(option);
-    return option->count() == 0 && std::none_of(first, last, [](const auto& entry) { return entry.second(); });
+    return option->count() == 0 &&
+           std::none_of(first, last, [](const auto& entry) { return entry.second(); });
   }
 };
 
@@ -53,7 +54,8 @@ std::string footer(const std::string& example) {
   return std::string(example_heading) + example;
 }
 
-void collect_manuals(const CLI::App& app, const std::string& name, const Declarations& declarations, std::vector<CommandManual>& manuals) {
+void collect_manuals(const CLI::App& app, const std::string& name, const Declarations& declarations,
+                     std::vector<CommandManual>& manuals) {
   CommandManual manual{name, app.get_description(), "", app.get_footer().substr(example_heading.size())};
   for (const std::string& heading : app.get_groups()) {
     for (const CLI::Option* option : app.get_options()) {
@@ -66,8 +68,9 @@ void collect_manuals(const CLI::App& app, const std::string& name, const Declara
       const std::string names =
           option->get_positional() ? option->get_name(true) : option->get_name(false, true);
       const bool has_value = option->get_expected_min() > 0 && !option->get_positional();
-      manual.options.push_back({heading, CLI::detail::split(names, ','), has_value ? option->get_type_name() : "",
-                                option->get_description(), declarations.hints_of(option)});
+      manual.options.push_back({heading, CLI::detail::split(names, ','),
+                                has_value ? option->get_type_name() : "", option->get_description(),
+                                declarations.hints_of(option)});
     }
   }
   manuals.push_back(std::move(manual));
@@ -112,22 +115,26 @@ std::string give_default(CLI::Option& option, const SiteDefault& given, const Va
     option.clear();
     option.add_result(value)->run_callback();
   } catch (const CLI::Error& error) {
-    throw InputError("{}: {}", given.place,
-                     flag ? fmt::format("{} is true or false, not '{}'", given.key, excerpt(value)) : error.what());
+    throw InputError(
+        "{}: {}", given.place,
+        flag ? fmt::format("{} is true or false, not '{}'", given.key, excerpt(value)) : error.what());
   } catch (const InputError& error) {
     throw InputError("{}: {}", given.place, error.what());
   }
   return fmt::format("--{}{}{}", option.get_lnames().front(), flag ? '=' : ' ', shell_quote(value));
 }
 
-/// Those of one source's defaults that are to be used. They are chosen before any is, so that they do not displace each other.
+/// Those of one source's defaults that are to be used. They are chosen before any is, so that they do not
+/// displace each other.
 std::vector<std::pair<CLI::Option*, SiteDefault>> wanted_defaults(CLI::App& command,
-    const std::vector<SiteDefault>& source, const Declarations& declarations) {
+                                                                  const std::vector<SiteDefault>& source,
+                                                                  const Declarations& declarations) {
   const auto options = options_by_key(command);
   std::vector<std::pair<CLI::Option*, SiteDefault>> wanted;
   for (const SiteDefault& given : source) {
     const auto found = options.find(given.key);
-    if (found != options.end() && declarations.takes_default(found->second)) wanted.emplace_back(found->second, given);
+    if (found != options.end() && declarations.takes_default(found->second))
+      wanted.emplace_back(found->second, given);
   }
   return wanted;
 }
@@ -142,9 +149,9 @@ void Options::value(const std::string& names, const std::string& placeholder, co
                     Setter set) const {
   const ValueHints hints = hints_for(placeholder, set.hints);
   const CLI::Option* option = app_->add_option(names, for_each_value(names, std::move(set)), help)
-      ->type_name(placeholder)
-      ->take_all()
-      ->group(heading_);
+                                  ->type_name(placeholder)
+                                  ->take_all()
+                                  ->group(heading_);
   declarations_->hints[option] = hints;
 }
 
@@ -156,7 +163,9 @@ void Options::argument(const std::string& name, const std::string& help, Setter 
   const bool optional = name.starts_with('[');
   const std::string bare = optional ? name.substr(1, name.size() - 2) : name;
   const ValueHints hints = hints_for(bare, set.hints);
-  declarations_->hints[app_->add_option(bare, for_each_value(bare, std::move(set)), help)->required(!optional)] = hints;
+  declarations_
+      ->hints[app_->add_option(bare, for_each_value(bare, std::move(set)), help)->required(!optional)] =
+      hints;
 }
 
 void Options::arguments(const std::string& name, const std::string& help,
@@ -190,9 +199,11 @@ CommandLine::CommandLine(std::span<char*> arguments, const std::string& program,
   app_->add_flag("--man")->group("");  // The build makes the man pages with it.
   options().value("--completion", "SHELL", "Print the script that completes this command in bash or zsh",
                   {[this](const std::string& text) {
-                     if (text != "bash" && text != "zsh") throw InputError("'{}' is not bash or zsh", excerpt(text));
+                     if (text != "bash" && text != "zsh")
+                       throw InputError("'{}' is not bash or zsh", excerpt(text));
                      shell_ = text;
-                   }, {{"bash", "zsh"}}});
+                   },
+                   {{"bash", "zsh"}}});
   app_->get_formatter()->column_width(32);
 }
 
@@ -205,16 +216,20 @@ std::set<std::string> CommandLine::keys() const {
 void CommandLine::take_site_defaults(std::set<std::string> shared) {
   shared_keys_ = std::move(shared);
   for (CLI::App* app : apps_from(*app_)) {
-    Options(*app, *declarations_).value("--config", "FILE",
-        "Defaults for the options (default: $FABRICPROBE_CONFIG, ~/.config/fabricprobe.conf or /etc/fabricprobe.conf)",
-        [this](const std::string& text) {
-          if (text.empty()) throw InputError("the value is empty; /dev/null is a file with no defaults");
-          site_file_ = text;
-        });
+    Options(*app, *declarations_)
+        .value("--config", "FILE",
+               "Defaults for the options (default: $FABRICPROBE_CONFIG, ~/.config/fabricprobe.conf or "
+               "/etc/fabricprobe.conf)",
+               [this](const std::string& text) {
+                 if (text.empty())
+                   throw InputError("the value is empty; /dev/null is a file with no defaults");
+                 site_file_ = text;
+               });
   }
 }
 
-/// Returns them as words of a command line. CLI11's own way puts the file before the environment, and cannot give one key to several subcommands.
+/// Returns them as words of a command line. CLI11's own way puts the file before the environment, and cannot
+/// give one key to several subcommands.
 std::vector<std::string> CommandLine::apply_site_defaults() {
   SiteKeys keys{shared_keys_};
   CLI::App* command = app_.get();
@@ -265,7 +280,8 @@ std::optional<std::string> CommandLine::parse() {
     const std::vector<std::string> defaults = apply_site_defaults();
     words.insert(std::ranges::find(words, "--"), defaults.begin(), defaults.end());
   }
-  for (std::string* command : declarations_->commands) *command = printable(fmt::format("{}", fmt::join(words, " ")));
+  for (std::string* command : declarations_->commands)
+    *command = printable(fmt::format("{}", fmt::join(words, " ")));
   return std::nullopt;
 }
 

@@ -39,7 +39,9 @@ class Options {
   void record_command(std::string& target) const;
 
   /// The same options, with the next ones under another heading of the help.
-  [[nodiscard]] Options under(std::string heading) const { return {*app_, *declarations_, std::move(heading)}; }
+  [[nodiscard]] Options under(std::string heading) const {
+    return {*app_, *declarations_, std::move(heading)};
+  }
 
   void value(const std::string& names, const std::string& placeholder, const std::string& help,
              Setter set) const;
@@ -48,7 +50,8 @@ class Options {
   void argument(const std::string& name, const std::string& help, Setter set) const;
   /// Likewise, one or more paths.
   void arguments(const std::string& name, const std::string& help, std::vector<std::string>& target) const;
-  /// The site's defaults for these options are ignored if `condition` holds, given the values of stronger sources.
+  /// The site's defaults for these options are ignored if `condition` holds, given the values of stronger
+  /// sources.
   void ignore_defaults_if(const std::string& names, const std::function<bool()>& condition) const;
   /// `chosen` is called after parsing, if the subcommand was given.
   [[nodiscard]] Options subcommand(const std::string& name, const std::string& summary,
@@ -75,7 +78,8 @@ class CommandLine {
   /// Adds --config to the commands declared so far. The keys in `shared` need no section.
   void take_site_defaults(std::set<std::string> shared);
 
-  /// Returns the text to print instead of running, for --help, --man, --completion and --version. Throws InputError.
+  /// Returns the text to print instead of running, for --help, --man, --completion and --version. Throws
+  /// InputError.
   std::optional<std::string> parse();
   /// After parsing, which defaults were taken from where. Empty if none was.
   [[nodiscard]] const std::string& defaults_taken() const { return defaults_taken_; }

@@ -12,8 +12,9 @@ std::string last_word(const std::string& name) {
 }
 
 std::vector<CommandManual> subcommands_of(const CommandManual& parent, std::vector<CommandManual> commands) {
-  std::erase_if(commands,
-                [&](const CommandManual& other) { return other.name != parent.name + " " + last_word(other.name); });
+  std::erase_if(commands, [&](const CommandManual& other) {
+    return other.name != parent.name + " " + last_word(other.name);
+  });
   return commands;
 }
 

@@ -117,7 +117,8 @@ void add_pool_options(const Options& options, PoolSource& pool) {
       "--hosts", "LIST",
       "The pool in order, such as c[001-018] (default: the launch, the Slurm allocation or the topology)",
       set_joined(pool.hostlist));
-  hosts.value("--hostfile", "FILE", "The same, from any launcher's hostfile", [&pool](const std::string& text) { set_text(pool.hostfiles.emplace_back()).set(text); });
+  hosts.value("--hostfile", "FILE", "The same, from any launcher's hostfile",
+              [&pool](const std::string& text) { set_text(pool.hostfiles.emplace_back()).set(text); });
   options.ignore_defaults_if("--hosts,--hostfile", [&pool] { return pool.given(); });
 }
 
@@ -155,7 +156,8 @@ void add_what_if_options(const Options& options, JobRequest& request) {
                                "(allreduce), fsdp (allgather), pp and cp (sendrecv), ep (alltoall). "
                                "Bytes or another collective may follow, as in dp=4:1G:reduce-scatter",
                                [&, whole = std::string()](const std::string& text) mutable {
- request.job = Parallelism(whole += (whole.empty() ? "" : ",") + text); });
+                                 request.job = Parallelism(whole += (whole.empty() ? "" : ",") + text);
+                               });
   add_without_option(options, request.without);
   options.under("What if").value(
       "--beside", "LIST", "Run another job on these hosts at the same time", [&](const std::string& text) {
@@ -197,9 +199,10 @@ void add_grid_options(const Options& options, SweepRequest& request) {
       "free, or lockstep: all ranks end each round together (default: lockstep where a sweep with a topology "
       "runs over sockets, else free)",
       {[&](const std::string& text) {
-        request.pacing = coll::parse<coll::Pacing>(trim(text));
-        request.pacing_stated = true;
-      }, choice_hints<coll::Pacing>()});
+         request.pacing = coll::parse<coll::Pacing>(trim(text));
+         request.pacing_stated = true;
+       },
+       choice_hints<coll::Pacing>()});
   grid.value("-b,--minbytes", "SIZE", "The smallest buffer of one rank; K, M and G are binary",
              set_size(request.sizes.min_bytes));
   grid.value("-e,--maxbytes", "SIZE", "The largest", set_size(request.sizes.max_bytes));
@@ -220,9 +223,10 @@ void add_hardware_options(const Options& options, HardwareRequest& request) {
                  fmt::format("mpi, or verbs for RDMA on InfiniBand or RoCE (default: {})",
                              request.prefer_rails ? "verbs if hosts have several adapters, else mpi" : "mpi"),
                  {[&](const std::string& text) {
-                   request.transport = coll::parse<TransportKind>(trim(text));
-                   request.prefer_rails = false;
-                 }, choice_hints<TransportKind>()});
+                    request.transport = coll::parse<TransportKind>(trim(text));
+                    request.prefer_rails = false;
+                  },
+                  choice_hints<TransportKind>()});
   hardware.value("--device", "A,B",
                  "The adapters that verbs may use, such as mlx5_0 or mlx5_0:2 (default: the nearest)",
                  set_words(request.devices));
@@ -263,10 +267,11 @@ void add_launch_options(const Options& options, JobRequest& request, Timeouts& t
   const Options measuring = options.under("Measuring");
   measuring.value("--timeout", "S", "End the launch after this long with no progress (default: 60)",
                   set_number(timeouts.progress, 0.1, 1e6));
-  measuring.value("--setup-timeout", "S",
-             "The same for MPI_Init, NCCL's start and making connections (default: ten times that, and at "
-             "least 60)",
-             set_number(timeouts.setup, 0.1, 1e7));
+  measuring.value(
+      "--setup-timeout", "S",
+      "The same for MPI_Init, NCCL's start and making connections (default: ten times that, and at "
+      "least 60)",
+      set_number(timeouts.setup, 0.1, 1e7));
   const Options verdict = options.under("Verdict");
   verdict.flag("--check-topology",
                "Find the leaves by timing too, and name the hosts that are not where --topology says",

@@ -86,7 +86,8 @@ ValueHints choice_hints() {
 
 template <typename Enum, typename Target>
 Options::Setter set_choice(Target& target) {
-  return {[&target](const std::string& text) { target = coll::parse<Enum>(trim(text)); }, choice_hints<Enum>()};
+  return {[&target](const std::string& text) { target = coll::parse<Enum>(trim(text)); },
+          choice_hints<Enum>()};
 }
 
 template <typename Enum>

@@ -24,16 +24,18 @@ std::string section_named(std::string_view name, const SiteKeys& keys) {
   if (keys.sections.contains(section) || mpi_tools().contains(section) ||
       (mpi_tool && !section.empty() && !contains(section, "-")))
     return section;
-  throw InputError("[{}] is not a command, as [predict], [tuning show] and [fabric-isolate] are", excerpt(name));
+  throw InputError("[{}] is not a command, as [predict], [tuning show] and [fabric-isolate] are",
+                   excerpt(name));
 }
 
 void check_key(const std::string& section, const std::string& key, const SiteKeys& keys) {
   if (const auto own = keys.sections.find(section); own != keys.sections.end() && !own->second.contains(key))
     throw InputError("{} has no option --{}", section, excerpt(key));
   if (section.empty() && !keys.shared.contains(key)) {
-    throw InputError("'{}' is not one of the keys that commands share, and any other option belongs in its command's "
-                     "section. They share: {}",
-                     excerpt(key), fmt::join(keys.shared, ", "));
+    throw InputError(
+        "'{}' is not one of the keys that commands share, and any other option belongs in its command's "
+        "section. They share: {}",
+        excerpt(key), fmt::join(keys.shared, ", "));
   }
 }
 
@@ -81,7 +83,8 @@ std::string find_site_file() {
   // NOLINTNEXTLINE(concurrency-mt-unsafe): nothing here sets variables.
   if (const char* named = std::getenv("FABRICPROBE_CONFIG")) return named;
   const std::string own = environment("XDG_CONFIG_HOME");
-  for (const std::string& folder : {own.empty() ? environment("HOME") + "/.config" : own, std::string("/etc")}) {
+  for (const std::string& folder :
+       {own.empty() ? environment("HOME") + "/.config" : own, std::string("/etc")}) {
     std::string path = folder + "/fabricprobe.conf";
     if (std::error_code absent; std::filesystem::exists(path, absent)) return path;
   }
@@ -95,7 +98,8 @@ SiteFile read_site_file(const std::string& path, const SiteKeys& keys) {
   std::string section;
   for_each_line(source, [&](std::string_view line, int number) {
     if (line.starts_with('#') || line.starts_with(';')) return;
-    if (const auto bare = trim(line.substr(0, line.find('#'))); bare.starts_with('[') && bare.ends_with(']')) {
+    if (const auto bare = trim(line.substr(0, line.find('#')));
+        bare.starts_with('[') && bare.ends_with(']')) {
       section = section_named(bare.substr(1, bare.size() - 2), keys);
       return;
     }
@@ -112,7 +116,8 @@ std::vector<SiteDefault> read_site_environment(const SiteKeys& keys) {
   std::vector<SiteDefault> defaults;
   for (const std::string& key : keys.shared) {
     std::string name = "FABRICPROBE_";
-    for (const unsigned char letter : key) name += letter == '-' ? '_' : static_cast<char>(std::toupper(letter));
+    for (const unsigned char letter : key)
+      name += letter == '-' ? '_' : static_cast<char>(std::toupper(letter));
     if (std::string value = environment(name.c_str()); !value.empty())
       defaults.push_back({key, std::move(value), name});
   }

@@ -57,7 +57,8 @@ void add_machine_options(const Options& options, ExplainArguments& request) {
   const Options model = options.under("A machine, in place of a log");
   model.value("--nodes", "LIST", "Node counts, such as 2 or 1,2,16", [&machine](const std::string& text) {
     std::vector<int> counts;
-    std::ranges::set_union(machine.nodes, parse_counts(text, Machine::most_ranks), std::back_inserter(counts));
+    std::ranges::set_union(machine.nodes, parse_counts(text, Machine::most_ranks),
+                           std::back_inserter(counts));
     machine.nodes = std::move(counts);
   });
   model.value("--gpus", "N", "GPUs of one node (default: 8)",
@@ -79,7 +80,8 @@ Action explain_command(const Options& options) {
   request->cluster.declare(options);
   add_machine_options(options, *request);
   options.ignore_defaults_if("--topology,--routes", [request] { return request->paths.empty(); });
-  options.ignore_defaults_if("--nodes,--gpus,--gpu-rate,--one-node-algbw,--algo", [request] { return !request->paths.empty(); });
+  options.ignore_defaults_if("--nodes,--gpus,--gpu-rate,--one-node-algbw,--algo",
+                             [request] { return !request->paths.empty(); });
   options.under("Output").flag("--all", "Describe every series and finding, however many there are",
                                request->all);
   return [request](Console& console) {

@@ -11,7 +11,8 @@ class Completion : public ShellTest, public testing::WithParamInterface<std::str
   }
 
   /// Each line with the words that it must become.
-  void expect_completed(const std::string& setup, const std::vector<std::pair<std::string, std::string>>& lines) {
+  void expect_completed(const std::string& setup,
+                        const std::vector<std::pair<std::string, std::string>>& lines) {
     std::string command = fmt::format("type-into {} {}", GetParam(), fabricprobe::shell_quote(setup));
     std::string expected;
     for (const auto& [typed, words] : lines) {
@@ -27,8 +28,9 @@ TEST_P(Completion, CommandsOptionsValuesAndPathsAreCompleted) {
   dir.write("my dumps/fabric.txt", "");
   dir.write("shape.txt", "");
   expect_completed(
-      GetParam() == "bash" ? R"(. "$BUILD/share/bash-completion/completions/fabricprobe")"
-                           : R"(fpath=("$BUILD/share/zsh/site-functions" $fpath); autoload compinit; compinit -u -D)",
+      GetParam() == "bash"
+          ? R"(. "$BUILD/share/bash-completion/completions/fabricprobe")"
+          : R"(fpath=("$BUILD/share/zsh/site-functions" $fpath); autoload compinit; compinit -u -D)",
       {{"pred\\t--topol\\tslu\\t--routi\\tec\\t", "predict|--topology|slurm|--routing|ecmp"},
        {"predict --topology fat\\tleaves=2", "predict|--topology|fattree:leaves=2"},
        {"topo --topology my\\tfa\\t--format gr\\t", "topo|--topology|my dumps/fabric.txt|--format|graphviz"},
@@ -42,7 +44,8 @@ TEST_P(Completion, CommandsOptionsValuesAndPathsAreCompleted) {
 }
 
 TEST_P(Completion, EveryCommandOfTheHelpIsKnown) {
-  const Outcome listed = run(R"(fabricprobe --help | sed -nE '/^subcommands/I,/^Example/s/^  ([a-z]+)  .*/\1/p')");
+  const Outcome listed =
+      run(R"(fabricprobe --help | sed -nE '/^subcommands/I,/^Example/s/^  ([a-z]+)  .*/\1/p')");
   std::vector<std::pair<std::string, std::string>> lines;
   for (const std::string_view name : fabricprobe::split(listed.out))
     lines.emplace_back(fmt::format("{}\\t--conf\\t", name), fmt::format("{}|--config", name));

@@ -29,18 +29,22 @@ TEST_F(Installed, ItSweepsPlotsAndLinksFromAPrefixThatWasMoved) {
        {"fabricprobe", "alltoall-sweep", "allreduce-sweep", "collective-sweep", "fabric-isolate"}) {
     EXPECT_THAT(read_file(dir / ("my prefix/share/man/man1/" + program + ".1")),
                 AllOf(HasSubstr(".TH " + program + " 1"), HasSubstr("\\-\\-topology T")));
-    EXPECT_THAT(read_file(dir / ("my prefix/share/bash-completion/completions/" + program)), HasSubstr("complete -F _" + program));
-    EXPECT_THAT(read_file(dir / ("my prefix/share/zsh/site-functions/_" + program)), HasSubstr("#compdef " + program));
+    EXPECT_THAT(read_file(dir / ("my prefix/share/bash-completion/completions/" + program)),
+                HasSubstr("complete -F _" + program));
+    EXPECT_THAT(read_file(dir / ("my prefix/share/zsh/site-functions/_" + program)),
+                HasSubstr("#compdef " + program));
   }
 }
 
 using SiteLaunch = ShellTest;
 
 TEST_F(SiteLaunch, OneRankNamesTheFileAndTheJournalHasItsValues) {
-  dir.write("site", "topology = fattree:leaves=1,hosts=3\ntimeout = 100\n[alltoall-sweep]\niters = 1\nminbytes = 1K\n"
-                    "[allreduce-sweep]\nminbytes = 2K\n[audit]\ncounters = errors\n");
+  dir.write("site",
+            "topology = fattree:leaves=1,hosts=3\ntimeout = 100\n[alltoall-sweep]\niters = 1\nminbytes = 1K\n"
+            "[allreduce-sweep]\nminbytes = 2K\n[audit]\ncounters = errors\n");
   const Outcome outcome = run("mpirun-hosts 3 1 alltoall-sweep --config site --out results");
-  EXPECT_EQ(occurrences(outcome.err, "defaults from site: iters, minbytes, timeout, topology\n"), 1) << outcome;
+  EXPECT_EQ(occurrences(outcome.err, "defaults from site: iters, minbytes, timeout, topology\n"), 1)
+      << outcome;
   EXPECT_THAT(read_file(dir / "results/journal.jsonl"),
               HasSubstr("--iters 1 --minbytes 1K --topology fattree:leaves=1,hosts=3 --timeout 100"));
 

@@ -15,26 +15,33 @@ class SiteDefaults : public ShellTest {
     return outcome.records("run").at(0)["command"];
   }
 
-  void save_dumps() { run("mkdir -p 'etc/my dumps'; cp \"$DATA\"/qdr180/{ibnetdiscover,dump_fts}.txt 'etc/my dumps'"); }
+  void save_dumps() {
+    run("mkdir -p 'etc/my dumps'; cp \"$DATA\"/qdr180/{ibnetdiscover,dump_fts}.txt 'etc/my dumps'");
+  }
 
   const std::string dumps = "topology = my dumps/ibnetdiscover.txt\nroutes = \"my dumps/dump_fts.txt\"\n";
   const std::string tree = "topology = fattree:leaves=2,hosts=4,rate=10\n";
 };
 
 TEST_F(SiteDefaults, TheCommandLineBeatsTheEnvironmentWhichBeatsASectionWhichBeatsTheTop) {
-  dir.write("site", tree + "seed = 2\nppn = 2\nlatency = 2\nhost-rate = 2\n[predict]\nppn = 3\nlatency = 3\n"
-                           "host-rate = 3\n[order]\nseed = 9\n[fabric-isolate]\nseed = 9\nmatrix = true\n");
-  EXPECT_EQ(recorded("FABRICPROBE_LATENCY=4 FABRICPROBE_HOST_RATE=4 FABRICPROBE_SEED=", "--config site --host-rate 5"),
+  dir.write("site", tree +
+                        "seed = 2\nppn = 2\nlatency = 2\nhost-rate = 2\n[predict]\nppn = 3\nlatency = 3\n"
+                        "host-rate = 3\n[order]\nseed = 9\n[fabric-isolate]\nseed = 9\nmatrix = true\n");
+  EXPECT_EQ(recorded("FABRICPROBE_LATENCY=4 FABRICPROBE_HOST_RATE=4 FABRICPROBE_SEED=",
+                     "--config site --host-rate 5"),
             "fabricprobe predict --json -b 1M --order given --config site --host-rate 5 --latency 4 --ppn 3 "
             "--topology fattree:leaves=2,hosts=4,rate=10 --seed 2");
   EXPECT_THAT(read_file(dir / ".err"),
-              testing::StartsWith("fabricprobe: defaults from site: ppn, seed, topology; from the environment: latency\n"));
+              testing::StartsWith(
+                  "fabricprobe: defaults from site: ppn, seed, topology; from the environment: latency\n"));
 }
 
 TEST_F(SiteDefaults, ARecordedCommandGivesTheSamePointsWithNoDefaults) {
   save_dumps();
-  dir.write("etc/site", dumps + "hosts = c[001-004,020],c040\nhost-rate = 2\n[predict]\nalgo = [shift, \"bruck\"]\n");
-  const auto points = run("fabricprobe --config etc/site predict --json -b 1M --order given").records("point");
+  dir.write("etc/site",
+            dumps + "hosts = c[001-004,020],c040\nhost-rate = 2\n[predict]\nalgo = [shift, \"bruck\"]\n");
+  const auto points =
+      run("fabricprobe --config etc/site predict --json -b 1M --order given").records("point");
   ASSERT_FALSE(points.empty());
   EXPECT_EQ(points.back()["nodes"], 6);
   const std::string command = recorded("FABRICPROBE_CONFIG=etc/site");
@@ -98,9 +105,11 @@ TEST_F(SiteDefaults, AMachineTakesNoTopologyAndALogNoPool) {
 }
 
 TEST_F(SiteDefaults, FilesAreReadAsPeopleSaveThem) {
-  dir.write("site",
-            "\xEF\xBB\xBF; ours\r\n\tTOPOLOGY='fattree:leaves=2,hosts=4,rate=10' # new\r\n\r\nhost_rate\t=\t\"2\"\r\n"
-            "hosts = n000 n001\r\nhosts = n002\r\n[ Predict ] # offline\r\n--seed=7\r\n[tuning.show]\r\nnodes = 2");
+  dir.write(
+      "site",
+      "\xEF\xBB\xBF; ours\r\n\tTOPOLOGY='fattree:leaves=2,hosts=4,rate=10' # "
+      "new\r\n\r\nhost_rate\t=\t\"2\"\r\n"
+      "hosts = n000 n001\r\nhosts = n002\r\n[ Predict ] # offline\r\n--seed=7\r\n[tuning.show]\r\nnodes = 2");
   EXPECT_THAT(recorded("FABRICPROBE_CONFIG=site"),
               testing::EndsWith("--seed 7 --topology fattree:leaves=2,hosts=4,rate=10 --host-rate 2 "
                                 "--hosts 'n000 n001' --hosts n002"));
@@ -124,7 +133,8 @@ TEST_F(SiteDefaults, AMistakeIsNamedWithItsLine) {
     expect_refusal("fabricprobe predict --config site", message);
   }
   EXPECT_EQ(run("FABRICPROBE_CONFIG=site fabricprobe predict --help").status, 0);
-  expect_refusal("FABRICPROBE_PPN=many fabricprobe predict", "FABRICPROBE_PPN: --ppn: 'many' is not a whole number");
+  expect_refusal("FABRICPROBE_PPN=many fabricprobe predict",
+                 "FABRICPROBE_PPN: --ppn: 'many' is not a whole number");
 }
 
 TEST_F(SiteDefaults, AFlagCanBeSwitchedOffAgain) {
@@ -151,11 +161,13 @@ TEST_F(RepeatedOption, AListIsAddedTo) {
            {"fabricprobe import osu --json", "--hosts", "a", "b"},
            {"fabricprobe explain --json --adapter-rate 25 --gpu-rate 300", "--nodes", "8", "2"}}) {
     const auto but_for_the_command = [&](const std::string& options) {
-      return run(options + R"( | sed -E 's/"(command|started)":"[^"]*"//g')").out;
+      return run(options + R"sh( | sed -E 's/"(command|started)":"[^"]*"//g')sh").out;
     };
-    const std::string twice = but_for_the_command(fmt::format("{0} {1} {2} {1} {3}", command, option, first, second));
+    const std::string twice =
+        but_for_the_command(fmt::format("{0} {1} {2} {1} {3}", command, option, first, second));
     EXPECT_EQ(twice, but_for_the_command(fmt::format("{} {} {},{}", command, option, first, second)));
-    EXPECT_NE(twice, but_for_the_command(fmt::format("{} {} {}", command, option, second))) << command << option;
+    EXPECT_NE(twice, but_for_the_command(fmt::format("{} {} {}", command, option, second)))
+        << command << option;
   }
 }
 
