@@ -67,9 +67,9 @@ std::string zsh_case(const CommandManual& command, const std::vector<CommandManu
             : fmt::format(":{}:_fabricprobe_value {:d} {}", zsh_escaped(option.value), option.hints.path,
                           zsh_escaped(fmt::format("{}", fmt::join(option.hints.words, " "))));
     for (const std::string& name : option.names) {
-      const char* const joint = name.starts_with("--") ? "=" : "+";
-      specs.push_back(shell_quote(
-          fmt::format("*{}{}[{}]{}", name, value.empty() ? "" : joint, zsh_escaped(option.help), value)));
+      const char* const joint = name.starts_with("--") ? "$equals" : "+";
+      specs.push_back(fmt::format("'*{}'{}{}", name, value.empty() ? "" : joint,
+                                  shell_quote(fmt::format("[{}]{}", zsh_escaped(option.help), value))));
     }
   }
   std::vector<std::string> below;
@@ -77,8 +77,6 @@ std::string zsh_case(const CommandManual& command, const std::vector<CommandManu
     below.push_back(fmt::format("{}\\:{}", last_word(other.name), shell_quote(other.summary)));
   if (!below.empty()) specs.push_back(shell_quote(fmt::format(":command:(({}))", fmt::join(below, " "))));
   if (takes_paths(command)) specs.emplace_back("'*:file:_files'");
-  if (below.empty() && !takes_paths(command) && !command.arguments.empty())
-    specs.push_back(shell_quote(fmt::format("*:{}: ", trim(command.arguments))));
   return fmt::format("    {})\n      _arguments \\\n        {}\n      ;;\n", shell_quote(command.name),
                      fmt::join(specs, " \\\n        "));
 }
@@ -126,7 +124,9 @@ _fabricprobe_value() {{
 }}
 
 _{0}() {{
-  local command={0} i
+  local command={0} i equals
+  # No shell expands a ~ after =, so that form is only for those who use it.
+  [[ -z ${{(M)words:#--*=*}} ]] || equals='='
   for ((i = 2; i < CURRENT; ++i)); do
     case "$command $words[i]" in {1})
       command+=" $words[i]"

@@ -37,6 +37,7 @@ TEST_P(Completion, CommandsOptionsValuesAndPathsAreCompleted) {
        {"topo --routes=sha\\t--routing=mi\\t", "topo|--routes=shape.txt|--routing=minhop"},
        {"predict --order sh\\t", "predict|--order|shuffled"},
        {"predict --order given,sw\\t-d dou\\t", "predict|--order|given,switch-sorted|-d|double"},
+       {"route c001 c002 --wi\\t", "route|c001|c002|--without"},
        {"predict --seed sha\\t", "predict|--seed|sha"},
        {"tun\\tsh\\tsha\\t--ven\\t", "tuning|show|shape.txt|--vendor"},
        {"compare sha\\tsha\\t--tol\\t", "compare|shape.txt|shape.txt|--tolerance"},

@@ -140,7 +140,7 @@ TEST_F(SiteDefaults, AMistakeIsNamedWithItsLine) {
 TEST_F(SiteDefaults, AFlagCanBeSwitchedOffAgain) {
   dir.write("site", tree + "[topo]\njson = true\n");
   EXPECT_THAT(run("fabricprobe topo --config site").out, testing::StartsWith("{"));
-  EXPECT_THAT(run("fabricprobe topo --config site --json=false").out, HasSubstr("8 hosts"));
+  EXPECT_THAT(run("fabricprobe topo --config site --json=false").out, testing::StartsWith("topology"));
 }
 
 using RepeatedOption = ShellTest;
