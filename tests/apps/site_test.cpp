@@ -140,7 +140,7 @@ TEST_F(SiteDefaults, AMistakeIsNamedWithItsLine) {
 TEST_F(SiteDefaults, AFlagCanBeSwitchedOffAgain) {
   dir.write("site", tree + "[topo]\njson = true\n");
   EXPECT_THAT(run("fabricprobe topo --config site").out, testing::StartsWith("{"));
-  EXPECT_THAT(run("fabricprobe topo --config site --json=false").out, HasSubstr("8 hosts"));
+  EXPECT_THAT(run("fabricprobe topo --config site --json=false").out, testing::StartsWith("topology"));
 }
 
 using RepeatedOption = ShellTest;
@@ -161,7 +161,7 @@ TEST_F(RepeatedOption, AListIsAddedTo) {
            {"fabricprobe import osu --json", "--hosts", "a", "b"},
            {"fabricprobe explain --json --adapter-rate 25 --gpu-rate 300", "--nodes", "8", "2"}}) {
     const auto but_for_the_command = [&](const std::string& options) {
-      return run(options + R"( | sed -E 's/"(command|started)":"[^"]*"//g')").out;
+      return run(options + R"sh( | sed -E 's/"(command|started)":"[^"]*"//g')sh").out;
     };
     const std::string twice =
         but_for_the_command(fmt::format("{0} {1} {2} {1} {3}", command, option, first, second));
