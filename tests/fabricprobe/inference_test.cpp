@@ -3,7 +3,11 @@
 
 #include <gmock/gmock.h>
 
+#include <ranges>
+#include <sstream>
+
 #include "coll/random.hpp"
+#include "fabricprobe/analysis/contention.hpp"
 #include "support/files.hpp"
 #include "support/scratch_dir.hpp"
 
@@ -70,6 +74,43 @@ TEST(Inference, NoiseAndSlowHostsAloneAreNoStructure) {
                          static_cast<double>(800 + random.below(400)));
     }
     EXPECT_FALSE(infer_from(table).grouping.has_structure()) << trial;
+  }
+}
+
+/// Each line is a round, and has four figures for each stream: its two hosts, its bytes and its microseconds.
+std::vector<StreamRound> rounds_in(const std::string& name) {
+  std::vector<StreamRound> rounds;
+  const std::string text = read_file(data("contention/" + name));
+  for (const std::string_view line : split(text, "\n")) {
+    StreamRound& round = rounds.emplace_back();
+    std::istringstream figures{std::string(line)};
+    for (TimedStream own; figures >> own.from >> own.to >> own.bytes >> own.seconds;)
+      round.push_back({own.from, own.to, own.bytes, own.seconds / 1e6});
+  }
+  return rounds;
+}
+
+void expect_uneven_leaves(const std::vector<StreamRound>& rounds) {
+  const Grouping found = find_groups(11, rounds);
+  EXPECT_EQ(found.groups, (Groups{{0, 1, 2, 3}, {4, 5, 6}, {7, 8, 9, 10}}));
+  EXPECT_TRUE(found.is_plain()) << found.evidence;
+}
+
+TEST(Contention, StreamsThatABurstTakesWholeStillShowTheLeaves) {
+  expect_uneven_leaves(rounds_in("short-streams.txt"));
+}
+
+TEST(Contention, ASlowHostIsPlacedThoughClocksStartLateOrStopLate) {
+  const std::vector<StreamRound> recorded = rounds_in("slow-host.txt");
+  expect_uneven_leaves(recorded);
+  for (int seed = 0; seed < 20; ++seed) {
+    SCOPED_TRACE(seed);
+    coll::Random random(seed);
+    std::vector<StreamRound> rounds = recorded;
+    for (TimedStream& own : std::views::join(rounds)) {
+      if (random.below(8) == 0) own.seconds *= static_cast<double>(10 + random.below(130)) / 100;
+    }
+    expect_uneven_leaves(rounds);
   }
 }
 

@@ -151,7 +151,8 @@ PairResult Cluster::echo(const Probe::Pair& pair) {
     for (const int link : way) survives *= 1 - health[link].loss;
   }
   const bool lags = hosts_[pair.from] == laggard || hosts_[pair.to] == laggard;
-  const double one_way = (1e-6 + (0.15e-6 * static_cast<double>(there.size()))) * (lags ? 9 : 1) * jitter();
+  const double one_way =
+      (1e-6 + (hop_seconds * static_cast<double>(there.size()))) * (lags ? 9 : 1) * jitter();
   const bool stalls = uniform() > std::pow(survives, pair.messages) || uniform() < spoilt / 2;
   return {PairResult::Outcome::timed, one_way, stalls ? retransmission_seconds : 1e-3 * uniform()};
 }
@@ -174,6 +175,7 @@ std::vector<PairResult> Cluster::run(const Probe& probe) {
         busy[link] = true;
         flows[i].left *= 1 + (40 * health[link].loss * uniform());  // What is sent again.
       }
+      flows[i].left = std::max(1.0, flows[i].left - (burst_seconds * payload_rate));
     }
     ++i;
   }

@@ -39,6 +39,8 @@ class Cluster final : public fabricprobe::Cluster {
   std::vector<Health> health;  ///< By link.
   double noise = 0.02;
   double spoilt = 0.005;          ///< The share of readings.
+  double hop_seconds = 0.15e-6;   ///< That each link adds to a message's latency.
+  double burst_seconds = 0;       ///< So much of a stream, at the full rate, passes at once.
   bool name_service = true;       ///< Whether lost ranks can say who else they hear.
   int laggard = -1;               ///< A host that is slow to answer.
   std::map<int, double> sum_gbs;  ///< Of a core, by host, where that is not 5.

@@ -82,6 +82,20 @@ TEST(Infer, SlowAndDeadHostsMisleadNothing) {
   EXPECT_THAT(found.names_of(found.grouping.unplaced), testing::ElementsAre("n010"));
 }
 
+TEST(Infer, StreamsOutlastABurstThoughThinUplinksHoldTheFirstOnesBack) {
+  const Shape shape{.leaves = 4, .hosts = 4, .uplinks = 1};
+  const Wiring wiring(shape);
+  for (int seed = 1; seed <= 10; ++seed) {
+    Cluster cluster(wiring, seed);
+    cluster.hop_seconds = 0;
+    cluster.burst_seconds = 0.016;
+    cluster["n005"].share = 0.5;
+    const Inference found = infer(cluster, seed);
+    EXPECT_EQ(found.method, "contention") << seed;
+    EXPECT_EQ(placed_right(found, shape), wiring.hosts()) << seed;
+  }
+}
+
 TEST(Infer, ALaunchTooLargeForRoundRobinIsPlacedToo) {
   const Shape shape{.leaves = 17, .hosts = 8, .uplinks = 8};
   const Wiring wiring(shape);

@@ -173,16 +173,25 @@ class Trial {
   Printed printed_;
 };
 
-TEST(Scoreboard, NoHealthyPartIsAccusedAndNoFaultPasses) {
-  if (const std::string one = fabricprobe::environment("FABRICPROBE_TRIAL"); !one.empty())
-    GTEST_SKIP() << Trial(std::stoi(one)).story();
-
+std::map<Knowledge, Score> run_trials(int count) {
   std::map<Knowledge, Score> scores;
-  for (int number = 0; number < 5000; ++number) {
+  for (int number = 0; number < count; ++number) {
     const Trial trial(number);
     EXPECT_FALSE(trial.is_wrong()) << number << ": " << trial.story();
     trial.add_to(scores);
   }
+  return scores;
+}
+
+TEST(Scoreboard, TheFirstTrialsAreJudgedRight) {
+  EXPECT_GT(run_trials(300).at(tables).exact, 0);
+}
+
+TEST(Scoreboard, NoHealthyPartIsAccusedAndNoFaultPasses) {
+  if (const std::string one = fabricprobe::environment("FABRICPROBE_TRIAL"); !one.empty())
+    GTEST_SKIP() << Trial(std::stoi(one)).story();
+
+  std::map<Knowledge, Score> scores = run_trials(5000);
   fmt::print(
       "| Known | Healthy trials | With a finding | Faulty trials | `fail` | `incomplete` | `pass` | Faults "
       "named exactly | Accused outright |\n");

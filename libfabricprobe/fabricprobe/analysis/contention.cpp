@@ -4,6 +4,7 @@
 #include <cmath>
 #include <map>
 #include <numeric>
+#include <ranges>
 
 #include "fabricprobe/base/statistics.hpp"
 
@@ -17,34 +18,48 @@ double mean_of(const std::vector<double>& values) {
 /// How much longer than it need each stream took, as a logarithm.
 class Delays {
  public:
-  Delays(int hosts, const std::vector<StreamRound>& rounds) : unhindered_(hosts) {
-    std::map<std::pair<int, int>, float> least;
-    for (const auto& [from, to, cost, readings] : costs_of(rounds)) keep_least(least, {from, to}, cost);
-    std::vector<std::vector<double>> by_host(hosts);
-    for (const auto& [way, cost] : least) {
-      for (const int host : {way.first, way.second}) by_host[host].push_back(cost);
+  Delays(int hosts, const std::vector<StreamRound>& rounds) : bytes_(hosts), unhindered_(hosts) {
+    for (const TimedStream& own : std::views::join(rounds)) {
+      for (const int host : {own.from, own.to}) bytes_[host] = std::max(bytes_[host], own.bytes);
     }
-    std::ranges::transform(by_host, unhindered_.begin(), [](const std::vector<double>& own) {
-      return own.empty() ? 0 : quantile(own, 0.1);
-    });
+    std::vector<std::map<std::pair<int, int>, std::vector<double>>> by_host(hosts);  // Then by way.
+    for (const TimedStream& own : std::views::join(rounds)) {
+      for (const int host : {own.from, own.to}) {
+        if (is_sized_for(host, own)) by_host[host][{own.from, own.to}].push_back(own.seconds);
+      }
+    }
+    // A host that starts its clock late reads too short a time, so a way's least only falls with more rounds.
+    for (int host = 0; host < hosts; ++host) {
+      std::vector<double> ways;
+      for (const auto& [way, seconds] : by_host[host]) ways.push_back(quantile(seconds, 0.25));
+      if (!ways.empty()) unhindered_[host] = quantile(ways, 0.1);
+    }
     usual_ = median(unhindered_);
   }
 
-  /// The more unusual of its two hosts sets its pace.
+  /// The slower of its two hosts sets its pace. One that needs next to no time, since a buffer takes it
+  /// whole, is not delayed the more for that.
   double operator()(const TimedStream& stream) const {
-    return std::log(stream.seconds) - std::ranges::max(unhindered_[stream.from], unhindered_[stream.to], {},
-                                                       [&](double own) { return std::abs(own - usual_); });
+    const auto needed_by = [&](int host) { return is_sized_for(host, stream) ? unhindered_[host] : 0; };
+    const double needed = std::max(needed_by(stream.from), needed_by(stream.to));
+    return std::log1p(std::max(0.0, stream.seconds - needed) / std::max(needed, usual_ / 2));
   }
 
  private:
-  std::vector<double> unhindered_;  ///< By host.
-  double usual_ = 0;
+  /// One that was cut short for a slow host says nothing of the other's pace.
+  [[nodiscard]] bool is_sized_for(int host, const TimedStream& stream) const {
+    return stream.bytes >= bytes_[host];
+  }
+
+  std::vector<double> bytes_;       ///< By host: of its longest streams.
+  std::vector<double> unhindered_;  ///< By host: the seconds that those need.
+  double usual_ = 0;                ///< Of those.
 };
 
 /// Scaled so that the product of two senders' is their correlation. One that never collides has only noise,
 /// which is not magnified.
 void standardise(std::vector<double>& delays) {
-  constexpr double least_deviation = 0.2;
+  constexpr double least_deviation = 0.1;
   const double mean = mean_of(delays);
   for (double& own : delays) own -= mean;
   const double length =
@@ -66,15 +81,15 @@ std::vector<PairCost> costs_of(const std::vector<StreamRound>& rounds) {
 
 Grouping find_groups(int hosts, const std::vector<StreamRound>& rounds) {
   constexpr double noticeable = 0.05;
-  // Chosen on packets through even, uneven and hashing trees, where 0.4 to 0.8 do alike.
-  constexpr double weight_of_correlation = 0.7;
+  // Chosen on packets through even, uneven and hashing trees, where 0.4 to 0.8 do much alike. More hides a
+  // slow host, which seldom waits when its neighbours do, and less hides small leaves.
+  constexpr double weight_of_correlation = 0.5;
   const Delays delay_of(hosts, rounds);
   std::vector<std::vector<double>> by_sender(hosts, std::vector<double>(rounds.size()));
   std::map<std::pair<int, int>, std::map<int, std::vector<double>>> by_pair;  // Then by sender.
   for (std::size_t round = 0; round < rounds.size(); ++round) {
     for (const TimedStream& own : rounds[round])
-      by_pair[std::minmax(own.from, own.to)][own.from].push_back(by_sender[own.from][round] =
-                                                                     std::max(0.0, delay_of(own)));
+      by_pair[std::minmax(own.from, own.to)][own.from].push_back(by_sender[own.from][round] = delay_of(own));
   }
   std::ranges::for_each(by_sender, standardise);
 

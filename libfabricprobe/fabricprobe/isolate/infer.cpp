@@ -134,6 +134,8 @@ class Inferrer {
     constexpr double seconds = 0.06;
     constexpr int turns = 5;
     constexpr double slow = 0.7;
+    constexpr double growth = 1.5;
+    constexpr int most_steps = 4;
     const auto rates = [&] {
       std::vector<double> best(hosts_);
       for (const TimedStream& own : time_streams(shift(shuffled(), 1), "the choice of a size")) {
@@ -142,16 +144,22 @@ class Inferrer {
       }
       return best;
     };
-    const double gbs = find_pace(seconds, largest_probe_bytes, [&](const Stream& tried) {
+    double gbs = find_pace(seconds, largest_probe_bytes, [&](const Stream& tried) {
       stream_ = tried;
       return quantile(rates(), 0.75);
     });
     if (gbs <= 0) return false;
-    stream_ = stream_for(gbs, seconds, largest_probe_bytes);
-    std::vector<double> best(hosts_);
-    for (int turn = 0; turn < turns; ++turn)
-      std::ranges::transform(best, rates(), best.begin(), std::ranges::max);
-    host_gbs_ = quantile(best, 0.75);
+    // Collisions held that pace down. A stream sized by it can be so short that a buffer or a shaper's burst
+    // takes most of it, and all of a slow host's, so it grows until it lasts when nothing hinders it.
+    std::vector<double> best;
+    for (int step = 0; step < most_steps; ++step, gbs *= growth) {
+      stream_ = stream_for(gbs, seconds, largest_probe_bytes);
+      best.assign(hosts_, 0);
+      for (int turn = 0; turn < turns; ++turn)
+        std::ranges::transform(best, rates(), best.begin(), std::ranges::max);
+      host_gbs_ = quantile(best, 0.75);
+      if (median(best) <= gbs * growth) break;
+    }
     for (int host = 0; host < hosts_ && host_gbs_ > 0; ++host)
       paces_[host] = best[host] < slow * host_gbs_ ? std::max(0.01, best[host] / host_gbs_) : 1;
     return host_gbs_ > 0;
