@@ -28,7 +28,7 @@ double seconds_of(const std::function<void()>& work) {
 
 /// A fabric's run with as much to say of each host as a real one has.
 Run first_night(int rails) {
-  const ScratchDir dir;
+  ScratchDir dir;
   const simulation::Wiring wiring({.leaves = 32, .hosts = 32, .uplinks = 32, .rails = rails});
   simulation::Cluster(wiring, 1).isolate(
       {dir.write("cabling", wiring.ibnetdiscover()), dir.write("tables", wiring.dump_fts())}, false,
