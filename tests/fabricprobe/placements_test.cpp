@@ -63,8 +63,10 @@ TEST(Placements, OrdersThatAreMeantToCollideLeaveAFabricHealthy) {
 
 TEST(Placements, AFabricIsCalledHealthyOnlyIfItWasProbedAndHasNoSlowCable) {
   const std::vector points{placed_point("given", 8, 48), placed_point("worst-case", 8, 12)};
+  SlowFlow slow;
+  slow.pairs = {{"a", "b"}};
   for (const std::vector<Entry>& checks : std::vector<std::vector<Entry>>{
-           {two_cables()}, {Probed{}}, {two_cables(25), Probed{}}, {two_cables(), Probed{}, SlowFlow{}}})
+           {two_cables()}, {Probed{}}, {two_cables(25), Probed{}}, {two_cables(), Probed{}, slow}})
     EXPECT_THAT(assess_sweep(points, checks).headline, Not(HasSubstr("healthy")));
 }
 

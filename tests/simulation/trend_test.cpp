@@ -91,7 +91,7 @@ TEST_F(Nights, NameAHostThatLosesOnePercentANightAndACableThatFailsAndNothingEls
 
 TEST_F(Nights, SeeADeclineThatNoRunFinds) {
   EXPECT_THAT(
-      follow(30, [](Cluster& cluster, int night) { set_cable(cluster, "n020", 1 - (0.003 * night)); }),
+      follow(30, [](Cluster& cluster, int night) { set_cable(cluster, "n020", 1 - (0.0025 * night)); }),
       ElementsAre(MatchesRegex("decline n020[^ ]* standing .*")));
   EXPECT_EQ(history.at(0).runs.back().result, fabricprobe::Result::pass);
   EXPECT_THAT(timeline.events.at(0).finding.evidence, HasSubstr("little by little"));
@@ -143,8 +143,8 @@ TEST_F(Nights, EndAFaultThatIsMendedButNotOneWhoseHostIsLeftOut) {
 TEST_F(Nights, AccuseNoneForOneBusyNight) {
   EXPECT_THAT(follow(12,
                      [](Cluster& cluster, int night) {
-                       if (night == 5) set_cable(cluster, "n009", 0.9);
-                       if (night == 12) set_cable(cluster, "n011", 0.89);
+                       if (night == 5) set_cable(cluster, "n009", 0.93);
+                       if (night == 12) set_cable(cluster, "n011", 0.93);
                      }),
               testing::Each(MatchesRegex("decline n011[^ ]* unconfirmed 01-12")));
   EXPECT_EQ(timeline.status(), fabricprobe::ExitStatus::fine);

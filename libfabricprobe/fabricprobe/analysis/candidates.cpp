@@ -73,7 +73,7 @@ Candidate changed_method(const Curve& series) {
   const Run& run = *series.run;
   if (ran_verbs(run))
     return {"the buffers outgrow a cache of the adapter or the processor", "Try --use_hugepages"};
-  const bool nccl = ran_nccl(run) || series.algo == "nccl";
+  const bool nccl = run.imported() ? ran_nccl(run) : series.algo == "nccl";
   if (!nccl && series.transport == "verbs")
     return {"the buffers outgrow a cache, or messages are cut into segments",
             "See whether it moves with --segment"};

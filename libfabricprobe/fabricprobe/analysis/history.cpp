@@ -62,10 +62,10 @@ struct Digest {
 
 std::string check_name(const Run& run) {
   const Config& config = run.config();
-  if (!config.tool.empty()) return config.tool;
-  if (!config.collective.empty()) return config.collective + (run.imported() ? " log" : " sweep");
+  if (config.tool.empty() && !config.collective.empty())
+    return config.collective + (run.imported() ? " log" : " sweep");
   // A launch that hung at start-up has only its command.
-  const auto words = split(run.opening.command);
+  const auto words = split(config.tool.empty() ? run.opening.command : config.tool);
   std::string program = words.empty() ? "run" : std::filesystem::path(words[0]).filename().string();
   std::ranges::replace(program, '-', ' ');
   return program == "fabric isolate" ? "isolate" : program;
