@@ -77,7 +77,7 @@ std::string zsh_case(const CommandManual& command, const std::vector<CommandManu
     below.push_back(fmt::format("{}\\:{}", last_word(other.name), shell_quote(other.summary)));
   if (!below.empty()) specs.push_back(shell_quote(fmt::format(":command:(({}))", fmt::join(below, " "))));
   // After a word that nothing here describes, zsh would complete no more options.
-  if (below.empty()) specs.emplace_back(takes_paths(command) ? "'*:file:_files'" : "'*: :'");
+  if (below.empty()) specs.emplace_back(takes_paths(command) ? "'*:file:_files'" : "'*: :()'");
   return fmt::format("    {})\n      _arguments \\\n        {}\n      ;;\n", shell_quote(command.name),
                      fmt::join(specs, " \\\n        "));
 }
