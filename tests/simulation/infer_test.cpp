@@ -85,15 +85,21 @@ TEST(Infer, SlowAndDeadHostsMisleadNothing) {
 TEST(Infer, StreamsOutlastABurstThoughThinUplinksHoldTheFirstOnesBack) {
   const Shape shape{.leaves = 4, .hosts = 4, .uplinks = 1};
   const Wiring wiring(shape);
-  for (int seed = 1; seed <= 10; ++seed) {
+  long left_open = 0;
+  for (int seed = 1; seed <= 300; ++seed) {
     Cluster cluster(wiring, seed);
     cluster.hop_seconds = 0;
     cluster.burst_seconds = 0.016;
     cluster["n005"].share = 0.5;
     const Inference found = infer(cluster, seed);
     EXPECT_EQ(found.method, "contention") << seed;
-    EXPECT_EQ(placed_right(found, shape), wiring.hosts()) << seed;
+    // Half of its rate is still twice its share of the uplink, so the slow host's leaf may stay open.
+    const std::vector<std::string> unplaced = found.names_of(found.grouping.unplaced);
+    EXPECT_THAT(unplaced, testing::IsSubsetOf({"n005"})) << seed;
+    EXPECT_EQ(placed_right(found, shape) + std::ssize(unplaced), wiring.hosts()) << seed;
+    left_open += std::ssize(unplaced);
   }
+  EXPECT_LE(left_open, 30);
 }
 
 TEST(Infer, ALaunchTooLargeForRoundRobinIsPlacedToo) {

@@ -40,6 +40,8 @@ class Inferrer {
   }
 
  private:
+  static constexpr double slow = 0.7;  ///< Of the usual host's rate.
+
   /// Of the hosts that answer, one in a hundred may be left out.
   [[nodiscard]] bool is_whole(const Grouping& grouping) const {
     return grouping.has_structure() &&
@@ -129,24 +131,43 @@ class Inferrer {
     return receivers;
   }
 
+  /// Raises each host's `best` rate to what it gets in a random round. Only those below `under` send.
+  void try_rates(std::vector<double>& best, double under = HUGE_VAL) {
+    std::vector<int> receivers = shift(shuffled(), 1);
+    for (int host = 0; host < hosts_; ++host) receivers[host] = best[host] < under ? receivers[host] : -1;
+    for (const TimedStream& own : time_streams(receivers, "the choice of a size")) {
+      for (const int host : {own.from, own.to})
+        best[host] = std::max(best[host], own.bytes / own.seconds / 1e9);
+    }
+  }
+
+  /// Behind thin uplinks a sound host may collide in every turn, so those that seem slow go again with the
+  /// others silent, for as long as that clears any.
+  std::vector<double> unhindered_rates() {
+    constexpr int turns = 5;
+    std::vector<double> best(hosts_);
+    for (int turn = 0; turn < turns; ++turn) try_rates(best);
+    host_gbs_ = quantile(best, 0.75);
+    const auto suspects = [&] {
+      return std::ranges::count_if(best, [&](double gbs) { return gbs > 0 && gbs < slow * host_gbs_; });
+    };
+    for (long turn = 0, before = hosts_; turn < turns && suspects() > 0 && suspects() < before; ++turn) {
+      before = suspects();
+      try_rates(best, slow * host_gbs_);
+    }
+    return best;
+  }
+
   /// False if nothing arrives.
   bool choose_stream() {
     constexpr double seconds = 0.06;
-    constexpr int turns = 5;
-    constexpr double slow = 0.7;
     constexpr double growth = 1.5;
     constexpr int most_steps = 4;
-    const auto rates = [&] {
-      std::vector<double> best(hosts_);
-      for (const TimedStream& own : time_streams(shift(shuffled(), 1), "the choice of a size")) {
-        for (const int host : {own.from, own.to})
-          best[host] = std::max(best[host], own.bytes / own.seconds / 1e9);
-      }
-      return best;
-    };
     double gbs = find_pace(seconds, largest_probe_bytes, [&](const Stream& tried) {
       stream_ = tried;
-      return quantile(rates(), 0.75);
+      std::vector<double> rates(hosts_);
+      try_rates(rates);
+      return quantile(rates, 0.75);
     });
     if (gbs <= 0) return false;
     // Collisions held that pace down. A stream sized by it can be so short that a buffer or a shaper's burst
@@ -154,10 +175,7 @@ class Inferrer {
     std::vector<double> best;
     for (int step = 0; step < most_steps; ++step, gbs *= growth) {
       stream_ = stream_for(gbs, seconds, largest_probe_bytes);
-      best.assign(hosts_, 0);
-      for (int turn = 0; turn < turns; ++turn)
-        std::ranges::transform(best, rates(), best.begin(), std::ranges::max);
-      host_gbs_ = quantile(best, 0.75);
+      best = unhindered_rates();
       if (median(best) <= gbs * growth) break;
     }
     for (int host = 0; host < hosts_ && host_gbs_ > 0; ++host)
