@@ -143,7 +143,8 @@ class Assessor {
       result_.summary.push_back(
           {.cause = "peak",
            .evidence = fmt::format(
-               "{} in {}{}", figure, peak->label(),
+               "{}, as {} in {} order on {} at {}{}", figure, peak->algo, peak->order, peak->describe_nodes(),
+               format_size(peak->size),
                !measured && peak->busiest_link ? "; its busiest link is " + *peak->busiest_link : ""),
            .advice =
                measured && judged == 0 && peak == peaks.rbegin()->second
