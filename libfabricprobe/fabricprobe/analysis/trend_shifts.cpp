@@ -16,10 +16,14 @@ const Gauge& gauge_of(const Shift& shift) {
   return shift.track->gauge;
 }
 
-/// Whether two happened at one time and went as far.
+/// Whether `b` happened at the time of `a`, and had gone as far when that settled. A link is no longer
+/// measured once the host that probes it is accused, while the host sinks on.
 bool go_together(const Shift& a, const Shift& b) {
-  const double ratio = a.gain / b.gain;
-  return std::max(a.since, b.since) <= std::min(a.settled, b.settled) && ratio > 0.5 && ratio < 1.5;
+  if (std::max(a.since, b.since) > std::min(a.settled, b.settled)) return false;
+  const double reached = static_cast<double>(std::min(a.settled, b.settled) - b.before) /
+                         static_cast<double>(b.settled - b.before);
+  const double ratio = a.gain / (b.gain * reached);
+  return ratio > 0.5 && ratio < 1.5;
 }
 
 /// A link is never seen to carry more than the hosts that probed it. A cable that changed both ways is its
