@@ -148,8 +148,7 @@ void compare_isolations(const Runs& before, const Runs& after, const CompareTole
   };
   const auto compare_rates = [&](const std::string& where, double was, double is) {
     note(judge(per_gigabyte(before, was), per_gigabyte(after, is), 0, tolerance),
-         fmt::format("the usual pair{} gets {} GB/s, and before {}", where, format_figure(is),
-                     format_figure(was)));
+         fmt::format("the usual pair{} gets {}, and before {}", where, format_rate(is), format_rate(was)));
   };
 
   // The summary's own figure is that of the fastest rail.

@@ -237,10 +237,10 @@ void add_isolation(const IsolationSummary& summary, Conclusions& found) {
     rails.push_back(fmt::format("{} {}", rail, format_figure(gbs)));
   found.push_back(
       {{.cause = "healthy",
-        .evidence = fmt::format(
-            "the usual pair gets {} GB/s, with a spread of {:.0f}%, and a latency of {} us{}",
-            format_figure(summary.usual_gbs), 100 * summary.noise, format_figure(summary.usual_latency_us),
-            rails.size() > 1 ? "; by rail it gets " + listed(rails, rails.size()) : ""),
+        .evidence = fmt::format("the usual pair gets {}, with a spread of {:.0f}%, and a latency of {} us{}",
+                                format_rate(summary.usual_gbs), 100 * summary.noise,
+                                format_figure(summary.usual_latency_us),
+                                rails.size() > 1 ? "; by rail it gets " + listed(rails, rails.size()) : ""),
         .title = healthy},
        "No fault found: " + healthy});
 }

@@ -40,10 +40,10 @@ void explain_orders(const Run& run, const std::vector<Curve>& curves, Findings& 
   Finding& made = found.emplace_back(Finding{
       .cause = "orders",
       .evidence = fmt::format(
-          "They differ most {}on {} nodes at {}{}: {} gives {} GB/s per node and {} gives {}, or {:.2f}x.",
+          "They differ most {}on {} nodes at {}{}: {} gives {} per node and {} gives {}, or {:.2f}x.",
           best->dimension.empty() ? "" : "for " + best->dimension + " ", best->nodes,
-          format_size(largest(best).bytes), largest(best).caveat(), worst->order, format_figure(rate(worst)),
-          best->order, format_figure(rate(best)), gain),
+          format_size(largest(best).bytes), largest(best).caveat(), worst->order, format_rate(rate(worst)),
+          best->order, format_rate(rate(best)), gain),
       .details = {{"nodes", best->nodes}, {"best", best->order}, {"worst", worst->order}, {"gain", gain}}});
   const Sample& slow = largest(worst);
   if (gain < noticeable_slowdown) {
@@ -88,9 +88,9 @@ void explain_prediction(const std::vector<Curve>& curves, Findings& found) {
       Finding{.cause = "prediction",
               .evidence = fmt::format(
                   "Series that fall short of the prediction at their largest size: {} of {}. The lowest "
-                  "is {} order on {} nodes: {} GB/s per node against {}, or {:.0f}%.",
-                  slow, predicted.size(), worst->order, worst->nodes, format_figure(largest(worst).node_gbs),
-                  format_figure(*largest(worst).predicted_gbs), 100 * share(worst)),
+                  "is {} order on {} nodes: {} per node against {}, or {:.0f}%.",
+                  slow, predicted.size(), worst->order, worst->nodes, format_rate(largest(worst).node_gbs),
+                  format_rate(*largest(worst).predicted_gbs), 100 * share(worst)),
               .inferred = "Cabling, routes and order account for what was measured at that size.",
               .advice = "Keep this folder, and check later runs against it with fabricprobe compare.",
               .details = {{"share", share(worst)}, {"slow_series", slow}}});

@@ -133,7 +133,8 @@ std::string course_of(const Episode& episode) {
                                             : fmt::format("Found in {} runs from {} to {}", episode.sightings,
                                                           event.since->when, event.last->when);
   if (episode.relapses > 0) text += fmt::format(", with {} between", counted(episode.relapses, "pause"));
-  text += event.before == nullptr ? "; no earlier run checked for it" : "; well on " + event.before->when;
+  text +=
+      event.before == nullptr ? "; no earlier run checked for it" : "; it passed on " + event.before->when;
   return fmt::format("{}. {}: {}.", text, episode.sightings == 1 ? "Seen" : "Last seen",
                      in_one_line(event.finding).evidence);
 }

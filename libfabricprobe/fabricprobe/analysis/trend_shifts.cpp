@@ -158,11 +158,13 @@ std::string describe_shifts(const Routine& routine, const std::vector<Shift>& sh
     return part_of(gauge_of(shift)) != part_of(gauge) ||
            (part_of(gauge).empty() && shift.track != most.track);
   });
-  std::string text = fmt::format("{} {} by {}{:.0f}%, from {} to {} {}, ",
+  const auto figure = [&](double value) {
+    return gauge.kind == Gauge::Kind::latency ? format_figure(value) + " us" : format_rate(value);
+  };
+  std::string text = fmt::format("{} {} by {}{:.0f}%, from {} to {}, ",
                                  gauge.kind == Gauge::Kind::point ? "the rate" : figure_name(shifts),
                                  most.is < most.was ? "fell" : "rose", several ? "up to " : "", 100 * change,
-                                 format_figure(most.was), format_figure(most.is),
-                                 gauge.kind == Gauge::Kind::latency ? "us" : "GB/s");
+                                 figure(most.was), figure(most.is));
   text[0] = 'T';
   const std::string& from = routine.runs[most.before].when;
   const std::string& to = routine.runs[most.settled].when;

@@ -7,6 +7,7 @@
 #include "fabricprobe/base/error.hpp"
 #include "fabricprobe/base/scanner.hpp"
 #include "fabricprobe/base/strings.hpp"
+#include "fabricprobe/base/unit.hpp"
 
 namespace fabricprobe {
 
@@ -39,6 +40,11 @@ std::string format_figure(double value) {
   const int decimals =
       std::clamp(2 - static_cast<int>(std::floor(std::log10(std::abs(value) * 1.0005))), 0, 9);
   return fmt::format("{:.{}f}", value, decimals);
+}
+
+std::string format_rate(double gbs) {
+  const Unit unit = unit_for_rate(gbs);
+  return fmt::format("{} {}", format_figure(gbs * unit.scale), unit.name);
 }
 
 std::string format_spread(double least, double typical, double most) {

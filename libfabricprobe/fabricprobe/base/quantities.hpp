@@ -17,6 +17,9 @@ std::string format_size(std::size_t bytes);
 /// column.
 std::string format_figure(double value);
 
+/// `48.7 GB/s` or `1.24 MB/s`.
+std::string format_rate(double gbs);
+
 /// A range as a percentage of its typical value, or `-` if there is none.
 std::string format_spread(double least, double typical, double most);
 

@@ -194,10 +194,10 @@ class FaultReport {
     if (echo_) return fmt::format("round trips stall as when packets are lost, {} of {}", often, pairs);
     finding_.measured_gbs = median(bad_gbs);
     finding_.expected_gbs = seen_.usual_gbs * std::exp(fault_.paths.front()->readings.front().allowance);
-    return fmt::format("{}{} GB/s ({:.0f}%) where {} is expected, {} of {}, with retests alone",
-                       fault_.unsteady() ? "at times " : "", format_figure(*finding_.measured_gbs),
+    return fmt::format("{}{} ({:.0f}%) where {} is expected, {} of {}, with retests alone",
+                       fault_.unsteady() ? "at times " : "", format_rate(*finding_.measured_gbs),
                        100 * *finding_.measured_gbs / *finding_.expected_gbs,
-                       format_figure(*finding_.expected_gbs), often, pairs);
+                       format_rate(*finding_.expected_gbs), often, pairs);
   }
 
   /// The leaves at which all the paths start or end.

@@ -73,11 +73,10 @@ int count_broken_pairs(const RailSearch& search, const std::set<std::string>& un
 std::string describe(const RailSearch& search) {
   const Isolation& seen = search.isolation;
   if (!seen.streams) return "";
-  return fmt::format("# {}{} with probes of {}: the usual pair gets {} GB/s (spread {:.0f}%) and {} us\n",
+  return fmt::format("# {}{} with probes of {}: the usual pair gets {} (spread {:.0f}%) and {} us\n",
                      search.name.empty() ? "" : search.name + ": ", counted(seen.rounds, "round"),
-                     format_size(static_cast<std::size_t>(seen.stream.total())),
-                     format_figure(seen.usual_gbs), 100 * seen.streams->tolerance().noise,
-                     format_figure(seen.usual_latency_us));
+                     format_size(static_cast<std::size_t>(seen.stream.total())), format_rate(seen.usual_gbs),
+                     100 * seen.streams->tolerance().noise, format_figure(seen.usual_latency_us));
 }
 
 }  // namespace

@@ -41,10 +41,10 @@ Known<double> expected_rate(const JobRequest& request, const Allocation& allocat
 
 Finding slow_fabric(double usual_gbs, const Known<double>& expected, const std::string& rail) {
   Finding finding{.cause = "slow-fabric",
-                  .evidence = fmt::format("the usual pair{} gets {} GB/s, which is {}% of {} GB/s ({})",
-                                          rail.empty() ? "" : " on " + rail, format_figure(usual_gbs),
+                  .evidence = fmt::format("the usual pair{} gets {}, which is {}% of {} ({})",
+                                          rail.empty() ? "" : " on " + rail, format_rate(usual_gbs),
                                           format_figure(100 * usual_gbs / expected.value),
-                                          format_figure(expected.value), expected.source),
+                                          format_rate(expected.value), expected.source),
                   .measured_gbs = usual_gbs,
                   .expected_gbs = expected.value};
   if (rail.empty()) return finding;

@@ -62,7 +62,7 @@ Axis time_axis(double least, double most) {
   const double step = unit * std::ceil(span / most_ticks / unit);
   Axis axis{least - (span / 30), least + (span * 1.05)};
   const double first = std::ceil(axis.least / unit) * unit;
-  for (int i = 0; first + (i * step) <= axis.most; ++i) {
+  for (int i = 0; first + (i * step) <= least + span; ++i) {
     const std::tm time = fmt::gmtime(static_cast<std::time_t>(first + (i * step)));
     axis.ticks.emplace_back(first + (i * step),
                             unit == day ? fmt::format("{:%F}", time) : fmt::format("{:%m-%d %R}", time));

@@ -147,8 +147,8 @@ FabricSummary summarise(const Inference& inference, const Notify& notify) {
     const std::string name = fmt::format("leaf{}", leaf);
     text += fmt::format("#   {}: {}", name, fold_hostlist(inference.names_of(found.groups[leaf])));
     if (leaf < inference.uplink_gbs.size())
-      text += fmt::format(", whose uplinks carried {} GB/s",
-                          format_figure(uplink_gbs[name] = inference.uplink_gbs[leaf]));
+      text += fmt::format(", whose uplinks carried {}",
+                          format_rate(uplink_gbs[name] = inference.uplink_gbs[leaf]));
     text += "\n";
   }
   for (std::size_t pod = 0; pod < found.above.size(); ++pod)

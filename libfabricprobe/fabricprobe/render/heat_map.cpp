@@ -115,7 +115,7 @@ Html slowest_hosts(const Probed& probed, const MarkedParts& marked) {
   hosts.resize(std::min(all, most));
 
   const auto rate = [&](const std::optional<double>& own) {
-    return own ? fmt::format("{} GB/s ({:.0f}%)", format_figure(*own * probed.usual_gbs), 100 * *own) : "";
+    return own ? fmt::format("{} ({:.0f}%)", format_rate(*own * probed.usual_gbs), 100 * *own) : "";
   };
   HtmlTable table({"Host", "Adapter", ">Sends", ">Receives"});
   for (const auto& [host, adapter, sends, receives] : hosts)

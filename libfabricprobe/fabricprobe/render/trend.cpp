@@ -65,10 +65,7 @@ Record change_record(const Event& event) {
 
 std::string event_paragraph(const Event& event) {
   const Finding& finding = event.finding;
-  std::string text =
-      printable(fmt::format("{}{}, {}", title_of(finding), finding.proven == false ? " (suspected)" : "",
-                            describe_state(event))) +
-      "\n";
+  std::string text = printable(event.title() + ", " + describe_state(event)) + "\n";
   text += labelled("observed", finding.evidence) + labelled("next", finding.advice);
   if (!finding.command.empty()) text += fmt::format("{:14}{}\n", "", printable(finding.command));
   return text + "\n";
@@ -82,7 +79,7 @@ PlotLine line_of(const std::string& name, const Routine& routine, const std::vec
     for (const Track* track : tracks) gbs = std::fmin(gbs, track->values[run]);
     if (std::isnan(gbs)) continue;
     line.measured.push_back({static_cast<double>(routine.runs[run].time), gbs, gbs, gbs,
-                             fmt::format("{} GB/s on {}", format_figure(gbs), routine.runs[run].when)});
+                             fmt::format("{} on {}", format_rate(gbs), routine.runs[run].when)});
   }
   return line;
 }
@@ -180,9 +177,10 @@ Html trend_listing(const History& history, const Timeline& timeline) {
   }
   Html events;
   for (const Event& event : timeline.events | std::views::take(most_events)) {
-    events += html("<div class='seen {}'><b>{}</b>, {}<br>{} {}</div>\n",
-                   event.alarming() ? coll::name(event.finding.level) : "", title_of(event.finding),
-                   describe_state(event), event.finding.evidence, in_one_line(event.finding).advice);
+    events +=
+        html("<div class='seen {}'><b>{}</b>, {}<br>{} {} <code>{}</code></div>\n",
+             event.alarming() ? coll::name(event.finding.level) : "", event.title(), describe_state(event),
+             event.finding.evidence, event.finding.advice, event.finding.command);
   }
   if (timeline.events.size() > most_events)
     events +=

@@ -79,8 +79,8 @@ std::vector<NamePair> cables_of(const TimedFlow& flow, const Fabric& fabric) {
 }
 
 std::string rates_of(const RetimedFlows& flows) {
-  return fmt::format("{} GB/s in round {} and {} alone", format_figure(flows.together_gbs[0]), flows.round,
-                     format_figure(flows.alone_gbs[0]));
+  return fmt::format("{} in round {} and {} alone", format_rate(flows.together_gbs[0]), flows.round,
+                     format_rate(flows.alone_gbs[0]));
 }
 
 }  // namespace

@@ -162,8 +162,8 @@ std::string Network::describe_rates() const {
       uplinks_.assumed() ? ", uplinks enough not to block (assumed; --uplinks states them)" : "";
   if (uplinks_.value > 0)
     uplinks = fmt::format(", {} from a leaf ({})", counted(uplinks_.value, "uplink"), uplinks_.source);
-  return fmt::format("host {} GB/s ({}), switch link {} GB/s ({}), {}{}", format_figure(host_.value),
-                     host_.source, format_figure(link_.value), link_.source, latency, uplinks);
+  return fmt::format("host {} ({}), switch link {} ({}), {}{}", format_rate(host_.value), host_.source,
+                     format_rate(link_.value), link_.source, latency, uplinks);
 }
 
 EndpointId find_endpoint(const Fabric& fabric, const std::string& name) {
