@@ -28,11 +28,8 @@ std::vector<std::string> titles_of(const std::vector<Finding>& faults) {
       if (std::ranges::count(same->links, link) == 0) same->links.push_back(link);
     }
   }
-  std::vector<std::string> titles;
-  for (const Finding& fault : merged) {
-    const bool names_parts = fault.hosts.size() + fault.links.size() + fault.switches.size() > 0;
-    titles.push_back(title_of(fault) + (names_parts && fault.proven == false ? " (suspected)" : ""));
-  }
+  std::vector<std::string> titles(merged.size());
+  std::ranges::transform(merged, titles.begin(), verdict_on);
   return titles;
 }
 

@@ -79,7 +79,7 @@ void conclude_event(Event& event) {
 std::string headline_of(const History& history, const std::vector<Event>& events) {
   std::vector<std::string> standing;
   for (const Event& event : events) {
-    if (event.alarming()) standing.push_back(event.title());
+    if (event.alarming()) standing.push_back(verdict_on(event.finding));
   }
   if (!standing.empty()) {
     constexpr std::size_t most = 3;

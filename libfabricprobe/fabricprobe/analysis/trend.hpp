@@ -32,10 +32,6 @@ struct Event {
   std::vector<Shift> shifts;
   std::vector<std::string> links_alike;  ///< They changed with its hosts, which may have probed them.
 
-  [[nodiscard]] std::string title() const {
-    return title_of(finding) + (finding.proven == false ? " (suspected)" : "");
-  }
-
   /// Whether it is a fault or a decline that is not known to be over.
   [[nodiscard]] bool alarming() const {
     return (state == EventState::standing || state == EventState::unchecked) &&

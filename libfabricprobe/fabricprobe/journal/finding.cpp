@@ -47,6 +47,11 @@ std::string title_of(const Finding& finding) {
   return in_words(finding.cause) + (culprits.empty() ? "" : ": " + listed(culprits));
 }
 
+std::string verdict_on(const Finding& finding) {
+  const bool names_parts = finding.hosts.size() + finding.links.size() + finding.switches.size() > 0;
+  return title_of(finding) + (names_parts && finding.proven == false ? " (suspected)" : "");
+}
+
 std::string in_words(Cause cause) {
   std::string words(cause->name);
   if (const std::size_t at = words.find("gpudirect"); at != std::string::npos) words.replace(at, 4, "GPUD");

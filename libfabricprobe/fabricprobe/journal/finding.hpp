@@ -51,6 +51,9 @@ std::string drain_reason(const Finding& finding);
 
 /// Its title, or else its cause and culprits: "Slow host: n[3-4]".
 std::string title_of(const Finding& finding);
+
+/// The same, and whether the parts that it names are only suspected.
+std::string verdict_on(const Finding& finding);
 /// "Slow host".
 std::string in_words(Cause cause);
 

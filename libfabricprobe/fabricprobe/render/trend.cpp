@@ -65,7 +65,7 @@ Record change_record(const Event& event) {
 
 std::string event_paragraph(const Event& event) {
   const Finding& finding = event.finding;
-  std::string text = printable(event.title() + ", " + describe_state(event)) + "\n";
+  std::string text = printable(verdict_on(event.finding) + ", " + describe_state(event)) + "\n";
   text += labelled("observed", finding.evidence) + labelled("next", finding.advice);
   if (!finding.command.empty()) text += fmt::format("{:14}{}\n", "", printable(finding.command));
   return text + "\n";
@@ -177,10 +177,11 @@ Html trend_listing(const History& history, const Timeline& timeline) {
   }
   Html events;
   for (const Event& event : timeline.events | std::views::take(most_events)) {
-    events +=
-        html("<div class='seen {}'><b>{}</b>, {}<br>{} {} <code>{}</code></div>\n",
-             event.alarming() ? coll::name(event.finding.level) : "", event.title(), describe_state(event),
-             event.finding.evidence, event.finding.advice, event.finding.command);
+    const std::string& command = event.finding.command;
+    events += html("<div class='seen {}'><b>{}</b>, {}<br>{} {} {}</div>\n",
+                   event.alarming() ? coll::name(event.finding.level) : "", verdict_on(event.finding),
+                   describe_state(event), event.finding.evidence, event.finding.advice,
+                   command.empty() ? Html() : html("<pre>{}</pre>", printable(command)));
   }
   if (timeline.events.size() > most_events)
     events +=
