@@ -59,6 +59,23 @@ TEST_F(Store, TrendSaysWhenACableWentAndCameBack) {
   EXPECT_THAT(run("fabricprobe trend store --days 1").out, HasSubstr("No check has been run twice"));
 }
 
+// The link to n005's leaf sinks with that host, until the host is accused and probes it no more.
+TEST_F(Store, TrendOfEmulatedNightsNamesTheCableAndTheHostAndNothingElse) {
+  for (const int nights : {22, 24, 27, 30}) {
+    const auto changes =
+        run(fmt::format(R"(awk '(n += /^."kind":"run"/) <= {}' "$DATA"/nights.jsonl >nights.jsonl
+          fabricprobe trend nights.jsonl --json)",
+                        nights))
+            .records("change");
+    ASSERT_EQ(changes.size(), 2) << nights;
+    EXPECT_EQ(changes[0]["links"], Json::array({"leaf0:6", "spine1:1"}));
+    EXPECT_EQ(changes[0]["since"], "2026-01-20T02:00:00Z");
+    EXPECT_EQ(changes[1]["hosts"], Json::array({"n005"}));
+    EXPECT_EQ(changes[1]["gradual"], true);
+    EXPECT_LT(changes[1]["since"], "2026-01-05");
+  }
+}
+
 TEST_F(Store, AnAuditWithNoCountersClearsNoErrors) {
   on_day(1, audit("small16-degraded") + R"( --counters "$DATA"/small16-degraded/ibqueryerrors.txt)");
   on_day(2, audit("small16-degraded"));

@@ -1,4 +1,5 @@
-// What users stored with a release must open, whole, in every later one. Never rewrite tests/data/journal-1.
+// What users stored with a release must open, whole, in every later one. Never rewrite tests/data/journal-*.
+#include "fabricprobe/journal/entry.hpp"
 #include "support/shell.hpp"
 
 namespace {
@@ -47,6 +48,54 @@ TEST_F(FormatOne, ANewerFormatIsRefusedByEveryCommand) {
   for (const std::string command :
        {"plot --out x", "report", "explain", "host", "tuning write", "compare before.jsonl"})
     expect_refusal("fabricprobe " + command + " newer.jsonl", "format 2");
+}
+
+class StoredByOneOne : public ShellTest {
+ protected:
+  void SetUp() override { ASSERT_EQ(run(R"(cp "$DATA"/journal-1.1/*.jsonl .)").status, 0); }
+};
+
+TEST_F(StoredByOneOne, EveryValueOfEveryKindOfRecordIsRead) {
+  std::set<std::string> kinds;
+  std::istringstream lines(run("cat *.jsonl").out);
+  for (std::string line; std::getline(lines, line);) {
+    const Json stored = Json::parse(line);
+    kinds.insert(stored["kind"].get<std::string>());
+    const auto entry = fabricprobe::parse_entry(line);
+    const Json read = entry ? Json::parse(fabricprobe::to_record(*entry).json()) : Json();
+    // A later release may add keys.
+    for (const Json& change : Json::diff(stored, read)) EXPECT_EQ(change["op"], "add") << change << line;
+  }
+  EXPECT_EQ(kinds.size(), 19);
+}
+
+TEST_F(StoredByOneOne, EachKindOfRunGivesItsVerdict) {
+  for (const auto& [name, verdict] : {std::pair{"audit", "Slow cable"},
+                                      {"hang", "Hang: n004"},
+                                      {"host", "Pcie degraded: n000"},
+                                      {"imported", "Stopped early: n01"},
+                                      {"inferred", "not everything was checked"},
+                                      {"isolate", "Slow host: n004"},
+                                      {"job", "busy links slow the best order"},
+                                      {"misplaced", "Misplaced host: n[003,008]"},
+                                      {"predicted", "Predicted: busy links"},
+                                      {"resumed", "busy links slow the switch-sorted order"},
+                                      {"slow-flows", "the cable on leaf0:4"},
+                                      {"sweep", "busy links slow the switch-sorted order"},
+                                      {"wrong-data", "Wrong data"}}) {
+    const Outcome outcome = run(fmt::format("fabricprobe report --json {}.jsonl", name));
+    EXPECT_THAT(outcome.records("report").at(0)["verdict"], HasSubstr(verdict)) << name;
+  }
+  const Outcome together = run("fabricprobe metrics *.jsonl");
+  EXPECT_EQ(together.err, "");
+  EXPECT_THAT(together.out, HasSubstr(R"(cause="pcie-degraded")"));
+}
+
+TEST_F(StoredByOneOne, AnUnfinishedSweepResumes) {
+  const Outcome outcome = run(R"(mkdir out; sed '/"kind":"point"/q' sweep.jsonl >out/journal.jsonl
+    mpirun-hosts 6 1 alltoall-sweep --topology fattree:leaves=2,hosts=3,uplinks=1,rate=0.0025 \
+      --pacing lockstep --order switch-sorted,worst-case --nodes 6 -b 512K -n 2 --out out --resume)");
+  EXPECT_EQ(occurrences(read_file(dir / "out/journal.jsonl"), R"("kind":"point")"), 2) << outcome;
 }
 
 }  // namespace
