@@ -1,6 +1,6 @@
 // How long `trend` takes over a year of nights on 1,024 hosts. One simulated run of fabric-isolate is stored
 // 365 times with fresh noise, and with the inventory and counters of eight adapters a host. Usage:
-// bench-trend [RAILS [FOLDER]], where RAILS of the adapters are probed (default: 1).
+// bench-trend [RAILS [FOLDER]], where RAILS of the adapters are probed (default: 8).
 #include <fmt/chrono.h>
 #include <sys/resource.h>
 
@@ -29,7 +29,7 @@ double seconds_of(const std::function<void()>& work) {
 /// A fabric's run with as much to say of each host as a real one has.
 Run first_night(int rails) {
   ScratchDir dir;
-  const simulation::Wiring wiring({.leaves = 32, .hosts = 32, .uplinks = 32, .rails = rails});
+  const simulation::Wiring wiring({.leaves = 16, .hosts = 64, .uplinks = 64, .rails = rails});
   simulation::Cluster(wiring, 1).isolate(
       {dir.write("cabling", wiring.ibnetdiscover()), dir.write("tables", wiring.dump_fts())}, false,
       dir / "run");
@@ -89,7 +89,7 @@ int main(int argc, char** argv) {
   const std::span<char*> arguments(argv, argc);
   const ScratchDir scratch;
   const std::filesystem::path store = argc > 2 ? arguments[2] : scratch.path();
-  store_year(first_night(argc > 1 ? to_number<int>(arguments[1]).value_or(1) : 1), store);
+  store_year(first_night(argc > 1 ? to_number<int>(arguments[1]).value_or(1) : 8), store);
 
   const auto journals = stored_journals({store});
   std::size_t bytes = 0;

@@ -30,10 +30,14 @@ class GaugeNumbers {
     const std::scoped_lock lock(mutex_);
     Values numbered;
     numbered.reserve(values.size());
-    for (const auto& [gauge, value] : values) {
-      const auto [known, is_new] = numbers_.try_emplace(gauge, gauges_.size());
-      if (is_new) gauges_.push_back(&known->first);
-      numbered.emplace_back(known->second, value);
+    // Runs list their gauges in much the same order, which spares most look-ups.
+    for (std::uint32_t next = 0; const auto& [gauge, value] : values) {
+      if (next >= gauges_.size() || *gauges_[next] != gauge) {
+        const auto [known, is_new] = numbers_.try_emplace(gauge, gauges_.size());
+        if (is_new) gauges_.push_back(&known->first);
+        next = known->second;
+      }
+      numbered.emplace_back(next++, value);
     }
     return numbered;
   }
