@@ -24,7 +24,11 @@ struct HistoryOptions {
   /// Throws InputError.
   [[nodiscard]] History read(const std::vector<std::string>& paths, const Notify& notify) const {
     History history = read_history(stored_journals(paths), days, notify);
-    if (history.empty()) throw InputError("{} holds no measured run: --out stores one", listed(paths));
+    if (history.empty())
+      throw InputError(
+          "{} holds no measured run in a journal.jsonl: --out stores one, and a journal of another name must "
+          "be given itself",
+          listed(paths));
     return history;
   }
 };

@@ -104,6 +104,14 @@ TEST_F(Store, ADamagedNightACopyAndASnapshotChangeNothing) {
   EXPECT_THAT(run("fabricprobe trend store").out, HasSubstr("audit: 4 runs"));
 }
 
+TEST_F(Store, ARunIsDatedInUtc) {
+  on_day(1, audit("small16"));
+  EXPECT_THAT(
+      run("sed -i s/T02:00:00Z/T07:30:00+05:30/ store/1/journal.jsonl; TZ=EST5 fabricprobe metrics store")
+          .out,
+      HasSubstr(R"(run_timestamp_seconds{check="audit"} 1767232800)"));
+}
+
 TEST_F(Store, BadInputIsRefusedAndLeavesTheOldMetrics) {
   fill();
   ASSERT_EQ(run("fabricprobe metrics store --out m.prom; cp m.prom old; mkdir none").status, 0);

@@ -90,9 +90,10 @@ std::string chosen_settings(const Run& run) {
 
 std::time_t start_of(const Run& run, const std::string& file) {
   std::tm parts{};
-  if (strptime(run.opening.started.c_str(), "%Y-%m-%dT%H:%M:%S", &parts) == nullptr)
+  if (strptime(run.opening.started.c_str(), "%Y-%m-%dT%H:%M:%S%z", &parts) == nullptr)
     throw InputError("{}: '{}' is not the time at which a run started", file, excerpt(run.opening.started));
-  return timegm(&parts);
+  const long offset = parts.tm_gmtoff;  // Which timegm clears.
+  return timegm(&parts) - offset;
 }
 
 Digest digest_of(const Runs& alone, const std::filesystem::path& journal, GaugeNumbers& numbers) {

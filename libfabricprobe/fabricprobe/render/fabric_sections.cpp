@@ -45,11 +45,11 @@ Html measured_flows(const Runs& runs, std::size_t least_flows, const char* intro
   std::erase_if(records, [&](const Flows& flows) { return flows.pairs.size() < least_flows; });
   if (records.empty()) return {};
   std::ranges::stable_sort(records, {}, [](const Flows& flows) { return flows.together_gbs[0]; });
-  HtmlTable table({"Link", "Flows", ">GB/s together", ">Alone", ">Round", "Point"});
+  HtmlTable table({"Link", "Flows", ">Together", ">Alone", ">Round", "Point"});
   for (std::size_t i = 0; i < std::min(most, records.size()); ++i) {
     const Flows& flows = records[i];
-    table.add({flows.link.value_or(""), arrows(flows.pairs), format_figure(flows.together_gbs[0]),
-               format_figure(flows.alone_gbs[0]), std::to_string(flows.round), flows.point});
+    table.add({flows.link.value_or(""), arrows(flows.pairs), format_rate(flows.together_gbs[0]),
+               format_rate(flows.alone_gbs[0]), std::to_string(flows.round), flows.point});
   }
   return html(
       "<p>{}{}</p>\n{}", introduction,
