@@ -11,4 +11,5 @@ gtest_discover_tests(isolate_tests TEST_FILTER "Scoreboard*" PROPERTIES LABELS s
 
 add_executable(scoreboard large_test.cpp rails_test.cpp scoreboard_test.cpp)
 target_link_libraries(scoreboard PRIVATE simulation)
-gtest_discover_tests(scoreboard PROPERTIES LABELS scoreboard TIMEOUT 1800)
+gtest_discover_tests(scoreboard TEST_FILTER "-*NoFaultPasses" PROPERTIES LABELS scoreboard TIMEOUT 1800)
+gtest_discover_tests(scoreboard TEST_FILTER "*NoFaultPasses" PROPERTIES LABELS scoreboard LABELS long COST 100 TIMEOUT 1800)
