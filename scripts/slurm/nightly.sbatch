@@ -29,6 +29,7 @@ step() { # COMMAND...
   [ "$status" -le "$worst" ] || worst=$status
 }
 
+# shellcheck disable=SC2317  # step calls it.
 drain_proven_hosts() {
   local updates update node
   mapfile -t updates < <(grep -o '"drain":\[[^]]*' "$night-isolate/journal.jsonl" | grep -o 'NodeName=[^"]*')

@@ -49,7 +49,7 @@ bool join_with_episodes(Event& decline, std::vector<Event>& episodes) {
   }
   std::erase_if(episodes, [](const Event& episode) { return episode.since == nullptr; });
   if (left.empty()) return true;
-  if (left.size() < decline.shifts.size()) decline = events_of(*decline.routine, std::move(left)).front();
+  if (left.size() < decline.shifts.size()) decline = events_of(*decline.routine, left).front();
   return false;
 }
 

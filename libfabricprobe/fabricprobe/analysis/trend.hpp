@@ -60,7 +60,7 @@ void add_what_stands(const Timeline& timeline, Assessment& assessment);
 std::vector<Event> episodes_of(const History& history);
 
 /// Gathers the shifts of a routine that have one cause, as far as can be told.
-std::vector<Event> events_of(const Routine& routine, std::vector<Shift> shifts);
+std::vector<Event> events_of(const Routine& routine, const std::vector<Shift>& shifts);
 
 /// "Its rate fell from 48.2 to 34.0 GB/s ...", of shifts that began together.
 std::string describe_shifts(const Routine& routine, const std::vector<Shift>& shifts);

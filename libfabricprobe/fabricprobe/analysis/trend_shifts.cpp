@@ -173,7 +173,7 @@ std::string describe_shifts(const Routine& routine, const std::vector<Shift>& sh
                             100 * change / static_cast<double>(most.settled - most.before));
 }
 
-std::vector<Event> events_of(const Routine& routine, std::vector<Shift> shifts) {
+std::vector<Event> events_of(const Routine& routine, const std::vector<Shift>& shifts) {
   std::vector<Shift> own;
   std::map<std::pair<const Track*, std::size_t>, std::vector<std::string>> links_behind;
   for (const Shift& shift : shifts) {

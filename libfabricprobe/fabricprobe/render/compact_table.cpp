@@ -70,6 +70,16 @@ std::string scaled(const std::optional<double>& value, const Unit& unit) {
   return value ? format_figure(*value * unit.scale) : "-";
 }
 
+std::string time_in_cell(const Point& point) {
+  const std::optional<double> time = point.time_us ? point.time_us : point.predicted_us;
+  return time ? explain::format_time(*time) : "-";
+}
+
+std::string busbw_in_cell(const Point& point, const Unit& unit) {
+  if (!shows_bandwidth(point, point.busbw.value_or(0) * unit.scale)) return "-";
+  return scaled(point.busbw, unit) + " " + unit.name;
+}
+
 /// "1.17 (1.21) c", with the first figures of a column under each other.
 std::string figures_in_cell(const Point& point, const Reading& reading, char mark) {
   const std::string predicted = scaled(point.*reading.predicted, reading.unit) + (point.sampled ? "~" : "");
@@ -109,11 +119,9 @@ std::vector<Column> CompactTable::columns_of(const Row& row, bool transfers) con
   if (contents_.several_types) columns.insert(columns.end(), {{"type", 8, first.type}, {"op", 4, first.op}});
   if (!side_by_side_) columns.push_back({"order", 13, first.order, true});
   if (roomy_) {
-    const std::optional<double> time = first.time_us ? first.time_us : first.predicted_us;
-    const bool has_bus = !transfers && shows_bandwidth(first, first.busbw.value_or(0) * rate_unit.scale);
-    columns.push_back({"time", 8, time && !transfers ? explain::format_time(*time) : "-"});
+    columns.push_back({"time", 8, transfers ? "-" : time_in_cell(first)});
     if (contents_.measured)
-      columns.push_back({"busbw", 11, has_bus ? scaled(first.busbw, rate_unit) + " " + rate_unit.name : "-"});
+      columns.push_back({"busbw", 11, transfers ? "-" : busbw_in_cell(first, rate_unit)});
   }
   columns.push_back({"unit", 5, reading.of(first) > 0 ? reading.unit.name : "-"});
   if (side_by_side_) {

@@ -18,7 +18,9 @@ using Labels = std::vector<NamePair>;
 constexpr std::array own_labels{"adapter", "cause",  "check", "direction", "host",  "level", "link",
                                 "point",   "proven", "rail",  "result",    "scope", "state", "switch"};
 
-const std::map<std::string_view, std::string_view> metric_help{
+using MetricHelp = std::pair<std::string_view, std::string_view>;
+
+constexpr auto metric_help = std::to_array<MetricHelp>({
     {"run_timestamp_seconds", "When the last run of a check started."},
     {"run_result", "1 for the result of the last run: pass, fail or incomplete."},
     {"run_hosts", "Hosts in the last run."},
@@ -33,7 +35,7 @@ const std::map<std::string_view, std::string_view> metric_help{
     {"point_bytes_per_second", "What each node of a sweep's point sent, at the largest size."},
     {"finding_since_timestamp_seconds",
      "Since when a fault, a decline or a new warning has stood against a part."},
-};
+});
 
 /// Series by family, each once: a repeat would make the collector drop it.
 class Exposition {
@@ -55,7 +57,7 @@ class Exposition {
     std::string text;
     for (const auto& [name, series] : families_) {
       text += fmt::format("# HELP fabricprobe_{0} {1}\n# TYPE fabricprobe_{0} gauge\n", name,
-                          metric_help.at(name));
+                          std::ranges::find(metric_help, name, &MetricHelp::first)->second);
       for (const auto& [labels, value] : series)
         text += fmt::format("fabricprobe_{}{{{}}} {:.{}g}\n", name, labels, value,
                             name.ends_with("timestamp_seconds") ? 12 : 6);
