@@ -204,6 +204,8 @@ CommandLine::CommandLine(std::span<char*> arguments, const std::string& program,
                      shell_ = text;
                    },
                    {{"bash", "zsh"}}});
+  // Newer versions of CLI11 complain of a missing argument before they take any value.
+  app_->get_option("--completion")->trigger_on_parse();
   app_->get_formatter()->column_width(32);
 }
 
