@@ -195,6 +195,9 @@ CommandLine::CommandLine(std::span<char*> arguments, const std::string& program,
       declarations_(std::make_unique<Declarations>()),
       app_(std::make_unique<CLI::App>(summary, program)) {
   app_->footer(footer(example));
+  // CLI11's own heading for these is spelt otherwise in each version.
+  app_->option_defaults()->group("Options");
+  app_->get_help_ptr()->group("Options");
   app_->set_version_flag("--version", fmt::format("{} {}\nback ends: {}", program, version, back_ends));
   app_->add_flag("--man")->group("");  // The build makes the man pages with it.
   options().value("--completion", "SHELL", "Print the script that completes this command in bash or zsh",
