@@ -195,9 +195,6 @@ CommandLine::CommandLine(std::span<char*> arguments, const std::string& program,
       declarations_(std::make_unique<Declarations>()),
       app_(std::make_unique<CLI::App>(summary, program)) {
   app_->footer(footer(example));
-  // CLI11's own heading for these is spelt otherwise in each version.
-  app_->option_defaults()->group("Options");
-  app_->get_help_ptr()->group("Options");
   app_->set_version_flag("--version", fmt::format("{} {}\nback ends: {}", program, version, back_ends));
   app_->add_flag("--man")->group("");  // The build makes the man pages with it.
   options().value("--completion", "SHELL", "Print the script that completes this command in bash or zsh",
@@ -262,6 +259,12 @@ std::vector<std::string> CommandLine::apply_site_defaults() {
 }
 
 std::optional<std::string> CommandLine::parse() {
+  // Newer versions of CLI11 put their own options under a heading in capitals.
+  for (CLI::App* app : apps_from(*app_)) {
+    for (CLI::Option* own : {app->get_help_ptr(), app->get_version_ptr()}) {
+      if (own != nullptr) own->group("Options");
+    }
+  }
   const auto describes_itself = [&] { return app_->count("--man") > 0 || !shell_.empty(); };
   try {
     app_->parse(static_cast<int>(arguments_.size()), arguments_.data());
