@@ -220,6 +220,27 @@ TEST(OpenCauses, TwoNodesFitARingOrATree) {
   EXPECT_NEAR(share_in(explain_case("two-node-4x200.log", {.adapter_gbs = 25})), 0.89, 0.005);
 }
 
+TEST(OpenCauses, AnUnknownLineRateIsGuessedFromFullToHalfEmpty) {
+  const auto guess = [](double gbs) {
+    return topic_of("line-rate", observe(imported(smooth_log({"a", "b"}, gbs)), {.adapters = 1})).inferred;
+  };
+  EXPECT_THAT(guess(5.5), testing::ContainsRegex("be 8.% of 50G or 7.% of 56G or 4.% of 100G\\."));
+  EXPECT_THAT(guess(24), testing::ContainsRegex("be 9.% of 200G or 4.% of 400G\\."));
+}
+
+TEST(OpenCauses, ACollapseOfMpiMayBeTheCachesWhereRanksShareANode) {
+  const auto causes = [](const std::string& launch) {
+    const std::string log = launch +
+                            "\n# OSU MPI Allreduce Latency Test v7.5\n# Size Avg Latency(us)\n"
+                            "262144 30.00\n524288 60.00\n1048576 260.00\n2097152 900.00\n4194304 3000.00\n";
+    return candidates_in(topic_of("cliff", observe(imported(log))));
+  };
+  const auto caches = testing::Contains(HasSubstr("caches"));
+  EXPECT_THAT(causes(""), caches);
+  EXPECT_THAT(causes("srun -N 2 -n 64 osu_allreduce"), caches);
+  EXPECT_THAT(causes("srun -N 4 -n 4 osu_allreduce"), Not(caches));
+}
+
 TEST(OpenCauses, AFallWithMoreNodesAccusesNoHost) {
   const Finding fall = topic_of("scaling", explain_case("sendrecv-scaling"));
   EXPECT_THAT(candidates_in(fall),

@@ -37,6 +37,7 @@ TEST(LogErrors, EachCompletionStatusHasItsOwnMeaning) {
   for (const int status : {1, 2, 4, 5, 8, 9, 10, 11, 12, 13})
     EXPECT_THAT(failure_in(completion("a", status)).advice,
                 testing::StartsWith(fmt::format("Status {} ", status)));
+  EXPECT_THAT(failure_in(completion("a", 12)).advice, HasSubstr("MTU"));
   EXPECT_THAT(failure_in(completion("a", 21)).advice, HasSubstr("rare"));
 }
 
@@ -94,6 +95,15 @@ TEST(LogErrors, WarningsOfNcclAndLibfabricAreToldApart) {
               HasSubstr("NCCL_NVLS_ENABLE=0"));
 }
 
+TEST(LogErrors, AFailedSetUpIsExplainedThoughTheJobOnlyHangs) {
+  const auto said = [](const std::string& message) {
+    return about("warnings", observe(imported(warning("a", message)))).at(0).advice;
+  };
+  EXPECT_THAT(said("NET/OFI Couldn't open CQ. RC: -22, ERROR: Invalid argument"), HasSubstr("FI_LOG_LEVEL"));
+  EXPECT_THAT(said("NET/OFI Creating new endpoint for domain 0x7 failed"), HasSubstr("FI_LOG_LEVEL"));
+  EXPECT_THAT(said("Failed to find CUDA library libcuda.so"), HasSubstr("LD_LIBRARY_PATH"));
+}
+
 TEST(LogErrors, AWarningThatCostsNothingIsANote) {
   const auto level = [](const std::string& lines) {
     return about("warnings", observe(imported(lines + smooth_log({"a", "b"}, 10)))).at(0).level;
@@ -144,8 +154,7 @@ TEST(JobLog, HasTheRanksAndNodesThatNcclCounts) {
   for (const std::string prefix :
        {"", "3: ", "[default0]:", "[rank0]:", "[1,0]<stdout>:", "node1: ", "(Worker pid=7) "}) {
     const Runs runs = imported(prefix + replaced(log, "\n", "\n" + prefix));
-    EXPECT_THAT(nccl::describe_run(runs.at(0)), HasSubstr("4 ranks on 4 nodes (the log shows n01)"))
-        << prefix;
+    EXPECT_THAT(nccl::describe_run(runs.at(0)), HasSubstr("4 ranks on 4 nodes (among them n01)")) << prefix;
     EXPECT_TRUE(runs.at(0).opening.hosts.empty());
     EXPECT_TRUE(assess(runs).at(Level::fault).empty());
   }

@@ -109,6 +109,11 @@ std::vector<Candidate> troubles_under_load(const Curve& series) {
     loss.cause = "if the network is Ethernet, " + loss.cause;
     causes.insert(causes.begin() + 1, std::move(loss));
   }
+  if (run.imported() && !ran_nccl(run) && !ran_verbs(run) &&
+      (series.nodes_unknown || series.ranks > series.nodes)) {
+    causes.insert(causes.begin() + 1, {"ranks that share a node copy more than its caches hold",
+                                       "Run it with one rank on each node"});
+  }
   return causes;
 }
 

@@ -19,7 +19,7 @@ constexpr double good_share = 0.8;
 /// Rounding and the clocks' error aside, no adapter exceeds its line rate.
 constexpr double highest_share = 1.02;
 
-constexpr std::array usual_gbits{10, 25, 40, 100, 200, 400, 800};
+constexpr std::array usual_gbits{10, 25, 40, 50, 56, 100, 200, 400, 800};
 
 /// One way to read what a log leaves open.
 struct Premise {
@@ -97,8 +97,10 @@ void guess_line_rate(const std::vector<Interpretation>& all, Finding& made) {
   for (const Interpretation& one : all) {
     std::vector<std::string> shares;
     for (const int gbits : usual_gbits) {
-      if (gbits >= 8 * one.port_gbs && shares.size() < 2)
-        shares.push_back(fmt::format("{:.0f}% of {}G", 800 * one.port_gbs / gbits, gbits));
+      const double percent = 800 * one.port_gbs / gbits;
+      if (percent <= 100) shares.push_back(fmt::format("{:.0f}% of {}G", percent, gbits));
+      // As far as a link that is half empty, so that the list holds a bad case too.
+      if (shares.size() > 1 && percent <= 50) break;
     }
     if (shares.empty() || one.last_resort) continue;
     const bool alone = all.size() == 1 || all[1].last_resort;

@@ -19,19 +19,18 @@ constexpr std::string_view read_the_kernel_log =
     "Read dmesg on that host, and compare its adapter's driver and firmware with the others'.";
 constexpr std::string_view check_memlock =
     "Check that ulimit -l is unlimited where the ranks run, which under Slurm or in a container may not be "
-    "as "
-    "in a login shell.";
+    "as in a login shell.";
+constexpr std::string_view ask_libfabric =
+    "FI_LOG_LEVEL=warn has libfabric give the reason, and dmesg on that host has the driver's.";
 constexpr std::string_view check_registration =
     "Check that ulimit -l is unlimited where the ranks run and, for GPU memory, that nvidia-peermem or "
     "DMA-BUF is available.";
 constexpr std::string_view find_the_first_rank =
     "The host that reports it is seldom the one at fault: look for the rank that failed first, in the logs "
-    "of "
-    "all hosts.";
+    "of all hosts.";
 constexpr std::string_view check_efa =
     "On AWS, run fi_info -p efa where the ranks run: the instance needs an EFA interface, and a container "
-    "its "
-    "devices. Elsewhere the plugin is not needed.";
+    "its devices. Elsewhere the plugin is not needed.";
 
 /// The first row that fits is taken. `[status N]` stands for a completion status, as enum ibv_wc_status
 /// numbers them, and `[gave up]` for any message with which a program ends.
@@ -69,8 +68,9 @@ constexpr auto known_errors = [] {
       {{"[status 12]"}, cause, fatal,
        "Status 12 is a timeout: the peer did not answer.",
        "At the first transfer, the two adapters cannot reach each other: rails or subnets that are not joined, or "
-       "on RoCE the wrong GID. After a while, the peer died, a link went down, or packets are lost. ib_write_bw "
-       "between the two adapters tells which, and fabricprobe audit finds a link with errors.",
+       "on RoCE the wrong GID. If only small messages pass, a switch has a smaller MTU than the ports. After a "
+       "while, the peer died, a link went down, or packets are lost. ib_write_bw -a between the two adapters tells "
+       "which, and fabricprobe audit finds a link with errors.",
        "Check NCCL_IB_HCA and NCCL_IB_GID_INDEX; a higher NCCL_IB_TIMEOUT only helps against loss."},
       {{"[status 13]"}, cause, fatal,
        "Status 13 means that the peer answered, but had no receive ready.",
@@ -123,6 +123,9 @@ constexpr auto known_errors = [] {
        "share a zone. Otherwise see whether the peer's process is still there."},
       {{"net/ofi", "cannot allocate memory"}, cause, fatal, "libfabric ran out of locked memory or huge pages.",
        check_memlock, "If it is, try FI_EFA_USE_HUGE_PAGE=0."},
+      {{"net/ofi", "couldn't open"}, cause, survivable, "libfabric could not set the adapter up.", ask_libfabric},
+      {{"net/ofi", "creating new endpoint"}, cause, survivable, "libfabric could not set the adapter up.",
+       ask_libfabric},
       {{"net/ofi", "completed with error"}, consequence, fatal, "A transfer of libfabric's failed.",
        "See whether the peer had died. If not, FI_LOG_LEVEL=warn has libfabric give the reason."},
 
@@ -137,6 +140,8 @@ constexpr auto known_errors = [] {
        "Leave it some, and look for other processes on that GPU."},
       {{"driver version is insufficient"}, cause, fatal, "The GPU driver is older than this CUDA needs.",
        "Update it, or use an NCCL that was built for an older CUDA."},
+      {{"failed to find cuda library"}, cause, survivable, "NCCL cannot load the GPU driver's library.",
+       "Give the container its GPUs, or put the folder of libcuda.so on LD_LIBRARY_PATH."},
       {{"system not yet initialized"}, cause, fatal, "The NVSwitches are not set up.",
        "Check that nvidia-fabricmanager runs on that host, in the driver's version."},
       {{"nvls", "fail"}, cause, survivable, "NVLink's multicast (NVLS) could not be set up.",

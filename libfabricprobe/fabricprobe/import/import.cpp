@@ -218,7 +218,7 @@ std::string describe_extent(const Run& run) {
     text += fmt::format(" on {} ({})", counted(hosts.size(), "host"), brief_hostlist(hosts));
   } else if (nodes > 0 || ranks > 0 || !some.empty()) {
     text += nodes > 0 ? " on " + counted(nodes, "node") : " on an unknown number of nodes";
-    if (!some.empty()) text += fmt::format(" (the log shows {})", excerpt(some));
+    if (!some.empty()) text += fmt::format(" (among them {})", excerpt(some));
   }
   return text.empty() ? "" : fmt::format(", {}", trim(text));
 }
