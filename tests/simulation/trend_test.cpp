@@ -8,6 +8,7 @@
 #include "fabricprobe/analysis/trend.hpp"
 #include "fabricprobe/journal/journal.hpp"
 #include "simulation/cluster.hpp"
+#include "support/nccl_logs.hpp"
 #include "support/scratch_dir.hpp"
 
 namespace simulation {
@@ -148,6 +149,22 @@ TEST_F(Nights, AccuseNoneForOneBusyNight) {
                      }),
               testing::Each(MatchesRegex("decline n011[^ ]* unconfirmed 01-12")));
   EXPECT_EQ(timeline.status(), fabricprobe::ExitStatus::fine);
+}
+
+TEST(StoredLogs, AreComparedOnlyOnTheVerySameHosts) {
+  std::vector<std::string> hosts(24);
+  for (std::size_t i = 0; i < hosts.size(); ++i) hosts[i] = fmt::format("rack{:02}-gpu", i);
+  const ScratchDir store;
+  fabricprobe::Journal::write(store / "1", imported(smooth_log(hosts, 20)));
+  std::ranges::reverse(hosts);
+  fabricprobe::Journal::write(store / "2", imported(smooth_log(hosts, 20)));
+  hosts.front() = "spare";
+  fabricprobe::Journal::write(store / "3", imported(smooth_log(hosts, 10)));
+  const auto routine_of = [](int runs) {
+    return testing::Field(&fabricprobe::Routine::runs, testing::SizeIs(runs));
+  };
+  EXPECT_THAT(fabricprobe::read_history(fabricprobe::stored_journals({store.path()}), {}, ignore),
+              UnorderedElementsAre(routine_of(2), routine_of(1)));
 }
 
 }  // namespace

@@ -78,7 +78,11 @@ std::string check_name(const Run& run) {
 /// Those that were chosen, unlike the ones that follow from the state of the cluster. A log's figures are of
 /// its hosts as a whole, whatever library gave them.
 std::string chosen_settings(const Run& run) {
-  if (run.imported()) return fmt::format("{} ranks on {}", run.config().ranks, brief_hostlist(run.hosts()));
+  if (run.imported()) {
+    std::vector<std::string> hosts = run.hosts();
+    std::ranges::sort(hosts);
+    return fmt::format("{} ranks on {}", run.config().ranks, fold_hostlist(hosts));
+  }
   static const std::set<std::string> passing{
       "hosts", "seed", "topology", "routes", "nodes", "ranks", "schedule_and_tuning", "cable_rates"};
   Record chosen;
