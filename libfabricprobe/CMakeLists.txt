@@ -1,5 +1,6 @@
 # Each layer is a folder and a target, and may include only from those before it.
-set(layers base topology predict order journal inventory tuning import analysis render job isolate sweep mpi)
+set(layers base topology predict order journal judge inventory tuning import inference audit explain assess history
+           render job isolate sweep mpi)
 
 configure_file(fabricprobe/base/version.hpp.in fabricprobe/base/version.hpp)
 add_library(fabricprobe SHARED)

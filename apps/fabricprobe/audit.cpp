@@ -1,4 +1,4 @@
-#include "fabricprobe/analysis/audit.hpp"
+#include "fabricprobe/audit/audit.hpp"
 
 #include "commands.hpp"
 #include "fabricprobe/base/hostlist.hpp"

@@ -2,7 +2,7 @@
 
 #include "coll/algorithms/catalog.hpp"
 #include "commands.hpp"
-#include "fabricprobe/analysis/placements.hpp"
+#include "fabricprobe/explain/placements.hpp"
 #include "fabricprobe/base/error.hpp"
 #include "fabricprobe/base/quantities.hpp"
 #include "fabricprobe/job/allocation.hpp"

@@ -1,9 +1,9 @@
-#include "fabricprobe/analysis/explain.hpp"
+#include "fabricprobe/explain/explain.hpp"
 
 #include <utility>
 
 #include "commands.hpp"
-#include "fabricprobe/analysis/machine.hpp"
+#include "fabricprobe/explain/machine.hpp"
 #include "fabricprobe/base/quantities.hpp"
 #include "fabricprobe/render/text.hpp"
 #include "log_options.hpp"

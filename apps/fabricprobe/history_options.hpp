@@ -1,7 +1,7 @@
 #pragma once
 
 #include "common/options.hpp"
-#include "fabricprobe/analysis/trend.hpp"
+#include "fabricprobe/history/trend.hpp"
 #include "fabricprobe/base/strings.hpp"
 
 namespace fabricprobe::app {

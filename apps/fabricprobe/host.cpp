@@ -1,5 +1,5 @@
 #include "commands.hpp"
-#include "fabricprobe/analysis/machine.hpp"
+#include "fabricprobe/explain/machine.hpp"
 #include "fabricprobe/base/hostlist.hpp"
 #include "fabricprobe/inventory/review.hpp"
 #include "fabricprobe/job/recorder.hpp"

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "common/options.hpp"
-#include "fabricprobe/analysis/assess.hpp"
-#include "fabricprobe/analysis/machine.hpp"
+#include "fabricprobe/assess/assess.hpp"
+#include "fabricprobe/explain/machine.hpp"
 #include "fabricprobe/base/hostfile.hpp"
 #include "fabricprobe/base/hostlist.hpp"
 #include "fabricprobe/import/collective.hpp"

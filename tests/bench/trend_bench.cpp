@@ -7,7 +7,7 @@
 #include <chrono>
 #include <cmath>
 
-#include "fabricprobe/analysis/trend.hpp"
+#include "fabricprobe/history/trend.hpp"
 #include "fabricprobe/base/source.hpp"
 #include "fabricprobe/base/strings.hpp"
 #include "fabricprobe/journal/journal.hpp"

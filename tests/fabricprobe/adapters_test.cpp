@@ -1,6 +1,6 @@
 #include <gmock/gmock.h>
 
-#include "fabricprobe/analysis/explainers.hpp"
+#include "fabricprobe/explain/explainers.hpp"
 #include "fabricprobe/journal/journal.hpp"
 #include "support/nccl_logs.hpp"
 

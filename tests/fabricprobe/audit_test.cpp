@@ -1,4 +1,4 @@
-#include "fabricprobe/analysis/audit.hpp"
+#include "fabricprobe/audit/audit.hpp"
 
 #include <gmock/gmock.h>
 

@@ -1,4 +1,4 @@
-#include "fabricprobe/analysis/blame.hpp"
+#include "fabricprobe/judge/blame.hpp"
 
 #include <gmock/gmock.h>
 

@@ -1,4 +1,4 @@
-#include "fabricprobe/analysis/compare.hpp"
+#include "fabricprobe/assess/compare.hpp"
 
 #include <gmock/gmock.h>
 

@@ -3,7 +3,7 @@
 
 #include <set>
 
-#include "fabricprobe/analysis/audit.hpp"
+#include "fabricprobe/audit/audit.hpp"
 #include "fabricprobe/base/hostfile.hpp"
 #include "fabricprobe/render/text.hpp"
 #include "fabricprobe/topology/table_routing.hpp"

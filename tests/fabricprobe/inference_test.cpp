@@ -1,5 +1,5 @@
 // Groups and slow hosts, from saved tables of pairs.
-#include "fabricprobe/analysis/inference.hpp"
+#include "fabricprobe/inference/inference.hpp"
 
 #include <gmock/gmock.h>
 
@@ -7,7 +7,7 @@
 #include <sstream>
 
 #include "coll/random.hpp"
-#include "fabricprobe/analysis/contention.hpp"
+#include "fabricprobe/inference/contention.hpp"
 #include "support/files.hpp"
 #include "support/scratch_dir.hpp"
 

@@ -1,4 +1,4 @@
-#include "fabricprobe/analysis/level_changes.hpp"
+#include "fabricprobe/history/level_changes.hpp"
 
 #include <gmock/gmock.h>
 

@@ -1,7 +1,7 @@
 // A switch's level follows from the cabling, wherever hosts happen to be.
 #include <gmock/gmock.h>
 
-#include "fabricprobe/analysis/audit.hpp"
+#include "fabricprobe/audit/audit.hpp"
 #include "fabricprobe/topology/assumed_routing.hpp"
 #include "fabricprobe/topology/builder.hpp"
 #include "support/files.hpp"

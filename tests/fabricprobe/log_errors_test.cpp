@@ -1,6 +1,6 @@
 #include <gmock/gmock.h>
 
-#include "fabricprobe/analysis/assess.hpp"
+#include "fabricprobe/assess/assess.hpp"
 #include "support/nccl_logs.hpp"
 
 namespace {

@@ -1,4 +1,4 @@
-#include "fabricprobe/analysis/machine.hpp"
+#include "fabricprobe/explain/machine.hpp"
 
 #include <gmock/gmock.h>
 

@@ -1,9 +1,9 @@
 // A sweep provokes collisions on purpose, and those speak against no fabric.
-#include "fabricprobe/analysis/placements.hpp"
+#include "fabricprobe/explain/placements.hpp"
 
 #include <gmock/gmock.h>
 
-#include "fabricprobe/analysis/assess.hpp"
+#include "fabricprobe/assess/assess.hpp"
 #include "support/nccl_logs.hpp"
 
 namespace fabricprobe {

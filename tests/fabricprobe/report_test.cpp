@@ -1,7 +1,7 @@
 
 #include <gmock/gmock.h>
 
-#include "fabricprobe/analysis/conclusions.hpp"
+#include "fabricprobe/assess/conclusions.hpp"
 #include "fabricprobe/render/figure.hpp"
 #include "fabricprobe/render/html.hpp"
 #include "fabricprobe/render/report.hpp"

@@ -1,6 +1,6 @@
 #include <gmock/gmock.h>
 
-#include "fabricprobe/analysis/audit_checks.hpp"
+#include "fabricprobe/audit/checks.hpp"
 #include "fabricprobe/order/orders.hpp"
 #include "support/routes.hpp"
 #include "support/scratch_dir.hpp"

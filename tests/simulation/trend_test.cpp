@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "coll/names.hpp"
-#include "fabricprobe/analysis/trend.hpp"
+#include "fabricprobe/history/trend.hpp"
 #include "fabricprobe/journal/journal.hpp"
 #include "simulation/cluster.hpp"
 #include "support/nccl_logs.hpp"

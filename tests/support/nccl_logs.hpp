@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "fabricprobe/analysis/explain.hpp"
+#include "fabricprobe/explain/explain.hpp"
 #include "fabricprobe/import/import.hpp"
 #include "fabricprobe/import/test.hpp"
 #include "support/files.hpp"

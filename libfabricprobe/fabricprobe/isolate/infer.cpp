@@ -6,7 +6,7 @@
 #include <numeric>
 
 #include "coll/random.hpp"
-#include "fabricprobe/analysis/contention.hpp"
+#include "fabricprobe/inference/contention.hpp"
 #include "fabricprobe/base/statistics.hpp"
 #include "fabricprobe/isolate/tournament.hpp"
 #include "fabricprobe/job/calibrate.hpp"

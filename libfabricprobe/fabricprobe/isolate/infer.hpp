@@ -1,6 +1,6 @@
 #pragma once
 
-#include "fabricprobe/analysis/inference.hpp"
+#include "fabricprobe/inference/inference.hpp"
 #include "fabricprobe/job/rate_check.hpp"
 #include "fabricprobe/render/console.hpp"
 

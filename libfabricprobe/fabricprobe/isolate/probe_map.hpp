@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "coll/random.hpp"
-#include "fabricprobe/analysis/blame.hpp"
+#include "fabricprobe/judge/blame.hpp"
 #include "fabricprobe/topology/network.hpp"
 
 namespace fabricprobe {

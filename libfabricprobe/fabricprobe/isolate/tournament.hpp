@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "coll/random.hpp"
-#include "fabricprobe/analysis/grouping.hpp"
+#include "fabricprobe/inference/grouping.hpp"
 
 namespace fabricprobe {
 

@@ -1,6 +1,6 @@
 #include "fabricprobe/job/recorder.hpp"
 
-#include "fabricprobe/analysis/assess.hpp"
+#include "fabricprobe/assess/assess.hpp"
 #include "fabricprobe/base/strings.hpp"
 #include "fabricprobe/job/fabric_view.hpp"
 #include "fabricprobe/journal/journal.hpp"

@@ -5,8 +5,8 @@
 #include <ranges>
 #include <utility>
 
-#include "fabricprobe/analysis/curve.hpp"
-#include "fabricprobe/analysis/placements.hpp"
+#include "fabricprobe/explain/curve.hpp"
+#include "fabricprobe/explain/placements.hpp"
 #include "fabricprobe/base/quantities.hpp"
 #include "fabricprobe/base/strings.hpp"
 #include "fabricprobe/base/unit.hpp"

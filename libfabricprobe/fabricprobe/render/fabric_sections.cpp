@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <ranges>
 
-#include "fabricprobe/analysis/conclusions.hpp"
-#include "fabricprobe/analysis/placements.hpp"
+#include "fabricprobe/assess/conclusions.hpp"
+#include "fabricprobe/explain/placements.hpp"
 #include "fabricprobe/base/quantities.hpp"
 #include "fabricprobe/base/strings.hpp"
 #include "fabricprobe/render/report.hpp"

@@ -2,8 +2,8 @@
 #include <ranges>
 
 #include "coll/names.hpp"
-#include "fabricprobe/analysis/curve.hpp"
-#include "fabricprobe/analysis/placements.hpp"
+#include "fabricprobe/explain/curve.hpp"
+#include "fabricprobe/explain/placements.hpp"
 #include "fabricprobe/base/hostlist.hpp"
 #include "fabricprobe/base/quantities.hpp"
 #include "fabricprobe/base/strings.hpp"

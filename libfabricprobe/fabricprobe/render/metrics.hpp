@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "fabricprobe/analysis/trend.hpp"
+#include "fabricprobe/history/trend.hpp"
 
 namespace fabricprobe {
 

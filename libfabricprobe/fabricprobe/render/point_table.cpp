@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "coll/names.hpp"
-#include "fabricprobe/analysis/conclusions.hpp"
+#include "fabricprobe/assess/conclusions.hpp"
 #include "fabricprobe/base/quantities.hpp"
 
 namespace fabricprobe {

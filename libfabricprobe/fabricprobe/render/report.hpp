@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "fabricprobe/analysis/assess.hpp"
+#include "fabricprobe/assess/assess.hpp"
 #include "fabricprobe/render/figure.hpp"
 #include "fabricprobe/render/html.hpp"
 

@@ -3,9 +3,9 @@
 #include <string>
 #include <vector>
 
-#include "fabricprobe/analysis/assess.hpp"
-#include "fabricprobe/analysis/compare.hpp"
-#include "fabricprobe/analysis/inference.hpp"
+#include "fabricprobe/assess/assess.hpp"
+#include "fabricprobe/assess/compare.hpp"
+#include "fabricprobe/inference/inference.hpp"
 #include "fabricprobe/journal/host.hpp"
 #include "fabricprobe/journal/record.hpp"
 #include "fabricprobe/render/console.hpp"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "fabricprobe/analysis/trend.hpp"
+#include "fabricprobe/history/trend.hpp"
 #include "fabricprobe/render/console.hpp"
 #include "fabricprobe/render/html.hpp"
 

@@ -4,7 +4,7 @@
 #include <map>
 
 #include "coll/transport/transport.hpp"
-#include "fabricprobe/analysis/placements.hpp"
+#include "fabricprobe/explain/placements.hpp"
 #include "fabricprobe/base/quantities.hpp"
 #include "fabricprobe/base/strings.hpp"
 #include "fabricprobe/predict/round_load.hpp"

@@ -4,7 +4,7 @@
 
 #include <map>
 
-#include "fabricprobe/analysis/curve.hpp"
+#include "fabricprobe/explain/curve.hpp"
 
 namespace fabricprobe {
 namespace {

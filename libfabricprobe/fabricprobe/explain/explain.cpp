@@ -1,0 +1,141 @@
+#include "fabricprobe/explain/explain.hpp"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "fabricprobe/explain/explainers.hpp"
+#include "fabricprobe/explain/placements.hpp"
+#include "fabricprobe/base/strings.hpp"
+#include "fabricprobe/import/import.hpp"
+
+namespace fabricprobe {
+namespace {
+
+using namespace explain;
+
+constexpr std::size_t most_described = 4;
+constexpr std::size_t most_warned = 4;
+
+/// All series if they are few. Otherwise, of each collective and algorithm, the fastest on the most nodes
+/// that is placed as a job would be.
+std::set<const Curve*> choose_series(const std::vector<Curve>& curves, bool all) {
+  std::set<const Curve*> chosen;
+  std::map<std::string, const Curve*> best;
+  const auto merit = [](const Curve* s) {
+    return std::tuple(s->nodes, !is_meant_to_collide(s->order), s->peak().busbw);
+  };
+  for (const Curve& series : curves) {
+    chosen.insert(&series);
+    const Curve*& leader = best[series.collective + " " + series.algo];
+    if (leader == nullptr || merit(&series) > merit(leader)) leader = &series;
+  }
+  if (all || curves.size() <= most_described) return chosen;
+  chosen.clear();
+  for (const auto& [name, leader] : best) chosen.insert(leader);
+  return chosen;
+}
+
+std::string subject_of(const Run& run, const Curve* series, bool one_of_several) {
+  if (!run.imported() && series != nullptr) {
+    return fmt::format("{} {} of {}, {} order, {} on {}", series->algo, series->collective, series->type,
+                       series->order, counted(series->ranks, "rank"), counted(series->nodes, "node"));
+  }
+
+  return fmt::format("{}{}: {}", run.name(),
+                     one_of_several ? fmt::format(", {} {}", series->type, series->op) : "",
+                     run.imported() ? nccl::describe_run(run) : "");
+}
+
+/// Tests that print one after another leave no proof that they were one launch, so this is no finding.
+void explain_lone_hosts(const Runs& runs, Findings& found) {
+  std::map<std::string, std::set<std::string>> alone;
+  std::set<std::string> settled;
+  for (const Run& run : runs) {
+    if (!ran_nccl(run)) continue;
+    if (run.opening.hosts.size() == 1) alone[run.opening.log.value_or("")].insert(run.opening.hosts[0]);
+    if (run.opening.hosts.size() > 1 || run.found("separate-tests"))
+      settled.insert(run.opening.log.value_or(""));
+  }
+  for (const auto& [log, names] : alone) {
+    if (names.size() < 2 || settled.contains(log)) continue;
+    const std::vector<std::string> hosts(names.begin(), names.end());
+    found.push_back(
+        {.cause = "separate-tests",
+         .level = Level::warning,
+         .hosts = hosts,
+         .evidence = fmt::format("{} holds separate tests on {}, each with its own rank 0 and no other host.",
+                                 log, listed(hosts)),
+         .inferred = "Its figures are those inside one node, and say nothing about the network. If it was "
+                     "meant as one launch, the ranks did not find each other.",
+         .advice = "Build nccl-tests with MPI=1, and launch it with the MPI that it was built with."});
+  }
+}
+
+void explain_run(const Run& run, const ExplainOptions& options, Findings& found) {
+  explain_wiring(run, found);
+  explain_messages(run, found);
+  if (options.network != nullptr && run.imported()) explain_routes(run, *options.network, found);
+}
+
+void file_under(const std::string& subject, Findings& found, Findings& all) {
+  for (Finding& finding : found) {
+    finding.subject = subject;
+    all.push_back(std::move(finding));
+  }
+  found.clear();
+}
+
+}  // namespace
+
+std::vector<Finding> observe(const Runs& runs, const ExplainOptions& options) {
+  std::vector<Curve> curves;
+  for (const Run& run : runs) std::ranges::move(curves_of(run), std::back_inserter(curves));
+  // The arithmetic on a curve takes it for one group of all ranks.
+  std::erase_if(curves, [](const Curve& curve) { return !curve.dimension.empty(); });
+  const std::set<const Curve*> chosen = choose_series(curves, options.all);
+  Findings all;
+  Findings found;
+
+  explain_lone_hosts(runs, found);
+  explain_pairs(runs, options.network, found);
+  for (const Run& run : runs) explain_sweep(run, found);
+  explain_scaling(curves, found, options.network);
+  if (chosen.size() < curves.size()) {
+    found.push_back({.cause = "selection",
+                     .evidence = fmt::format(
+                         "There are {} series of sizes. Below is one for each collective and algorithm, on "
+                         "the most nodes, with the first warnings about the others.",
+                         curves.size()),
+                     .advice = "fabricprobe explain --all describes every one."});
+  }
+  file_under(all_runs, found, all);
+
+  // Of what is not described in full, every fault is still told, and the first few warnings.
+  std::size_t warned = 0;
+  const auto file = [&](const std::string& subject, bool in_full) {
+    if (!in_full) {
+      const Level least = warned < most_warned ? Level::warning : Level::fault;
+      std::erase_if(found, [&](const Finding& finding) { return finding.level < least; });
+      warned += found.empty() ? 0 : 1;
+    }
+    file_under(subject, found, all);
+  };
+  for (const Run& run : runs) {
+    const auto own = std::ranges::equal_range(curves, &run, {}, &Curve::run);
+    bool described = own.empty() && (options.all || runs.size() <= most_described);
+    for (const Curve& series : own) {
+      const bool in_full = chosen.contains(&series);
+      described = described || in_full;
+      explain_curve(run, series, found);
+      // Where a sweep's other series fall short, its orders and predictions have said why.
+      if (in_full || run.imported()) explain_line_rate(run, series, options, found);
+      file(subject_of(run, &series, own.size() > 1), in_full);
+    }
+    explain_run(run, options, found);
+    file(subject_of(run, nullptr, /*one_of_several=*/false), described);
+  }
+  return all;
+}
+
+}  // namespace fabricprobe

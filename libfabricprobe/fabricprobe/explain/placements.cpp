@@ -1,0 +1,78 @@
+#include "fabricprobe/explain/placements.hpp"
+
+#include <algorithm>
+#include <map>
+#include <ranges>
+#include <tuple>
+
+#include "fabricprobe/base/strings.hpp"
+
+namespace fabricprobe {
+namespace {
+
+void prefer_usable_order(OrderTrial& trial) {
+  const auto usable = std::ranges::find_if(trial.points | std::views::reverse, [](const Point* point) {
+    return !is_meant_to_collide(point->order);
+  });
+  if (usable != trial.points.rend() && noticeable_slowdown * rate_of(**usable) > rate_of(trial.best()))
+    std::rotate(usable.base() - 1, usable.base(), trial.points.end());
+}
+
+}  // namespace
+
+bool is_meant_to_collide(const std::string& order) {
+  return order == "shuffled" || order == "worst-case";
+}
+
+bool is_job_like(const Run& run, const std::string& order, int nodes) {
+  return !is_meant_to_collide(order) &&
+         std::ranges::none_of(run.all<Point>(), [&](const Point& point) { return point.nodes > nodes; });
+}
+
+bool has_slow_link(const Point& point) {
+  // Where connections are hashed, the count is of one draw, and flows meet in others.
+  return point.verdict == Verdict::collision && point.busiest_flows == 1 && !point.predicted_low_gbs;
+}
+
+double rate_of(const Point& point) {
+  if (point.time_us) return point.fabric_gbs().value_or(0);
+  return point.predicted_transfers_gbs.value_or(point.predicted_gbs.value_or(0));
+}
+
+std::vector<OrderTrial> order_trials(const Run& run) {
+  std::map<std::tuple<SeriesKey, int, int>, const Point*> largest;
+  for (const Point& point : run.all<Point>()) {
+    if (point.beside || rate_of(point) <= 0) continue;
+    const Point*& known = largest[{point.series(), point.nodes, point.ranks}];
+    if (known == nullptr || point.bytes > known->bytes) known = &point;
+  }
+  std::map<std::tuple<SeriesKey, int, std::size_t>, OrderTrial> tests;
+  for (const auto& [series, point] : largest) {
+    SeriesKey any_order = point->series();
+    any_order.order.clear();
+    tests[{any_order, point->ranks, point->bytes}].points.push_back(point);
+  }
+  std::vector<OrderTrial> trials;
+  for (auto& [test, trial] : tests) {
+    std::ranges::stable_sort(trial.points, {}, [](const Point* point) { return rate_of(*point); });
+    prefer_usable_order(trial);
+    if (trial.points.size() > 1) trials.push_back(std::move(trial));
+  }
+  std::ranges::stable_sort(trials, std::greater(), &OrderTrial::gain);
+  return trials;
+}
+
+std::string list_flows(const std::vector<NamePair>& flows, std::size_t most, std::string_view arrow) {
+  std::map<NamePair, int> counts;
+  for (const NamePair& pair : flows) ++counts[pair];
+  std::vector<std::string> each;
+  for (const NamePair& pair : flows) {
+    if (const auto count = counts.extract(pair)) {
+      each.push_back(fmt::format("{}{}{}{}", pair.first, arrow, pair.second,
+                                 count.mapped() > 1 ? fmt::format(" x{}", count.mapped()) : ""));
+    }
+  }
+  return listed(each, most);
+}
+
+}  // namespace fabricprobe
