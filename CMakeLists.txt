@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(fabricprobe VERSION 1.1.0 LANGUAGES C CXX
+project(fabricprobe VERSION 1.2.0 LANGUAGES C CXX
         DESCRIPTION "Topology-aware diagnostics for InfiniBand and GPU cluster fabrics")
 
 option(FABRICPROBE_TESTS "Build the tests and benchmarks" OFF)

@@ -52,10 +52,12 @@ list(APPEND CMAKE_INSTALL_RPATH $ORIGIN $ORIGIN/${bin_to_lib})
 set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 
 # An installed library, which others link as fabricprobe::`name`. It is shared, so that they need none of its dependencies.
+# Its structs may grow in any minor release, so that number is part of the library's name.
 function(fabricprobe_publish target name file)
   add_library(fabricprobe::${name} ALIAS ${target})
   set_target_properties(${target} PROPERTIES EXPORT_NAME ${name} OUTPUT_NAME ${file} DEFINE_SYMBOL ""
-                                             VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+                                             VERSION ${PROJECT_VERSION}
+                                             SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
   target_compile_features(${target} INTERFACE cxx_std_20)
   target_link_options(${target} PRIVATE LINKER:-Bsymbolic-functions)
   fabricprobe_compile_options(${target})

@@ -3,8 +3,7 @@ include(CMakePackageConfigHelpers)
 
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/fabricprobe)
 
-# Whatever is installed must keep working, so these few are all. They include only each other and the standard library.
-# Their structs cross into shared libraries, so they can never gain a member.
+# These few headers are the libraries' interface. They include only each other and the standard library.
 install(FILES libcoll/coll/collective.hpp libcoll/coll/error.hpp DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/coll)
 install(FILES libfabricprobe/fabricprobe/advisor.hpp DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/fabricprobe)
 install(TARGETS coll fabricprobe EXPORT fabricprobe-targets INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
@@ -23,7 +22,7 @@ install(FILES cmake/fabricprobe-config.cmake ${PROJECT_BINARY_DIR}/fabricprobe-c
 install(DIRECTORY examples hostfiles DESTINATION share/fabricprobe)
 install(DIRECTORY tests/data/qdr180 tests/data/rail256 tests/data/small16-degraded tests/data/small16-down tests/data/slurm16 tests/data/nccl
         DESTINATION share/fabricprobe/data)
-install(FILES README.md TYPE DOC)
+install(FILES README.md CHANGELOG.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
 
 set(CPACK_GENERATOR DEB)

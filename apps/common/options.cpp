@@ -278,11 +278,9 @@ void add_launch_options(const Options& options, JobRequest& request, Timeouts& t
                request.check_topology);
   verdict.flag("--strict", "Exit with 1 unless the result is pass, so also if something was not checked",
                request.strict);
-  verdict.value(
-      "--threshold", "PERCENT",
-      "The least share of an adapter's rate that the usual pair must get (default: 80 passes, and under 50 "
-      "fails, or under 80 of --host-rate)",
-      set_number(request.threshold, 0.0, 100.0));
+  verdict.value("--threshold", "PERCENT",
+                "The least share of its expected rate that each adapter and link must carry (default: 85)",
+                set_number(request.threshold, 0.0, 100.0));
 }
 
 std::set<std::string> shared_site_keys() {

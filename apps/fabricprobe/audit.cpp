@@ -39,7 +39,7 @@ std::vector<std::string> gaps_of(const AuditArguments& request, const Network& n
   return unchecked;
 }
 
-void store(const AuditArguments& request, const Network& network, const Audit& audit) {
+Assessment finish(const AuditArguments& request, const Network& network, const Audit& audit) {
   const Fabric& fabric = network.fabric();
   std::vector<std::string> hosts;
   for (const Host& host : fabric.hosts()) hosts.push_back(host.name);
@@ -53,7 +53,7 @@ void store(const AuditArguments& request, const Network& network, const Audit& a
                                {"tables", network.routing().model() == RoutingModel::tables},
                                {"counters", !request.counters.empty()}});
   run.add(FabricView(fabric, hosts).cabling());
-  store_inspection(request.out, std::move(run), audit.findings, gaps_of(request, network));
+  return finish_inspection(request.out, std::move(run), audit.findings, gaps_of(request, network));
 }
 
 void show_summary(const AuditArguments& request, const Network& network, const Audit& audit,
@@ -95,9 +95,9 @@ ExitStatus run(const AuditArguments& request, Console& console) {
   }
   if (before && audit.changes.empty())
     console.show(fmt::format("Nothing has changed since {}.\n", before->fabric().source()));
-  if (!request.out.empty()) store(request, network, audit);
+  const Assessment assessment = finish(request, network, audit);
   show_summary(request, network, audit, console);
-  return audit.findings.empty() ? ExitStatus::fine : ExitStatus::fault;
+  return assessment.status();
 }
 
 }  // namespace

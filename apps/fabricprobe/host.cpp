@@ -1,6 +1,6 @@
 #include "commands.hpp"
-#include "fabricprobe/explain/machine.hpp"
 #include "fabricprobe/base/hostlist.hpp"
+#include "fabricprobe/explain/machine.hpp"
 #include "fabricprobe/inventory/review.hpp"
 #include "fabricprobe/job/recorder.hpp"
 #include "fabricprobe/render/text.hpp"
@@ -16,7 +16,7 @@ struct HostArguments {
   std::string command;
 };
 
-void store(const HostArguments& request, const HostReview& review) {
+Assessment finish(const HostArguments& request, const HostReview& review) {
   Run run(opening_of(request.command, /*measured=*/true));
   std::vector<std::string> names;
   for (const HostInventory& host : review.hosts) {
@@ -24,7 +24,7 @@ void store(const HostArguments& request, const HostReview& review) {
     run.add(host);
   }
   run.opening.config = Config({{"tool", "host"}, {"hosts", fold_hostlist(names)}});
-  store_inspection(request.out, std::move(run), review.findings, review.unchecked);
+  return finish_inspection(request.out, std::move(run), review.findings, review.unchecked);
 }
 
 /// Empty unless one host was checked, and a finding shows that it is at fault.
@@ -50,7 +50,7 @@ ExitStatus run(const HostArguments& request, Console& console) {
   HostReview review = request.results.empty() ? review_host(request.source)
                                               : review_recorded_hosts(request.results, console.notifier());
   if (review.shows_ports) add_unmet_expectations(review.hosts, request.expected, review.findings);
-  if (!request.out.empty()) store(request, review);
+  const Assessment assessment = finish(request, review);
 
   if (!review.excerpt) {
     console.show(describe_hosts(review.hosts));
@@ -63,12 +63,11 @@ ExitStatus run(const HostArguments& request, Console& console) {
                 review.counters.saturated, console);
   const std::string reason = reason_to_drain(review);
   if (!reason.empty()) console.show("Reason to drain: " + reason + "\n");
-  const Result passed = review.unchecked.empty() ? Result::pass : Result::incomplete;
   console.show(
       {{"kind", "summary"},
        {"hosts", review.hosts.size()},
        {"findings", review.findings.size()},
-       {"result", coll::name(review.findings.empty() ? passed : Result::fail)},
+       {"result", coll::name(assessment.result())},
        {"unchecked", review.unchecked},
        {"drain_reason", reason.empty() ? std::nullopt : std::optional(reason)}},
       fmt::format("{} on {}.{}\n",
@@ -77,7 +76,7 @@ ExitStatus run(const HostArguments& request, Console& console) {
                   review.unchecked.empty()
                       ? ""
                       : fmt::format(" Not checked: {}.", fmt::join(review.unchecked, "; "))));
-  return review.findings.empty() ? ExitStatus::fine : ExitStatus::fault;
+  return assessment.status();
 }
 
 }  // namespace
@@ -92,8 +91,8 @@ Action host_command(const Options& options) {
   options.value("--hwloc", "FILE", "Another host's `lstopo --of xml`", set_text(request->source.hwloc_xml));
   options.value("--adapters", "N", "How many active ports each host should have for compute traffic",
                 set_number(request->expected.count, 1, Machine::most_adapters));
-  options.value("--host-rate,--adapter-rate", "GB/S",
-                "The line rate that each should have: 50 for 400 Gbit/s", set_rate(request->expected.gbs));
+  options.value("--host-rate", "GB/S", "The line rate that each should have: 50 for 400 Gbit/s",
+                set_rate(request->expected.gbs));
   add_store_option(options, request->out);
   options.record_command(request->command);
   return [request](Console& console) { return run(*request, console); };

@@ -37,7 +37,7 @@ ExitStatus run(const ImportArguments& request, Console& console) {
   for (const Run& imported : runs) show_run(imported, console);
   const Assessment assessment = assess(runs);
   for (const Finding& fault : assessment.at(Level::fault)) {
-    if (!fault.subject.empty()) console.show_finding(fault, "# ");
+    if (!fault.inferred_from.empty()) console.show_finding(fault, "# ");
   }
   return assessment.status();
 }

@@ -1,5 +1,6 @@
 #include "commands.hpp"
 #include "fabricprobe/base/statistics.hpp"
+#include "fabricprobe/job/recorder.hpp"
 #include "fabricprobe/journal/journal.hpp"
 #include "fabricprobe/render/tables.hpp"
 #include "fabricprobe/render/text.hpp"
@@ -82,8 +83,7 @@ ExitStatus run(const InferArguments& request, Console& console) {
     write_tables(runs, request.out);
     draw_plots(request.out, console.notifier());
   }
-  return std::ranges::count(findings, Level::fault, &Finding::level) > 0 ? ExitStatus::fault
-                                                                         : ExitStatus::fine;
+  return finish_inspection({}, Run(), findings, {}).status();
 }
 
 }  // namespace

@@ -2,9 +2,9 @@
 
 #include "common/options.hpp"
 #include "fabricprobe/assess/assess.hpp"
-#include "fabricprobe/explain/machine.hpp"
 #include "fabricprobe/base/hostfile.hpp"
 #include "fabricprobe/base/hostlist.hpp"
+#include "fabricprobe/explain/machine.hpp"
 #include "fabricprobe/import/collective.hpp"
 #include "fabricprobe/import/import.hpp"
 
@@ -41,7 +41,7 @@ struct LogCluster {
     options.value("--adapters", "N",
                   "Adapters of one node (default: as logged, or one for each GPU of a model)",
                   set_number(adapters, 1, Machine::most_adapters));
-    options.value("--adapter-rate,--host-rate", "GB/S", "The line rate of one adapter: 50 for 400 Gbit/s",
+    options.value("--adapter-rate", "GB/S", "The line rate of one adapter: 50 for 400 Gbit/s",
                   set_rate(network.rates.host_gbs));
     options.under("Fabric").value("--link-rate", "GB/S",
                                   "What a link between switches carries (default: its cable's data rate)",

@@ -194,7 +194,7 @@ TEST(ExplainSweep, TakesNoBurstForThePeakOrForACliff) {
                                  swept("shuffled", nodes, mib, 80), swept("shuffled", nodes, 4 * mib, 45)});
   }
   const auto all = observe_sweep(points);
-  EXPECT_THAT(about("peak", all).at(0).subject, HasSubstr("given order, 16 ranks"));
+  EXPECT_THAT(about("peak", all).at(0).inferred_from, HasSubstr("given order, 16 ranks"));
   EXPECT_THAT(about("selection", all).at(0).evidence, Not(HasSubstr("best")));
   for (const Finding& finding : all) EXPECT_EQ(finding.level, Level::note) << finding.evidence;
 }
@@ -367,7 +367,7 @@ TEST(Explain, WarnsOfACliffInARunThatItDoesNotDescribe) {
   for (int i = 0; i < 5; ++i) log += smooth_log({"a"}, 50, 2);
   const auto all = observe_log(log);
   EXPECT_EQ(about("floor", all).size(), 1);
-  EXPECT_THAT(about("cliff", all).at(0).subject, HasSubstr("run 1 of"));
+  EXPECT_THAT(about("cliff", all).at(0).inferred_from, HasSubstr("run 1 of"));
 }
 
 TEST(Explain, SeveralLogsAreASweepOverNodes) {

@@ -26,7 +26,7 @@ TEST(Machine, ATreeGainsOnTwoNodesByFormulaAndInFact) {
   EXPECT_NEAR(json(change.details)["formula_gain"].get<double>(), 0.071, 0.001);
   EXPECT_NEAR(json(change.details)["real_gain"].get<double>(), 0.143, 0.001);
   EXPECT_EQ(change.evidence, "");
-  EXPECT_THAT(change.subject, testing::HasSubstr("a model, not a measurement"));
+  EXPECT_THAT(change.inferred_from, testing::HasSubstr("a model, not a measurement"));
 }
 
 TEST(Machine, ARingsBusBandwidthIsTheRateOfItsSlowestLinks) {

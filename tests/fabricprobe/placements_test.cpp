@@ -88,7 +88,7 @@ TEST(Placements, AShuffleDoesNotWinByNoiseAndOtherwiseOnlyByLuck) {
   };
   const std::vector<Finding> close = observe_with(47);
   EXPECT_EQ(json(about("orders", close).at(0).details)["best"], "given");
-  EXPECT_THAT(about("peak", close).at(0).subject, HasSubstr("given order"));
+  EXPECT_THAT(about("peak", close).at(0).inferred_from, HasSubstr("given order"));
   EXPECT_THAT(about("orders", observe_with(30)).at(0).inferred, HasSubstr("luck"));
 }
 

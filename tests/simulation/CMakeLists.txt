@@ -9,7 +9,7 @@ target_link_libraries(isolate_tests PRIVATE simulation)
 gtest_discover_tests(isolate_tests TEST_FILTER "-Scoreboard*" PROPERTIES LABELS unit TIMEOUT ${test_seconds})
 gtest_discover_tests(isolate_tests TEST_FILTER "Scoreboard*" PROPERTIES LABELS scoreboard TIMEOUT 1800)
 
-add_executable(scoreboard large_test.cpp rails_test.cpp scoreboard_test.cpp)
+add_executable(scoreboard large_test.cpp rails_test.cpp scoreboard_test.cpp trial.cpp)
 target_link_libraries(scoreboard PRIVATE simulation)
 gtest_discover_tests(scoreboard TEST_FILTER "-*NoFaultPasses" PROPERTIES LABELS scoreboard TIMEOUT 1800)
 gtest_discover_tests(scoreboard TEST_FILTER "*NoFaultPasses" PROPERTIES LABELS scoreboard LABELS long COST 100 TIMEOUT 1800)

@@ -7,8 +7,12 @@
 #include <map>
 #include <numbers>
 #include <numeric>
+#include <queue>
+#include <span>
 
+#include "fabricprobe/assess/coverage.hpp"
 #include "fabricprobe/base/strings.hpp"
+#include "fabricprobe/journal/journal.hpp"
 
 namespace simulation {
 
@@ -17,8 +21,7 @@ using fabricprobe::Probe;
 
 namespace {
 
-constexpr double port_gbs = 50;
-constexpr double payload_rate = 0.96 * port_gbs * 1e9;
+constexpr double payload_share = 0.96;
 constexpr double retransmission_seconds = 0.2;
 
 }  // namespace
@@ -63,8 +66,10 @@ double Cluster::jitter() {
 }
 
 std::vector<int> Cluster::path(int from_rank, int to_rank) const {
-  return wiring_.path(wiring_.adapter(hosts_[from_rank], rails_[from_rank]),
-                      wiring_.adapter(hosts_[to_rank], rails_[to_rank]));
+  const int from = wiring_.adapter(hosts_[from_rank], rails_[from_rank]);
+  const int to = wiring_.adapter(hosts_[to_rank], rails_[to_rank]);
+  if (routes == Routes::tables) return wiring_.path(from, to);
+  return wiring_.path(from, to, coll::mix(coll::mix(from, to), routes == Routes::adaptive ? probes_ : 0));
 }
 
 bool Cluster::connects(int a, int b) const {
@@ -92,37 +97,51 @@ void Cluster::find_lost() {
   }
 }
 
-double Cluster::capacity(int link) const {
-  const auto& [share, loss, flap] = health[link];
-  const bool resting = flap > 0 && static_cast<int>((seconds + phase_) / flap) % 2 == 0;
-  return resting ? payload_rate : payload_rate * share;
+double Cluster::true_gbs(int link) const {
+  return payload_share * wiring_.links[link].gbs * health[link].share;
 }
 
+double Cluster::capacity(int link) const {
+  const double flap = health[link].flap;
+  const bool resting = flap > 0 && static_cast<int>((seconds + phase_) / flap) % 2 == 0;
+  return 1e9 * (resting ? payload_share * wiring_.links[link].gbs : true_gbs(link));
+}
+
+/// The link that leaves its flows the least comes first, and sets their rates.
 std::vector<double> Cluster::fair_rates(const std::vector<Flow>& flows) const {
-  std::vector<double> rates(flows.size());
+  std::vector<std::pair<int, std::size_t>> crossings;  // Links and flows, sorted.
   std::vector<double> used(health.size());
   std::vector<int> users(health.size());
-  std::vector<std::size_t> open;
   for (std::size_t i = 0; i < flows.size(); ++i) {
-    if (flows[i].left <= 0) continue;
-    open.push_back(i);
-    for (const int link : flows[i].links) ++users[link];
-  }
-  while (!open.empty()) {
-    for (const std::size_t i : open) {
-      rates[i] = payload_rate;
-      for (const int link : flows[i].links)
-        rates[i] = std::min(rates[i], (capacity(link) - used[link]) / users[link]);
+    for (const int link : flows[i].left > 0 ? std::span(flows[i].links) : std::span<const int>()) {
+      crossings.emplace_back(link, i);
+      ++users[link];
     }
-    const double least = rates[std::ranges::min(open, {}, [&](std::size_t i) { return rates[i]; })];
-    std::erase_if(open, [&](std::size_t i) {
-      if (rates[i] > least) return false;
-      for (const int link : flows[i].links) {
-        used[link] += least;
-        --users[link];
+  }
+  std::ranges::sort(crossings);
+  const auto share = [&](int link) { return (capacity(link) - used[link]) / users[link]; };
+  using Offer = std::pair<double, int>;
+  std::priority_queue<Offer, std::vector<Offer>, std::greater<>> offers;
+  for (const auto& [link, flow] : crossings) offers.emplace(share(link), link);
+
+  std::vector<double> rates(flows.size());
+  while (!offers.empty()) {
+    const auto [offered, link] = offers.top();
+    offers.pop();
+    if (users[link] == 0) continue;
+    if (share(link) > offered) {
+      offers.emplace(share(link), link);
+      continue;
+    }
+    for (const auto& [own, flow] :
+         std::ranges::equal_range(crossings, link, {}, &std::pair<int, std::size_t>::first)) {
+      if (rates[flow] > 0) continue;
+      rates[flow] = offered;
+      for (const int crossed : flows[flow].links) {
+        used[crossed] += offered;
+        --users[crossed];
       }
-      return true;
-    });
+    }
   }
   return rates;
 }
@@ -136,11 +155,14 @@ void Cluster::carry(std::vector<Flow>& flows) {
     for (std::size_t i = 0; i < flows.size(); ++i) {
       if (flows[i].left > 0) step = std::min(step, 1.000001 * flows[i].left / rates[i]);
     }
-    seconds += step;
+    // Flows that end at nearly the same time do so in one step, or a thousand would take too long.
+    step = std::max(step, std::min(0.05, 0.01 * (seconds - start)));
     for (std::size_t i = 0; i < flows.size(); ++i) {
-      if (flows[i].left > 0) flows[i].took = seconds - start;
+      if (flows[i].left <= 0) continue;
+      flows[i].took = seconds - start + std::min(step, flows[i].left / rates[i]);
       flows[i].left -= step * rates[i];
     }
+    seconds += step;
   }
 }
 
@@ -162,6 +184,7 @@ std::vector<PairResult> Cluster::run(const Probe& probe) {
   std::vector<Flow> flows(probe.pairs.size());
   std::vector<bool> busy(health.size());
   double wait = 0.03;
+  ++probes_;
   for (std::size_t i = 0; const Probe::Pair& pair : probe.pairs) {
     if (!connects(pair.from, pair.to)) {
       wait = probe.deadline;
@@ -175,30 +198,35 @@ std::vector<PairResult> Cluster::run(const Probe& probe) {
         busy[link] = true;
         flows[i].left *= 1 + (40 * health[link].loss * uniform());  // What is sent again.
       }
-      flows[i].left = std::max(1.0, flows[i].left - (burst_seconds * payload_rate));
+      flows[i].left = std::max(1.0, flows[i].left - (burst_seconds * capacity(flows[i].links.front()) /
+                                                     health[flows[i].links.front()].share));
     }
     ++i;
   }
   carry(flows);
   seconds += wait;
   for (std::size_t i = 0; i < flows.size(); ++i) {
-    if (flows[i].took > 0)
-      results[i] = {PairResult::Outcome::timed, (flows[i].took + 5e-6) * jitter() / probe.pairs[i].messages};
+    if (flows[i].took <= 0) continue;
+    const double took = (flows[i].took + 5e-6) * jitter();
+    const double each = took / probe.pairs[i].messages;
+    results[i] = {
+        .outcome = PairResult::Outcome::timed, .seconds = each, .sustained_seconds = each, .ended = took};
   }
   return results;
 }
 
 std::vector<fabricprobe::SurveyAnswer> Cluster::survey(const fabricprobe::Survey& survey) {
-  fabricprobe::SurveyAnswer answer;
-  for (int rail = 0; rail < wiring_.shape.rails; ++rail) {
-    fabricprobe::HostAdapter& adapter = answer.inventory.adapters.emplace_back();
-    adapter.name = fmt::format("mlx5_{}", rail);
-    adapter.pcie.pci = fmt::format("0000:{:02x}:00.0", rail + 1);
-    adapter.ports = {{.state = "active", .link_layer = "InfiniBand", .rate_gbs = port_gbs}};
-  }
-  std::vector<fabricprobe::SurveyAnswer> answers(survey.ranks.size(), answer);
+  std::vector<fabricprobe::SurveyAnswer> answers(survey.ranks.size());
   for (std::size_t i = 0; const int rank : survey.ranks) {
     fabricprobe::SurveyAnswer& own = answers[i++];
+    for (int rail = 0; shows_port_rates && rail < wiring_.shape.rails; ++rail) {
+      fabricprobe::HostAdapter& adapter = own.inventory.adapters.emplace_back();
+      adapter.name = fmt::format("mlx5_{}", rail);
+      adapter.pcie.pci = fmt::format("0000:{:02x}:00.0", rail + 1);
+      const int cable = wiring_.nodes[wiring_.adapter(hosts_[rank], rail)].out.front();
+      adapter.model = fmt::format("An adapter of {} GB/s", wiring_.links[cable].gbs);
+      adapter.ports = {{.state = "active", .link_layer = "InfiniBand", .rate_gbs = wiring_.links[cable].gbs}};
+    }
     for (int rail = 0; survey.topic == fabricprobe::Survey::Topic::traffic && rail < wiring_.shape.rails;
          ++rail)
       own.bytes_sent[fmt::format("mlx5_{}:1", rail)] = bytes_sent_[wiring_.adapter(hosts_[rank], rail)];
@@ -234,6 +262,13 @@ Printed Cluster::isolate(const fabricprobe::NetworkSource& knowledge, bool matri
   for (const std::string_view line : fabricprobe::split(output, "\n")) {
     if (line.starts_with(R"({"kind":"finding")")) printed.findings.push_back(Json::parse(line));
     if (line.starts_with(R"({"kind":"summary")")) printed.summary = Json::parse(line);
+  }
+  if (out.empty()) return printed;
+  const fabricprobe::Runs runs = fabricprobe::read_journals({out});
+  const fabricprobe::Coverage coverage(runs);
+  for (int link = 0; link < std::ssize(wiring_.links); ++link) {
+    const std::string name = wiring_.name(link);
+    if (coverage.would_find({.cause = "slow-link", .links = {name}})) printed.passed_links.insert(name);
   }
   return printed;
 }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "fabricprobe/isolate/isolate.hpp"
 #include "simulation/wiring.hpp"
 #include "support/json.hpp"
@@ -17,15 +19,24 @@ struct Health {
 struct Printed {
   Records findings;
   Json summary;
+  std::set<std::string> passed_links;  ///< As its journal has them.
 };
 
-/// Ranks on some hosts, with adapters of 400 Gbit/s. Flows share links max-min fairly, and time
+enum class Routes : std::uint8_t {
+  tables,
+  hashed,    ///< Each pair keeps one way, which nobody is told.
+  adaptive,  ///< Each pair takes another way in each probe.
+};
+
+/// Ranks on some hosts. Flows share links max-min fairly, and time
 /// passes as they do. Every reading is noisy, and a few are spoilt as by a busy processor.
 class Cluster final : public fabricprobe::Cluster {
  public:
   /// All hosts in a random order, unless `hosts` says which.
   Cluster(const Wiring& wiring, std::uint64_t seed, std::vector<int> hosts = {}, int per_node = 1);
 
+  /// What a link carries while its fault is on, in GB/s.
+  [[nodiscard]] double true_gbs(int link) const;
   Health& operator[](const std::string& link) { return health[wiring_.link_named(link)]; }
   /// Runs fabric-isolate, with its default options.
   Printed isolate(const fabricprobe::NetworkSource& knowledge, bool matrix = false,
@@ -38,6 +49,8 @@ class Cluster final : public fabricprobe::Cluster {
   std::vector<fabricprobe::DeviceStatus> open_devices(const fabricprobe::DevicePlan& plan) override;
 
   std::vector<Health> health;  ///< By link.
+  Routes routes = Routes::tables;
+  bool shows_port_rates = true;
   double noise = 0.02;
   double spoilt = 0.005;          ///< The share of readings.
   double hop_seconds = 0.15e-6;   ///< That each link adds to a message's latency.
@@ -71,6 +84,7 @@ class Cluster final : public fabricprobe::Cluster {
   const Wiring& wiring_;
   coll::Random random_;
   double phase_;
+  std::uint64_t probes_ = 0;
   int per_node_;
   std::map<int, double> bytes_sent_;                        ///< By adapter.
   std::map<std::string, std::pair<double, double>> timed_;  ///< Points, whole and as transfers.

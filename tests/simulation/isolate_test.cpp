@@ -30,9 +30,9 @@ TEST_F(Isolate, TellsSidesLinksAndLatencyApartWithoutACollision) {
   cluster["leaf2:2"].share = 0.8;
   cluster["spine1:2"].share = 0.5;
   cluster.laggard = 14;
-  EXPECT_THAT(
-      accused(cluster.isolate(dumps(wiring)).findings),
-      ElementsAre("slow-host n002 send", "slow-host n009 receive", "slow-link spine1:2?", "slow-host n014"));
+  EXPECT_THAT(accused(cluster.isolate(dumps(wiring)).findings),
+              ElementsAre("slow-host n002 send", "slow-host n009 receive", "slow-link spine1:2?",
+                          "slow-host n014 both?"));
   EXPECT_EQ(cluster.collisions, 0);
 }
 
@@ -42,7 +42,6 @@ TEST_F(Isolate, LinksThatAlwaysGoTogetherAreASet) {
   cluster["leaf0:6"].share = 0.5;
   const Printed printed = cluster.isolate(dumps(wiring));
   ASSERT_THAT(accused(printed.findings), ElementsAre("slow-link leaf0:6 spine1:2?"));
-  EXPECT_EQ(printed.findings[0]["ambiguous"], true);
 }
 
 TEST_F(Isolate, WithNoTopologyItStillFindsHostsAndBlamesNoneForALink) {
@@ -78,7 +77,7 @@ TEST_F(Isolate, NoNameInADrainCommandStandsForOtherNodes) {
   const std::vector<std::string> hosts{
       "Node7.example.org", "ALL", "n[1-9]", "a,b", "a b", "a\tb", "a/b", ".x"};
   fabricprobe::FabricCheck check;
-  check.findings = {{.cause = "dead-host", .hosts = hosts}};
+  check.findings = {{.cause = "dead-host", .certainty = fabricprobe::Certainty::proven, .hosts = hosts}};
   const fabricprobe::IsolationSummary summary = summary_of(hosts, check);
   EXPECT_EQ(summary.exclude, "Node7");
   EXPECT_EQ(summary.drain.size(), 1);

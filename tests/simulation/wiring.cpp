@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 #include <ranges>
 #include <stdexcept>
 
@@ -15,6 +16,10 @@ int guid(int node) {
 
 int lid(int node) {
   return node + 1;
+}
+
+const char* speed_of(double gbs) {
+  return std::map<double, const char*>{{12.5, "EDR"}, {25, "HDR"}, {50, "NDR"}, {100, "XDR"}}.at(gbs);
 }
 
 }  // namespace
@@ -97,9 +102,14 @@ int Wiring::link_named(const std::string& wanted) const {
   throw std::invalid_argument(wanted);
 }
 
-std::vector<int> Wiring::path(int from, int to) const {
+std::vector<int> Wiring::path(int from, int to, std::optional<std::uint64_t> hash) const {
   std::vector<int> path{nodes[from].out.front()};
-  while (links[path.back()].to != to) path.push_back(nodes[links[path.back()].to].table[to]);
+  while (links[path.back()].to != to) {
+    const Node& here = nodes[links[path.back()].to];
+    const int link = here.table[to];
+    const bool is_hashed = hash && nodes[links[link].to].level > here.level;
+    path.push_back(is_hashed ? here.up[coll::mix(*hash, here.level) % here.up.size()] : link);
+  }
   return path;
 }
 
@@ -107,10 +117,10 @@ std::string Wiring::describe_peer(int link) const {
   const int peer = links[link].to;
   const bool is_adapter = nodes[peer].level == 0;
   return fmt::format(
-      "\"{}-{:016x}\"[{}]{}\t\t# {}\"{}\" lid {} 4xNDR\n", is_adapter ? 'H' : 'S', guid(peer),
+      "\"{}-{:016x}\"[{}]{}\t\t# {}\"{}\" lid {} 4x{}\n", is_adapter ? 'H' : 'S', guid(peer),
       links[back(link)].port, is_adapter ? fmt::format("({:x}) ", guid(peer) + 1) : "",
       nodes[links[link].from].level == 0 ? fmt::format("lid {} lmc 0 ", lid(links[link].from)) : "",
-      nodes[peer].name, lid(peer));
+      nodes[peer].name, lid(peer), speed_of(links[link].gbs));
 }
 
 std::string Wiring::ibnetdiscover() const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -33,6 +34,7 @@ class Wiring {
     int from;
     int to;
     int port;
+    double gbs = 50;  ///< The data rate of InfiniBand's EDR, HDR, NDR or XDR.
   };
 
   explicit Wiring(const Shape& wanted);
@@ -46,7 +48,9 @@ class Wiring {
   /// "leaf1:6", or for a host's end "n005".
   [[nodiscard]] std::string name(int link) const;
   [[nodiscard]] int link_named(const std::string& wanted) const;
-  [[nodiscard]] std::vector<int> path(int from, int to) const;
+  /// By the tables, or with a `hash` by one of the ways up that it picks.
+  [[nodiscard]] std::vector<int> path(int from, int to, std::optional<std::uint64_t> hash = {}) const;
+  void set_rate(int link, double gbs) { links[link].gbs = links[back(link)].gbs = gbs; }
 
   /// Gives about `percent` of the destinations other ways up, as a subnet manager does after a change. Each
   /// switch chooses by itself, unless `in_concert`.

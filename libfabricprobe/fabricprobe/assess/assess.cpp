@@ -15,13 +15,14 @@ std::vector<std::string> titles_of(const std::vector<Finding>& faults) {
   std::vector<Finding> merged;
   for (const Finding& fault : faults) {
     const auto same = std::ranges::find_if(merged, [&](const Finding& other) {
-      return std::tie(other.cause, other.proven) == std::tie(fault.cause, fault.proven);
+      return other.cause == fault.cause && other.certainty == fault.certainty;
     });
     if (same == merged.end()) {
       merged.push_back(fault);
       continue;
     }
     same->adapter.clear();
+    if (!contains(same->rail, fault.rail)) same->rail += (same->rail.empty() ? "" : ", ") + fault.rail;
     std::ranges::copy(fault.hosts, std::back_inserter(same->hosts));
     std::ranges::copy(fault.switches, std::back_inserter(same->switches));
     for (const std::string& link : fault.links) {
@@ -56,7 +57,7 @@ class Assessor {
     for (const Conclusion& conclusion : conclusions_) {
       Finding& finding = findings.emplace_back(in_one_line(conclusion.finding));
       finding.evidence = (finding.title.empty() ? "" : finding.title + " - ") + finding.evidence + ".";
-      finding.subject = all_runs;
+      finding.inferred_from = all_runs;
       std::ranges::copy(conclusion.open, std::back_inserter(result_.open));
     }
     findings.insert(findings.end(), observations_.begin(), observations_.end());

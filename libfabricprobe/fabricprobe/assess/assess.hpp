@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "fabricprobe/explain/explain.hpp"
 #include "fabricprobe/base/error.hpp"
+#include "fabricprobe/explain/explain.hpp"
 
 namespace fabricprobe {
 
@@ -20,7 +20,7 @@ constexpr auto names_of(Standing /*unused*/) {
   return std::to_array<std::string_view>({"fault", "warning", "fine", "unjudged"});
 }
 
-/// All that is concluded from some runs. The exit status, `explain`, `report` and `compare` only present it.
+/// All that is concluded from some runs. Every command only presents it, and takes its exit status from it.
 struct Assessment {
   Standing standing = Standing::unjudged;
   std::string headline;
@@ -36,8 +36,10 @@ struct Assessment {
     if (standing == Standing::fault) return Result::fail;
     return open.empty() ? Result::pass : Result::incomplete;
   }
-  [[nodiscard]] ExitStatus status() const {
-    return standing == Standing::fault ? ExitStatus::fault : ExitStatus::fine;
+  /// With `strict`, a result that is incomplete exits as one that has failed.
+  [[nodiscard]] ExitStatus status(bool strict = false) const {
+    return result() == Result::fail || (strict && result() != Result::pass) ? ExitStatus::fault
+                                                                            : ExitStatus::fine;
   }
   [[nodiscard]] std::vector<Finding> at(Level level) const;
 };

@@ -13,38 +13,41 @@
 namespace fabricprobe {
 namespace {
 
-/// What a finding is about. One that names nothing is about the whole run.
-std::set<std::string> subjects_of(const Finding& finding) {
-  const std::string aspect =
-      fmt::format("{}\n{}\n{}\n", finding.cause->name, finding.metric, finding.adapter);
-  std::set<std::string> subjects;
-  for (const std::string& host : finding.hosts) subjects.insert(aspect + host_key(host));
-  for (const std::string& link : finding.links) subjects.insert(aspect + link);
-  for (const std::string& name : finding.switches) subjects.insert(aspect + name);
-  if (subjects.empty()) subjects.insert(aspect);
-  return subjects;
+/// A kind of fault on one part. A fault that names no part is about the whole run.
+using Ailment = std::tuple<std::string_view, std::string, std::optional<Subject>>;
+
+std::set<Ailment> subjects_of(const Finding& finding) {
+  std::set<Ailment> ailments;
+  for (const Subject& subject : finding.subjects()) {
+    // Which pairs show a fault that no part explains is chance.
+    const bool is_pair = subject.kind == Subject::Kind::pair;
+    ailments.emplace(finding.cause->name, finding.metric, is_pair ? std::nullopt : std::optional(subject));
+  }
+  if (ailments.empty()) ailments.emplace(finding.cause->name, finding.metric, std::nullopt);
+  return ailments;
 }
 
 std::string name_of(const Finding& finding) {
-  const std::string named = finding.hosts.empty() ? listed(finding.links) : brief_hostlist(finding.hosts);
+  std::string named = finding.hosts.empty() ? listed(finding.links) : brief_hostlist(finding.hosts);
+  if (named.empty()) named = finding.rail;
   return std::string(finding.cause->name) + (named.empty() ? "" : " " + named);
 }
 
 void compare_faults(const AssessedRuns& before, const AssessedRuns& after, const CompareTolerance& tolerance,
                     Comparison& result) {
   const std::vector<Finding> old_faults = before.assessment.at(Level::fault);
-  std::map<std::string, const Finding*> known;
+  std::map<Ailment, const Finding*> known;
   for (const Finding& fault : old_faults) {
-    for (const std::string& subject : subjects_of(fault)) known.emplace(subject, &fault);
+    for (const Ailment& subject : subjects_of(fault)) known.emplace(subject, &fault);
   }
   const Coverage checked_before(before.runs);
   const Coverage checked_after(after.runs);
-  std::set<std::string> present;
+  std::set<Ailment> present;
   std::set<std::string> remarks;
   for (const Finding& fault : after.assessment.at(Level::fault)) {
-    const std::set<std::string> subjects = subjects_of(fault);
+    const std::set<Ailment> subjects = subjects_of(fault);
     present.insert(subjects.begin(), subjects.end());
-    if (!std::ranges::all_of(subjects, [&](const std::string& subject) { return known.contains(subject); })) {
+    if (!std::ranges::all_of(subjects, [&](const Ailment& subject) { return known.contains(subject); })) {
       result.new_faults.push_back(in_one_line(fault));
       if (!checked_before.would_find(fault))
         remarks.insert(
@@ -57,7 +60,7 @@ void compare_faults(const AssessedRuns& before, const AssessedRuns& after, const
     }
   }
   for (const Finding& fault : old_faults) {
-    if (std::ranges::any_of(subjects_of(fault), [&](const std::string& s) { return present.contains(s); }))
+    if (std::ranges::any_of(subjects_of(fault), [&](const Ailment& s) { return present.contains(s); }))
       continue;
     remarks.insert(name_of(fault) +
                    (checked_after.would_find(fault)
@@ -76,7 +79,7 @@ void compare_warnings(const AssessedRuns& before, const AssessedRuns& after, Com
     if (warning.cause == "suspect") result.remarks.push_back(warning.evidence);
     if (warning.cause == "slow-points" && result.count(Trend::slower) == 0)
       result.remarks.push_back(after.name + " has " + warning.title);
-    if (warning.subject.empty() && warning.cause != "hang" &&
+    if (warning.inferred_from.empty() && warning.cause != "hang" &&
         std::ranges::count(before.assessment.findings, warning.evidence, &Finding::evidence) == 0)
       result.remarks.push_back(fmt::format("new {}: {}", name_of(warning), warning.evidence));
   }
@@ -129,7 +132,7 @@ std::map<std::string, double> usual_by_rail(const Runs& runs) {
   return rails;
 }
 
-/// fabric-isolate judges hosts by their peers, so it cannot see that all have become slower together.
+/// A run passes hosts that have all become a little slower together, or much slower if no rate is known.
 void compare_isolations(const Runs& before, const Runs& after, const CompareTolerance& tolerance,
                         Comparison& result) {
   const auto note = [&](Trend trend, const std::string& evidence) {

@@ -9,6 +9,7 @@
 #include "fabricprobe/base/quantities.hpp"
 #include "fabricprobe/base/strings.hpp"
 #include "fabricprobe/base/unit.hpp"
+#include "fabricprobe/judge/thresholds.hpp"
 
 namespace fabricprobe {
 namespace {
@@ -58,6 +59,30 @@ void add_misfits(const Points& points, Verdict verdict, Conclusions& found) {
   said.headline = fmt::format("{} than predicted in {} of {}", slow ? "Slower" : "Faster", odd.size(),
                               counted(points.size(), "point"));
   said.open = {"the cause of " + title};
+}
+
+/// A point's figure is its median, which would hide a sample that stalled.
+void add_stalls(const Runs& runs, Conclusions& found) {
+  const auto delay_us = [](const Point* p) { return p->time_max_us.value_or(0) - p->time_us.value_or(0); };
+  Points stalled;
+  for (const Run& run : runs) {
+    for (const Point& point : run.all<Point>()) {
+      const bool sampled = !run.imported() && !point.beside && point.time_us;
+      if (sampled && delay_us(&point) > 1e6 * threshold::stall_seconds &&
+          point.time_max_us > threshold::stall_times * *point.time_us)
+        stalled.push_back(&point);
+    }
+  }
+  if (stalled.empty()) return;
+  const Point& worst = *std::ranges::max(stalled, {}, delay_us);
+  const std::string title = "Samples stalled in " + counted(stalled.size(), "point");
+  found.push_back({{.cause = "stalls",
+                    .evidence = fmt::format("the slowest sample of {} took {}, where the median is {}",
+                                            worst.label(), explain::format_time(*worst.time_max_us),
+                                            explain::format_time(*worst.time_us)),
+                    .title = title},
+                   title,
+                   {"why samples stalled in " + counted(stalled.size(), "point")}});
 }
 
 void add_unfinished(const Run& run, Conclusions& found) {
@@ -150,7 +175,7 @@ void add_worth_of_order(const Runs& runs, Conclusions& found) {
   // A difference that the routes do not predict may be noise or a fault.
   std::erase_if(trials, [](const OrderTrial& trial) {
     const Point& worst = trial.worst();
-    return trial.gain() < noticeable_slowdown || has_slow_link(worst) ||
+    return trial.gain() < threshold::noticeable_slowdown || has_slow_link(worst) ||
            (worst.time_us && worst.verdict != Verdict::collision);
   });
   Conclusion said{{.cause = "collisions",
@@ -192,8 +217,8 @@ void add_neighbour(const Points& points, Conclusions& found) {
   const auto slowdown = [](const Point* p) {
     return p->slowdown.value_or(p->predicted_slowdown.value_or(1));
   };
-  const Points slowed =
-      where(points, [&](const Point& p) { return p.beside && slowdown(&p) > noticeable_slowdown; });
+  const Points slowed = where(
+      points, [&](const Point& p) { return p.beside && slowdown(&p) > threshold::noticeable_slowdown; });
   if (slowed.empty()) return;
   const Point& worst =
       *std::ranges::max(slowed, {}, [&](const Point* p) { return std::pair(p->size, slowdown(p)); });
@@ -237,7 +262,7 @@ void add_isolation(const IsolationSummary& summary, Conclusions& found) {
     rails.push_back(fmt::format("{} {}", rail, format_figure(gbs)));
   found.push_back(
       {{.cause = "healthy",
-        .evidence = fmt::format("the usual pair gets {}, with a spread of {:.0f}%, and a latency of {} us{}",
+        .evidence = fmt::format("the usual pair gets {}, with a noise of {:.0f}%, and a latency of {} us{}",
                                 format_rate(summary.usual_gbs), 100 * summary.noise,
                                 format_figure(summary.usual_latency_us),
                                 rails.size() > 1 ? "; by rail it gets " + listed(rails, rails.size()) : ""),
@@ -269,7 +294,7 @@ std::optional<Finding> find_host_pace(const Runs& runs) {
   if (timed.empty()) return std::nullopt;
   const Point& best = *std::ranges::max(
       timed, {}, [](const Point* p) { return std::tuple(p->size, p->nodes, p->transfers_gbs); });
-  if (*best.transfers_gbs < most_host_share * *best.node_gbs) return std::nullopt;
+  if (*best.transfers_gbs < threshold::host_bound * *best.node_gbs) return std::nullopt;
   Finding pace{
       .cause = "host-bound",
       .evidence = fmt::format("{} gets {} GB/s per node, and {} with no copy and no sum", best.label(),
@@ -313,8 +338,9 @@ std::vector<Conclusion> conclude(const Runs& runs) {
   Conclusions found;
   add_unreported_wrong_data(runs, points, found);
   // The probes that a sweep starts with are better evidence than an inference from its points.
-  const bool probed =
-      std::ranges::any_of(all<Finding>(runs), [](const Finding& f) { return f.proven.has_value(); });
+  const bool probed = std::ranges::any_of(all<Finding>(runs), [](const Finding& f) {
+    return f.level == Level::fault && f.cause->check == Check::probes;
+  });
   if (const auto suspect = probed ? std::nullopt : find_suspect(runs)) {
     const std::string named = suspect->title.substr(suspect->title.find(' '));
     found.push_back({*suspect,
@@ -323,6 +349,7 @@ std::vector<Conclusion> conclude(const Runs& runs) {
                      {"the cause of the slow flows, for which the suspect is" + named}});
   }
   add_misfits(points, Verdict::slower_than_predicted, found);
+  add_stalls(runs, found);
   add_misfits(points, Verdict::faster_than_predicted, found);
   for (const Run& run : runs) add_unfinished(run, found);
   add_collisions(runs, found);
@@ -337,7 +364,7 @@ std::vector<Conclusion> conclude(const Runs& runs) {
 }
 
 std::pair<int, double> concern_of(const CableLoads& load) {
-  if (load.slowdown <= noticeable_slowdown) return {0, 0};
+  if (load.slowdown <= threshold::noticeable_slowdown) return {0, 0};
   return {load.order == "worst-case" ? 1 : load.order == "shuffled" ? 2 : 3, load.slowdown};
 }
 

@@ -98,7 +98,8 @@ class UplinkCheck {
     if (empty.empty() && down % (up + bundle) == 0) empty = empty_between(1, ports - (ports % 2));
     if (empty.size() != bundle) return;
 
-    Finding& found = findings.emplace_back(Finding{.cause = "missing-switch", .proven = false});
+    Finding& found =
+        findings.emplace_back(Finding{.cause = "missing-switch", .certainty = Certainty::suspected});
     std::vector<std::string> names;
     for (const NodeId peer : peers) {
       names.push_back(fabric_[peer].name);

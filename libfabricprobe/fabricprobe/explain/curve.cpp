@@ -5,12 +5,13 @@
 #include <map>
 #include <tuple>
 
-#include "fabricprobe/explain/placements.hpp"
 #include "fabricprobe/base/quantities.hpp"
 #include "fabricprobe/base/strings.hpp"
+#include "fabricprobe/explain/placements.hpp"
 #include "fabricprobe/import/collective.hpp"
 #include "fabricprobe/import/import.hpp"
 #include "fabricprobe/journal/point.hpp"
+#include "fabricprobe/judge/thresholds.hpp"
 
 namespace fabricprobe::explain {
 namespace {
@@ -27,7 +28,7 @@ void mark_bursts(Curve& curve) {
   };
   // Where the largest size is too fast as well, it is the rate or the prediction that is wrong.
   const Sample& last = curve.samples.back();
-  if (beats_line(last, most_above_prediction)) return;
+  if (beats_line(last, threshold::off_prediction)) return;
   for (Sample& sample : curve.samples) {
     const bool beats_prediction =
         sample.verdict == Verdict::faster_than_predicted && last.verdict != sample.verdict;

@@ -4,9 +4,9 @@
 #include <map>
 #include <set>
 
+#include "fabricprobe/base/strings.hpp"
 #include "fabricprobe/explain/explainers.hpp"
 #include "fabricprobe/explain/placements.hpp"
-#include "fabricprobe/base/strings.hpp"
 #include "fabricprobe/import/import.hpp"
 
 namespace fabricprobe {
@@ -80,7 +80,7 @@ void explain_run(const Run& run, const ExplainOptions& options, Findings& found)
 
 void file_under(const std::string& subject, Findings& found, Findings& all) {
   for (Finding& finding : found) {
-    finding.subject = subject;
+    finding.inferred_from = subject;
     all.push_back(std::move(finding));
   }
   found.clear();

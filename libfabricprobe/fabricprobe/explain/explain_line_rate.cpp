@@ -3,11 +3,12 @@
 #include <ranges>
 #include <set>
 
+#include "fabricprobe/base/quantities.hpp"
+#include "fabricprobe/base/strings.hpp"
 #include "fabricprobe/explain/candidates.hpp"
 #include "fabricprobe/explain/explainers.hpp"
 #include "fabricprobe/explain/machine.hpp"
-#include "fabricprobe/base/quantities.hpp"
-#include "fabricprobe/base/strings.hpp"
+#include "fabricprobe/judge/thresholds.hpp"
 #include "fabricprobe/predict/volume.hpp"
 
 namespace fabricprobe::explain {
@@ -382,7 +383,7 @@ void judge_sweep(const Curve& series, const ExplainOptions& options, Findings& f
                               format_figure(peak.node_gbs), peak.caveat(), 100 * share, format_figure(line),
                               options.adapter_gbs ? "was stated" : "the sweep took for a node"),
       .details = {{"node_gbs", peak.node_gbs}, {"line_gbs", line}, {"share", share}}});
-  if (share > most_above_prediction) {
+  if (share > threshold::off_prediction) {
     made.inferred = "A node can send more than that, or buffers take up messages of this size.";
     made.advice = "Check the rate and the number of adapters, and measure larger sizes.";
   } else if (share >= good_share) {

@@ -2,10 +2,10 @@
 #include <limits>
 
 #include "coll/names.hpp"
-#include "fabricprobe/explain/machine.hpp"
 #include "fabricprobe/base/error.hpp"
 #include "fabricprobe/base/quantities.hpp"
 #include "fabricprobe/base/strings.hpp"
+#include "fabricprobe/explain/machine.hpp"
 
 namespace fabricprobe {
 namespace {
@@ -129,9 +129,9 @@ std::vector<Finding> observe(const MachineRequest& request) {
       if (nodes > 1 && machine.gpus > 1)
         all.push_back(describe_change(machine, throughput_of(single, algorithm), throughput));
       for (std::size_t i = first; i < all.size(); ++i) {
-        all[i].subject = fmt::format("a model, not a measurement: {} allreduce on {} with {} and {}",
-                                     coll::name(algorithm), counted(nodes, "node"),
-                                     counted(machine.gpus, "GPU"), counted(machine.adapters, "adapter"));
+        all[i].inferred_from = fmt::format(
+            "a model, not a measurement: {} allreduce on {} with {} and {}", coll::name(algorithm),
+            counted(nodes, "node"), counted(machine.gpus, "GPU"), counted(machine.adapters, "adapter"));
       }
     }
   }

@@ -1,31 +1,30 @@
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <ranges>
 #include <set>
 #include <utility>
 
-#include "fabricprobe/judge/blame.hpp"
-#include "fabricprobe/explain/explainers.hpp"
+#include "fabricprobe/base/hostlist.hpp"
 #include "fabricprobe/base/quantities.hpp"
+#include "fabricprobe/base/statistics.hpp"
 #include "fabricprobe/base/strings.hpp"
+#include "fabricprobe/explain/explainers.hpp"
+#include "fabricprobe/judge/saved_results.hpp"
 
 namespace fabricprobe::explain {
 namespace {
 
-constexpr double slow_share = 0.8;
 /// Smaller sizes measure latency, which the switches between two sound hosts can double.
 constexpr std::size_t least_bandwidth_size = 16U << 10U;
-constexpr double slow_latency = 3;
 constexpr std::size_t most_retests = 8;
 
-/// All runs on the same two hosts. One slow or failed run makes it bad.
+/// The worst of all runs on the same two hosts.
 struct TestedPair {
-  const Run* run = nullptr;  ///< The worst.
-  std::optional<double>
-      share;  ///< Of the usual rate. Zero if it failed, and empty if nothing compares with it.
+  const Run* run = nullptr;
+  /// Of the median rate of its test. Zero if it failed, and empty if nothing compares with it.
+  std::optional<double> share;
   std::string outcome;
-
-  [[nodiscard]] bool bad() const { return share && *share < slow_share; }
 };
 using TestedPairs = std::map<NamePair, TestedPair>;
 
@@ -60,23 +59,22 @@ void note_short_runs(PairRates& tests, TestedPairs& pairs) {
   }
 }
 
-void note_shares(PairRates::mapped_type& rates, bool latency, TestedPairs& pairs) {
-  // Near the top, because most pairs are slow when one bad host is tested against all the others.
-  std::ranges::sort(rates, std::greater());
-  // Noise does not make one pair half as fast again as the rest, so then it is the only good one.
-  const double near_top = rates[rates.size() / 10].first;
-  const double usual = rates[0].first > 1.5 * near_top ? rates[0].first : near_top;
-  const double allowance = latency ? slow_share * slow_latency : 1;
+void note_shares(const PairRates::mapped_type& rates, bool latency, TestedPairs& pairs) {
+  const auto figures = std::views::keys(rates);
+  const double usual = median({figures.begin(), figures.end()});
+  // One judge weighs all tests, so a latency is put on the scale on which a bandwidth counts as slow.
+  const double scale =
+      latency ? std::log(threshold::of_peers_in_logs) / -std::log(threshold::latency_times) : 1;
   for (const auto& [busbw, run] : rates) {
     note_pair(pairs, *run,
-              usual > 0 && rates.size() > 1 ? std::optional(allowance * busbw / usual) : std::nullopt,
+              usual > 0 && rates.size() > 1 ? std::optional(std::pow(busbw / usual, scale)) : std::nullopt,
               latency && busbw > 0
-                  ? fmt::format("takes {:.1f} times as long as good pairs", usual / busbw)
-                  : fmt::format("gives {} GB/s against {}", format_figure(busbw), format_figure(usual)));
+                  ? fmt::format("takes {:.1f} times as long as the median pair", usual / busbw)
+                  : fmt::format("gives {} GB/s", format_figure(busbw)));
   }
 }
 
-TestedPairs judge_pairs(const Runs& runs) {
+TestedPairs tested_pairs(const Runs& runs) {
   TestedPairs pairs;
   // Only runs of the same test compare.
   PairRates tests;
@@ -98,102 +96,138 @@ TestedPairs judge_pairs(const Runs& runs) {
   return pairs;
 }
 
-/// Words what `blame` makes of the pairs.
+/// Words what the judge makes of the pairs. Nothing can be retested, so nothing is proven.
 class PairReport {
  public:
   explicit PairReport(const TestedPairs& pairs) : pairs_(&pairs) {
+    SavedResults results(threshold::of_peers_in_logs);
     for (const auto& [hosts, pair] : pairs) {
-      paths_.push_back({{hosts.first, hosts.second}, pair.bad()});
-      if (pair.bad()) unexplained_.insert(hosts);
-      for (const std::string& host : paths_.back().parts)
-        ++(pair.bad() ? counts_[host].bad : counts_[host].good);
+      results.add({hosts.first, hosts.second}, pair.share.value_or(1));
+      order_.push_back(hosts);
+      tested_.add(hosts.first);
+      tested_.add(hosts.second);
     }
-    for (const auto& [host, count] : counts_) {
-      if (count.good > 0) sound_.insert(host);
-    }
-    for (const Culprit& culprit : culprits_ = blame(paths_)) {
-      for (const std::string& host : culprit.parts) sound_.erase(host);
+    SavedResults::Outcome outcome = results.judge();
+    culprits_ = std::move(outcome.culprits);
+    sound_.insert(outcome.passed.begin(), outcome.passed.end());
+    for (const SavedResults::Culprit& culprit : culprits_) {
+      for (const std::size_t result : culprit.results) bad_.insert(order_[result]);
     }
   }
 
   void add_to(Findings& found, const Network* network) {
-    const std::size_t bad = unexplained_.size();
     found.push_back(summary());
-    if (network != nullptr && bad > 2 && bad < pairs_->size() && only_between_leaves(network->fabric())) {
+    if (network != nullptr && bad_.size() > 2 && bad_.size() < pairs_->size() &&
+        only_between_leaves(network->fabric())) {
       return found.push_back(
           {.cause = "slow-fabric",
            .evidence = fmt::format("All {} between leaves are bad, and every pair within a leaf is good.",
-                                   counted(bad, "pair")),
+                                   counted(bad_.size(), "pair")),
            .inferred = "No host is at fault: it is the uplinks, the spines or the routes. If the pairs ran "
                        "at once, they may have collided.",
            .advice = "Run one such pair alone, and fabricprobe audit on the topology."});
     }
-    for (const Culprit& culprit : culprits_) {
-      if (culprit.proven) found.push_back(accuse(culprit));
+    std::vector<NamePair> unexplained;
+    for (const SavedResults::Culprit& culprit : culprits_) {
+      std::vector<NamePair> own;
+      for (const std::size_t result : culprit.results) own.push_back(order_[result]);
+      const std::string host =
+          culprit.names.size() == 1 ? culprit.names.front() : host_that_mostly_fails(culprit, own);
+      if (culprit.usual && culprit.share > 0) {
+        found.push_back(unequal(culprit));
+      } else if (!host.empty() && own.size() > 1) {
+        found.push_back(accuse(host, own));
+      } else {
+        unexplained.insert(unexplained.end(), own.begin(), own.end());
+      }
     }
-    for (const auto& [a, b] : unexplained_ | std::views::take(most_retests)) found.push_back(retest(a, b));
-    if (unexplained_.size() > most_retests) {
+    for (const auto& [a, b] : unexplained | std::views::take(most_retests)) found.push_back(retest(a, b));
+    if (unexplained.size() > most_retests) {
       found.back().evidence +=
-          fmt::format(" {} more are unexplained.", counted(unexplained_.size() - most_retests, "bad pair"));
+          fmt::format(" {} more are unexplained.", counted(unexplained.size() - most_retests, "bad pair"));
       found.back().advice += " For so many, fabric-isolate is quicker.";
     }
   }
 
  private:
-  struct Counts {
-    std::size_t good = 0;
-    std::size_t bad = 0;
-  };
-
   [[nodiscard]] bool only_between_leaves(const Fabric& fabric) const {
-    return std::ranges::all_of(paths_, [&](const PathOutcome& path) {
-      const std::vector<HostId> ends = fabric.resolve(path.parts);
+    return std::ranges::all_of(order_, [&](const NamePair& hosts) {
+      const std::vector<HostId> ends = fabric.resolve({hosts.first, hosts.second});
       const auto leaf = [&](HostId host) { return fabric[fabric[host].endpoints.front()].leaf; };
-      return path.bad == (leaf(ends[0]) != leaf(ends[1]));
+      return bad_.contains(hosts) == (leaf(ends[0]) != leaf(ends[1]));
     });
   }
 
-  [[nodiscard]] Finding summary() const {
-    const std::size_t bad = unexplained_.size();
-    return {.cause = "pairs",
-            .evidence = fmt::format("Of {} among {}, {} failed or fell far short of the good ones.",
-                                    counted(pairs_->size(), "pair"), counted(counts_.size(), "host"),
-                                    bad == 0 ? "none" : std::to_string(bad)),
-            .inferred = bad == 0 ? "No host stands out. A fault that all share would not show here."
-                                 : "A host that does well with others is taken to be sound.",
-            .advice = bad == 0 ? "Check the rate of one pair against the line rate."
-                               : "Follow up each fault below.",
-            .details = {{"pairs", pairs_->size()}, {"bad_pairs", bad}}};
+  /// A host that has passed once may still be in all the pairs that no part explains, and they may be most of
+  /// its own.
+  [[nodiscard]] std::string host_that_mostly_fails(const SavedResults::Culprit& culprit,
+                                                   const std::vector<NamePair>& own) const {
+    Tally<std::string> hosts;
+    for (const auto& [a, b] : own) {
+      hosts.add(a);
+      hosts.add(b);
+    }
+    const std::string host = hosts.commonest();
+    const bool in_all = culprit.names.empty() && hosts.counts().at(host) == own.size();
+    return in_all && 3 * own.size() > 2 * tested_.counts().at(host) ? host : "";
   }
 
-  Finding accuse(const Culprit& culprit) {
-    const std::string& host = culprit.parts[0];
+  [[nodiscard]] Finding summary() const {
+    return {.cause = "pairs",
+            .evidence = fmt::format("Of {} among {}, {} failed or fell far short of the best ones.",
+                                    counted(pairs_->size(), "pair"), counted(tested_.counts().size(), "host"),
+                                    bad_.empty() ? "none" : std::to_string(bad_.size())),
+            .inferred = bad_.empty()
+                            ? "No host stands out. A fault that all share would not show here."
+                            : "A pair runs at the pace of its slower host, or of a cable between them.",
+            .advice = bad_.empty() ? "Check the rate of one pair against the line rate."
+                                   : "Follow up each finding below.",
+            .details = {{"pairs", pairs_->size()}, {"bad_pairs", bad_.size()}}};
+  }
+
+  [[nodiscard]] Finding unequal(const SavedResults::Culprit& culprit) const {
+    const std::string fast = brief_hostlist({sound_.begin(), sound_.end()});
+    return {
+        .cause = "unequal-rates",
+        .hosts = {sound_.begin(), sound_.end()},
+        .evidence = fmt::format("{} are faster than the other hosts. {} get at most {:.0f}% of their rate.",
+                                fast, brief_hostlist(culprit.names), 100 * culprit.share),
+        .inferred =
+            "The logs do not show whether the faster hosts are newer or closer together, or whether the "
+            "others are slow.",
+        .advice =
+            "Compare the rate of the slower pairs with their line rate, or run fabric-isolate with "
+            "--host-rate."};
+  }
+
+  [[nodiscard]] Finding accuse(const std::string& host, const std::vector<NamePair>& own) const {
     std::vector<std::string> outcomes;
     std::size_t sound = 0;
     bool only_failures = true;
-    for (const std::size_t path : culprit.bad_paths) {
-      const NamePair hosts{paths_[path].parts[0], paths_[path].parts[1]};
+    for (const NamePair& hosts : own) {
       const std::string& other = hosts.first == host ? hosts.second : hosts.first;
       outcomes.push_back(fmt::format("with {} it {}", other, pairs_->at(hosts).outcome));
       sound += sound_.count(other);
       only_failures &= pairs_->at(hosts).share == 0 && !pairs_->at(hosts).run->found("wrong-data");
-      unexplained_.erase(hosts);
     }
-    const auto [good, bad] = counts_[host];
+    const auto bad = static_cast<std::size_t>(std::ranges::count_if(
+        bad_, [&](const NamePair& hosts) { return hosts.first == host || hosts.second == host; }));
+    const std::size_t good = tested_.counts().at(host) - bad;
     return {
         .cause = "slow-host",
         .hosts = {host},
         .evidence = fmt::format("{} is in {} bad pairs and {}: {}. Of those partners, {} well with others.",
                                 host, bad, good == 0 ? "no good one" : counted(good, "good one"),
                                 listed(outcomes, 3), counted(sound, "does", "do")),
-        .inferred = only_failures
-                        ? fmt::format("Tests fail wherever {} takes part. Its devices or software may be the "
-                                      "cause as well as its network.",
-                                      host)
-                        : fmt::format("{} is at fault: its adapter, cable, PCIe link or settings.", host),
-        .advice = only_failures
-                      ? "Read the errors of those runs, and run the test on that host alone."
-                      : "Drain it. Run fabricprobe host on it, and fabricprobe audit for its cable.",
+        .inferred = only_failures ? fmt::format("Tests fail wherever {} takes part. Its devices or software "
+                                                "may be the cause as well as its network.",
+                                                host)
+                                  : fmt::format("{} is suspected. An uplink that serves only this host would "
+                                                "look the same, and so would older hardware.",
+                                                host),
+        .advice = only_failures ? "Read the errors of those runs, and run the test on that host alone."
+                                : "Run fabricprobe host on it. For proof, run fabric-isolate with --topology "
+                                  "on it and on other hosts of its leaf.",
         .details = {{"bad_pairs", bad}}};
   }
 
@@ -233,17 +267,17 @@ class PairReport {
   }
 
   const TestedPairs* pairs_;
-  std::vector<PathOutcome> paths_;
-  std::vector<Culprit> culprits_;
-  std::map<std::string, Counts> counts_;
+  std::vector<NamePair> order_;  ///< In which the judge was given them.
+  Tally<std::string> tested_;    ///< How many pairs each host is in.
+  std::vector<SavedResults::Culprit> culprits_;
   std::set<std::string> sound_;
-  std::set<NamePair> unexplained_;  ///< Bad pairs.
+  std::set<NamePair> bad_;
 };
 
 }  // namespace
 
 void explain_pairs(const Runs& runs, const Network* network, Findings& found) {
-  const TestedPairs pairs = judge_pairs(runs);
+  const TestedPairs pairs = tested_pairs(runs);
   const bool comparable =
       std::ranges::any_of(pairs, [](const auto& entry) { return entry.second.share.has_value(); });
   if (pairs.size() >= 2 && comparable) PairReport(pairs).add_to(found, network);

@@ -1,11 +1,12 @@
 #include <algorithm>
 #include <set>
 
+#include "fabricprobe/base/quantities.hpp"
+#include "fabricprobe/base/strings.hpp"
 #include "fabricprobe/explain/candidates.hpp"
 #include "fabricprobe/explain/explainers.hpp"
 #include "fabricprobe/explain/placements.hpp"
-#include "fabricprobe/base/quantities.hpp"
-#include "fabricprobe/base/strings.hpp"
+#include "fabricprobe/judge/thresholds.hpp"
 
 namespace fabricprobe::explain {
 namespace {
@@ -32,7 +33,8 @@ void explain_orders(const Run& run, const std::vector<Curve>& curves, Findings& 
   const auto rate = [](const Curve* series) { return largest(series).node_gbs; };
   const bool given_is_good = std::ranges::all_of(trials, [](const OrderTrial& trial) {
     const auto given = std::ranges::find(trial.points, "given", &Point::order);
-    return given != trial.points.end() && noticeable_slowdown * rate_of(**given) > rate_of(trial.best()) &&
+    return given != trial.points.end() &&
+           threshold::noticeable_slowdown * rate_of(**given) > rate_of(trial.best()) &&
            (*given)->verdict != Verdict::collision;
   });
 
@@ -46,7 +48,7 @@ void explain_orders(const Run& run, const std::vector<Curve>& curves, Findings& 
           best->order, format_rate(rate(best)), gain),
       .details = {{"nodes", best->nodes}, {"best", best->order}, {"worst", worst->order}, {"gain", gain}}});
   const Sample& slow = largest(worst);
-  if (gain < noticeable_slowdown) {
+  if (gain < threshold::noticeable_slowdown) {
     made.inferred = "The orders that ran hardly differ.";
   } else if (explain_as_predicted(slow, made)) {
     if (slow.verdict == Verdict::collision && !slow.slow_link)
@@ -59,7 +61,8 @@ void explain_orders(const Run& run, const std::vector<Curve>& curves, Findings& 
                           : std::vector{shared_uplinks(), slow_part()},
                       made);
   }
-  if (gain >= noticeable_slowdown && best->order == "shuffled" && !is_meant_to_collide(worst->order))
+  if (gain >= threshold::noticeable_slowdown && best->order == "shuffled" &&
+      !is_meant_to_collide(worst->order))
     made.inferred += " That a shuffle did better is luck, which another seed may not have.";
   if (given_is_good) made.advice = "Keep the given order, which is within 10% of the fastest throughout.";
 }
@@ -77,7 +80,7 @@ void explain_prediction(const std::vector<Curve>& curves, Findings& found) {
     slow += last.verdict == Verdict::slower_than_predicted ? 1 : 0;
     // By the figures, since release 1.0 had no verdict for it.
     const bool by_chance = last.verdict != Verdict::faster_than_predicted && last.hashed;
-    if (last.node_gbs > most_above_prediction * *last.predicted_gbs && !by_chance) fast = &series;
+    if (last.node_gbs > threshold::off_prediction * *last.predicted_gbs && !by_chance) fast = &series;
     if (last.verdict == Verdict::collision && !last.slow_link && !last.busiest_link.empty())
       crowded.insert(last.busiest_link);
   }

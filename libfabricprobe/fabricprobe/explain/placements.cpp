@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "fabricprobe/base/strings.hpp"
+#include "fabricprobe/judge/thresholds.hpp"
 
 namespace fabricprobe {
 namespace {
@@ -14,7 +15,8 @@ void prefer_usable_order(OrderTrial& trial) {
   const auto usable = std::ranges::find_if(trial.points | std::views::reverse, [](const Point* point) {
     return !is_meant_to_collide(point->order);
   });
-  if (usable != trial.points.rend() && noticeable_slowdown * rate_of(**usable) > rate_of(trial.best()))
+  if (usable != trial.points.rend() &&
+      threshold::noticeable_slowdown * rate_of(**usable) > rate_of(trial.best()))
     std::rotate(usable.base() - 1, usable.base(), trial.points.end());
 }
 

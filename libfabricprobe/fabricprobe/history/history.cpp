@@ -3,6 +3,7 @@
 #include <fmt/chrono.h>
 
 #include <algorithm>
+#include <chrono>
 #include <cmath>
 #include <map>
 #include <mutex>
@@ -10,12 +11,12 @@
 #include <unordered_map>
 
 #include "fabricprobe/assess/assess.hpp"
-#include "fabricprobe/history/gauges.hpp"
 #include "fabricprobe/base/hostlist.hpp"
 #include "fabricprobe/base/parallel.hpp"
 #include "fabricprobe/base/statistics.hpp"
 #include "fabricprobe/base/strings.hpp"
 #include "fabricprobe/base/task.hpp"
+#include "fabricprobe/history/gauges.hpp"
 #include "fabricprobe/journal/journal.hpp"
 
 namespace fabricprobe {
@@ -113,13 +114,33 @@ Digest digest_of(const Runs& alone, const std::filesystem::path& journal, GaugeN
                    .coverage = Coverage(alone)};
   for (const std::string& host : hosts) stored.hosts.push_back(std::hash<std::string>()(host_key(host)));
   std::ranges::sort(stored.hosts);
-  for (const IsolationSummary& summary : isolations_of(alone)) stored.unhealthy = summary.exclude;
+  for (const IsolationSummary& summary : isolations_of(alone))
+    stored.healthy = fold_hostlist(summary.healthy);
   std::ranges::copy_if(assessment.findings, std::back_inserter(stored.findings), [](const Finding& finding) {
     return finding.level == Level::fault ||
-           (finding.level == Level::warning && finding.subject.empty() && finding.cause != "unchecked");
+           (finding.level == Level::warning && finding.inferred_from.empty() && finding.cause != "unchecked");
   });
   return {std::move(stored), check_name(run), chosen_settings(run), run.imported(),
           numbers.number(read_gauges(run))};
+}
+
+/// A run that a wrong clock has dated in the future would stay the last one, and would close every later
+/// fault. It takes the time of its file instead. That is a guess, so it keeps its findings but closes none.
+void correct_future_date(StoredRun& run, const Notify& notify) {
+  constexpr std::time_t wrong_time_zone = 86'400;
+  const std::time_t now = std::time(nullptr);
+  if (run.time <= now + wrong_time_zone) return;
+  notify(
+      fmt::format("{} is dated {:%F}, which is in the future. It is placed by the time of its file, and "
+                  "cannot show that a fault has ended",
+                  run.path(), fmt::gmtime(run.time)));
+  std::error_code no_file;
+  const auto written = std::filesystem::last_write_time(run.journal, no_file);
+  run.time =
+      no_file ? now
+              : std::min(now, std::chrono::system_clock::to_time_t(std::chrono::file_clock::to_sys(written)));
+  run.coverage = Coverage();
+  run.finished = false;
 }
 
 /// The oldest first.
@@ -154,6 +175,7 @@ std::vector<Digest> read_digests(const std::vector<std::filesystem::path>& journ
             .second)
       digests.push_back(std::move(digest));
   }
+  for (Digest& digest : digests) correct_future_date(digest.run, notify);
   std::ranges::stable_sort(digests, {}, [](const Digest& digest) { return digest.run.time; });
   return digests;
 }

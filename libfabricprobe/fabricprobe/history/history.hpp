@@ -38,8 +38,8 @@ struct StoredRun {
   std::time_t time = 0;
   std::string when;  ///< Its day in UTC, with the time if the routine ran more than once that day.
   std::string hostlist;
-  std::vector<std::size_t> hosts;        ///< Sorted hashes of their keys.
-  std::optional<std::string> unhealthy;  ///< A hostlist, if it probed each host.
+  std::vector<std::size_t> hosts;      ///< Sorted hashes of their keys.
+  std::optional<std::string> healthy;  ///< A hostlist, if it probed each host.
   bool finished = false;
   Result result = Result::incomplete;
   std::size_t gaps = 0;

@@ -94,10 +94,6 @@ std::string headline_of(const History& history, const std::vector<Event>& events
 
 }  // namespace
 
-ExitStatus Timeline::status() const {
-  return std::ranges::any_of(events, &Event::alarming) ? ExitStatus::fault : ExitStatus::fine;
-}
-
 void add_what_stands(const Timeline& timeline, Assessment& assessment) {
   std::vector<Finding> unseen;
   for (const Event& event : timeline.events) {
@@ -129,8 +125,11 @@ Timeline follow(const History& history, double percent) {
     return std::tuple(event.alarming(), event.state != EventState::ended, event.finding.level,
                       event.since->time);
   });
-  std::string headline = headline_of(history, events);
-  return {std::move(events), std::move(headline)};
+  Timeline timeline;
+  timeline.standing = std::ranges::any_of(events, &Event::alarming) ? Standing::fault : Standing::fine;
+  timeline.headline = headline_of(history, events);
+  timeline.events = std::move(events);
+  return timeline;
 }
 
 }  // namespace fabricprobe

@@ -39,12 +39,10 @@ struct Event {
   }
 };
 
-/// All that is concluded from a history. `trend`, `metrics` and the report only present it.
-struct Timeline {
+/// The assessment of a history, which has failed while an event is alarming. `trend`, `metrics` and the
+/// report only present it.
+struct Timeline : Assessment {
   std::vector<Event> events;  ///< The gravest first.
-  std::string headline;
-
-  [[nodiscard]] ExitStatus status() const;
 };
 
 inline constexpr double default_trend_percent = 5;

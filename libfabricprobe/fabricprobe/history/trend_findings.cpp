@@ -4,9 +4,8 @@
 #include <map>
 #include <set>
 
-#include "fabricprobe/history/trend.hpp"
-#include "fabricprobe/base/hostlist.hpp"
 #include "fabricprobe/base/strings.hpp"
+#include "fabricprobe/history/trend.hpp"
 
 namespace fabricprobe {
 namespace {
@@ -19,14 +18,9 @@ struct Episode {
   std::size_t clean_runs = 0;  ///< Since the last sighting.
 };
 
-bool names_nothing(const Finding& finding) {
-  return finding.hosts.empty() && finding.links.empty() && finding.switches.empty();
-}
-
 /// Hosts with the same trouble share a finding, but each has its own course. Suspects stay together.
 std::vector<Finding> split_by_host(const Finding& finding) {
-  if (finding.hosts.size() < 2 || !finding.links.empty() || !finding.switches.empty() ||
-      finding.proven == false)
+  if (finding.hosts.size() < 2 || !finding.links.empty() || !finding.switches.empty() || !finding.proven())
     return {finding};
   Finding bare = finding;
   bare.hosts.clear();
@@ -55,22 +49,26 @@ class Episodes {
  private:
   /// A cable is the same part whichever way it is slow.
   [[nodiscard]] std::string key_of(const Finding& part, const Routine& routine) const {
-    std::set<std::string> names(part.switches.begin(), part.switches.end());
-    for (const std::string& link : part.links) names.insert(cables_.contains(link) ? cables_.at(link) : link);
-    if (names.empty()) std::ranges::transform(part.hosts, std::inserter(names, names.end()), host_key);
+    std::set<std::string> names;
+    for (const auto& [kind, name] :
+         escapes_coverage(part) && part.hosts.empty() ? std::vector<Subject>() : part.subjects())
+      names.insert(cables_.contains(name) ? cables_.at(name) : name);
     if (names.empty()) names.insert(routine.title());
-    return fmt::format("{}\n{}\n{}\n{}", part.cause->name, part.metric, part.adapter, fmt::join(names, "\n"));
+    return fmt::format("{}\n{}\n{}", part.cause->name, part.metric, fmt::join(names, "\n"));
   }
 
-  /// Whether a run's silence about an episode's part means that it is well.
+  /// Whether a run shows that an episode's part is well.
   static bool vouches(const StoredRun& run, const Routine& routine, const Event& event) {
     const Finding& part = event.finding;
     const bool repeats =
         &routine == event.routine || (event.routine->retired && routine.name == event.routine->name);
-    if (run.coverage.would_find(part)) return repeats || !names_nothing(part);
+    if (run.coverage.would_find(part)) return repeats || !part.subjects().empty();
     // Some findings come of what no coverage lists, and are gone when the same check no longer makes them.
-    return repeats && run.finished && run.result != Result::fail && part.cause->check != Check::cabling &&
-           !event.last->coverage.would_find(part) && std::ranges::includes(run.hosts, event.last->hosts);
+    const bool unlisted = part.cause->check == Check::probes && part.cause != "misplaced-host"
+                              ? escapes_coverage(part)
+                              : part.cause->check != Check::cabling && !event.last->coverage.would_find(part);
+    return unlisted && repeats && run.finished && run.result != Result::fail &&
+           std::ranges::includes(run.hosts, event.last->hosts);
   }
 
   void see(const std::string& key, Finding part, const Finding& whole) {
@@ -120,11 +118,8 @@ bool is_worth_telling(const Episode& episode) {
   const Finding& part = episode.event.finding;
   const bool ended = episode.event.until != nullptr;
   // A warning that was always there may be how the machine was built.
-  if (part.level != Level::fault)
-    return episode.event.before != nullptr && (!ended || episode.sightings >= lasting);
-  const bool vague =
-      part.cause == "inconclusive" || (part.proven == false && part.hosts.size() + part.links.size() > 2);
-  return !ended || !vague;
+  return part.level == Level::fault ||
+         (episode.event.before != nullptr && (!ended || episode.sightings >= lasting));
 }
 
 std::string course_of(const Episode& episode) {

@@ -5,9 +5,9 @@
 #include <map>
 #include <set>
 
-#include "fabricprobe/history/trend.hpp"
 #include "fabricprobe/base/quantities.hpp"
 #include "fabricprobe/base/strings.hpp"
+#include "fabricprobe/history/trend.hpp"
 
 namespace fabricprobe {
 namespace {
@@ -16,13 +16,15 @@ const Gauge& gauge_of(const Shift& shift) {
   return shift.track->gauge;
 }
 
-/// Whether `b` happened at the time of `a`, and had gone as far when that settled. A link is no longer
-/// measured once the host that probes it is accused, while the host sinks on.
+/// Whether `b` was under way at the time of `a`, and moved as far between the same two runs. The ends of the
+/// shifts may differ: a link is no longer measured once the host that probes it is accused, while the host
+/// sinks on.
 bool go_together(const Shift& a, const Shift& b) {
-  if (std::max(a.since, b.since) > std::min(a.settled, b.settled)) return false;
-  const double reached = static_cast<double>(std::min(a.settled, b.settled) - b.before) /
-                         static_cast<double>(b.settled - b.before);
-  const double ratio = a.gain / (b.gain * reached);
+  if (b.before > a.settled || a.since > b.settled) return false;
+  const auto change = [&](const Shift& shift) {
+    return std::log(shift.track->values[a.settled] / shift.track->values[a.before]);
+  };
+  const double ratio = change(a) / change(b);
   return ratio > 0.5 && ratio < 1.5;
 }
 
@@ -123,6 +125,7 @@ Event event_of(const Routine& routine, std::vector<Shift> shifts) {
   const Shift first = std::ranges::min(shifts, {}, &Shift::since);
   const Gauge& gauge = gauge_of(first);
   Finding finding{.cause = first.gain < 0 ? Cause("decline") : Cause("improvement"),
+                  .certainty = first.confirmed ? Certainty::proven : Certainty::suspected,
                   .evidence = describe_shifts(routine, shifts),
                   .advice = first.gain < 0 ? advice_for(gauge) : "",
                   .metric = gauge.kind == Gauge::Kind::latency ? "latency" : "bandwidth"};
@@ -136,7 +139,8 @@ Event event_of(const Routine& routine, std::vector<Shift> shifts) {
   }
   if (!first.confirmed) {
     finding.level = Level::note;
-    finding.advice = "A busy night looks the same, and three runs in a row tell.";
+    finding.advice =
+        "Other traffic could also cause this. It will be confirmed if three runs in a row show it.";
   }
   return {.finding = std::move(finding),
           .state = state_of(first, routine),

@@ -211,25 +211,4 @@ Grouping find_groups(int hosts, const std::vector<PairCost>& readings) {
   return found;
 }
 
-std::vector<double> slowness_of_hosts(int hosts, const std::vector<PairCost>& readings,
-                                      const Grouping& grouping) {
-  const std::vector<int> group = grouping.group_of(hosts);
-  const auto kind_of = [&](const PairCost& pair) -> std::size_t {
-    return group[pair.a] >= 0 && group[pair.a] == group[pair.b] ? 1 : 0;
-  };
-  std::array<std::vector<double>, 2> costs;
-  for (const PairCost& reading : readings) costs.at(kind_of(reading)).push_back(reading.cost);
-  const std::array usual{costs[0].empty() ? 0 : median(costs[0]), costs[1].empty() ? 0 : median(costs[1])};
-
-  std::vector<std::array<std::vector<double>, 2>> by_way(hosts);
-  for (const PairCost& reading : readings) {
-    by_way[reading.a][0].push_back(reading.cost - usual.at(kind_of(reading)));
-    by_way[reading.b][1].push_back(reading.cost - usual.at(kind_of(reading)));
-  }
-  std::vector<double> slowness;
-  for (const auto& [out, in] : by_way)
-    slowness.push_back(std::exp(std::max(out.empty() ? 0 : median(out), in.empty() ? 0 : median(in))));
-  return slowness;
-}
-
 }  // namespace fabricprobe

@@ -28,9 +28,4 @@ Grouping find_groups(int hosts, const std::vector<PairCost>& readings);
 /// How many times as much a pair costs between these groups as within one.
 double contrast_of(const std::vector<int>& group, const std::vector<PairCost>& readings);
 
-/// By host: how many times as much its usual pair costs as others' of the same kind, within a group or
-/// between two.
-std::vector<double> slowness_of_hosts(int hosts, const std::vector<PairCost>& readings,
-                                      const Grouping& grouping);
-
 }  // namespace fabricprobe

@@ -9,6 +9,7 @@
 #include "fabricprobe/base/quantities.hpp"
 #include "fabricprobe/base/statistics.hpp"
 #include "fabricprobe/base/strings.hpp"
+#include "fabricprobe/judge/saved_results.hpp"
 
 namespace fabricprobe {
 namespace {
@@ -22,6 +23,28 @@ std::vector<PairCost> readings_of(const PairTable& table) {
     }
   }
   return readings;
+}
+
+/// By host: the speed of its median pair, the slower way. Single cells are too noisy to judge by. Pairs
+/// within a group and pairs between groups each count against the median of their own kind.
+std::map<int, double> usual_speeds(const PairTable& table, const std::vector<int>& group) {
+  const std::vector<PairCost> readings = readings_of(table);
+  const auto is_near = [&](const PairCost& pair) {
+    return group[pair.a] >= 0 && group[pair.a] == group[pair.b];
+  };
+  std::map<bool, std::vector<double>> by_kind;
+  for (const PairCost& pair : readings) by_kind[is_near(pair)].push_back(pair.cost);
+  std::map<bool, double> usual;
+  for (const auto& [near, costs] : by_kind) usual[near] = median(costs);
+
+  std::map<std::pair<int, bool>, std::vector<double>> by_way;
+  for (const PairCost& pair : readings) {
+    by_way[{pair.a, true}].push_back(pair.cost - usual[is_near(pair)]);
+    by_way[{pair.b, false}].push_back(pair.cost - usual[is_near(pair)]);
+  }
+  std::map<int, double> speeds;
+  for (const auto& [way, costs] : by_way) keep_least(speeds, way.first, std::exp(-median(costs)));
+  return speeds;
 }
 
 /// Empty if two are as common.
@@ -82,34 +105,27 @@ Inference infer_from(const PairTable& table) {
 
 std::vector<Finding> find_slow_hosts(const PairTable& table, const Inference& inference) {
   const bool latency = table.values == PairValues::latency;
-  const auto hosts = static_cast<int>(table.hosts.size());
-  const std::vector<int> group = inference.grouping.group_of(hosts);
-  std::vector<PairCost> readings = readings_of(table);
-  const std::vector<double> slowness = slowness_of_hosts(hosts, readings, inference.grouping);
-  std::erase_if(readings,
-                [&](const PairCost& pair) { return group[pair.a] < 0 || group[pair.a] != group[pair.b]; });
-  const std::vector<double> at_home = slowness_of_hosts(hosts, readings, inference.grouping);
+  const std::vector<int> group = inference.grouping.group_of(table.hosts.size());
+  // A host may be alone on its switch, and a longer way costs more latency than bandwidth.
+  SavedResults results(latency ? 1 / threshold::latency_times : threshold::of_peers_in_tables);
+  for (const auto& [host, speed] : usual_speeds(table, group)) results.add({table.hosts[host]}, speed);
   std::vector<Finding> findings;
-  for (std::size_t host = 0; host < slowness.size(); ++host) {
-    // A host may be alone on its switch, and a longer way costs more latency than bandwidth.
-    if (slowness[host] < (latency ? 2 : 1.5)) continue;
-    findings.push_back({.cause = "slow-host",
-                        .hosts = {table.hosts[host]},
-                        .evidence = latency
-                                        ? fmt::format("the usual pair of {} takes {} times as long as others",
-                                                      table.hosts[host], format_figure(slowness[host]))
-                                        : fmt::format("the usual pair of {} gets {:.0f}% of what others do",
-                                                      table.hosts[host], 100 / slowness[host]),
-                        .advice = "A cable that serves only this host would look the same, and so would "
-                                  "other traffic at the time. fabric-isolate retests.",
-                        .metric = inference.method,
-                        .proven = false,
-                        .details = {{"slowness", slowness[host]}}});
-    if (group[host] < 0 || at_home[host] > 1.1) continue;
-    findings.back().evidence += ", though within its own group it does as well as they";
-    findings.back().advice =
-        "So do not drain it: the likelier cause is a link that the routes to it share. fabric-isolate with "
-        "--routes names that.";
+  for (const SavedResults::Culprit& culprit : results.judge().culprits) {
+    if (culprit.usual || culprit.names.size() != 1) continue;
+    const std::string& host = culprit.names.front();
+    findings.push_back(
+        {.cause = "slow-host",
+         .hosts = {host},
+         .evidence =
+             latency ? fmt::format("the usual pair of {} takes {} times as long as those of the best hosts",
+                                   host, format_figure(1 / culprit.share))
+                     : fmt::format("the usual pair of {} gets {:.0f}% of what those of the best hosts do",
+                                   host, 100 * culprit.share),
+         .advice = "A cable that serves only this host would look the same, and so would other traffic at "
+                   "the time. "
+                   "Before you drain it, run fabric-isolate, which retests.",
+         .metric = inference.method,
+         .details = {{"slowness", 1 / culprit.share}}});
   }
   return findings;
 }
@@ -144,6 +160,7 @@ std::optional<Finding> find_misplaced(const Inference& inference, const Fabric& 
   // Only plain timings may fail a file.
   if (inference.certainty() != std::string_view("high")) finding.cause = "doubtful-topology";
   finding.level = finding.cause->level;
+  if (finding.level == Level::fault) finding.certainty = Certainty::proven;
   finding.advice = finding.cause->advice;
   return finding;
 }

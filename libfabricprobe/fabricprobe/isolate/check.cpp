@@ -11,14 +11,20 @@ namespace {
 
 class Checker {
  public:
-  Checker(const Allocation& allocation, Cluster& cluster, Hardware& hardware, std::uint64_t seed,
+  Checker(const JobRequest& request, const Allocation& allocation, Cluster& cluster, Hardware& hardware,
           const Notify& progress)
-      : allocation_(allocation), cluster_(cluster), hardware_(hardware), progress_(progress), random_(seed) {}
+      : allocation_(allocation),
+        cluster_(cluster),
+        hardware_(hardware),
+        progress_(progress),
+        random_(request.seed),
+        rates_(request, allocation, hardware) {}
 
-  FabricCheck run(const Effort& effort) && {
+  FabricCheck run(Effort effort) && {
+    effort.of_rated = rates_.passing_share();
     for (const std::vector<Attachment>& rail : hardware_.rails()) search_rail(rail, effort);
     std::deque<RailSearch>& searches = check_.searches;
-    const auto answered = [](const RailSearch& search) { return search.isolation.echoes.has_value(); };
+    const auto answered = [](const RailSearch& search) { return search.isolation.reach.has_value(); };
     std::string no_rails = hardware_.verbs_refusal();
     if (hardware_.chose_verbs() && std::ranges::none_of(searches, answered)) {
       searches.clear();
@@ -36,8 +42,8 @@ class Checker {
           fmt::format("each of the {} adapters of a host, since MPI does not say which it uses ({})", ports,
                       no_rails.empty() ? "--transport verbs tests all" : no_rails));
     }
-    std::ranges::move(findings_of(searches), std::back_inserter(check_.findings));
-    std::ranges::move(gaps_of(searches), std::back_inserter(check_.unchecked));
+    add_findings(searches, rates_, check_);
+    for (const RailSearch& search : searches) add_gaps(search, check_);
     std::ranges::copy_if(allocation_.pool(), std::back_inserter(check_.lost), [&](const std::string& host) {
       return allocation_.rank_map().lost_rank_on(host).valid();
     });
@@ -54,8 +60,9 @@ class Checker {
 
   void search(const std::string& name, const std::vector<Attachment>& rail, std::vector<ProbeMap::Nic> nics,
               const Effort& effort) {
+    const auto link_rates = [rates = rates_](LinkId link) { return rates.of_link(link); };
     RailSearch& made = check_.searches.emplace_back(
-        RailSearch{name, rail, ProbeMap(allocation_.network(), std::move(nics), random_)});
+        RailSearch{name, rail, ProbeMap(allocation_.network(), std::move(nics), link_rates, random_)});
     made.isolation = search_for_faults(cluster_, made.map, effort, random_, [&](const std::string& status) {
       progress_(name.empty() ? status : name + ": " + status);
     });
@@ -69,7 +76,8 @@ class Checker {
     std::vector<ProbeMap::Nic> nics;
     for (const Attachment& own : rail) {
       const std::string adapter = own.adapter + (own.port.port == 1 ? "" : fmt::format(":{}", own.port.port));
-      nics.push_back({own.host, adapter, own.rank, allocation_.endpoint_of(own.host, own.adapter, own.port)});
+      nics.push_back({own.host, adapter, own.rank, allocation_.endpoint_of(own.host, own.adapter, own.port),
+                      rates_.of_adapter(own)});
     }
     if (!hardware_.switch_to(rail))
       check_.unchecked.push_back(fmt::format("GPUDirect on {}, since no rank sees the GPU beside it", name));
@@ -86,13 +94,19 @@ class Checker {
         check_.findings.push_back({.cause = "dead-host",
                                    .hosts = {host},
                                    .evidence = host + " does not answer, and is not in the topology",
-                                   .metric = "reach",
-                                   .proven = false});
+                                   .metric = "reach"});
       } else {
         nics.push_back({.host = host,
                         .rank = lost.valid() ? lost : allocation_.rank_map().ranks_on(host).front(),
-                        .endpoint = own.size() == 1 ? own.front() : EndpointId()});
+                        .endpoint = own.size() == 1 ? own.front() : EndpointId(),
+                        .expected_gbs = rates_.of_host(host)});
       }
+    }
+    // A host that nothing describes is held to the rate of the others.
+    const auto known =
+        std::ranges::find(nics, false, [](const ProbeMap::Nic& nic) { return nic.expected_gbs.assumed(); });
+    for (ProbeMap::Nic& nic : nics) {
+      if (known != nics.end() && nic.expected_gbs.assumed()) nic.expected_gbs = known->expected_gbs;
     }
     if (nics.size() > 1) search("", {}, std::move(nics), effort);
   }
@@ -102,20 +116,20 @@ class Checker {
   Hardware& hardware_;
   const Notify& progress_;
   coll::Random random_;
+  ExpectedRates rates_;
   FabricCheck check_;
 };
 
 }  // namespace
 
 const RailSearch* FabricCheck::fastest() const {
-  const auto best = std::ranges::max_element(
-      searches, {}, [](const RailSearch& search) { return search.isolation.usual_gbs; });
-  return best == searches.end() ? nullptr : &*best;
+  const auto best = std::ranges::max_element(searches, {}, &RailSearch::usual_gbs);
+  return best == searches.end() || best->usual_gbs() <= 0 ? nullptr : &*best;
 }
 
-FabricCheck check_fabric(const Allocation& allocation, Cluster& cluster, Hardware& hardware,
-                         const Effort& effort, std::uint64_t seed, const Notify& progress) {
-  return Checker(allocation, cluster, hardware, seed, progress).run(effort);
+FabricCheck check_fabric(const JobRequest& request, const Allocation& allocation, Cluster& cluster,
+                         Hardware& hardware, Effort effort, const Notify& progress) {
+  return Checker(request, allocation, cluster, hardware, progress).run(effort);
 }
 
 }  // namespace fabricprobe

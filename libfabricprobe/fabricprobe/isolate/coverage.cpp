@@ -1,8 +1,10 @@
-// What the probes reached, and what they did not.
+// What the probes showed of each part, and what they did not reach.
 
 #include <algorithm>
 #include <cmath>
 
+#include "fabricprobe/base/hostlist.hpp"
+#include "fabricprobe/base/quantities.hpp"
 #include "fabricprobe/base/strings.hpp"
 #include "fabricprobe/isolate/results.hpp"
 #include "fabricprobe/job/fabric_view.hpp"
@@ -10,91 +12,151 @@
 namespace fabricprobe {
 namespace {
 
-bool is_cleared(const Isolation& seen, Part part) {
-  if (seen.streams_wanted) return seen.streams && seen.streams->is_cleared(part);
-  return seen.echoes && seen.echoes->is_cleared(ProbeMap::whole(part));
-}
-
 /// Empty if the links are known, or there are none.
-std::string why_no_links(const ProbeMap& map) {
+std::string why_no_links(const RailSearch& search) {
+  const ProbeMap& map = search.map;
   if (!map.distrusted().empty()) return map.distrusted();
   if (map.network() == nullptr) return "there is no --topology (--topology infer finds the leaves)";
   if (map.knowledge() == Knowledge::nothing) return "the topology does not show which switch each probe used";
-  if (map.has_routes() || map.groups().size() == 1) return "";
+  if (map.assumes_routes() && !search.isolation.toured_all_groups)
+    return "the routes are assumed (--routes gives them)";
+  const bool one_leaf = std::ranges::count_if(map.groups(), [&](const auto& group) {
+                          return map.nics()[group[0]].endpoint.valid();
+                        }) == 1;
+  if (map.has_routes() || one_leaf) return "";
   return map.network()->routing().spreads()
              ? "a pair has no single route"
              : "the topology does not list them, as a dump from ibnetdiscover does";
 }
 
-/// Each part's best share of `usual_gbs`, in the probes that no other part held back.
-std::map<Part, std::optional<double>> best_shares(const Isolation& seen, double usual_gbs) {
-  std::map<Part, std::optional<double>> shares;
-  if (!seen.streams) return shares;
-  const std::set<Part> suspects = seen.suspects();
-  const auto is_suspect = [&](Part part) { return suspects.contains(ProbeMap::whole(part)); };
-  for (const auto& [ends, record] : seen.streams->records()) {
-    for (const Reading& reading : record.readings) {
-      const double share = std::round(1000 * seen.gbs(reading) / usual_gbs) / 1000;
-      for (const Part part : record.path.parts) {
-        if (is_suspect(part) || seen.streams->is_cleared(part))
-          shares[part] = std::max(shares[part].value_or(0), share);
-      }
+/// The bandwidth's status of each part. Where routes are assumed, flows may not have shared the link that
+/// they seem to, so only a single flow can show its rate.
+std::vector<PartStatus> bandwidth_statuses(const RailSearch& search) {
+  const ProbeMap& map = search.map;
+  const Isolation& seen = search.isolation;
+  if (!seen.bandwidth) return std::vector<PartStatus>(map.layout().parts.size());
+  std::vector<PartStatus> statuses = seen.bandwidth->ruling.parts;
+  if (!map.assumes_routes()) return statuses;
+  std::vector<bool> shown(statuses.size());
+  for (const TimedPair& pair : seen.streams | std::views::join) {
+    for (const PartId part : map.path(pair.ends).parts)
+      shown[part] = shown[part] || pair.gbs >= seen.bandwidth->judge[part].line;
+  }
+  for (const PartId part : ids<PartId>(statuses)) {
+    if (map.link(part).valid() && statuses[part] == PartStatus::passed && !shown[part])
+      statuses[part] = PartStatus::unchecked;
+  }
+  return statuses;
+}
+
+/// Names the parts that have neither passed nor are suspected, each with the load that it did carry.
+void add_unchecked_parts(const RailSearch& search, Checked& checked) {
+  const ProbeMap& map = search.map;
+  const std::vector<PartStatus> statuses = statuses_of(search);
+  std::vector<std::string> unfilled;
+  std::vector<std::string> unreached;
+  std::vector<std::string> assumed;
+  for (const PartId part : ids<PartId>(statuses)) {
+    if (map.layout().parts[part].role != Part::Role::required || statuses[part] != PartStatus::unchecked)
+      continue;
+    const PartState state =
+        search.isolation.bandwidth ? search.isolation.bandwidth->judge[part] : PartState();
+    const std::string name = map.name(part);
+    if (state.passes()) {
+      assumed.push_back(name);
+    } else if (state.level > 0 && !state.reaches_line()) {
+      const char* side = ProbeMap::side(part) == ProbeMap::sending ? " sent" : " received";
+      unfilled.push_back(
+          fmt::format("{}{} {}", name, map.is_nic(part) ? side : " carried", format_rate(state.level)));
+    } else if (unreached.empty() || unreached.back() != name) {
+      unreached.push_back(name);
     }
   }
-  return shares;
+  constexpr std::size_t most = 6;
+  if (!unfilled.empty())
+    checked.add_gap(
+        fmt::format("the full rate of parts that these hosts could not fill ({})", listed(unfilled, most)));
+  if (!assumed.empty())
+    checked.add_gap(fmt::format(
+        "the full rate of {}, which takes several flows, since the routes are assumed (--routes gives them)",
+        listed(assumed, most)));
+  if (!unreached.empty()) checked.add_gap(listed(unreached, most) + ", which too few good probes reached");
+}
+
+/// Says which adapters the topology has at a lower rate than others, since they pass at that rate.
+void mention_slower_cables(const ProbeMap& map, Checked& checked) {
+  const auto rate = [](const ProbeMap::Nic& nic) { return nic.expected_gbs.value; };
+  const double fastest = rate(std::ranges::max(map.nics(), {}, rate));
+  Finding note{.cause = "unequal-rates", .level = Level::note, .certainty = Certainty::proven};
+  for (const ProbeMap::Nic& nic : map.nics()) {
+    if (!nic.expected_gbs.assumed() && rate(nic) < threshold::of_peers * fastest)
+      note.hosts.push_back(nic.host);
+  }
+  if (note.hosts.empty()) return;
+  note.evidence =
+      fmt::format("{} a slower cable or port than the fastest hosts, and each is held to its own rate",
+                  counted(note.hosts.size(), "host has", "hosts have"));
+  note.advice =
+      "A collective runs at the pace of its slowest host. If they are not older hardware, run fabricprobe "
+      "audit.";
+  if (std::ranges::count(checked.findings, note.hosts, &Finding::hosts) == 0)
+    checked.findings.push_back(note);
 }
 
 }  // namespace
 
-bool is_cleared(const RailSearch& search, NicId nic) {
-  return is_cleared(search.isolation, ProbeMap::sender(nic)) &&
-         is_cleared(search.isolation, ProbeMap::receiver(nic));
+std::vector<PartStatus> statuses_of(const RailSearch& search) {
+  const Isolation& seen = search.isolation;
+  if (!seen.reach) return std::vector<PartStatus>(search.map.layout().parts.size());
+  std::vector<PartStatus> statuses =
+      seen.streams_wanted ? bandwidth_statuses(search) : seen.reach->ruling.parts;
+  for (const PartId part : ids<PartId>(statuses)) {
+    if (seen.reach->ruling.parts[part] > PartStatus::passed) statuses[part] = seen.reach->ruling.parts[part];
+  }
+  return statuses;
 }
 
-std::vector<std::string> gaps_of(const std::deque<RailSearch>& searches) {
-  std::vector<std::string> gaps;
-  std::vector<std::string> uncleared;
-  std::size_t crowded = 0;
-  double noise = 0;
-  for (const auto& [name, rail, map, seen] : searches) {
-    if (!seen.streams_wanted || !seen.echoes) continue;
-    if (const std::string why = why_no_links(map); !why.empty()) {
-      const std::string gap = "each link between switches, since " + why;
-      if (std::ranges::count(gaps, gap) == 0) gaps.push_back(gap);
-    }
-    if (seen.streams) noise = std::max(noise, seen.streams->tolerance().noise);
-    const std::set<Part> suspects = seen.suspects();
-    for (Part part(0); part < map.part_count(); ++part) {
-      if (!map.needs_check(part) || is_cleared(seen, part) || suspects.contains(ProbeMap::whole(part)))
-        continue;
-      if (uncleared.empty() || uncleared.back() != map.name(part)) uncleared.push_back(map.name(part));
-    }
-    if (seen.streams)
-      crowded += std::ranges::count(seen.streams->open_paths(seen.streams->faults()), Condition::crowded,
-                                    &PathRecord::condition);
+std::vector<std::string> undecided_pairs(const RailSearch& search) {
+  std::set<std::string> pairs;
+  for (const std::optional<Inquiry>* inquiry : {&search.isolation.reach, &search.isolation.bandwidth}) {
+    if (!*inquiry) continue;
+    for (const Measurement* flow : (*inquiry)->ruling.undecided) pairs.insert(search.map.name(flow->ends));
   }
-  if (!uncleared.empty()) gaps.push_back(listed(uncleared, 8) + ", which no probe reached at the full rate");
-  if (const double unseen = 1 - std::exp(Tolerance{noise}.slow()); unseen > 0.2)
-    gaps.push_back(fmt::format("losses under {:.0f}%, since the readings scatter that much", 100 * unseen));
-  if (crowded > 0)
-    gaps.push_back(counted(crowded, "pair") +
-                   " that may only have collided with others, and that there was no time to retest");
-  return gaps;
+  return {pairs.begin(), pairs.end()};
+}
+
+void add_gaps(const RailSearch& search, Checked& checked) {
+  const ProbeMap& map = search.map;
+  if (!search.isolation.streams_wanted || !search.isolation.reach) return;
+  if (const std::string why = why_no_links(search); !why.empty())
+    checked.add_gap("each link between switches, since " + why);
+  std::vector<std::string> unplaced;
+  for (const ProbeMap::Nic& nic : map.nics()) {
+    if (nic.expected_gbs.assumed()) checked.add_gap(unknown_rate_gap);
+    if (map.knowledge() != Knowledge::nothing && !nic.endpoint.valid()) unplaced.push_back(nic.host);
+  }
+  if (!unplaced.empty())
+    checked.add_gap(fmt::format("the links that lead to {}, which the topology does not place",
+                                brief_hostlist(unplaced)));
+  add_unchecked_parts(search, checked);
+  if (const std::vector<std::string> pairs = undecided_pairs(search); !pairs.empty())
+    checked.add_gap(fmt::format("why {} slow in too few probes to tell ({})",
+                                counted(pairs.size(), "pair was", "pairs were"), listed(pairs, 3)));
+  mention_slower_cables(map, checked);
 }
 
 Matrix matrix_of(const FabricCheck& check) {
-  Matrix matrix{.usual_gbs = check.fastest()->isolation.usual_gbs};
+  Matrix matrix{.usual_gbs = check.fastest()->usual_gbs()};
   auto searches = check.searches |
-                  std::views::filter([](const RailSearch& s) { return s.isolation.streams.has_value(); });
+                  std::views::filter([](const RailSearch& s) { return s.isolation.bandwidth.has_value(); });
   for (const RailSearch& search : searches) {
     for (const auto& nic : search.map.nics()) matrix.hosts.push_back(nic.name());
   }
   matrix.gbs.assign(matrix.hosts.size(), std::vector<std::optional<double>>(matrix.hosts.size()));
   for (int first = 0; const RailSearch& search : searches) {
-    for (const auto& [ends, record] : search.isolation.streams->records()) {
-      std::optional<double>& cell = matrix.gbs[first + ends.first][first + ends.second];
-      for (const Reading& reading : record.readings)
-        cell = std::max(cell.value_or(0), search.isolation.gbs(reading));
+    for (const TimedPair& pair : search.isolation.streams | std::views::join) {
+      std::optional<double>& cell = matrix.gbs[first + pair.ends.first][first + pair.ends.second];
+      cell = std::max(cell.value_or(0), pair.gbs);
     }
     first += search.map.size();
   }
@@ -102,25 +164,39 @@ Matrix matrix_of(const FabricCheck& check) {
 }
 
 Probed probed_by(const FabricCheck& check, const Allocation& allocation) {
-  Probed probed{check.fastest()->isolation.usual_gbs};
+  Probed probed{.usual_gbs = check.fastest()->usual_gbs(), .rated = true};
+  std::set<std::string> not_passed;
   std::map<LinkId, std::optional<double>> links;
-  bool routed = false;
-  for (const auto& [name, rail, map, seen] : check.searches) {
-    if (!seen.streams) continue;
-    routed |= map.has_routes();
-    auto shares = best_shares(seen, probed.usual_gbs);
-    for (const auto& [part, share] : shares) {
-      if (map.is_link(part)) links[map.link(part)] = std::max(links[map.link(part)], share);
-    }
+  for (const RailSearch& search : check.searches) {
+    if (!search.isolation.bandwidth) continue;
+    const ProbeMap& map = search.map;
+    const std::vector<PartStatus> statuses = statuses_of(search);
+    const auto share_of = [&](PartId part) -> std::optional<double> {
+      const PartState& state = search.isolation.bandwidth->judge[part];
+      double share = state.level / probed.usual_gbs;
+      // How much a fast link is given depends on the hosts, so its figure stops at the rate of one.
+      if (!map.is_nic(part) && state.standard * threshold::of_peers > probed.usual_gbs)
+        share = std::min(1.0, statuses[part] > PartStatus::passed ? state.level / state.standard : share);
+      if (state.readings == 0 || (statuses[part] == PartStatus::unchecked && share < threshold::of_peers))
+        return std::nullopt;
+      if (statuses[part] != PartStatus::passed) not_passed.insert(map.name(part));
+      return std::round(1000 * share) / 1000;
+    };
     for (const NicId nic : ids<NicId>(map.nics())) {
-      const ProbeMap::Nic& info = map.nics()[nic];
-      probed.hosts.push_back(
-          {info.host, info.adapter, shares[ProbeMap::sender(nic)], shares[ProbeMap::receiver(nic)]});
+      const ProbeMap::Nic& own = map.nics()[nic];
+      probed.rated &= !own.expected_gbs.assumed();
+      probed.hosts.push_back({own.host, own.adapter, share_of(ProbeMap::part(nic, ProbeMap::sending)),
+                              share_of(ProbeMap::part(nic, ProbeMap::receiving))});
     }
+    for (const PartId part : ids<PartId>(statuses)) {
+      if (map.link(part).valid()) links[map.link(part)] = std::max(links[map.link(part)], share_of(part));
+    }
+    if (map.has_routes()) probed.up.emplace();
   }
-  if (routed)
+  if (probed.up)
     std::tie(probed.up, probed.down) =
         FabricView(allocation).by_cable([&](LinkId link) { return links[link]; });
+  probed.not_passed.emplace(not_passed.begin(), not_passed.end());
   return probed;
 }
 

@@ -1,5 +1,6 @@
+// Puts the judge's suspects into words.
+
 #include <algorithm>
-#include <cmath>
 #include <set>
 
 #include "fabricprobe/base/hostlist.hpp"
@@ -7,322 +8,315 @@
 #include "fabricprobe/base/statistics.hpp"
 #include "fabricprobe/base/strings.hpp"
 #include "fabricprobe/isolate/results.hpp"
-#include "fabricprobe/isolate/retests.hpp"
 
 namespace fabricprobe {
 namespace {
 
-/// A failing switch, or routes that are out of date, can make any of its cables look bad. So a cable must be
-/// the only suspect at both of its switches, on all rails, and no rail may have contradicted the routes.
-class CableDoubts {
+using ComponentKind = ProbeMap::Component::Kind;
+
+constexpr const char* with_routes = "run again with --topology from ibnetdiscover and --routes from dump_fts";
+
+class SuspectReport {
  public:
-  explicit CableDoubts(const std::deque<RailSearch>& searches) {
-    for (const auto& [name, rail, map, seen] : searches) {
-      routes_failed_ |= !map.distrusted().empty();
-      for (const Part part : seen.suspects()) {
-        if (map.is_switch(part)) suspects_at_[map.node(part)].emplace();
-        if (!map.is_link(part)) continue;
-        const Link& cable = map.network()->fabric()[map.link(part)];
-        for (const NodeId end : {cable.from, cable.to}) suspects_at_[end].insert(map.link(part));
-      }
+  SuspectReport(const Suspect& suspect, const Inquiry& inquiry, const RailSearch& search)
+      : suspect_(suspect),
+        judge_(inquiry.judge),
+        property_(inquiry.property),
+        search_(search),
+        map_(search.map) {
+    for (const Measurement* flow : suspect.flows) {
+      pairs_.insert(flow->ends);
+      rates_.push_back(flow->rate);
     }
+    dead_ = median(rates_) == 0;
+    finding_.rail = search.name;
+    finding_.metric =
+        dead_ ? "reach" : std::array{"loss", "latency", "bandwidth"}.at(static_cast<int>(property_));
+    finding_.details = {{"unsteady", suspect.unsteady}};
+    constexpr std::size_t most_pairs = 32;
+    for (const auto& [from, to] : pairs_ | std::views::take(most_pairs))
+      finding_.pairs.emplace_back(map_.nics()[from].name(), map_.nics()[to].name());
+    if (!dead_ && property_ != Property::reach) take_figures();
   }
 
-  [[nodiscard]] bool stands_alone(const Link& cable) const {
-    return !routes_failed_ && suspects_at_.at(cable.from).size() == 1 &&
-           suspects_at_.at(cable.to).size() == 1;
+  void add_to(Checked& checked, const ExpectedRates& rates, bool routes_are_in_doubt) && {
+    const bool single_parts = count(ComponentKind::adapter) + count(ComponentKind::cable) > 0;
+    const bool all_adapters = count(ComponentKind::all_adapters) > 0;
+    const bool all_links = count(ComponentKind::all_links) > 0 && count(ComponentKind::switch_chip) == 0;
+    if (suspect_.components.empty()) return report_pairs(checked);
+    if ((all_adapters && !dead_) || (!single_parts && (all_adapters || all_links)))
+      return report_fabric(checked, rates);
+    single_parts ? report_parts(routes_are_in_doubt) : report_switch();
+    checked.findings.push_back(std::move(finding_));
   }
 
  private:
-  bool routes_failed_ = false;
-  std::map<NodeId, std::set<LinkId>> suspects_at_;  ///< An invalid link stands for the switch itself.
-};
-
-/// Puts one fault into words.
-class FaultReport {
- public:
-  FaultReport(const Fault& fault, const Evidence& evidence, const RailSearch& search)
-      : fault_(fault),
-        evidence_(evidence),
-        map_(search.map),
-        seen_(search.isolation),
-        echo_(&evidence == &*search.isolation.echoes),
-        finding_{.metric = fault.silent() ? "reach"
-                           : echo_        ? "loss"
-                                          : "bandwidth",
-                 .proven = false} {}
-
-  Finding write_for_fabric() && {
-    finding_.cause = fault_.silent() ? Cause("dead-fabric") : Cause("slow-fabric");
-    finding_.evidence = "on nearly every host, " + symptom();
-    finding_.advice =
-        fault_.silent()
-            ? finding_.cause->advice
-            : "Look for what they share: other traffic or load, and the settings of MTU and flow control.";
-    return std::move(finding_);
+  [[nodiscard]] long count(ComponentKind kind) const {
+    return std::ranges::count(suspect_.components, kind, [&](ComponentId id) { return map_[id].kind; });
   }
 
-  Finding write(const CableDoubts& doubts) && {
-    for (const Part part : fault_.parts) name_suspect(part);
-    choose_cause(doubts);
-    finding_.evidence = fault_.parts.empty() ? "" : suspects() + ": ";
-    finding_.evidence += symptom();
-    for (const PathRecord* record : fault_.paths) {
-      const auto said = seen_.errors.find(record->path.to);
-      if (said == seen_.errors.end() || !fault_.silent()) continue;
-      finding_.evidence += "; " + said->second;
-      break;
+  void set_cause(Cause slow, Cause dead) {
+    finding_.cause = dead_ ? dead : slow;
+    finding_.advice = finding_.cause->advice;
+  }
+
+  [[nodiscard]] const Known<double>& expected() const { return judge_.layout().parts[worst_].expected; }
+
+  /// A steady fault is as deep as its part's level. Otherwise the slow flows tell.
+  void take_figures() {
+    const std::vector<PartId>& parts =
+        suspect_.parts.empty() ? suspect_.flows.front()->parts : suspect_.parts;
+    const auto share = [&](PartId part) { return judge_[part].level / judge_[part].standard; };
+    const auto standard = [&](PartId part) { return judge_[part].standard; };
+    const bool steady = !suspect_.unsteady && !suspect_.parts.empty();
+    worst_ = steady ? std::ranges::min(parts, {}, share) : std::ranges::min(parts, {}, standard);
+    const double measured = steady ? judge_[worst_].level : median(rates_);
+    const double wanted = expected().assumed() ? judge_[worst_].standard : expected().value;
+    if (property_ == Property::latency) {
+      finding_.details.update({{"measured_us", 1 / measured}, {"expected_us", 1 / wanted}});
+      shortfall_ = fmt::format("a latency of {} us, where the best of its kind have {} us",
+                               format_figure(1 / measured), format_figure(1 / wanted));
+      return;
     }
-    advise();
-    std::vector<NamePair> pairs;
-    for (const PathRecord* record : fault_.paths)
-      pairs.emplace_back(map_.nics()[record->path.from].name(), map_.nics()[record->path.to].name());
-    finding_.details.update(
-        {{"ambiguous", !fault_.certain}, {"unsteady", fault_.unsteady()}, {"pairs", pairs}});
-    return std::move(finding_);
+    finding_.measured_gbs = measured;
+    finding_.expected_gbs = wanted;
+    shortfall_ = fmt::format("{}, {:.0f}% of the {} {}", format_rate(measured), 100 * measured / wanted,
+                             expected().assumed() ? "best hosts'" : "expected", format_rate(wanted));
   }
 
- private:
-  /// The directions of a whole part that are bad. A round trip does not tell.
-  [[nodiscard]] std::vector<Part> bad_ways(Part whole) const {
-    std::vector<Part> ways{whole, ProbeMap::opposite(whole)};
-    std::erase_if(ways, [&](Part way) {
-      const auto crosses = [&](const PathRecord* record) {
-        return std::ranges::count(record->path.parts, way) > 0;
-      };
-      if (echo_ || std::ranges::any_of(fault_.paths, crosses)) return false;
-      const std::vector<double> levels = evidence_.levels_across(way);
-      return levels.empty() ||
-             (evidence_.is_cleared(way) && (!fault_.unsteady() || quantile(levels, 0.25) >= strike()));
-    });
-    return ways;
+  /// What is wrong with `subject`, and how we know.
+  [[nodiscard]] std::string symptom(const std::string& subject) const {
+    std::vector<std::string> names;
+    for (const Ends& ends : pairs_) names.push_back(map_.name(ends));
+    const std::string probes = fmt::format("{} ({})", counted(rates_.size(), "probe"), listed(names, 3));
+    if (dead_)
+      return fmt::format("{} carries nothing. No data arrived in {}{}", subject, probes, adapter_error());
+    if (property_ == Property::reach)
+      return fmt::format("{} seems to lose packets. Round trips stalled in {}", subject, probes);
+    return fmt::format("{} {}{} {}. It was slow in {}{}", subject, suspect_.unsteady ? "at times " : "",
+                       property_ == Property::latency ? "has" : "reaches only", shortfall_, probes,
+                       suspect_.proven ? ", with partners that reached their own rate before and after" : "");
   }
 
-  [[nodiscard]] double strike() const { return evidence_.tolerance().clearly_slow(); }
+  [[nodiscard]] std::string adapter_error() const {
+    for (const auto& [from, to] : pairs_) {
+      if (search_.isolation.errors.contains(to)) return "; " + search_.isolation.errors.at(to);
+    }
+    return "";
+  }
 
   void name_host(NicId nic) {
+    if (std::ranges::count(finding_.hosts, map_.nics()[nic].host) > 0) return;
     finding_.hosts.push_back(map_.nics()[nic].host);
     finding_.adapter = map_.nics()[nic].adapter;
   }
 
-  void name_suspect(Part part) {
-    if (map_.is_switch(part)) return finding_.switches.push_back(map_.name(part));
-    const std::vector<Part> ways = bad_ways(part);
-    if (map_.is_nic(part)) {
-      name_host(ProbeMap::nic(part));
-      finding_.side = ways.size() > 1 ? "both" : ways.front() == part ? "send" : "receive";
-      return;
+  /// Names the component in the finding's keys, and returns it in words. Empty for a whole kind.
+  std::string name(ComponentId id) {
+    std::vector<PartId> parts = suspect_.parts;
+    std::erase_if(parts, [&](PartId part) { return map_.layout().parts[part].component != id; });
+    if (map_[id].kind == ComponentKind::switch_chip)
+      return "the switch " + finding_.switches.emplace_back(map_[id].name);
+    if (parts.empty()) return "";
+    if (map_.is_nic(parts.front())) {
+      name_host(ProbeMap::nic(parts.front()));
+      const ProbeMap::Side side = ProbeMap::side(parts.front());
+      finding_.side = parts.size() > 1 ? "both" : std::array{"send", "receive", "both"}.at(side);
+      const std::array when{", when it sends,", ", when it receives,",
+                            ", when it sends and receives at once,"};
+      return map_[id].name + (parts.size() > 1 ? "" : when.at(side));
     }
-    for (const Part way : ways)
-      peers_.set(finding_.links.emplace_back(map_.name(way)), map_.name(ProbeMap::opposite(way)));
+    const Fabric& fabric = map_.network()->fabric();
+    for (const PartId part : parts)
+      peers_.set(finding_.links.emplace_back(map_.name(part)), fabric.name(reverse(map_.link(part))));
     finding_.details.update({{"peers", peers_}, {"routing", map_.network()->routing().label()}});
+    return fmt::format("the {} {} to {}", parts.size() > 1 ? "cable" : "link from", map_.name(parts.front()),
+                       fabric.name(reverse(map_.link(parts.front()))));
   }
 
-  void choose_cause(const CableDoubts& doubts) {
-    const bool dead = fault_.silent();
-    const bool hosts = !finding_.hosts.empty();
-    // Where a host has no neighbour to compare with, the cables to its leaf are as likely as its own.
-    const bool alone = fault_.hidden() && map_.knowledge() != Knowledge::nothing;
-    if (hosts && finding_.links.empty() && !alone) {
-      finding_.cause = dead ? Cause("dead-host") : Cause("slow-host");
-      finding_.proven = fault_.certain;
-    } else if (!hosts && !finding_.links.empty()) {
-      finding_.cause = dead ? Cause("dead-link") : Cause("slow-link");
-      finding_.proven = fault_.certain && map_.routes() != Origin::assumed && is_corroborated() &&
-                        doubts.stands_alone(map_.network()->fabric()[map_.link(fault_.parts.front())]);
-    } else if (!hosts && !finding_.switches.empty()) {
-      finding_.cause = dead ? Cause("dead-switch") : Cause("slow-switch");
-      for (const NicId nic : ids<NicId>(map_.nics())) {
-        const bool attached =
-            std::ranges::count(fault_.parts, map_.leaf(nic), [&](Part p) { return map_.node(p); }) > 0;
-        if (attached && !evidence_.is_cleared(ProbeMap::sender(nic))) name_host(nic);
-      }
-    }
-  }
-
-  /// A table may be out of date for one destination, but hardly so that pairs with no host in common agree.
+  /// Switches forward by receiver. The routes to a few receivers may be out of date, but hardly so that many
+  /// agree on one cable.
   [[nodiscard]] bool is_corroborated() const {
-    constexpr std::size_t pairs = 3;
-    std::set<NicId> ends;
-    for (const Part way : {fault_.parts.front(), ProbeMap::opposite(fault_.parts.front())}) {
-      for (const PathRecord* record : evidence_.paths_across(way)) {
-        const Path& path = record->path;
-        if (record->condition != Condition::good && !ends.contains(path.from) && !ends.contains(path.to))
-          ends.insert({path.from, path.to});
-      }
-    }
-    return ends.size() >= 2 * pairs;
+    const auto all = pairs_ | std::views::values;
+    return std::set<int>(all.begin(), all.end()).size() > threshold::probes_to_accuse;
   }
 
-  [[nodiscard]] std::string suspects() const {
+  void report_parts(bool routes_are_in_doubt) {
     std::vector<std::string> names;
-    for (const Part part : fault_.parts) {
-      const std::vector<Part> ways = map_.is_switch(part) ? std::vector{part} : bad_ways(part);
-      if (map_.is_switch(part)) {
-        names.push_back("the switch " + map_.name(part));
-      } else if (map_.is_nic(part)) {
-        names.push_back(map_.name(part) + (ways.size() > 1   ? ""
-                                           : ways[0] == part ? ", sending"
-                                                             : ", receiving"));
-      } else {
-        names.push_back(fmt::format("the cable {} {} {}", map_.name(ways[0]), ways.size() > 1 ? "<->" : "->",
-                                    map_.name(ProbeMap::opposite(ways[0]))));
-      }
+    for (const ComponentId id : suspect_.components) names.push_back(name(id));
+    std::erase(names, "");
+    finding_.evidence = symptom(fmt::format("{}", fmt::join(names, " or ")));
+    const bool on_sure_path = std::ranges::any_of(suspect_.flows, &Measurement::sure);
+    const bool within_a_leaf =
+        std::ranges::any_of(pairs_, [&](Ends ends) { return !map_.path(ends).hidden; });
+    if (finding_.hosts.empty()) {
+      set_cause("slow-link", "dead-link");
+    } else if (finding_.links.empty() && (within_a_leaf || map_.knowledge() == Knowledge::nothing)) {
+      set_cause("slow-host", "dead-host");
     }
-    if (finding_.cause == "slow-switch" || finding_.cause == "dead-switch")
-      names.push_back(finding_.hosts.empty() ? "all of its cables"
-                                             : "all of " + brief_hostlist(finding_.hosts));
-    if (fault_.hidden()) names.emplace_back("a cable on the way");
-    return fmt::format("{}", fmt::join(names, " or "));
-  }
-
-  std::string symptom() {
-    std::vector<std::string> names;
-    std::vector<double> bad_gbs;
-    std::size_t probes = 0;
-    for (const PathRecord* record : fault_.paths) {
-      names.push_back(name_of(record->path, map_));
-      probes += record->readings.size();
-      const double bad = record->condition == Condition::slow ? 0 : strike();
-      for (const Reading& reading : record->readings) {
-        if (reading.level < bad) bad_gbs.push_back(seen_.gbs(reading));
-      }
-    }
-    const std::string pairs = listed(names, 3);
-    if (fault_.silent()) return "nothing gets through between " + pairs;
-    const std::string often = fmt::format("in {} of {}", bad_gbs.size(), counted(probes, "probe"));
-    if (echo_) return fmt::format("round trips stall as when packets are lost, {} of {}", often, pairs);
-    finding_.measured_gbs = median(bad_gbs);
-    finding_.expected_gbs = seen_.usual_gbs * std::exp(fault_.paths.front()->readings.front().allowance);
-    return fmt::format("{}{} ({:.0f}%) where {} is expected, {} of {}, with retests alone",
-                       fault_.unsteady() ? "at times " : "", format_rate(*finding_.measured_gbs),
-                       100 * *finding_.measured_gbs / *finding_.expected_gbs,
-                       format_rate(*finding_.expected_gbs), often, pairs);
-  }
-
-  /// The leaves at which all the paths start or end.
-  [[nodiscard]] std::vector<std::string> common_leaves() const {
-    std::vector<PathOutcome> paths;
-    for (const PathRecord* record : fault_.paths) {
-      PathOutcome& ends = paths.emplace_back(PathOutcome{.bad = true});
-      for (const Part part : record->path.parts) {
-        if (map_.is_switch(part)) ends.parts.push_back(map_.name(part));
-      }
-    }
-    return sole_causes(paths);
-  }
-
-  /// Flows that are slow with no other running have not been hashed onto one link.
-  void blame_an_uplink(const std::vector<std::string>& leaves) {
-    finding_.cause = fault_.silent() ? Cause("dead-link") : Cause("slow-link");
-    finding_.switches = leaves;
-    finding_.evidence = fmt::format("an uplink of {}: {}, so it is no hash collision",
-                                    fmt::join(leaves, " or "), finding_.evidence);
-    finding_.advice =
-        "Only the switch knows which uplink those pairs were hashed to: read the speed and the error "
-        "counters of each.";
-  }
-
-  void advise() {
-    const char* with_routes = "run again with --topology from ibnetdiscover and --routes from dump_fts";
-    std::string& advice = finding_.advice = finding_.cause->advice;
-    if (fault_.parts.empty()) {
-      const std::vector<std::string> leaves = common_leaves();
-      finding_.evidence += "; their hosts do well with other partners";
-      if (fault_.hidden() && !leaves.empty() && map_.network()->routing().hashes())
-        return blame_an_uplink(leaves);
-      advice =
-          !fault_.hidden()
-              ? "Check that the topology is current, and look for other traffic."
-              : fmt::format(
-                    "A cable between switches would do that{}. To name it, {}.",
-                    leaves.empty() ? "" : fmt::format(", such as an uplink of {}", fmt::join(leaves, " or ")),
-                    with_routes);
-    } else if (*finding_.proven || finding_.cause == "slow-switch" || finding_.cause == "dead-switch") {
-      return;
-    } else if (map_.knowledge() == Knowledge::nothing) {
-      advice = "A cable that serves only this host would look the same. To tell, run again with --topology.";
-    } else if (!fault_.certain) {
-      advice =
-          "The probes cannot tell which, nor rule out the cables on the way: read the error counters of "
-          "each, or "
-          "run again with more hosts on their leaves.";
+    if (suspect_.proven && (finding_.links.empty() || (!routes_are_in_doubt && is_corroborated()))) {
+      finding_.certainty = Certainty::proven;
     } else {
-      advice = map_.routes() == Origin::assumed
-                   ? "The routes are assumed, so before you touch the cable, "
-                     "confirm it with --routes or its ports' counters."
-                   : "Its switch or stale routes could do the same, so before you touch the cable, "
-                     "confirm it with ibtracert or its ports' counters.";
+      finding_.advice = why_unproven(on_sure_path, within_a_leaf);
     }
   }
 
-  const Fault& fault_;
-  const Evidence& evidence_;
+  /// What else would look the same, and the test that tells.
+  [[nodiscard]] std::string why_unproven(bool on_sure_path, bool within_a_leaf) const {
+    if (property_ == Property::latency && finding_.hosts.empty())
+      return "A very long cable would look the same, and so would a queue of other traffic. Read its ports' "
+             "counters.";
+    if (property_ == Property::latency)
+      return "A longer path would look the same. If it is not further away, check its power settings, its "
+             "other load and its rank's binding.";
+    if (suspect_.unsteady)
+      return "Other traffic or a busy processor would look the same. Read its error counters, and run again "
+             "when nothing else uses it.";
+    if (map_.knowledge() == Knowledge::nothing)
+      return "A cable that serves only this host would look the same. To tell, run again with --topology.";
+    if (suspect_.components.size() > 1 || !within_a_leaf)
+      return "The probes cannot tell this apart from the other parts on its paths. Read the error counters "
+             "of each, or run again with more hosts on their leaves.";
+    if (!finding_.links.empty()) {
+      return on_sure_path ? "Stale routes would look the same. Before you touch the cable, confirm it with "
+                            "ibtracert or its ports' counters."
+                          : "The routes are assumed. Before you touch the cable, confirm it with --routes or "
+                            "its ports' counters.";
+    }
+    if (worst_.valid() && expected().assumed())
+      return "It may be older hardware, since nothing gives its rate. To tell, run again with --host-rate.";
+    if (map_.network()->inferred())
+      return "The topology is inferred, so a cable on the way would look the same. To tell, run again with "
+             "the real topology.";
+    return "It had too few healthy partners on its own switch for proof. Run again with more hosts of its "
+           "leaf.";
+  }
+
+  void report_switch() {
+    set_cause("slow-switch", "dead-switch");
+    std::vector<std::string> names;
+    for (const ComponentId id : suspect_.components) names.push_back(name(id));
+    std::erase(names, "");
+    for (const PartId part : suspect_.parts) {
+      if (map_.is_nic(part)) name_host(ProbeMap::nic(part));
+    }
+    const std::string ports =
+        finding_.hosts.empty() ? "each of its cables" : "each of " + brief_hostlist(finding_.hosts);
+    finding_.evidence = symptom(fmt::format("{}, or {},", fmt::join(names, " or "), ports));
+  }
+
+  /// All parts of one kind fall short alike. That proves none of them faulty.
+  void report_fabric(Checked& checked, const ExpectedRates& rates) {
+    // Nothing says what latency to expect, and a few hosts may simply be closer together.
+    if (property_ == Property::latency) return;
+    set_cause("slow-fabric", "dead-fabric");
+    for (const PartId part : suspect_.parts) {
+      if (map_.is_nic(part)) name_host(ProbeMap::nic(part));
+      if (!map_.is_nic(part) && count(ComponentKind::all_adapters) == 0)
+        finding_.links.push_back(map_.name(part));
+    }
+    const bool both_ways =
+        map_.is_nic(suspect_.parts.front()) && ProbeMap::side(suspect_.parts.front()) == ProbeMap::both_ways;
+    const bool everyone = std::ssize(finding_.hosts) == map_.size();
+    std::string subject = everyone ? "every host" : "each of " + brief_hostlist(finding_.hosts);
+    if (!finding_.links.empty())
+      subject = "each of " + counted(finding_.links.size(), "link") + " between switches";
+    if (!search_.name.empty()) subject += " on " + search_.name;
+    finding_.evidence = symptom(subject + (both_ways ? ", when it sends and receives at once," : ""));
+    if (everyone || both_ways || !finding_.links.empty()) {
+      finding_.hosts.clear();
+      finding_.adapter.clear();
+    }
+    if (!dead_) {
+      finding_.advice = fmt::format(
+          "Look for what they share: {}other traffic, the PCIe slots, and the settings of MTU and flow "
+          "control. Check "
+          "the expected rate too.",
+          search_.name.empty() && everyone ? "whether MPI uses the fabric and not the management network, "
+                                           : "");
+    }
+    if (!worst_.valid() || suspect_.unsteady) return checked.findings.push_back(std::move(finding_));
+    if (expected().assumed()) return report_unknown_rate(subject, checked);
+    if (finding_.hosts.empty() && finding_.links.empty()) finding_.certainty = Certainty::proven;
+    rates.report_shortfall(std::move(finding_), expected(), checked);
+  }
+
+  void report_unknown_rate(const std::string& subject, Checked& checked) {
+    const bool of_hosts = !finding_.hosts.empty();
+    finding_.cause = "unequal-rates";
+    finding_.level = finding_.cause->level;
+    finding_.advice = of_hosts ? finding_.cause->advice
+                               : "If the links between switches are meant to be slower than the hosts, state "
+                                 "their rate with --link-rate.";
+    checked.add_gap(fmt::format("whether {} is slow or was built so, since nothing gives its rate", subject));
+    checked.findings.push_back(std::move(finding_));
+  }
+
+  /// The switches whose uplinks all the slow flows take.
+  [[nodiscard]] std::vector<std::string> common_uplinks() const {
+    Tally<std::string> switches;
+    for (const Ends& ends : pairs_) {
+      for (const PartId part : map_.path(ends).parts) {
+        const ProbeMap::Component& own = map_[map_.layout().parts[part].component];
+        if (own.kind == ComponentKind::uplinks && !own.name.empty()) switches.add(own.name);
+      }
+    }
+    std::vector<std::string> common;
+    for (const auto& [name, count] : switches.counts()) {
+      if (count == pairs_.size()) common.push_back(name);
+    }
+    return common;
+  }
+
+  /// Whether no flow between leaves was fast, and no rate says that one should be.
+  [[nodiscard]] bool uplinks_may_be_thin() const {
+    if (property_ != Property::bandwidth || dead_ || map_.knowledge() != Knowledge::leaves) return false;
+    return std::ranges::all_of(ids<PartId>(map_.layout().parts), [&](PartId part) {
+      const Part& own = map_.layout().parts[part];
+      return own.role != Part::Role::hidden || (own.expected.assumed() && !judge_[part].reaches_line());
+    });
+  }
+
+  void report_pairs(Checked& checked) {
+    const bool hidden = std::ranges::any_of(pairs_, [&](Ends ends) { return map_.path(ends).hidden; });
+    const std::vector<std::string> leaves = common_uplinks();
+    const std::string uplink = fmt::format("an uplink of {}", fmt::join(leaves, " or "));
+    const std::string subject =
+        "the path between " + std::string(pairs_.size() == 1 ? "two hosts" : "some hosts");
+    finding_.evidence = symptom(subject) + ". Those hosts do well with other partners";
+    if (hidden && uplinks_may_be_thin()) return report_unknown_rate("traffic between leaves", checked);
+    if (!hidden) {
+      finding_.advice =
+          "Every part of the path has passed. Check that the topology and the routes are current, and look "
+          "for a filter or for other traffic.";
+    } else if (!leaves.empty() && map_.network()->routing().hashes()) {
+      set_cause("slow-link", "dead-link");
+      finding_.switches = leaves;
+      finding_.evidence =
+          symptom(uplink) + ". No other flow shared their uplinks, so it is no hash collision";
+      finding_.advice =
+          "Only the switch knows which uplink those pairs were hashed to. Read the speed and the error "
+          "counters of each.";
+    } else {
+      finding_.advice = fmt::format("A cable between switches would do that{}. To name it, {}.",
+                                    leaves.empty() ? "" : ", such as " + uplink, with_routes);
+    }
+    checked.findings.push_back(std::move(finding_));
+  }
+
+  const Suspect& suspect_;
+  const Judge& judge_;
+  Property property_;
+  const RailSearch& search_;
   const ProbeMap& map_;
-  const Isolation& seen_;
-  bool echo_;
+  std::set<Ends> pairs_;
+  std::vector<double> rates_;
+  bool dead_ = false;
+  PartId worst_;           ///< The part that the figures are of. Invalid if there are none.
+  std::string shortfall_;  ///< Those figures in words.
   Finding finding_;
   Record peers_;
 };
-
-/// Where nearly every adapter or its leaf is suspect, one cause that they share is likelier than one each.
-/// But any two hosts that reach each other show that the silence of others is their own.
-bool ail_together(const std::vector<Fault>& faults, const Evidence& evidence, const ProbeMap& map) {
-  std::set<Part> suspects;
-  for (const Fault& fault : faults) suspects.insert(fault.parts.begin(), fault.parts.end());
-  const auto ailing = std::ranges::count_if(ids<NicId>(map.nics()), [&](NicId nic) {
-    return std::ranges::any_of(map.path(nic, nic).parts, [&](Part part) { return suspects.contains(part); });
-  });
-  const auto answers = [](const auto& entry) { return entry.second.level > Reading::silent; };
-  return faults.size() > 1 && 4 * ailing > 3 * map.size() &&
-         (std::ranges::none_of(faults, &Fault::silent) || std::ranges::none_of(evidence.records(), answers));
-}
-
-void add_faults(const Evidence& evidence, const RailSearch& search, const CableDoubts& doubts,
-                std::vector<Finding>& findings) {
-  const std::vector<Fault> faults = evidence.faults();
-  if (ail_together(faults, evidence, search.map)) {
-    Fault all;
-    for (const Fault& fault : faults) std::ranges::copy(fault.paths, std::back_inserter(all.paths));
-    return findings.push_back(FaultReport(all, evidence, search).write_for_fabric());
-  }
-  for (const Fault& fault : faults) findings.push_back(FaultReport(fault, evidence, search).write(doubts));
-
-  std::vector<std::string> open;
-  for (const PathRecord* record : evidence.open_paths(faults)) {
-    const bool alike = record->path.hidden && !faults.empty() && faults.back().parts.empty();
-    if (record->condition == Condition::doubtful && !alike) open.push_back(name_of(record->path, search.map));
-  }
-  if (open.empty()) return;
-  findings.push_back(
-      {.cause = "inconclusive",
-       .evidence = fmt::format("the rounds ran out with {} slow at least once: {}",
-                               counted(open.size(), "pair"), listed(open, 3)),
-       .advice = "Run again without the hosts that other findings name, when the fabric is quiet.",
-       .proven = false});
-}
-
-Finding describe(const HighLatency& high, const RailSearch& search) {
-  const ProbeMap& map = search.map;
-  const ProbeMap::Nic& nic = map.nics()[high.nic];
-  const double usual_us = search.isolation.usual_latency_us;
-  // Distance is no excuse for a host whose neighbour is quick.
-  const bool proven = std::ranges::any_of(map.groups()[nic.group], [&](NicId other) {
-    return map.near(high.nic, other) && is_cleared(search, other) &&
-           std::ranges::count(search.isolation.high_latencies, other, &HighLatency::nic) == 0;
-  });
-  return {.cause = "slow-host",
-          .hosts = {nic.host},
-          .evidence = fmt::format("{} has a latency of {} us with its best partner, where {} is expected",
-                                  nic.name(), format_figure(high.latency_us), format_figure(usual_us)),
-          .advice =
-              fmt::format("{}ook for other load on it, and check its power settings and its rank's binding.",
-                          proven ? "L" : "It may only be further away. If not, l"),
-          .adapter = nic.adapter,
-          .metric = "latency",
-          .proven = proven,
-          .details = {{"measured_us", high.latency_us}, {"expected_us", usual_us}}};
-}
 
 Finding describe_silence(const RailSearch& search) {
   const auto& errors = search.isolation.errors;
@@ -331,23 +325,41 @@ Finding describe_silence(const RailSearch& search) {
                                   search.name.empty() ? "" : " of " + search.name,
                                   errors.empty() ? "" : "; " + errors.begin()->second),
           .advice = "Check the switches of this rail, and on Ethernet its addresses and --gid-index.",
-          .metric = "reach",
-          .proven = false};
+          .rail = search.name,
+          .metric = "reach"};
+}
+
+/// Wrong routes lay a cable's slow flows on other cables, where they show as dips, or on pairs whose parts
+/// all pass.
+bool casts_doubt_on_routes(const RailSearch& search) {
+  const auto misfits = [&](const Suspect& suspect) {
+    const bool on_links = suspect.parts.empty() || !search.map.is_nic(suspect.parts.back());
+    return on_links && (suspect.unsteady || suspect.parts.empty());
+  };
+  const Isolation& seen = search.isolation;
+  return !search.map.distrusted().empty() ||
+         (seen.reach && std::ranges::any_of(seen.reach->ruling.suspects, misfits)) ||
+         (seen.bandwidth && std::ranges::any_of(seen.bandwidth->ruling.suspects, misfits));
 }
 
 }  // namespace
 
-std::vector<Finding> findings_of(const std::deque<RailSearch>& searches) {
-  const CableDoubts doubts(searches);
-  std::vector<Finding> findings;
+void add_findings(const std::deque<RailSearch>& searches, const ExpectedRates& rates, Checked& checked) {
+  const bool routes_are_in_doubt = std::ranges::any_of(searches, casts_doubt_on_routes);
   for (const RailSearch& search : searches) {
     const Isolation& seen = search.isolation;
-    seen.echoes ? add_faults(*seen.echoes, search, doubts, findings)
-                : findings.push_back(describe_silence(search));
-    if (seen.streams) add_faults(*seen.streams, search, doubts, findings);
-    for (const HighLatency& high : seen.high_latencies) findings.push_back(describe(high, search));
+    if (!seen.reach) {
+      checked.findings.push_back(describe_silence(search));
+      continue;
+    }
+    for (const std::optional<Inquiry>* inquiry : {&seen.reach, &seen.bandwidth, &seen.latency}) {
+      for (const Suspect& suspect : *inquiry ? (*inquiry)->ruling.suspects : std::vector<Suspect>()) {
+        // A latency that is high only at times is that of a busy processor.
+        if (inquiry == &seen.latency && suspect.unsteady) continue;
+        SuspectReport(suspect, **inquiry, search).add_to(checked, rates, routes_are_in_doubt);
+      }
+    }
   }
-  return findings;
 }
 
 }  // namespace fabricprobe

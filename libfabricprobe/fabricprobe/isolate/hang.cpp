@@ -25,14 +25,13 @@ std::vector<Finding> find_breaks(const JobRequest& request, const Allocation& al
       wire.memory = MemoryKind::host;
       wire.gpu_path = GpuPath::automatic;
       Hardware hardware(wire, /*nccl=*/false, allocation, cluster);
-      found = check_fabric(allocation, cluster, hardware, {}, request.seed, [&](const std::string& status) {
+      found = check_fabric(request, allocation, cluster, hardware, {}, [&](const std::string& status) {
                 console.progress("looking for the cause of a hang: " + status);
               }).findings;
     } catch (const InputError& error) {
       console.notify(fmt::format("the paths could not be probed: {}", error.what()));
     }
   }
-  std::erase_if(found, [](const Finding& finding) { return finding.metric == "latency"; });
   return found;
 }
 
@@ -47,7 +46,7 @@ Finding diagnose(const Stall& stall, const JobRequest& request, const Allocation
   }
   if (stall.blocking() && lost_hosts.size() > 1) return blind_hang(stall.what());
 
-  Finding hang{.cause = "hang", .point = stall.what(), .proven = true, .details = {{"ranks", lost_ranks}}};
+  Finding hang{.cause = "hang", .certainty = Certainty::proven, .ranks = lost_ranks, .point = stall.what()};
   std::vector<std::string> seen;
   std::vector<std::string> advice;
   for (const Finding& found : find_breaks(request, allocation, cluster, console)) {
@@ -55,12 +54,13 @@ Finding diagnose(const Stall& stall, const JobRequest& request, const Allocation
     add_new(hang.links, found.links);
     add_new(hang.switches, found.switches);
     if (!found.adapter.empty()) hang.adapter = found.adapter;
-    hang.proven = *hang.proven && found.proven.value_or(false);
+    hang.pairs.insert(hang.pairs.end(), found.pairs.begin(), found.pairs.end());
+    if (!found.proven()) hang.certainty = Certainty::suspected;
     seen.push_back(found.evidence);
     add_new(advice, {found.advice});
   }
   if (seen.empty()) {
-    hang.proven = false;
+    hang.certainty = Certainty::suspected;
     hang.hosts = lost_hosts;
     seen.push_back(lost_hosts.empty() ? "every rank answers, and so does every path that was probed"
                                       : "no answer from " + listed(lost_hosts));
@@ -85,8 +85,8 @@ Finding blind_hang(const std::string& activity) {
       .advice =
           "If it was --algo mpi or nccl, one of our own algorithms will name the host. Otherwise check that "
           "every rank has started, and the switches between them.",
-      .point = activity,
-      .details = {{"ranks", std::vector<int>()}}};
+      .ranks = std::vector<int>(),
+      .point = activity};
 }
 
 ExitStatus report_stall(const Stall& stall, const JobRequest& request, const Allocation& allocation,

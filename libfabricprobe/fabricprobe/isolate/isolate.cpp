@@ -3,7 +3,6 @@
 #include "coll/names.hpp"
 #include "fabricprobe/base/hostfile.hpp"
 #include "fabricprobe/base/hostlist.hpp"
-#include "fabricprobe/base/quantities.hpp"
 #include "fabricprobe/isolate/infer.hpp"
 #include "fabricprobe/isolate/results.hpp"
 #include "fabricprobe/job/host_checks.hpp"
@@ -11,30 +10,19 @@
 namespace fabricprobe {
 namespace {
 
-/// Each rail is held against its rated speed, and against whatever has shown that it can be faster.
-void check_rates(const IsolateRequest& request, const Allocation& allocation, const Hardware& hardware,
-                 FabricCheck& check) {
-  constexpr double clearly = 1.5;
-  constexpr double rails_differ = 1.25;
-  for (const RailSearch& search : check.searches) {
-    const Isolation& seen = search.isolation;
-    if (!seen.streams) continue;
-    const std::size_t before = check.findings.size();
-    check_rate(seen.usual_gbs, expected_rate(request, allocation, hardware, search.rail), search.name,
-               request, check);
-    if (check.findings.size() > before) continue;
-
-    // Ports that were named with --device may be of different kinds.
-    const RailSearch& best = *check.fastest();
-    const bool alike = !search.rail.empty() && search.rail[0].port.rate_gbs == best.rail[0].port.rate_gbs;
-    const std::string rival =
-        alike && best.isolation.usual_gbs > rails_differ * seen.usual_gbs ? best.name : "";
-    if (rival.empty() && seen.best_gbs < clearly * seen.usual_gbs) continue;
-    const double better = rival.empty() ? seen.best_gbs : best.isolation.usual_gbs;
-    check.findings.push_back(
-        slow_fabric(seen.usual_gbs,
-                    {better, Origin::measured, rival.empty() ? "the best pair's" : std::string_view(rival)},
-                    search.name));
+/// An earlier run's list must not be taken for this one's, and a path that cannot be written is refused
+/// before the check.
+void clear_healthy_list(const IsolateRequest& request) {
+  // The results folder is new, and must still be empty when the journal is opened.
+  const auto folder =
+      std::filesystem::absolute(request.healthy.empty() ? "." : request.healthy).parent_path();
+  const bool in_results =
+      !request.out.empty() &&
+      (folder / "").lexically_normal() == (std::filesystem::absolute(request.out) / "").lexically_normal();
+  try {
+    if (!request.healthy.empty() && !in_results) write_file(request.healthy, "");
+  } catch (const RunError& error) {
+    throw InputError("--healthy: {}", error.what());
   }
 }
 
@@ -42,6 +30,7 @@ void check_rates(const IsolateRequest& request, const Allocation& allocation, co
 
 ExitStatus run_isolation(const IsolateRequest& request, Cluster& cluster, Console& console) {
   Allocation allocation(request, &cluster, console.notifier());
+  clear_healthy_list(request);
   if (allocation.live_hosts().empty())
     throw FaultError("no rank answers on {}", brief_hostlist(allocation.pool()));
   const std::optional<Inference> inference = time_topology(request, allocation, cluster, console);
@@ -49,8 +38,11 @@ ExitStatus run_isolation(const IsolateRequest& request, Cluster& cluster, Consol
   if (allocation.pool().size() < 2)
     throw InputError("there is only one host, {}, and it takes two to test a link",
                      allocation.pool().front());
-  if (allocation.network() != nullptr)
-    static_cast<void>(allocation.network()->fabric().resolve(allocation.live_hosts()));
+  // A few hosts may be newer than the topology. If it has none of them, it is the wrong file.
+  const std::vector<std::string> live = allocation.live_hosts();
+  const auto is_placed = [&](const std::string& host) { return !allocation.endpoints_of(host).empty(); };
+  if (allocation.network() != nullptr && std::ranges::none_of(live, is_placed))
+    static_cast<void>(allocation.network()->fabric().resolve(live));
   hardware.check_room(2.0 * largest_probe_bytes, "the largest probe");
   Recorder recorder(console, request, allocation,
                     {{"tool", "fabric-isolate"},
@@ -63,13 +55,11 @@ ExitStatus run_isolation(const IsolateRequest& request, Cluster& cluster, Consol
   const Checked inferred = inference ? report_inference(*inference, request, allocation, console) : Checked();
   const HostChecks checks(hardware, recorder);
 
-  // Eight turns last two seconds, and so do eight crossings: both see a fault that comes every other second.
-  FabricCheck check =
-      check_fabric(allocation, cluster, hardware, {.turns = 8, .crossings = 7, .matrix = request.matrix},
-                   request.seed, [&](const std::string& status) { console.progress(status); });
-  check_rates(request, allocation, hardware, check);
+  const Effort effort{.streams = true, .probes_to_pass = threshold::probes_to_pass, .matrix = request.matrix};
+  FabricCheck check = check_fabric(request, allocation, cluster, hardware, effort,
+                                   [&](const std::string& status) { console.progress(status); });
   check.add(inferred);
-  if (check.fastest() != nullptr && check.fastest()->isolation.streams) {
+  if (check.fastest() != nullptr) {
     recorder.keep(probed_by(check, allocation));
     if (request.matrix) {
       const Matrix matrix = matrix_of(check);
@@ -82,8 +72,9 @@ ExitStatus run_isolation(const IsolateRequest& request, Cluster& cluster, Consol
 
   const IsolationSummary summary = summary_of(allocation.pool(), check);
   const std::string hostfile = write_hostfile(summary.healthy, 1, HostfileFormat::plain);
-  if (!request.healthy.empty()) write_file(request.healthy, hostfile);
-  if (!request.out.empty()) write_file(std::filesystem::path(request.out) / "healthy.hosts", hostfile);
+  if (!request.healthy.empty()) recorder.write_beside(request.healthy, hostfile);
+  if (!request.out.empty())
+    recorder.write_beside(std::filesystem::path(request.out) / "healthy.hosts", hostfile);
   return recorder.finish({.unchecked = check.unchecked, .isolation = summary},
                          describe_summary(summary, check, allocation.pool()));
 }

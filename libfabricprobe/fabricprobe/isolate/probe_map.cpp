@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "fabricprobe/base/error.hpp"
 #include "fabricprobe/base/strings.hpp"
@@ -23,41 +24,59 @@ std::vector<int> ancestry_of(const Fabric& fabric, NodeId leaf) {
   return line;
 }
 
+/// Whether every routing must take these cables, since each is the only uplink of its lower switch.
+bool is_the_only_way(const Fabric& fabric, const Route& route) {
+  return std::ranges::all_of(route, [&](const Hop& hop) {
+    if (!fabric.joins_switches(hop.link)) return true;
+    const NodeId lower = fabric.is_uplink(hop.link) ? fabric[hop.link].from : fabric[hop.link].to;
+    return std::ranges::count_if(fabric[lower].links, [&](LinkId link) { return fabric.is_uplink(link); }) ==
+           1;
+  });
+}
+
 }  // namespace
 
-ProbeMap::ProbeMap(const Network* network, std::vector<Nic> nics, coll::Random& random)
-    : network_(network), nics_(std::move(nics)), first_switch_(2 * size()) {
-  const auto on_a_switch = [&](NicId nic) {
-    return nics_[nic].endpoint.valid() && network->fabric()[leaf(nic)].is_switch();
-  };
-  if (network == nullptr || !std::ranges::all_of(ids<NicId>(nics_), on_a_switch)) {
-    std::ranges::sort(nics_, natural_less, &Nic::host);
-    find_groups();
-    return;
+ProbeMap::ProbeMap(const Network* network, std::vector<Nic> nics, LinkRates link_rates, coll::Random& random)
+    : network_(network), link_rates_(std::move(link_rates)), nics_(std::move(nics)) {
+  for (Nic& nic : nics_) {
+    if (!nic.endpoint.valid()) continue;
+    const Node& leaf = network->fabric()[network->fabric()[nic.endpoint].leaf];
+    // A block of Slurm's is no switch.
+    if (leaf.is_switch() && !leaf.assumed) {
+      knowledge_ = Knowledge::leaves;
+    } else {
+      nic.endpoint = {};
+    }
   }
-
-  const Fabric& fabric = network->fabric();
-  // A block of Slurm's is no switch.
-  if (!fabric[leaf(NicId(0))].assumed) knowledge_ = Knowledge::leaves;
-  first_switch_ += static_cast<int>(fabric.links().size());
-  switches_ = static_cast<int>(std::ranges::count_if(fabric.nodes(), &Node::is_switch));
-  std::ranges::sort(nics_, {}, &Nic::endpoint);  // Endpoints are numbered by leaf and port.
+  // Inference that found no structure writes one switch, which stands for whatever there is.
+  if (knowledge_ == Knowledge::leaves && network->inferred() && network->fabric().leaves().size() == 1)
+    knowledge_ = Knowledge::nothing;
+  std::ranges::sort(nics_, natural_less, &Nic::host);
+  std::ranges::stable_sort(nics_, {}, &Nic::endpoint);  // Endpoints are numbered by leaf and port.
   find_groups();
-  if (fabric.port(LinkId(0)).assumed() || network->routing().spreads()) return;
-  knowledge_ = Knowledge::routes;
-  try {
-    find_crossings(random);
-  } catch (const FaultError& broken_route) {
-    distrust(broken_route.what());
+
+  if (knowledge_ == Knowledge::leaves && !network->fabric().port(LinkId(0)).assumed() &&
+      !network->routing().spreads()) {
+    knowledge_ = Knowledge::routes;
+    try {
+      find_crossings(random);
+    } catch (const FaultError& broken_route) {
+      distrust(broken_route.what());
+    }
   }
+  lay_out();
 }
 
 void ProbeMap::find_groups() {
+  groups_.clear();
+  ancestry_.clear();
   const int run = static_cast<int>(std::ceil(std::sqrt(size())));
   for (const NicId nic : ids<NicId>(nics_)) {
-    const bool by_leaf = switches_ > 0;
-    if (nic == 0 || (by_leaf ? leaf(nic) != leaf(NicId(nic - 1)) : nic % run == 0)) {
-      ancestry_.push_back(by_leaf ? ancestry_of(network_->fabric(), leaf(nic)) : std::vector{+nic});
+    std::vector<int> ancestry{-1 - (knowledge_ == Knowledge::nothing ? nic / run : nic)};
+    if (knowledge_ != Knowledge::nothing && nics_[nic].endpoint.valid())
+      ancestry = ancestry_of(network_->fabric(), network_->fabric()[nics_[nic].endpoint].leaf);
+    if (ancestry_.empty() || ancestry_.back() != ancestry) {
+      ancestry_.push_back(ancestry);
       groups_.emplace_back();
     }
     nics_[nic].group = static_cast<int>(groups_.size()) - 1;
@@ -66,17 +85,18 @@ void ProbeMap::find_groups() {
 }
 
 void ProbeMap::find_crossings(coll::Random& random) {
-  constexpr std::size_t kept = 24;
-  crossings_.resize(network_->fabric().links().size());
-  std::vector<std::size_t> seen(crossings_.size());
+  constexpr std::size_t kept = 64;
+  const Fabric& fabric = network_->fabric();
+  std::vector<std::size_t> seen(fabric.links().size());
   Route route;
   for (int group = 0; group < std::ssize(groups_); ++group) {
+    const NicId from = groups_[group].front();
     for (const NicId to : ids<NicId>(nics_)) {
-      if (nics_[to].group == group) continue;
-      const EndpointId from = nics_[groups_[group].front()].endpoint;
-      routes_ = std::min(routes_, network_->routing().trace(from, nics_[to].endpoint, route));
+      if (nics_[to].group == group || !is_placed(from) || !is_placed(to)) continue;
+      const Origin origin = network_->routing().trace(nics_[from].endpoint, nics_[to].endpoint, route);
+      assumes_routes_ = assumes_routes_ || (origin == Origin::assumed && !is_the_only_way(fabric, route));
       for (const Hop& hop : route) {
-        if (!network_->fabric().joins_switches(hop.link)) continue;
+        if (!fabric.joins_switches(hop.link)) continue;
         std::vector<Crossing>& sample = crossings_[hop.link];
         const std::size_t place = random.below(++seen[hop.link]);
         if (sample.size() < kept) {
@@ -94,83 +114,87 @@ void ProbeMap::distrust(const std::string& contradiction) {
       has_routes() ? fmt::format("the routes ({}) do not fit: {}", network_->routing().label(), contradiction)
                    : fmt::format("{} does not fit: {}", network_->fabric().source(), contradiction);
   knowledge_ = has_routes() ? Knowledge::leaves : Knowledge::nothing;
+  assumes_routes_ = false;
+  crossings_.clear();
+  find_groups();
+  lay_out();
 }
 
-bool ProbeMap::needs_check(Part part) const {
-  return is_nic(part) || (has_routes() && is_link(part) && !crossings_[link(part)].empty());
+std::string ProbeMap::name(PartId part) const {
+  return is_nic(part) ? nics_[nic(part)].name() : network_->fabric().name(link(part));
 }
 
-std::string ProbeMap::name(Part part) const {
-  if (is_nic(part)) return nics_[nic(part)].name();
-  return is_link(part) ? network_->fabric().name(link(part)) : network_->fabric()[node(part)].name;
+std::string ProbeMap::name(Ends ends) const {
+  return nics_[ends.first].name() + ">" + nics_[ends.second].name();
 }
 
-Path ProbeMap::path(NicId from, NicId to) const {
-  constexpr std::size_t most_parts = 24;  // There and back, over three levels.
-  Path path{from, to};
-  path.parts.reserve(most_parts);
-  path.parts.assign({sender(from), receiver(to)});
+/// Adds the route's links, and says whether they are certain.
+bool ProbeMap::follow_route(Path& path) const {
+  thread_local Route route;
+  const Origin origin = network_->routing().trace(nics_[path.from].endpoint, nics_[path.to].endpoint, route);
+  for (const Hop& hop : route) {
+    if (network_->fabric().joins_switches(hop.link)) path.parts.push_back(part_of_link_[hop.link]);
+  }
+  return origin != Origin::assumed || !assumes_routes_;
+}
+
+Path ProbeMap::path(Ends ends) const {
+  const NicId from(ends.first);
+  const NicId to(ends.second);
+  Path path{from, to, {part(from, sending), part(to, receiving)}};
+  const bool near = knowledge_ != Knowledge::nothing && nics_[from].group == nics_[to].group;
+  if (near) {
+    path.sure = !network_->inferred();
+    return path;
+  }
+
   const std::vector<int>& up = ancestry_[nics_[from].group];
   const std::vector<int>& down = ancestry_[nics_[to].group];
-  const bool near = this->near(from, to);
-  for (std::size_t level = 0; !near && level < std::min(up.size(), down.size()); ++level) {
+  for (std::size_t level = 0; level < std::min(up.size(), down.size()); ++level) {
     if (level == 0 || up[level] != down[level])
       path.trunks.insert(path.trunks.end(), {2 * up[level], (2 * down[level]) + 1});
   }
-  path.hidden = !near && !has_routes();
-  if (knowledge_ == Knowledge::nothing) return path;
-
-  path.parts.push_back(part_of(leaf(from)));
-  if (path.hidden) path.parts.push_back(part_of(leaf(to)));
-  if (path.hidden || near) return path;
-  const Fabric& fabric = network_->fabric();
-  thread_local Route route;
-  network_->routing().trace(nics_[from].endpoint, nics_[to].endpoint, route);
-  for (const Hop& hop : route) {
-    if (fabric.joins_switches(hop.link))
-      path.parts.insert(path.parts.end(), {Part((2 * size()) + hop.link), part_of(fabric[hop.link].to)});
+  path.unplaced = !is_placed(from) || !is_placed(to);
+  path.hidden = path.unplaced || !has_routes();
+  if (path.hidden) {
+    for (const int trunk : path.trunks) path.parts.push_back(part_of_trunk_.at(trunk));
+  } else {
+    path.sure = follow_route(path);
   }
   return path;
 }
 
-Path ProbeMap::round_trip(NicId a, NicId b) const {
-  Path both = path(std::min(a, b), std::max(a, b));
-  std::ranges::copy(path(both.to, both.from).parts, std::back_inserter(both.parts));
-  std::ranges::transform(both.parts, both.parts.begin(), whole);
-  std::ranges::sort(both.parts);
-  both.parts.erase(std::ranges::unique(both.parts).begin(), both.parts.end());
+Path ProbeMap::round_trip(Ends ends) const {
+  const Ends there = std::minmax(ends.first, ends.second);
+  Path both = path(there);
+  const Path back = path({there.second, there.first});
+  both.parts.insert(both.parts.end(), back.parts.begin(), back.parts.end());
+  both.sure &= back.sure;
   both.trunks.clear();  // Small messages do not slow each other.
   return both;
 }
 
-std::vector<Path> ProbeMap::paths_across(Part part, coll::Random& random) const {
-  constexpr int tries = 24;
+std::vector<Ends> ProbeMap::pairs_across(PartId part, coll::Random& random) const {
+  // Enough that a link of eight times the hosts' rate finds its senders, even if most of them are slow.
+  constexpr int draws = 96;
   const auto any_of = [&](const auto& items) { return items[random.below(items.size())]; };
-  std::vector<Part> ways{part};
-  if (is_switch(part)) {
-    ways.clear();
-    for (const std::vector<NicId>& group : groups_) {
-      if (leaf(group.front()) == node(part)) std::ranges::transform(group, std::back_inserter(ways), sender);
+  std::set<Ends> pairs;
+  for (int draw = 0; draw < draws; ++draw) {
+    if (!is_nic(part)) {
+      const Crossing crossing = any_of(crossings_.at(link(part)));
+      pairs.emplace(any_of(groups_[crossing.group]), crossing.to);
+      continue;
     }
-    for (const LinkId link : network_->fabric()[node(part)].links) ways.emplace_back((2 * size()) + link);
+    const NicId own = nic(part);
+    const NicId partner =
+        draw % 3 == 0 ? NicId(random.below(nics_.size())) : any_of(groups_[nics_[own].group]);
+    if (partner == own) continue;
+    if (side(part) != receiving) pairs.emplace(own, partner);
+    if (side(part) != sending) pairs.emplace(partner, own);
   }
-  std::erase_if(ways, [&](Part way) { return !needs_check(way); });
-
-  std::vector<Path> paths;
-  for (int i = 0; i < tries && !ways.empty(); ++i) {
-    const Part way = any_of(ways);
-    NicId from = nic(way);
-    NicId to;
-    if (is_link(way)) {
-      const Crossing crossing = any_of(crossings_[link(way)]);
-      std::tie(from, to) = std::pair(any_of(groups_[crossing.group]), crossing.to);
-    } else {
-      to = i % 3 == 0 ? any_of(groups_[nics_[from].group]) : NicId(random.below(nics_.size()));
-      if (way == receiver(from)) std::swap(from, to);
-    }
-    if (from != to) paths.push_back(path(from, to));
-  }
-  return paths;
+  std::vector<Ends> shuffled(pairs.begin(), pairs.end());
+  random.shuffle(shuffled);
+  return shuffled;
 }
 
 }  // namespace fabricprobe

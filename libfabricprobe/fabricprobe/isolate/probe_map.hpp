@@ -1,10 +1,12 @@
 #pragma once
 
+#include <functional>
+#include <map>
 #include <string>
 #include <vector>
 
 #include "coll/random.hpp"
-#include "fabricprobe/judge/blame.hpp"
+#include "fabricprobe/judge/evidence.hpp"
 #include "fabricprobe/topology/network.hpp"
 
 namespace fabricprobe {
@@ -23,15 +25,18 @@ enum class Knowledge : std::uint8_t {
 struct Path {
   NicId from;
   NicId to;
-  /// What it is known to cross: the one's sending side, the other's receiving side, switches and links.
-  std::vector<Part> parts;
-  bool hidden = false;  ///< It may cross cables besides.
+  std::vector<PartId> parts;
   /// The bundles of cables that it takes out of its leaf or pod and into the other's. Paths that share none
   /// cannot collide, whatever the routes.
   std::vector<int> trunks;
+  bool hidden = false;    ///< It crosses cables that are not known one by one.
+  bool unplaced = false;  ///< The leaf of an end is unknown, so it may meet any flow between leaves.
+  bool sure = false;      ///< Nothing about it is inferred or assumed.
+
+  [[nodiscard]] Ends ends() const { return {from, to}; }
 };
 
-/// What there is to probe, and which probes cross what. Nothing that is merely assumed to exist is a part.
+/// The parts of one rail, and which probes cross them. Nothing that is merely assumed to exist is a part.
 class ProbeMap {
  public:
   struct Nic {
@@ -39,19 +44,34 @@ class ProbeMap {
     std::string adapter;  ///< Empty unless it is known.
     coll::WorldRank rank;
     EndpointId endpoint;  ///< Invalid unless the topology shows which it is.
+    Known<double> expected_gbs;
     int group = 0;
 
     [[nodiscard]] std::string name() const { return adapter.empty() ? host : host + "/" + adapter; }
   };
 
+  struct Component {
+    enum class Kind : std::uint8_t { adapter, cable, switch_chip, uplinks, all_adapters, all_links };
+
+    Kind kind = Kind::adapter;
+    std::string
+        name;  ///< Of an adapter, or of a switch. That of `uplinks` is their switch's, if it is known.
+  };
+
+  /// An adapter is three parts. It may carry its rate one way at a time and still fail to do both at once.
+  enum Side : std::uint8_t { sending, receiving, both_ways, sides };
+
+  using LinkRates = std::function<Known<double>(LinkId)>;
+
   /// `network` may be null. There must be two hosts or more.
-  ProbeMap(const Network* network, std::vector<Nic> nics, coll::Random& random);
+  ProbeMap(const Network* network, std::vector<Nic> nics, LinkRates link_rates, coll::Random& random);
 
   [[nodiscard]] Knowledge knowledge() const { return knowledge_; }
   [[nodiscard]] bool has_routes() const { return knowledge_ == Knowledge::routes; }
-  /// Assumed if any part of any route is.
-  [[nodiscard]] Origin routes() const { return routes_; }
-  /// Gives up the routes, or else the leaves, since the fabric has contradicted them.
+  /// Whether some route was assumed where there is more than one way.
+  [[nodiscard]] bool assumes_routes() const { return assumes_routes_; }
+  /// Gives up the routes, or else the leaves, since the fabric has contradicted them. The parts are numbered
+  /// anew.
   void distrust(const std::string& contradiction);
   /// What has been given up, and why. Empty if nothing.
   [[nodiscard]] const std::string& distrusted() const { return distrusted_; }
@@ -60,39 +80,29 @@ class ProbeMap {
   /// By leaf and port, or with no topology by name.
   [[nodiscard]] const std::vector<Nic>& nics() const { return nics_; }
   [[nodiscard]] int size() const { return static_cast<int>(nics_.size()); }
-  /// By leaf. With no topology these are runs of names, which tend to share a switch: that spares probes some
-  /// collisions, and is no evidence.
+  /// By leaf, and an adapter that the topology lacks is alone. With no topology these are runs of names,
+  /// which tend to share a switch: that spares probes some collisions, and is no evidence.
   [[nodiscard]] const std::vector<std::vector<NicId>>& groups() const { return groups_; }
 
-  // Parts come in pairs: the two sides of an adapter, or directions of a cable. A switch has only the first.
-  [[nodiscard]] int part_count() const { return first_switch_ + (2 * switches_); }
-  [[nodiscard]] static Part sender(NicId nic) { return Part(2 * nic); }
-  [[nodiscard]] static Part receiver(NicId nic) { return Part((2 * nic) + 1); }
-  [[nodiscard]] static Part opposite(Part part) { return Part(static_cast<unsigned>(part) ^ 1U); }
-  /// The first of its pair, which stands for the whole adapter or cable.
-  [[nodiscard]] static Part whole(Part part) { return std::min(part, opposite(part)); }
-  [[nodiscard]] bool is_nic(Part part) const { return part < 2 * size(); }
-  [[nodiscard]] bool is_switch(Part part) const { return part >= first_switch_; }
-  [[nodiscard]] bool is_link(Part part) const { return !is_nic(part) && !is_switch(part); }
-  [[nodiscard]] static NicId nic(Part part) { return NicId(part / 2); }
-  [[nodiscard]] LinkId link(Part part) const { return LinkId(part - (2 * size())); }
-  [[nodiscard]] NodeId node(Part part) const { return NodeId((part - first_switch_) / 2); }
-  [[nodiscard]] NodeId leaf(NicId nic) const { return network_->fabric()[nics_[nic].endpoint].leaf; }
-  /// Whether it is a side of an adapter, or a link that some pair's route is known to cross.
-  [[nodiscard]] bool needs_check(Part part) const;
+  /// The parts with their expected bandwidths.
+  [[nodiscard]] const Layout& layout() const { return layout_; }
+  [[nodiscard]] const Component& operator[](ComponentId id) const { return components_[id]; }
+  [[nodiscard]] static PartId part(NicId nic, Side side) { return PartId((sides * nic) + side); }
+  [[nodiscard]] bool is_nic(PartId part) const { return part < sides * size(); }
+  [[nodiscard]] static NicId nic(PartId part) { return NicId(part / sides); }
+  [[nodiscard]] static Side side(PartId part) { return static_cast<Side>(part % sides); }
+  /// Invalid unless the part is a link between switches.
+  [[nodiscard]] LinkId link(PartId part) const { return links_[part]; }
+  /// An adapter or a link, as a user knows it.
+  [[nodiscard]] std::string name(PartId part) const;
+  /// "n001>n005".
+  [[nodiscard]] std::string name(Ends ends) const;
 
-  /// Whether the two are known to be on one switch.
-  [[nodiscard]] bool near(NicId a, NicId b) const {
-    return knowledge_ != Knowledge::nothing && nics_[a].group == nics_[b].group;
-  }
-  /// An adapter, a link or a switch, as a user knows it.
-  [[nodiscard]] std::string name(Part part) const;
-
-  [[nodiscard]] Path path(NicId from, NicId to) const;
-  /// There and back, as whole parts. Its two adapters are in order.
-  [[nodiscard]] Path round_trip(NicId a, NicId b) const;
-  /// Some paths that cross a part, in random order. For an adapter they include near and far partners.
-  [[nodiscard]] std::vector<Path> paths_across(Part part, coll::Random& random) const;
+  [[nodiscard]] Path path(Ends ends) const;
+  /// There and back. The lower adapter comes first.
+  [[nodiscard]] Path round_trip(Ends ends) const;
+  /// A random sample of the pairs whose path crosses a part. For an adapter it has near and far partners.
+  [[nodiscard]] std::vector<Ends> pairs_across(PartId part, coll::Random& random) const;
 
  private:
   /// Any adapter of a group reaches `to` across the link.
@@ -100,21 +110,31 @@ class ProbeMap {
     int group;
     NicId to;
   };
+  class LayoutBuilder;
 
+  [[nodiscard]] bool is_placed(NicId nic) const { return ancestry_[nics_[nic].group].front() >= 0; }
   void find_groups();
   void find_crossings(coll::Random& random);
-  [[nodiscard]] Part part_of(NodeId node) const { return Part(first_switch_ + (2 * node)); }
+  void lay_out();
+  [[nodiscard]] bool follow_route(Path& path) const;
 
   const Network* network_;
+  LinkRates link_rates_;
   Knowledge knowledge_ = Knowledge::nothing;
-  Origin routes_ = Origin::read;
+  bool assumes_routes_ = false;
   std::string distrusted_;
   std::vector<Nic> nics_;
-  int first_switch_ = 0;
-  int switches_ = 0;
   std::vector<std::vector<NicId>> groups_;
-  std::vector<std::vector<int>> ancestry_;        ///< By group: a number for it, for its pod, and so on.
-  std::vector<std::vector<Crossing>> crossings_;  ///< By link: a random few.
+  /// By group: its leaf, and the leaf's first parent at each level. A group with no known leaf has a negative
+  /// number.
+  std::vector<std::vector<int>> ancestry_;
+  std::map<LinkId, std::vector<Crossing>> crossings_;  ///< A random few for each link that a route crosses.
+
+  Layout layout_;
+  std::vector<Component> components_;
+  std::vector<LinkId> links_;         ///< By part.
+  std::vector<PartId> part_of_link_;  ///< By link.
+  std::map<int, PartId> part_of_trunk_;
 };
 
 }  // namespace fabricprobe

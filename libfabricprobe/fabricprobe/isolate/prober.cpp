@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "fabricprobe/base/statistics.hpp"
+#include "fabricprobe/job/hardware.hpp"
 
 namespace fabricprobe {
 namespace {
@@ -14,90 +15,119 @@ constexpr int most_round_trips = 4000;
 constexpr double echo_seconds = 0.03;
 constexpr double echo_deadline = 1.5;
 constexpr double stream_deadline = 5;
+/// The first message is not timed, and it is large enough to take up a burst.
+constexpr int least_messages = 3;
 
 }  // namespace
 
 Prober::Prober(Cluster& cluster, const ProbeMap& map, const Notify& progress)
-    : cluster_(&cluster),
-      map_(&map),
-      progress_(&progress),
-      round_trips_(least_round_trips),
-      least_seconds_per_byte_(map.part_count()) {}
+    : cluster_(&cluster), map_(&map), progress_(&progress), round_trips_(least_round_trips) {}
 
-PairResult Prober::between_lost(const Path& path) const {
-  const RankInfo& a = rank(path.from);
-  const RankInfo& b = rank(path.to);
+PairResult Prober::between_lost(Ends ends) const {
+  const RankInfo& a = rank(ends.first);
+  const RankInfo& b = rank(ends.second);
   if (a.lost != b.lost || (a.island.valid() && b.island.valid() && a.island != b.island)) return {};
   // Ranks of one island may hear each other only through a third, which says nothing of the links between
   // them.
-  const bool hear = a.island.valid() && b.island.valid() && (path.hidden || map_->near(path.from, path.to));
+  const Path path = map_->path(ends);
+  const bool hear = a.island.valid() && b.island.valid() && (path.hidden || path.trunks.empty());
   return {hear ? PairResult::Outcome::timed : PairResult::Outcome::untried};
 }
 
-std::vector<PairResult> Prober::run(const ProbeRound& round, Probe probe,
-                                    const std::function<int(const Path&)>& messages, const char* purpose) {
-  std::vector<PairResult> results(round.size());
+ProbeResults Prober::run(const ProbeRound& round, Probe probe,
+                         const std::function<int(const PlannedFlow&)>& messages, const char* purpose) {
+  ProbeResults timed;
   std::vector<std::size_t> sent;
-  for (std::size_t i = 0; i < round.size(); ++i) {
-    if (is_lost(round[i].from) || is_lost(round[i].to)) {
-      results[i] = between_lost(round[i]);
-    } else {
-      sent.push_back(i);
-      probe.pairs.push_back(
-          {map_->nics()[round[i].from].rank, map_->nics()[round[i].to].rank, messages(round[i])});
+  for (const PlannedFlow& flow : round) {
+    const auto [from, to] = flow.ends;
+    if (is_lost(from) || is_lost(to)) {
+      timed.push_back({flow.ends, between_lost(flow.ends)});
+      continue;
     }
+    sent.push_back(timed.size());
+    timed.push_back({flow.ends});
+    probe.pairs.push_back({map_->nics()[from].rank, map_->nics()[to].rank, messages(flow)});
   }
   probe.label = fmt::format("round {} ({})", ++rounds_, purpose);
   (*progress_)(probe.label);
-  for (auto place = sent.begin();
-       PairResult & result : sent.empty() ? std::vector<PairResult>() : cluster_->run(probe)) {
-    mpi_failed_ |= result.outcome == PairResult::Outcome::untried;
-    results[*place++] = std::move(result);
+  const std::vector<PairResult> results = sent.empty() ? std::vector<PairResult>() : cluster_->run(probe);
+  for (std::size_t i = 0; i < sent.size(); ++i) {
+    TimedPair& pair = timed[sent[i]];
+    pair.result = results[i];
+    mpi_failed_ |= pair.result.outcome == PairResult::Outcome::untried;
+    if (!pair.result.error.empty()) errors_[pair.ends.second] = pair.result.error;
+    if (probe.bytes == 0 || !pair.result.timed()) continue;
+    pair.gbs = static_cast<double>(probe.bytes) / pair.result.sustained_seconds / 1e9;
+    pair.gigabytes = static_cast<double>(probe.bytes) * probe.pairs[i].messages / 1e9;
   }
-  for (std::size_t i = 0; i < round.size(); ++i) {
-    if (results[i].outcome == PairResult::Outcome::untried)
-      untried_.insert(std::minmax(round[i].from, round[i].to));
-    if (!results[i].error.empty()) errors_[round[i].to] = results[i].error;
+  for (const auto& [ends, result, gbs, gigabytes] : timed) {
+    if (result.outcome == PairResult::Outcome::untried) untried_.insert(std::minmax(ends.first, ends.second));
   }
-  return results;
+  std::erase_if(timed, [&](const TimedPair& pair) { return is_untried(pair.ends); });
+  return timed;
 }
 
-std::vector<PairResult> Prober::echo(const ProbeRound& round, const char* purpose) {
-  std::vector<PairResult> results =
-      run(round, {.deadline = echo_deadline}, [&](const Path& /*path*/) { return round_trips_; }, purpose);
+ProbeResults Prober::echo(const ProbeRound& round, const char* purpose) {
+  ProbeResults timed = run(
+      round, {.deadline = echo_deadline}, [&](const PlannedFlow& /*flow*/) { return round_trips_; }, purpose);
   std::vector<double> seconds;
-  for (const PairResult& result : results) {
-    if (result.seconds > 0) seconds.push_back(2 * result.seconds);
+  for (const TimedPair& pair : timed) {
+    if (pair.result.seconds > 0) seconds.push_back(2 * pair.result.seconds);
   }
   if (!seconds.empty())
     round_trips_ = static_cast<int>(
         std::clamp<double>(echo_seconds / median(seconds), least_round_trips, most_round_trips));
-  return results;
+  return timed;
 }
 
-std::vector<PairResult> Prober::stream(const ProbeRound& round, const Stream& stream, const char* purpose) {
-  constexpr double longest = 4;  // Times the fastest part's time.
-  double fastest = 1;
-  for (const double seconds : least_seconds_per_byte_)
-    fastest = seconds > 0 ? std::min(fastest, seconds) : fastest;
-  const auto messages = [&](const Path& path) {
-    double slowest = fastest;
-    for (const Part part : path.parts) slowest = std::max(slowest, least_seconds_per_byte_[part]);
-    return static_cast<int>(std::ceil(stream.messages * std::min(1.0, longest * fastest / slowest)));
-  };
-  std::vector<PairResult> results =
-      run(round, {.bytes = stream.bytes, .deadline = stream_deadline}, messages, purpose);
-  // Shorter streams than these are flattered by buffers, or slowed by latency.
-  if (std::exchange(last_bytes_, stream.total()) != stream.total())
-    std::ranges::fill(least_seconds_per_byte_, 0);
-  for (std::size_t i = 0; i < round.size(); ++i) {
-    const double seen = results[i].seconds / static_cast<double>(stream.bytes);
-    for (const Part part : round[i].parts) {
-      double& least = least_seconds_per_byte_[part];
-      if (results[i].timed() && (least == 0 || seen < least)) least = seen;
-    }
+void Prober::choose_size(const ProbeRound& round) {
+  // A short transfer can flatter a link, so the size grows in bounded steps.
+  constexpr double step = 8;
+  ProbeRound growing = round;
+  double seen = least_messages * burst_bytes / stream_seconds / 1e9;
+  for (double tried = seen; seen >= tried; tried *= step) {
+    pace_gbs_ = tried;
+    for (PlannedFlow& flow : growing) flow.gbs = tried;
+    std::vector<double> rates{0};
+    for (const TimedPair& pair : stream(growing, "the choice of a size")) rates.push_back(pair.gbs);
+    seen = quantile(rates, 0.9);
   }
-  return results;
+  if (seen > 0) pace_gbs_ = seen;
+}
+
+std::size_t Prober::message_bytes(const ProbeRound& round) const {
+  constexpr int messages = 16;
+  Tally<int> receivers;
+  for (const PlannedFlow& flow : round) receivers.add(flow.ends.second);
+  const std::size_t most = largest_probe_bytes / receivers.counts().at(receivers.commonest());
+  return std::min(most, static_cast<std::size_t>(std::max(burst_bytes, stream_bytes() / messages)));
+}
+
+/// A stream that is too short for its path only has to be repeated, but one that is too long holds up its
+/// round.
+double Prober::likely_gbs(const PlannedFlow& flow) const {
+  const auto known = [](const auto& rates, const auto& key, double otherwise) {
+    return rates.contains(key) ? rates.at(key) : otherwise;
+  };
+  constexpr double most_gain = 4;
+  return std::min({flow.gbs, known(best_sent_gbs_, flow.ends.first, pace_gbs_),
+                   known(best_received_gbs_, flow.ends.second, pace_gbs_),
+                   most_gain * known(last_gbs_, flow.ends, HUGE_VAL)});
+}
+
+ProbeResults Prober::stream(const ProbeRound& round, const char* purpose, double seconds) {
+  const std::size_t bytes = message_bytes(round);
+  const auto messages = [&](const PlannedFlow& flow) {
+    const double total = likely_gbs(flow) * 1e9 * seconds;
+    return std::max(least_messages, static_cast<int>(std::round(total / static_cast<double>(bytes))));
+  };
+  ProbeResults timed = run(round, {.bytes = bytes, .deadline = stream_deadline}, messages, purpose);
+  for (const auto& [ends, result, gbs, gigabytes] : timed) {
+    last_gbs_[ends] = gbs;
+    best_sent_gbs_[ends.first] = std::max(best_sent_gbs_[ends.first], gbs);
+    best_received_gbs_[ends.second] = std::max(best_received_gbs_[ends.second], gbs);
+  }
+  return timed;
 }
 
 }  // namespace fabricprobe

@@ -24,12 +24,11 @@ std::map<std::string, std::string> slurm_nodes_of(const std::vector<std::string>
   return nodes;
 }
 
-/// One command for each host of the findings that are `chosen`.
+/// One command for each host that is proven faulty.
 std::vector<std::string> drain_commands(const std::vector<std::string>& hosts,
-                                        const std::vector<Finding>& findings,
-                                        const std::function<bool(const Finding&)>& chosen) {
+                                        const std::vector<Finding>& findings) {
   std::map<std::string, std::string> reasons;
-  for (const Finding& finding : findings | std::views::filter(chosen)) {
+  for (const Finding& finding : findings | std::views::filter(drains)) {
     for (const std::string& host : finding.hosts) reasons.emplace(host, drain_reason(finding));
   }
   const auto nodes = slurm_nodes_of(hosts);
@@ -43,40 +42,55 @@ std::vector<std::string> drain_commands(const std::vector<std::string>& hosts,
   return commands;
 }
 
-/// Those that a probe or the inventory suspects, or that were not shown to work.
-std::set<std::string> unfit_hosts(const FabricCheck& check) {
-  std::set<std::string> unfit(check.lost.begin(), check.lost.end());
+/// Those that are lost, or that a finding suspects.
+std::set<std::string> suspected_hosts(const FabricCheck& check) {
+  std::set<std::string> hosts(check.lost.begin(), check.lost.end());
   for (const Finding& finding : check.findings) {
-    if (finding.cause->drains || finding.proven) unfit.insert(finding.hosts.begin(), finding.hosts.end());
+    if (suspects_hosts(finding)) hosts.insert(finding.hosts.begin(), finding.hosts.end());
   }
-  for (const RailSearch& search : check.searches) {
-    for (const NicId nic : ids<NicId>(search.map.nics())) {
-      if (!is_cleared(search, nic)) unfit.insert(search.map.nics()[nic].host);
-    }
-  }
-  return unfit;
+  return hosts;
 }
 
-int count_broken_pairs(const RailSearch& search, const std::set<std::string>& unfit) {
-  int pairs = 0;
-  for (const std::optional<Evidence>* evidence : {&search.isolation.echoes, &search.isolation.streams}) {
-    if (!*evidence) continue;
-    for (const auto& [ends, record] : (*evidence)->records()) {
-      const bool fit = !unfit.contains(search.map.nics()[ends.first].host) &&
-                       !unfit.contains(search.map.nics()[ends.second].host);
-      pairs += fit && record.level <= Reading::silent ? 1 : 0;
+/// Those whose adapters have all passed, both ways, and that no finding suspects.
+std::set<std::string> healthy_hosts(const FabricCheck& check) {
+  std::set<std::string> healthy;
+  std::set<std::string> others = suspected_hosts(check);
+  for (const RailSearch& search : check.searches) {
+    const std::vector<PartStatus> statuses = statuses_of(search);
+    for (const NicId nic : ids<NicId>(search.map.nics())) {
+      const std::string& host = search.map.nics()[nic].host;
+      if (search.isolation.bandwidth) healthy.insert(host);
+      for (const ProbeMap::Side side : {ProbeMap::sending, ProbeMap::receiving}) {
+        if (statuses[ProbeMap::part(nic, side)] != PartStatus::passed) others.insert(host);
+      }
     }
   }
-  return pairs;
+  std::erase_if(healthy, [&](const std::string& host) { return others.contains(host); });
+  return healthy;
+}
+
+int count_broken_pairs(const RailSearch& search, const std::set<std::string>& healthy) {
+  std::set<Ends> pairs;
+  for (const std::optional<Inquiry>* inquiry : {&search.isolation.reach, &search.isolation.bandwidth}) {
+    for (const Suspect& suspect : *inquiry ? (*inquiry)->ruling.suspects : std::vector<Suspect>()) {
+      for (const Measurement* flow : suspect.flows) {
+        const auto is_healthy = [&](int nic) { return healthy.contains(search.map.nics()[nic].host); };
+        if (flow->rate == 0 && is_healthy(flow->ends.first) && is_healthy(flow->ends.second))
+          pairs.insert(flow->ends);
+      }
+    }
+  }
+  return static_cast<int>(pairs.size());
 }
 
 std::string describe(const RailSearch& search) {
   const Isolation& seen = search.isolation;
-  if (!seen.streams) return "";
-  return fmt::format("# {}{} with probes of {}: the usual pair gets {} (spread {:.0f}%) and {} us\n",
+  if (!seen.bandwidth) return "";
+  return fmt::format("# {}{} with probes of {}: the usual pair gets {} (noise {:.0f}%) and {} us\n",
                      search.name.empty() ? "" : search.name + ": ", counted(seen.rounds, "round"),
-                     format_size(static_cast<std::size_t>(seen.stream.total())), format_rate(seen.usual_gbs),
-                     100 * seen.streams->tolerance().noise, format_figure(seen.usual_latency_us));
+                     format_size(static_cast<std::size_t>(seen.stream_bytes)),
+                     format_rate(search.usual_gbs()), 100 * seen.bandwidth->judge.noise(),
+                     format_figure(seen.usual_latency_us(search.map)));
 }
 
 }  // namespace
@@ -93,32 +107,30 @@ std::string describe_matrix(const Matrix& matrix) {
 }
 
 IsolationSummary summary_of(const std::vector<std::string>& pool, const FabricCheck& check) {
-  IsolationSummary summary{.drain = drain_commands(pool, check.findings, drains)};
-  if (const RailSearch* best = check.fastest(); best != nullptr && best->isolation.streams) {
-    summary.bytes = static_cast<std::size_t>(best->isolation.stream.total());
-    summary.usual_gbs = best->isolation.usual_gbs;
-    summary.usual_latency_us = best->isolation.usual_latency_us;
-    summary.noise = best->isolation.streams->tolerance().noise;
+  IsolationSummary summary{.drain = drain_commands(pool, check.findings)};
+  if (const RailSearch* best = check.fastest()) {
+    summary.bytes = static_cast<std::size_t>(best->isolation.stream_bytes);
+    summary.usual_gbs = best->usual_gbs();
+    summary.usual_latency_us = best->isolation.usual_latency_us(best->map);
+    summary.noise = best->isolation.bandwidth->judge.noise();
   }
-  const std::set<std::string> unfit = unfit_hosts(check);
+  const std::set<std::string> healthy = healthy_hosts(check);
   for (const RailSearch& search : check.searches) {
-    const Isolation& seen = search.isolation;
-    summary.rounds += seen.rounds;
-    summary.broken_pairs += count_broken_pairs(search, unfit);
-    if (!seen.streams) continue;
-    summary.unresolved += static_cast<int>(seen.streams->open_paths(seen.streams->faults()).size());
-    if (!search.name.empty()) summary.rails.push_back({search.name, seen.usual_gbs});
+    summary.rounds += search.isolation.rounds;
+    summary.broken_pairs += count_broken_pairs(search, healthy);
+    summary.unresolved += static_cast<int>(undecided_pairs(search).size());
+    if (search.isolation.bandwidth && !search.name.empty())
+      summary.rails.push_back({search.name, search.usual_gbs()});
   }
 
-  // Hosts that are all slow are no better for being alike.
-  const bool vouches =
-      summary.usual_gbs > 0 && std::ranges::count(check.findings, Cause("slow-fabric"), &Finding::cause) == 0;
+  // With no healthy host there is nothing to run on, so then only the suspects are offered for exclusion.
+  const std::set<std::string> suspected = suspected_hosts(check);
   const auto nodes = slurm_nodes_of(pool);
   std::vector<std::string> excluded;
   for (const std::string& host : pool) {
-    if (!unfit.contains(host)) {
-      if (vouches) summary.healthy.push_back(host);
-    } else if (nodes.contains(host)) {
+    if (healthy.contains(host)) {
+      summary.healthy.push_back(host);
+    } else if (nodes.contains(host) && (!healthy.empty() || suspected.contains(host))) {
       excluded.push_back(nodes.at(host));
     }
   }
@@ -131,8 +143,8 @@ std::string describe_summary(const IsolationSummary& summary, const FabricCheck&
                              const std::vector<std::string>& pool) {
   std::string text;
   for (const RailSearch& search : check.searches) text += describe(search);
-  text += fmt::format("{}: {} of {} healthy{}.\n",
-                      check.findings.empty() ? "Nothing found" : counted(check.findings.size(), "finding"),
+  const auto faults = std::ranges::count(check.findings, Level::fault, &Finding::level);
+  text += fmt::format("{} found. {} of {} healthy{}.\n", faults == 0 ? "No fault" : counted(faults, "fault"),
                       summary.healthy.size(), counted(pool.size(), "host"),
                       check.unchecked.empty() ? "" : ", as far as they were checked");
   if (!summary.exclude.empty())
@@ -140,17 +152,6 @@ std::string describe_summary(const IsolationSummary& summary, const FabricCheck&
   if (!summary.drain.empty())
     text += fmt::format("To drain those that are proven bad (this has not been run):\n  {}\n",
                         fmt::join(summary.drain, "\n  "));
-
-  // With no topology nothing is proven, but the reader knows what the probes do not.
-  const bool blind = std::ranges::any_of(
-      check.searches, [](const RailSearch& s) { return s.map.knowledge() == Knowledge::nothing; });
-  const std::vector<std::string> likely = drain_commands(pool, check.findings, [&](const Finding& finding) {
-    return blind && finding.cause->drains && !drains(finding) && finding.side == "both" &&
-           finding.hosts.size() == 1;
-  });
-  if (!likely.empty())
-    text += fmt::format("Only if you know that it shares its switch with a healthy host:\n  {}\n",
-                        fmt::join(likely, "\n  "));
   return text;
 }
 

@@ -224,32 +224,33 @@ WorkTimes Bench::time_work(const std::vector<std::size_t>& sizes, const coll::Op
 }
 
 ProbeReply Bench::run(const Probe& probe) {
-  const Probe::Pair* out = nullptr;
-  const Probe::Pair* in = nullptr;
+  std::vector<Probe::Pair> outs;
+  std::vector<Probe::Pair> ins;
   std::vector<WorldRank> partners;
   for (const Probe::Pair& pair : probe.pairs) {
-    if (pair.from == transport_->self()) partners.push_back((out = &pair)->to);
-    if (pair.to == transport_->self()) partners.push_back((in = &pair)->from);
+    if (pair.from == transport_->self()) partners.push_back(outs.emplace_back(pair).to);
+    if (pair.to == transport_->self()) partners.push_back(ins.emplace_back(pair).from);
   }
   if (partners.empty()) return {};
 
   coll::Patience patience = patience_;
   if (probe.deadline > 0) patience.timeout = std::min(patience.timeout, coll::Seconds(probe.deadline));
   const std::size_t bytes = std::max(PairTimer::small_bytes, probe.bytes);
-  PairTimer timer(*transport_, patience, at_least(input_, bytes), at_least(output_, bytes));
+  PairTimer timer(*transport_, patience, outs, ins, at_least(input_, bytes),
+                  at_least(output_, bytes * std::max<std::size_t>(1, ins.size())));
   bool connected = false;
   try {
     transport_->connect(partners, patience);
     connected = true;
-    probe.bytes > 0 ? timer.stream(out, in) : timer.echo(out, in);
-    return {timer.result()};
+    probe.bytes > 0 ? timer.stream() : timer.echo();
+    return {timer.results()};
   } catch (const coll::TransportError& error) {
     transport_->abandon();
     // On Ethernet, an adapter that cannot find its peer's address refuses to connect.
     const bool refused = dynamic_cast<const coll::Timeout*>(&error) == nullptr;
-    PairResult result = connected || refused ? timer.result() : PairResult{PairResult::Outcome::untried};
-    if (refused) result.error = error.what();
-    return {result, /*gave_up=*/true};
+    ProbeReply reply{timer.results(), refused ? error.what() : "", /*gave_up=*/true};
+    if (!connected && !refused) reply.received.assign(ins.size(), {PairResult::Outcome::untried});
+    return reply;
   }
 }
 

@@ -14,8 +14,9 @@ using Runner = std::function<void()>;
 
 /// One rank's part of a probe.
 struct ProbeReply {
-  PairResult received;
-  bool gave_up = false;  ///< On either of its transfers, which leaves its transport unusable.
+  std::vector<PairResult> received;  ///< For the pairs of which it is the receiver, in their order.
+  std::string error;                 ///< What its adapter said, if it gave up.
+  bool gave_up = false;              ///< On any of its transfers, which leaves its transport unusable.
 };
 
 /// One rank's side of trials and probes: its buffers, its timer and its checks.

@@ -7,6 +7,7 @@
 #include "fabricprobe/base/quantities.hpp"
 #include "fabricprobe/base/statistics.hpp"
 #include "fabricprobe/job/calibrate.hpp"
+#include "fabricprobe/judge/saved_results.hpp"
 #include "fabricprobe/predict/planning.hpp"
 #include "fabricprobe/predict/volume.hpp"
 
@@ -126,36 +127,35 @@ Finding slow_sums(const std::string& host, double gbs, double usual_gbs, double 
   return finding;
 }
 
-/// A host is slow only if it is so three times running, beside hosts with the same processor.
+/// Each host is held against those with the same processor, and may take its best of three tries.
 std::map<std::string, double> find_slow_hosts(Cluster& cluster, const Allocation& allocation,
                                               std::vector<WorkTimes> hosts, std::size_t bytes,
                                               const coll::Operation& operation,
                                               std::vector<Finding>& findings) {
-  constexpr int surveys = 3;
-  constexpr double least_share = 0.6;
   const std::vector<std::string>& pool = allocation.pool();
-  const auto model_of = [&](std::size_t host) {
-    return cluster.ranks()[allocation.rank_map().ranks_on(pool[host]).front()].cpu.model;
-  };
-  std::map<std::string, Finding> slow;
-  for (int survey = 0; survey < surveys && (survey == 0 || !slow.empty()); ++survey) {
+  std::vector<double> best_gbs(pool.size());
+  std::map<std::string, double> factors;
+  std::vector<Finding> slow;
+  for (int survey = 0; survey < threshold::probes_to_accuse && (survey == 0 || !slow.empty()); ++survey) {
     if (survey > 0) hosts = survey_work(cluster, allocation, {bytes}, operation);
-    std::map<std::string, std::vector<double>> times;
-    for (std::size_t i = 0; i < hosts.size(); ++i) times[model_of(i)].push_back(hosts[i].sum_us.back());
-    std::map<std::string, double> usual_gbs;
-    for (const auto& [model, own] : times)
-      usual_gbs[model] = static_cast<double>(bytes) / usual_us(own) / 1e3;
-    const std::map<std::string, Finding> before = std::exchange(slow, {});
-    for (std::size_t i = 0; i < hosts.size(); ++i) {
-      const double gbs = static_cast<double>(bytes) / hosts[i].sum_us.back() / 1e3;
-      const double usual = usual_gbs[model_of(i)];
-      if (gbs < least_share * usual && (survey == 0 || before.contains(pool[i])))
-        slow[pool[i]] = slow_sums(pool[i], gbs, usual, hosts[i].core_share);
+    std::map<std::string, std::vector<std::size_t>> by_model;
+    for (std::size_t i = 0; i < pool.size(); ++i) {
+      best_gbs[i] = std::max(best_gbs[i], static_cast<double>(bytes) / hosts[i].sum_us.back() / 1e3);
+      by_model[cluster.ranks()[allocation.rank_map().ranks_on(pool[i]).front()].cpu.model].push_back(i);
+    }
+    slow.clear();
+    for (const auto& [model, places] : by_model) {
+      SavedResults results(threshold::of_peers_in_sums);
+      for (const std::size_t i : places) results.add({pool[i]}, best_gbs[i]);
+      for (const SavedResults::Culprit& culprit : results.judge().culprits) {
+        if (culprit.usual || culprit.names.size() != 1) continue;
+        const std::size_t i = places[culprit.results.front()];
+        slow.push_back(slow_sums(pool[i], best_gbs[i], best_gbs[i] / culprit.share, hosts[i].core_share));
+      }
     }
   }
-  std::map<std::string, double> factors;
-  for (const auto& [host, finding] : slow) {
-    factors[host] = finding.expected_gbs.value_or(1) / finding.measured_gbs.value_or(1);
+  for (const Finding& finding : slow) {
+    factors[finding.hosts.front()] = finding.expected_gbs.value_or(1) / finding.measured_gbs.value_or(1);
     findings.push_back(finding);
   }
   return factors;

@@ -97,7 +97,7 @@ struct TrialResult {
   }
 };
 
-/// Transfers that run at once. A rank sends at most one and receives at most one.
+/// Transfers that run at once. A rank may send and receive several, but only one to or from each partner.
 struct Probe {
   struct Pair {
     WorldRank from;
@@ -123,6 +123,12 @@ struct PairResult {
   double seconds = 0;  ///< The mean for one message, or half the median round trip.
   double longest = 0;  ///< Of the round trips.
   std::string error;   ///< What the adapter said, if it gave up.
+  /// For one message of a stream, but not flattered by a buffer at its start or by a receiver that started
+  /// late.
+  double sustained_seconds = 0;
+  // When a stream began and ended, in seconds from the start of the probe.
+  double began = 0;
+  double ended = 1;
 
   [[nodiscard]] bool timed() const { return outcome == Outcome::timed; }
 };

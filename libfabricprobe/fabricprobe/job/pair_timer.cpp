@@ -5,28 +5,56 @@
 #include "fabricprobe/base/statistics.hpp"
 
 namespace fabricprobe {
+namespace {
+
+/// In this time every rank hears the command and its partner's signal, neither of which should queue behind
+/// data.
+constexpr std::chrono::milliseconds lead_time(20);
+
+}  // namespace
 
 PairTimer::PairTimer(coll::Transport& transport, const coll::Patience& patience,
+                     const std::vector<Probe::Pair>& outs, const std::vector<Probe::Pair>& ins,
                      std::span<const std::byte> source, std::span<std::byte> target)
-    : transport_(&transport), waiter_(patience), source_(source), target_(target) {
-  transport.reserve(steps);
+    : transport_(&transport),
+      waiter_(patience),
+      source_(source),
+      signals_((outs.size() + ins.size()) * steps) {
+  for (const Probe::Pair& pair : outs)
+    lanes_.push_back({pair.to, pair.messages, false, target.first(source.size())});
+  for (const Probe::Pair& pair : ins) {
+    lanes_.push_back({pair.from, pair.messages, true, target.first(source.size())});
+    target = target.subspan(source.size());
+  }
+  transport.reserve(signals_.size());
 }
 
-void PairTimer::send(Step step, WorldRank to) {
+std::vector<PairResult> PairTimer::results() const {
+  std::vector<PairResult> results;
+  for (const Lane& lane : lanes_) {
+    if (lane.incoming) results.push_back(lane.result);
+  }
+  return results;
+}
+
+void PairTimer::send(std::size_t lane, Step step) {
+  const coll::Slot slot((lane * steps) + step);
   ++in_flight_;
-  transport_->post_send(coll::Slot(+step), to,
-                        step == send_data ? source_ : std::span(signals_).subspan(step, 1));
+  transport_->post_send(slot, lanes_[lane].partner,
+                        step == send_data ? source_ : std::span(signals_).subspan(slot, 1));
 }
 
-void PairTimer::receive(Step step, WorldRank from) {
+void PairTimer::receive(std::size_t lane, Step step) {
+  const coll::Slot slot((lane * steps) + step);
   ++in_flight_;
-  transport_->post_receive(coll::Slot(+step), from,
-                           step == receive_data ? target_ : std::span(signals_).subspan(step, 1));
+  transport_->post_receive(slot, lanes_[lane].partner,
+                           step == receive_data ? lanes_[lane].target : std::span(signals_).subspan(slot, 1));
 }
 
-std::span<const coll::Slot> PairTimer::poll(WorldRank awaited) {
+std::span<const coll::Slot> PairTimer::poll() {
   const auto completed = transport_->poll();
   in_flight_ -= static_cast<int>(completed.size());
+  const WorldRank awaited = lanes_.back().partner;
   if (!completed.empty()) {
     waiter_.progressed();
   } else if (!waiter_.idle(awaited)) {
@@ -35,63 +63,76 @@ std::span<const coll::Slot> PairTimer::poll(WorldRank awaited) {
   return completed;
 }
 
-void PairTimer::finish(WorldRank awaited) {
-  while (in_flight_ > 0) poll(awaited);
+void PairTimer::finish() {
+  while (in_flight_ > 0) poll();
 }
 
-void PairTimer::stream(const Probe::Pair* out, const Probe::Pair* in) {
-  // By then every rank has heard the command and its partner's signal, neither of which should queue behind
-  // data.
-  const auto not_before = Clock::now() + std::chrono::milliseconds(20);
-  int to_send = out != nullptr ? out->messages : 0;
-  int to_receive = in != nullptr ? in->messages : 0;
-  if (out != nullptr) receive(hear_ready, out->to);
-  if (in != nullptr) {
-    receive(hear_start, in->from);
-    receive(receive_data, in->from);
-    send(tell_ready, in->from);
+void PairTimer::take_message(std::size_t lane, Clock::time_point start) {
+  Lane& in = lanes_[lane];
+  const Clock::time_point now = Clock::now();
+  // A buffer or a shaper's burst lets the first messages through faster than the link's rate.
+  const int warm_up = (in.messages + 3) / 4;
+  if (++in.done == warm_up) in.warmed_up = now;
+  if (in.done < in.messages) return receive(lane, receive_data);
+
+  const auto each_since = [&](Clock::time_point since, int messages) {
+    return coll::Seconds(now - since).count() / std::max(1, messages);
+  };
+  // A receiver that was paused finds the data waiting for it, so a very late start is not believed.
+  const Clock::time_point began = std::min(in.started, start + lead_time);
+  in.result = {.outcome = PairResult::Outcome::timed,
+               .seconds = each_since(in.started, in.messages),
+               .sustained_seconds =
+                   std::max(each_since(began, in.messages), each_since(in.warmed_up, in.messages - warm_up)),
+               .began = coll::Seconds(began - start).count(),
+               .ended = each_since(start, 1)};
+}
+
+void PairTimer::stream() {
+  const Clock::time_point start = Clock::now() + lead_time;
+  for (std::size_t lane = 0; lane < lanes_.size(); ++lane) {
+    if (lanes_[lane].incoming) {
+      receive(lane, hear_start);
+      receive(lane, receive_data);
+      send(lane, tell_ready);
+    } else {
+      receive(lane, hear_ready);
+    }
   }
 
-  Clock::time_point start = Clock::now();
-  for (bool may_start = false; in_flight_ > 0 || may_start;) {
-    if (may_start && Clock::now() >= not_before) {
-      may_start = false;
-      send(tell_start, out->to);
-      send(send_data, out->to);
+  std::vector<std::size_t> ready;
+  while (in_flight_ > 0 || !ready.empty()) {
+    if (!ready.empty() && Clock::now() >= start) {
+      for (const std::size_t lane : ready) send(lane, tell_start);
+      for (const std::size_t lane : ready) send(lane, send_data);
+      ready.clear();
     }
-    for (const coll::Slot done : poll(in != nullptr ? in->from : out->to)) {
-      may_start |= done == hear_ready;
-      if (done == hear_start) start = Clock::now();
-      if (done == send_data && --to_send > 0) send(send_data, out->to);
-      if (done != receive_data) continue;
-      if (--to_receive > 0) {
-        receive(receive_data, in->from);
-      } else {
-        result_ = {PairResult::Outcome::timed, coll::Seconds(Clock::now() - start).count() / in->messages};
-      }
+    for (const coll::Slot slot : poll()) {
+      const std::size_t lane = slot / steps;
+      const int step = slot % steps;
+      if (step == hear_ready) ready.push_back(lane);
+      if (step == hear_start) lanes_[lane].started = Clock::now();
+      if (step == receive_data) take_message(lane, start);
+      if (step != send_data) continue;
+      ++lanes_[lane].done;
+      if (lanes_[lane].done < lanes_[lane].messages) send(lane, send_data);
     }
   }
 }
 
-void PairTimer::echo(const Probe::Pair* out, const Probe::Pair* in) {
-  // The first trip opens the connection and waits for the partner, so it is one more.
-  for (int trip = 0; out != nullptr && trip <= out->messages; ++trip) {
-    receive(receive_data, out->to);
-    finish(out->to);
-    send(send_data, out->to);
-    finish(out->to);
-  }
-  if (in == nullptr) return;
-
+void PairTimer::echo() {
+  Lane& lane = lanes_.front();
   std::vector<double> trips;
-  for (int trip = 0; trip <= in->messages; ++trip) {
+  // The first trip opens the connection and waits for the partner, so it is one more.
+  for (int trip = 0; trip <= lane.messages; ++trip) {
     const auto start = Clock::now();
-    receive(receive_data, in->from);
-    send(send_data, in->from);
-    finish(in->from);
+    receive(0, receive_data);
+    if (!lane.incoming) finish();
+    send(0, send_data);
+    finish();
     if (trip > 0) trips.push_back(coll::Seconds(Clock::now() - start).count());
   }
-  result_ = {PairResult::Outcome::timed, median(trips) / 2, std::ranges::max(trips)};
+  lane.result = {PairResult::Outcome::timed, median(trips) / 2, std::ranges::max(trips)};
 }
 
 }  // namespace fabricprobe

@@ -5,6 +5,7 @@
 #include "fabricprobe/base/quantities.hpp"
 #include "fabricprobe/base/statistics.hpp"
 #include "fabricprobe/inventory/devices.hpp"
+#include "fabricprobe/judge/thresholds.hpp"
 
 namespace fabricprobe {
 namespace {
@@ -17,64 +18,107 @@ double own_gbs(const HostAdapter& adapter, const AdapterPort& port) {
   return bus_gbs > 0 ? std::min(bus_gbs, port.rate_gbs) : port.rate_gbs;
 }
 
+double best_port_gbs(const HostInventory& host) {
+  const std::vector<Rail> best = best_rails(host);
+  return best.empty() ? 0 : own_gbs(*best.front().adapter, *best.front().port);
+}
+
 }  // namespace
 
-Known<double> expected_rate(const JobRequest& request, const Allocation& allocation, const Hardware& hardware,
-                            const std::vector<Attachment>& rail) {
-  if (const auto& stated = request.network.rates.host_gbs) return {*stated, Origin::stated, "--host-rate"};
-  Tally<double> rates;
+void Checked::add_gap(const std::string& gap) {
+  if (std::ranges::count(unchecked, gap) == 0) unchecked.push_back(gap);
+}
+
+void Checked::add(const Checked& more) {
+  findings.insert(findings.end(), more.findings.begin(), more.findings.end());
+  for (const std::string& gap : more.unchecked) add_gap(gap);
+}
+
+ExpectedRates::ExpectedRates(const JobRequest& request, const Allocation& allocation,
+                             const Hardware& hardware)
+    : request_(&request), allocation_(&allocation) {
+  Tally<double> ports;
   for (const HostInventory& host : hardware.hosts()) {
-    const std::vector<Rail> best = best_rails(host);
-    if (const auto own = std::ranges::find(rail, host.host, &Attachment::host); own != rail.end()) {
-      rates.add(own_gbs(*host.find_adapter(own->adapter), own->port));
-    } else if (rail.empty()) {
-      rates.add(best.empty() ? 0 : own_gbs(*best.front().adapter, *best.front().port));
-    }
+    hosts_[host.host] = &host;
+    ports.add(best_port_gbs(host));
   }
+  usual_port_gbs_ = ports.commonest();
+  if (const Network* network = allocation.network()) {
+    usual_host_cable_gbs_ = usual_cable_gbs(network->fabric(), /*between_switches=*/false);
+    usual_link_gbs_ = usual_cable_gbs(network->fabric(), /*between_switches=*/true);
+  }
+}
+
+Known<double> ExpectedRates::of_cable(LinkId link) const {
+  const Fabric& fabric = allocation_->network()->fabric();
+  const CableRate& rate = fabric[link].rate;
+  if (!rate.known()) return {};
+  const double usual = fabric.joins_switches(link) ? usual_link_gbs_ : usual_host_cable_gbs_;
+  // A cable that runs on one lane among wider ones has lost the others, so it is held to the usual rate.
+  const double gbs = rate.lanes == 1 ? std::max(rate.gbs, std::min(4 * rate.gbs, usual)) : rate.gbs;
+  return {gbs, fabric.has_guids() ? Origin::read : Origin::stated, "the cables' data rate"};
+}
+
+Known<double> ExpectedRates::of(double port_gbs, EndpointId endpoint) const {
   const Known<double> cable =
-      allocation.network() != nullptr ? allocation.network()->host_gbs() : Known<double>();
-  const double own = rates.commonest();
-  return own > 0 && (cable.assumed() || own < cable.value)
-             ? Known<double>{own, Origin::read, "the adapters' own rate"}
-             : cable;
+      endpoint.valid() ? of_cable(allocation_->network()->fabric()[endpoint].uplink) : Known<double>();
+  if (const auto& stated = request_->network.rates.host_gbs) {
+    double share = 1;
+    if (port_gbs > 0 && usual_port_gbs_ > 0) share = port_gbs / usual_port_gbs_;
+    if (!cable.assumed()) share = cable.value / usual_host_cable_gbs_;
+    return {*stated * share, Origin::stated, "--host-rate"};
+  }
+  if (port_gbs > 0 && (cable.assumed() || port_gbs < cable.value))
+    return {port_gbs, Origin::read, "the adapters' own rate"};
+  return cable;
 }
 
-Finding slow_fabric(double usual_gbs, const Known<double>& expected, const std::string& rail) {
-  Finding finding{.cause = "slow-fabric",
-                  .evidence = fmt::format("the usual pair{} gets {}, which is {}% of {} ({})",
-                                          rail.empty() ? "" : " on " + rail, format_rate(usual_gbs),
-                                          format_figure(100 * usual_gbs / expected.value),
-                                          format_rate(expected.value), expected.source),
-                  .measured_gbs = usual_gbs,
-                  .expected_gbs = expected.value};
-  if (rail.empty()) return finding;
-  finding.advice =
-      "Check this rail's switches and its adapters' PCIe links, and that a rank runs near each adapter.";
-  finding.details = {{"rail", rail}};
-  return finding;
+Known<double> ExpectedRates::of_host(const std::string& host) const {
+  const std::vector<EndpointId> endpoints = allocation_->endpoints_of(host);
+  const double port_gbs = hosts_.contains(host) ? best_port_gbs(*hosts_.at(host)) : usual_port_gbs_;
+  return of(port_gbs, endpoints.empty() ? EndpointId() : endpoints.front());
 }
 
-void check_rate(double usual_gbs, const Known<double>& expected, const std::string& rail,
-                const JobRequest& request, Checked& checked) {
-  constexpr double good_percent = 80;
-  // One rank may fall well short of a healthy port, as over TCP, so it takes more to fail a rate that nobody
-  // stated.
-  constexpr double poor_percent = 50;
-  if (expected.assumed()) {
-    const std::string gap =
-        "whether all hosts are slow together, since nothing gives their rate (--host-rate does)";
-    if (std::ranges::count(checked.unchecked, gap) == 0) checked.unchecked.push_back(gap);
-    return;
+Known<double> ExpectedRates::of_adapter(const Attachment& attachment) const {
+  const auto& [host, adapter, port, rank] = attachment;
+  return of(own_gbs(*hosts_.at(host)->find_adapter(adapter), port),
+            allocation_->endpoint_of(host, adapter, port));
+}
+
+Known<double> ExpectedRates::of_link(LinkId link) const {
+  const Known<double> cable = of_cable(link);
+  const auto& stated = request_->network.rates.link_gbs;
+  if (!stated) return cable;
+  return {*stated * (cable.assumed() ? 1 : cable.value / usual_link_gbs_), Origin::stated, "--link-rate"};
+}
+
+double ExpectedRates::passing_share() const {
+  return request_->threshold ? *request_->threshold / 100 : threshold::of_rated;
+}
+
+void ExpectedRates::report_shortfall(Finding finding, const Known<double>& expected, Checked& checked) const {
+  const double share = finding.measured_gbs.value_or(0) / expected.value;
+  if (request_->threshold || expected.origin == Origin::stated || share < threshold::of_rated_when_alike) {
+    checked.findings.push_back(std::move(finding));
+  } else {
+    checked.add_gap("why " + finding.evidence + ", which --threshold can pass or fail");
   }
-  const double percent = 100 * usual_gbs / expected.value;
-  const double failing =
-      request.threshold.value_or(request.network.rates.host_gbs ? good_percent : poor_percent);
-  const Finding finding = slow_fabric(usual_gbs, expected, rail);
-  if (percent < failing) {
-    checked.findings.push_back(finding);
-  } else if (!request.threshold && percent < good_percent) {
-    checked.unchecked.push_back("why " + finding.evidence + ", which --threshold can pass or fail");
-  }
+}
+
+void ExpectedRates::check_pair(const NamePair& hosts, double gbs, Checked& checked) const {
+  const Known<double> expected =
+      std::ranges::min(of_host(hosts.first), of_host(hosts.second), {}, &Known<double>::value);
+  if (expected.assumed()) return checked.add_gap(unknown_rate_gap);
+  if (gbs >= passing_share() * expected.value) return;
+  report_shortfall(
+      {.cause = "slow-fabric",
+       .certainty = Certainty::proven,
+       .evidence = fmt::format("the best pair that was timed reaches {}, {}% of the expected {} ({})",
+                               format_rate(gbs), format_figure(100 * gbs / expected.value),
+                               format_rate(expected.value), expected.source),
+       .measured_gbs = gbs,
+       .expected_gbs = expected.value},
+      expected, checked);
 }
 
 }  // namespace fabricprobe

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -13,22 +14,44 @@ struct Checked {
   std::vector<Finding> findings;
   std::vector<std::string> unchecked;
 
-  void add(const Checked& more) {
-    findings.insert(findings.end(), more.findings.begin(), more.findings.end());
-    unchecked.insert(unchecked.end(), more.unchecked.begin(), more.unchecked.end());
-  }
+  void add_gap(const std::string& gap);
+  void add(const Checked& more);
 };
 
-/// What one adapter should carry: as stated, or else the least of what its cable, its port and its PCIe link
-/// allow. `rail` is empty where MPI picks the adapters. Ask before the allocation is calibrated.
-Known<double> expected_rate(const JobRequest& request, const Allocation& allocation, const Hardware& hardware,
-                            const std::vector<Attachment>& rail = {});
+/// What each adapter and link should carry. A stated rate holds for the usual cable, and other cables get
+/// their share of it. With no stated rate, it is the least of what the cable, the port and the PCIe link
+/// allow.
+class ExpectedRates {
+ public:
+  /// It refers to its arguments.
+  ExpectedRates(const JobRequest& request, const Allocation& allocation, const Hardware& hardware);
 
-/// For a usual pair that gets too little of what is expected.
-Finding slow_fabric(double usual_gbs, const Known<double>& expected, const std::string& rail);
+  /// For the adapter that MPI picks.
+  [[nodiscard]] Known<double> of_host(const std::string& host) const;
+  [[nodiscard]] Known<double> of_adapter(const Attachment& attachment) const;
+  [[nodiscard]] Known<double> of_link(LinkId link) const;
 
-/// Peers cannot show that all are slow together, so the usual pair is held against the expected rate.
-void check_rate(double usual_gbs, const Known<double>& expected, const std::string& rail,
-                const JobRequest& request, Checked& checked);
+  /// The least share of its rate with which a part passes.
+  [[nodiscard]] double passing_share() const;
+  /// Reports that all parts of a kind fall short alike, as a fault or as something that is not explained.
+  void report_shortfall(Finding finding, const Known<double>& expected, Checked& checked) const;
+  /// Holds a host that was timed with one partner against its rate.
+  void check_pair(const NamePair& hosts, double gbs, Checked& checked) const;
+
+ private:
+  [[nodiscard]] Known<double> of(double port_gbs, EndpointId endpoint) const;
+  [[nodiscard]] Known<double> of_cable(LinkId link) const;
+
+  const JobRequest* request_;
+  const Allocation* allocation_;
+  std::map<std::string, const HostInventory*> hosts_;
+  double usual_port_gbs_ = 0;
+  double usual_host_cable_gbs_ = 0;
+  double usual_link_gbs_ = 0;
+};
+
+/// What is not checked where no rate is known.
+inline constexpr const char* unknown_rate_gap =
+    "whether all hosts are slow together, since nothing gives their rate (--host-rate does)";
 
 }  // namespace fabricprobe

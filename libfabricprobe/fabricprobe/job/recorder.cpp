@@ -88,8 +88,29 @@ void Recorder::add_finding(const Finding& finding) {
 }
 
 void Recorder::keep(const Entry& entry) {
-  if (journal_) journal_->append(entry);
   add_entry(runs_, entry);
+  try {
+    if (journal_) journal_->append(entry);
+  } catch (const RunError& error) {
+    // A sweep stops, so that it can be resumed. A check is short, and its verdict is worth more than its
+    // journal.
+    if (run().config().sweep) throw;
+    journal_.reset();
+    note_unsaved(error);
+  }
+}
+
+void Recorder::write_beside(const std::filesystem::path& path, const std::string& text) {
+  try {
+    write_file(path, text);
+  } catch (const std::runtime_error& error) {
+    note_unsaved(error);
+  }
+}
+
+void Recorder::note_unsaved(const std::runtime_error& error) {
+  console_->notify(error.what());
+  unsaved_ = true;
 }
 
 void Recorder::keep_cabling(const Allocation& allocation) {
@@ -104,27 +125,25 @@ ExitStatus Recorder::finish(Summary summary, const std::string& text) {
   const bool measured = run().opening.measured;
   if (measured) keep(summary);
   keep(End{});
-  const bool passed = summary.result == Result::pass || (summary.result == Result::incomplete && !strict_);
-  ExitStatus status = passed ? ExitStatus::fine : ExitStatus::fault;
   try {
     if (journal_ && !write_tables(runs_, folder_).empty()) draw_plots(folder_, console_->notifier());
   } catch (const RunError& error) {
-    console_->notify(error.what());
-    status = ExitStatus::failed;
+    note_unsaved(error);
   }
   const std::string closing = run().config().sweep ? text + describe_conclusions(run(), assessment) : text;
   measured ? console_->show_summary(summary, closing) : console_->show(closing);
-  return status;
+  return unsaved_ ? ExitStatus::failed : assessment.status(strict_);
 }
 
-void store_inspection(const std::filesystem::path& folder, Run run, const std::vector<Finding>& findings,
-                      std::vector<std::string> unchecked) {
+Assessment finish_inspection(const std::filesystem::path& folder, Run run,
+                             const std::vector<Finding>& findings, std::vector<std::string> unchecked) {
   for (const Finding& finding : findings) run.add(finding);
   run.add(End{});
   Summary summary{.unchecked = std::move(unchecked)};
-  assess_into(summary, run);
+  Assessment assessment = assess_into(summary, run);
   run.add(summary);
-  Journal::write(folder, {run});
+  if (!folder.empty()) Journal::write(folder, {run});
+  return assessment;
 }
 
 void record_hang(const Finding& hang, const JobRequest& request, Console& console) noexcept {

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "fabricprobe/assess/assess.hpp"
 #include "fabricprobe/job/allocation.hpp"
 #include "fabricprobe/job/request.hpp"
 #include "fabricprobe/journal/finding.hpp"
@@ -30,21 +31,29 @@ class Recorder {
   /// Unless an earlier launch has, or there is no topology.
   void keep_cabling(const Allocation& allocation);
 
+  /// Writes a file of results. If that fails, the run still ends with its verdict, and then with the status
+  /// `failed`.
+  void write_beside(const std::filesystem::path& path, const std::string& text);
+
   /// Ends the run with its summary, which gains the result of the run's assessment, and derives the tables
   /// and plots from the journal. `text` is shown before the summary's line.
   ExitStatus finish(Summary summary = {}, const std::string& text = "");
 
  private:
+  void note_unsaved(const std::runtime_error& error);
+
   Console* console_;
   std::filesystem::path folder_;
   bool strict_;
+  bool unsaved_ = false;  ///< Some result could not be written.
   std::optional<Journal> journal_;
   Runs runs_;
 };
 
-/// Writes the journal of a check that is over at once, such as an audit. Throws InputError or RunError.
-void store_inspection(const std::filesystem::path& folder, Run run, const std::vector<Finding>& findings,
-                      std::vector<std::string> unchecked);
+/// Assesses a check that is over at once, such as an audit, and writes its journal unless `folder` is empty.
+/// Throws InputError or RunError.
+Assessment finish_inspection(const std::filesystem::path& folder, Run run,
+                             const std::vector<Finding>& findings, std::vector<std::string> unchecked);
 
 /// Shows a hang with the summary that it makes, and adds both to the job's journal, from whichever rank is
 /// still able to. It throws nothing.

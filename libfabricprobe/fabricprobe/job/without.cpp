@@ -3,30 +3,39 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "fabricprobe/assess/assess.hpp"
+#include "fabricprobe/base/hostlist.hpp"
 #include "fabricprobe/base/strings.hpp"
 #include "fabricprobe/journal/journal.hpp"
 
 namespace fabricprobe {
 namespace {
 
-Outage found_in(const std::string& folder) {
+Outage found_in(const std::string& folder, const Notify& notify) {
   constexpr double least_share = 0.01;
   const Runs runs = read_journals({folder});
   if (std::ranges::none_of(runs, [](const Run& run) { return run.opening.measured; }))
     throw InputError("--without: {} holds no measured run", folder);
   Outage outage;
-  for (const Finding& finding : all<Finding>(runs)) {
-    if (finding.level != Level::fault) continue;
-    if (finding.cause->drains) {
-      for (const std::string& host : finding.hosts) outage[host] = 0;
-    } else if (finding.cause->check == Check::probes) {
-      // One that loses packets or stalls has no rate, and is best avoided altogether.
-      const bool timed = finding.measured_gbs && finding.expected_gbs > 0;
-      const double share =
-          timed ? std::clamp(*finding.measured_gbs / *finding.expected_gbs, least_share, 1.0) : least_share;
-      for (const std::string& part : finding.links.empty() ? finding.switches : finding.links)
-        outage[part] = finding.cause == "dead-link" || finding.cause == "dead-switch" ? 0 : share;
-    }
+  for (const Finding& fault : assess(runs).at(Level::fault)) {
+    const std::vector<std::string> hosts = suspects_hosts(fault) ? fault.hosts : std::vector<std::string>();
+    for (const std::string& host : hosts) outage[host] = 0;
+    const bool names_cables =
+        fault.cause->check == Check::probes && fault.links.size() + fault.switches.size() > 0;
+    if (!names_cables && hosts.empty())
+      notify(fmt::format("{} also has a fault that leaving parts out does not avoid. {}: {}", folder,
+                         title_of(fault), in_one_line(fault).evidence));
+    if (!names_cables) continue;
+    // One that loses packets or stalls has no rate, and is best avoided altogether.
+    const bool timed = fault.measured_gbs && fault.expected_gbs > 0;
+    const double share =
+        timed ? std::clamp(*fault.measured_gbs / *fault.expected_gbs, least_share, 1.0) : least_share;
+    for (const std::string& part : fault.links.empty() ? fault.switches : fault.links)
+      outage[part] = fault.metric == "reach" ? 0 : share;
+  }
+  // A host that was probed and did not pass is no better for having no finding.
+  for (const IsolationSummary& summary : isolations_of(runs)) {
+    for (const std::string& host : expand_hostlist(summary.exclude)) outage[host] = 0;
   }
   return outage;
 }
@@ -41,7 +50,7 @@ Outage outage_of(const std::vector<std::string>& items, const Notify& notify) {
       continue;
     }
     std::vector<std::string> said;
-    for (const auto& [part, share] : found_in(item)) {
+    for (const auto& [part, share] : found_in(item, notify)) {
       outage.emplace(part, share);
       said.push_back(share > 0 ? fmt::format("{} at {:.0f}% of its rate", part, 100 * share) : "no " + part);
     }

@@ -17,6 +17,11 @@ constexpr auto names_of(Level /*unused*/) {
   return std::to_array<std::string_view>({"note", "warning", "fault"});
 }
 
+enum class Certainty : std::uint8_t {
+  suspected,  ///< Something else could explain what was seen.
+  proven,     ///< It was read from the hardware or a log, or nothing else fits the measurements.
+};
+
 /// What a run must have done with a part before its silence about a cause means anything.
 enum class Check : std::uint8_t { completion, probes, inventory, counters, validation, cabling, routes };
 
@@ -26,6 +31,12 @@ struct CauseRow {
   Check check = Check::completion;
   bool drains = false;      ///< Whether a finding's hosts should be taken out of service, once it is proven.
   std::string_view advice;  ///< Unless the evidence suggests something more exact.
+
+  /// What follows from timings or from silence is only suspected, until the judge proves it.
+  [[nodiscard]] constexpr Certainty certainty() const {
+    const bool from_silence = check == Check::completion && drains;
+    return check == Check::probes || from_silence ? Certainty::suspected : Certainty::proven;
+  }
 };
 
 inline constexpr auto causes = [] {
@@ -50,6 +61,10 @@ inline constexpr auto causes = [] {
       {"dead-fabric", fault, probes, keep,
        "Check the switches and the subnet manager, and that MPI is given the right network."},
       {"inconclusive", fault, probes, keep, "Run fabric-isolate again with --topology and current --routes."},
+      {"unequal-rates", warning, probes, keep,
+       "If the slower ones are older hardware, give a topology that has the cables' rates, or test each kind "
+       "by itself "
+       "with its own --host-rate."},
       {"unchecked", warning, probes, keep, "What was not checked may be faulty."},
       {"healthy"},
       // Any launch or log.
@@ -109,6 +124,9 @@ inline constexpr auto causes = [] {
       {"suspect", warning, probes, keep, "This is an inference, which fabric-isolate can confirm."},
       {"slow-points", warning, completion, keep,
        "Run fabric-isolate on the same hosts, and fabricprobe audit on the cables."},
+      {"stalls", warning, completion, keep,
+       "A lost packet, a link that flaps or a paused process does that, and it would delay a job too. Run "
+       "fabric-isolate on the same hosts."},
       {"fast-points", warning, completion, keep,
        "The model does not fit them, so it explains nothing there. Try --pacing lockstep and a larger size, "
        "and "

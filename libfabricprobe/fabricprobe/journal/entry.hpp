@@ -168,8 +168,6 @@ struct Visit {
   std::vector<double> transfer_seconds;
 };
 
-using NamePair = std::pair<std::string, std::string>;
-
 /// What a point is predicted to put on each cable.
 struct CableLoads {
   struct Busiest {
@@ -225,6 +223,9 @@ struct Probed {
   std::vector<Adapter> hosts;
   std::optional<Shares> up;  ///< Empty if there were no routes to tell the cables by.
   std::optional<Shares> down;
+  /// The adapters and links that have a share here but did not pass. Journals up to release 1.1 do not say.
+  std::optional<std::vector<std::string>> not_passed;
+  bool rated = false;  ///< Whether they were held to a known rate, and not only to each other.
 
   [[nodiscard]] static std::optional<double> share(const std::optional<Shares>& shares, std::size_t cable) {
     return shares && cable < shares->size() ? (*shares)[cable] : std::nullopt;

@@ -26,13 +26,42 @@ Finding in_one_line(Finding finding) {
   return finding;
 }
 
+Subject Subject::of_host(const std::string& host, const std::string& adapter) {
+  if (adapter.empty()) return {Kind::host, host_key(host)};
+  return {Kind::adapter, host_key(host) + "/" + adapter};
+}
+
+std::vector<Subject> Finding::subjects() const {
+  using Kind = Subject::Kind;
+  std::vector<Subject> subjects;
+  for (const std::string& name : switches) subjects.push_back({Kind::switch_chip, name});
+  for (const std::string& link : links) subjects.push_back({Kind::link, link});
+  // The hosts behind a cable are only affected by it, unless they are suspects too.
+  if (subjects.empty() || suspects_hosts(*this)) {
+    for (const std::string& host : hosts) subjects.push_back(Subject::of_host(host, adapter));
+  }
+  if (!subjects.empty()) return subjects;
+  for (const auto& [from, to] : cause == "inconclusive" ? pairs : std::vector<NamePair>())
+    subjects.push_back({Kind::pair, from + ">" + to});
+  for (const int rank : ranks.value_or(std::vector<int>()))
+    subjects.push_back({Kind::rank, std::to_string(rank)});
+  if (subjects.empty() && !rail.empty()) subjects.push_back({Kind::rail, rail});
+  return subjects;
+}
+
+bool suspects_hosts(const Finding& finding) {
+  const bool from_probes = finding.cause->check == Check::probes && finding.cause != "misplaced-host";
+  return finding.level == Level::fault && (finding.cause->drains || from_probes);
+}
+
 bool drains(const Finding& finding) {
-  return finding.cause->drains && finding.level == Level::fault && finding.proven.value_or(true);
+  return finding.cause->drains && finding.level == Level::fault && finding.proven();
 }
 
 std::string drain_reason(const Finding& finding) {
   if (finding.measured_gbs && finding.expected_gbs)
-    return fmt::format("{:.0f}% of the usual bandwidth", 100 * *finding.measured_gbs / *finding.expected_gbs);
+    return fmt::format("{:.0f}% of the expected bandwidth",
+                       100 * *finding.measured_gbs / *finding.expected_gbs);
   if (finding.metric == "latency") return "high latency";
   return finding.metric == "loss" ? "packet loss" : std::string(finding.cause->name);
 }
@@ -44,12 +73,13 @@ std::string title_of(const Finding& finding) {
     culprits.push_back(brief_hostlist(finding.hosts) +
                        (finding.adapter.empty() ? "" : "/" + finding.adapter));
   if (!finding.links.empty()) culprits.push_back(listed(finding.links, 4));
+  if (culprits.empty() && !finding.rail.empty()) culprits.push_back(finding.rail);
   return in_words(finding.cause) + (culprits.empty() ? "" : ": " + listed(culprits));
 }
 
 std::string verdict_on(const Finding& finding) {
   const bool names_parts = finding.hosts.size() + finding.links.size() + finding.switches.size() > 0;
-  return title_of(finding) + (names_parts && finding.proven == false ? " (suspected)" : "");
+  return title_of(finding) + (names_parts && !finding.proven() ? " (suspected)" : "");
 }
 
 std::string in_words(Cause cause) {

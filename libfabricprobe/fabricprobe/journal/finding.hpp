@@ -3,6 +3,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "fabricprobe/journal/cause.hpp"
@@ -10,40 +11,66 @@
 
 namespace fabricprobe {
 
+using NamePair = std::pair<std::string, std::string>;
+
+/// What a finding is about. Two findings are about the same part if their subjects are equal.
+struct Subject {
+  enum class Kind : std::uint8_t { host, adapter, rail, link, switch_chip, pair, rank };
+
+  Kind kind = Kind::host;
+  std::string name;  ///< Such as `n005`, `n005/mlx5_0`, `mlx5_0:1`, `leaf1:6`, `spine2`, `n001>n005` or `7`.
+
+  /// A host's name is spelt as `host_key` gives it.
+  static Subject of_host(const std::string& host, const std::string& adapter = "");
+
+  friend auto operator<=>(const Subject&, const Subject&) = default;
+};
+
+constexpr auto names_of(Subject::Kind /*unused*/) {
+  return std::to_array<std::string_view>({"host", "adapter", "rail", "link", "switch", "pair", "rank"});
+}
+
 /// Anything that can be said about a cluster or its results. All of its text is plain, and may hold names
 /// from a log.
 struct Finding {
   Cause cause = "inconclusive";
   Level level = cause->level;
+  Certainty certainty = cause->certainty();
   std::vector<std::string> hosts;
   std::vector<std::string> links;
   std::vector<std::string> switches;
   std::string evidence;  ///< What was seen, and arithmetic on it. Empty for a model.
   std::string inferred;  ///< What that probably means. It may be wrong.
   std::string advice{cause->advice};
-  std::string command;  ///< One that carries out the advice, fit to paste into a shell.
-  std::string title;    ///< Where the cause and the culprits would make a poor one.
-  std::string subject;  ///< The runs that it was inferred from. Empty if a run recorded it itself.
+  std::string command;        ///< One that carries out the advice, fit to paste into a shell.
+  std::string title;          ///< Where the cause and the culprits would make a poor one.
+  std::string inferred_from;  ///< The runs that it was inferred from. Empty if a run recorded it itself.
 
   // What tells findings of one cause apart, and how bad one is.
   std::string adapter;
-  std::string metric;  ///< "bandwidth", "latency", "loss" or "reach".
-  std::string side;    ///< Of an adapter: "send", "receive" or "both".
-  std::string point;   ///< What a hung launch was doing.
+  std::string rail;
+  std::vector<NamePair> pairs;            ///< The senders and receivers of the flows that showed it.
+  std::optional<std::vector<int>> ranks;  ///< Those that a hung launch lost.
+  std::string metric;                     ///< "bandwidth", "latency", "loss" or "reach".
+  std::string side;                       ///< Of an adapter: "send", "receive" or "both".
+  std::string point;                      ///< What a hung launch was doing.
   std::optional<double> measured_gbs;
   std::optional<double> expected_gbs;
   std::map<std::string, std::map<std::string, std::uint64_t>> counters;  ///< By port and name.
 
-  /// Whether nothing else fits what the probes saw. Empty for what was read, and not inferred from probes.
-  std::optional<bool> proven;
-
   Record details;               ///< Further keys, for scripts alone.
   std::vector<Record> records;  ///< Likewise the `collision` or `placement` records that go with it.
+
+  [[nodiscard]] bool proven() const { return certainty == Certainty::proven; }
+  /// The most exact parts that it names. With none, it is about the whole run.
+  [[nodiscard]] std::vector<Subject> subjects() const;
 };
 
 /// As one line takes it: the evidence with no full stop, and the advice with its command.
 Finding in_one_line(Finding finding);
 
+/// Whether its hosts may be at fault, and not only affected. They are then not healthy.
+bool suspects_hosts(const Finding& finding);
 /// Whether its hosts are shown to be at fault, and should be taken out of service.
 bool drains(const Finding& finding);
 /// A few words for Slurm's list of drained nodes.

@@ -176,8 +176,9 @@ void Journal::put(std::string_view lines) {
     rest.remove_prefix(written);
   }
   if (!rest.empty() || fdatasync(file_) != 0) {
-    throw RunError("cannot write {}: {}. What is already there is kept, and --resume continues from it",
-                   path_.string(), last_error());
+    throw RunError(
+        "cannot write {}: {}. What is already there is kept, and --resume continues a sweep from it",
+        path_.string(), last_error());
   }
 }
 

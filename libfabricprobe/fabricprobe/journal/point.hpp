@@ -26,14 +26,6 @@ constexpr auto names_of(Verdict /*unused*/) {
                                           "congested"});
 }
 
-/// Less than this is no collision.
-inline constexpr double noticeable_slowdown = 1.1;
-/// A point that is so many times as fast as predicted shows that the model does not fit.
-inline constexpr double most_above_prediction = 1.25;
-
-/// One that takes so many times as long as its transfers alone is held back by its hosts.
-inline constexpr double most_host_share = 1.25;
-
 /// What the points of a series share. Those of one differ only in size and node count.
 struct SeriesKey {
   std::string collective;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "coll/names.hpp"
+#include "fabricprobe/base/scanner.hpp"
 #include "fabricprobe/base/source.hpp"
 #include "fabricprobe/base/version.hpp"
 #include "fabricprobe/journal/entry.hpp"
@@ -22,6 +23,8 @@ struct ByName {
 };
 template <>
 struct Serializer<Verdict> : ByName<Verdict, Verdict::no_prediction> {};
+template <>
+struct Serializer<Level> : ByName<Level, Level::fault> {};
 template <>
 struct Serializer<Result> : ByName<Result, Result::incomplete> {};
 
@@ -47,6 +50,13 @@ void keys(Io& io, std::derived_from<Opening> auto& r) {
   KEYS(IF_SET, warnings);
 }
 
+/// Up to release 1.1, only the text of such a finding names its rail.
+std::string rail_in_evidence(const Finding& finding) {
+  Scanner scanner(finding.evidence);
+  if (finding.cause != "dead-fabric" || !scanner.accept("no two adapters of")) return "";
+  return std::string(scanner.word());
+}
+
 template <typename Io>
 void keys(Io& io, Is<Finding> auto& r) {
   std::string cause(Io::writes ? r.cause->name : "");
@@ -55,11 +65,21 @@ void keys(Io& io, Is<Finding> auto& r) {
     if (cause.empty()) throw InputError("it has no cause");
     r = {.cause = Cause::named(cause)};
   }
+  bool proven = r.proven();
+  KEYS(ALWAYS, level);
+  io.always("proven", proven);
   KEYS(ALWAYS, hosts, links, evidence, advice);
-  KEYS(IF_SET, switches, adapter, metric, side, point, measured_gbs, expected_gbs, counters, proven);
+  KEYS(IF_SET, switches, adapter, rail, pairs, ranks, metric, side, point, measured_gbs, expected_gbs,
+       counters);
   if constexpr (Io::writes) {
     io.json.update(Json::parse(r.details.json()));
+    Json& subjects = io.json["subjects"] = Json::array();
+    for (const auto& [kind, name] : r.subjects())
+      subjects.push_back({{"kind", std::string(coll::name(kind))}, {"name", name}});
   } else {
+    r.certainty = proven ? Certainty::proven : Certainty::suspected;
+    if (r.rail.empty()) r.rail = rail_in_evidence(r);
+    io.json.erase("subjects");
     r.details = record_of(io.json);
   }
 }
@@ -108,7 +128,7 @@ void keys(auto& io, std::derived_from<RetimedFlows> auto& r) {
 PLAIN_ROW(Probed::Adapter, r.host, r.name, r.sends, r.receives)
 void keys(auto& io, Is<Probed> auto& r) {
   KEYS(ALWAYS, usual_gbs, hosts);
-  KEYS(IF_SET, up, down);
+  KEYS(IF_SET, up, down, not_passed, rated);
 }
 PLAIN_RECORD(Matrix, hosts, usual_gbs, gbs)
 PLAIN_RECORD(IsolationSummary::RailRate, name, usual_gbs)

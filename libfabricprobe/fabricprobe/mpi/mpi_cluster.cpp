@@ -1,5 +1,8 @@
 #include "fabricprobe/mpi/mpi_cluster.hpp"
 
+#include <functional>
+#include <map>
+#include <ranges>
 #include <utility>
 
 #include "coll/stored_schedule.hpp"
@@ -77,17 +80,24 @@ std::vector<PairResult> MpiCluster::run(const Probe& probe) {
     replies = attempt(possible, std::move(parts));
   }
 
-  std::vector<PairResult> results;
+  std::map<WorldRank, ProbeReply> by_rank;
   bool gave_up = false;
+  for (const Probe::Pair& pair : probe.pairs | std::views::filter(std::not_fn(has_lost_end))) {
+    for (const WorldRank end : {pair.from, pair.to}) {
+      by_rank[end] = decode<ProbeReply>(replies->at(end));
+      gave_up |= by_rank[end].gave_up;
+    }
+  }
+  std::vector<PairResult> results;
+  std::map<WorldRank, std::size_t> taken;
   for (const Probe::Pair& pair : probe.pairs) {
-    const bool tried = !has_lost_end(pair);
-    const ProbeReply receiver = tried ? decode<ProbeReply>(replies->at(pair.to)) : ProbeReply();
-    const ProbeReply sender = tried ? decode<ProbeReply>(replies->at(pair.from)) : ProbeReply();
-    gave_up |= receiver.gave_up || sender.gave_up;
+    PairResult& result = results.emplace_back();
+    if (has_lost_end(pair)) continue;
+    result = by_rank[pair.to].received.at(taken[pair.to]++);
+    result.error = by_rank[pair.to].error;
     // A receiver waits in vain for a sender whose adapter has refused to connect.
-    const bool refused =
-        receiver.received.outcome == PairResult::Outcome::untried && !sender.received.error.empty();
-    results.push_back(refused ? PairResult{.error = sender.received.error} : receiver.received);
+    if (result.outcome == PairResult::Outcome::untried && !by_rank[pair.from].error.empty())
+      result = {.error = by_rank[pair.from].error};
   }
   // A rank that gives up drops all its connections, so its peers must drop theirs.
   if (gave_up) insist(device_plan_);

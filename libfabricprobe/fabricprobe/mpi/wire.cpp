@@ -60,8 +60,9 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Trial, label, members, beside, window, groups
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TrialResult, seconds, transfer_seconds, batch, wrong, receive_seconds)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Probe::Pair, from, to, messages)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Probe, label, pairs, bytes, deadline)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PairResult, outcome, seconds, longest, error)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ProbeReply, received, gave_up)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PairResult, outcome, seconds, longest, error, sustained_seconds, began,
+                                   ended)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ProbeReply, received, error, gave_up)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Survey, topic, sizes, operation)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WorkTimes, copy_us, sum_us, core_share)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CounterSnapshot, host, ports)

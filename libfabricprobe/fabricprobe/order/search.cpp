@@ -12,8 +12,8 @@
 #include "fabricprobe/base/parallel.hpp"
 #include "fabricprobe/base/task.hpp"
 #include "fabricprobe/order/contention.hpp"
-#include "fabricprobe/order/judge.hpp"
 #include "fabricprobe/order/pool.hpp"
+#include "fabricprobe/order/scorer.hpp"
 #include "fabricprobe/predict/predict.hpp"
 
 namespace fabricprobe {
@@ -26,11 +26,11 @@ constexpr std::size_t max_work = 30'000'000;
 class Search {
  public:
   Search(const Network& network, const std::vector<HostId>& hosts, const OrderRequest& request,
-         const Judge& judge)
+         const Scorer& scorer)
       : pool_(network, hosts, request.per_node),
         request_(request),
         sign_(request.order == Order::best ? 1 : -1),
-        demand_(network, request, judge.phases()) {}
+        demand_(network, request, scorer.phases()) {}
 
   /// The constructions in order of merit, each improved, until one has no collision.
   std::vector<Lineup> best_candidates() {
@@ -165,25 +165,25 @@ std::vector<HostId> on_fewest_leaves(const Network& network, const std::vector<H
 }
 
 /// Of equals, the earliest wins.
-std::vector<HostId> choose(const std::vector<std::vector<HostId>>& candidates, const Judge& judge,
+std::vector<HostId> choose(const std::vector<std::vector<HostId>>& candidates, const Scorer& scorer,
                            bool cheapest) {
   std::vector<double> costs(candidates.size(), INFINITY);
   parallel_for(candidates.size(), [&](std::size_t i) {
     if (std::ranges::find(candidates, candidates[i]) - candidates.begin() == static_cast<long>(i))
-      costs[i] = (cheapest ? 1 : -1) * judge.cost(candidates[i]);
+      costs[i] = (cheapest ? 1 : -1) * scorer.cost(candidates[i]);
   });
   return candidates[std::ranges::min_element(costs) - costs.begin()];
 }
 
 /// The search's model only resembles the predictor, which has the last word where it is quick enough.
 std::vector<HostId> polished(std::vector<HostId> chosen, const std::vector<HostId>& hosts,
-                             const Judge& judge) {
+                             const Scorer& scorer) {
   const std::size_t nodes = chosen.size();
   const std::set<HostId> playing(chosen.begin(), chosen.end());
   std::ranges::copy_if(hosts, std::back_inserter(chosen),
                        [&](HostId host) { return !playing.contains(host); });
-  chosen = improve_order(chosen, nodes, judge.flows(),
-                         [&](const std::vector<HostId>& order) { return judge.cost(order); });
+  chosen = improve_order(chosen, nodes, scorer.flows(),
+                         [&](const std::vector<HostId>& order) { return scorer.cost(order); });
   chosen.resize(nodes);
   return chosen;
 }
@@ -200,15 +200,15 @@ std::vector<HostId> search_order(const Network& network, const std::vector<HostI
   for (auto& candidate : candidates) candidate.resize(request.nodes);
   if (request.nodes == 1) return candidates.front();
 
-  const Judge judge(network, hosts, request);
+  const Scorer scorer(network, hosts, request);
   if (best && network.routing().hashes()) candidates.push_back(on_fewest_leaves(network, hosts, request));
   if (!best || !network.routing().hashes() || !request.job.empty()) {
-    Search search(network, hosts, request, judge);
+    Search search(network, hosts, request, scorer);
     for (const Lineup& lineup : best ? search.best_candidates() : search.worst_candidates())
       candidates.push_back(search.hosts_of(lineup));
   }
-  const std::vector<HostId> chosen = choose(candidates, judge, best);
-  return best && !request.job.empty() ? polished(chosen, hosts, judge) : chosen;
+  const std::vector<HostId> chosen = choose(candidates, scorer, best);
+  return best && !request.job.empty() ? polished(chosen, hosts, scorer) : chosen;
 }
 
 }  // namespace fabricprobe

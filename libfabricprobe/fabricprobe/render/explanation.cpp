@@ -21,11 +21,17 @@ std::string paragraph(const Finding& finding) {
 }
 
 Record observation_record(const Finding& finding) {
-  Record record{
-      {"kind", "observation"},      {"topic", finding.cause->name}, {"level", coll::name(finding.level)},
-      {"subject", finding.subject}, {"observed", finding.evidence}, {"inferred", finding.inferred},
-      {"next", finding.advice},     {"command", finding.command},   {"hosts", finding.hosts},
-      {"links", finding.links}};
+  Record record{{"kind", "observation"},
+                {"topic", finding.cause->name},
+                {"level", coll::name(finding.level)},
+                {"subject", finding.inferred_from},
+                {"observed", finding.evidence},
+                {"inferred", finding.inferred},
+                {"next", finding.advice},
+                {"command", finding.command},
+                {"hosts", finding.hosts},
+                {"links", finding.links},
+                {"proven", finding.proven()}};
   record.update(finding.details);
   return record;
 }
@@ -53,8 +59,8 @@ void show_paragraphs(const std::vector<Finding>& findings, Console& console) {
   std::string subject;
   std::set<std::string> said;
   for (const Finding& finding : findings) {
-    if (finding.subject.empty()) continue;
-    if (std::exchange(subject, finding.subject) != finding.subject)
+    if (finding.inferred_from.empty()) continue;
+    if (std::exchange(subject, finding.inferred_from) != finding.inferred_from)
       console.show(fmt::format("# {}\n\n", printable(subject)));
     Finding brief = finding;
     if (brief.level == Level::note) {

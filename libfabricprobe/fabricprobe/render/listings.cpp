@@ -2,11 +2,11 @@
 #include <ranges>
 
 #include "coll/names.hpp"
-#include "fabricprobe/explain/curve.hpp"
-#include "fabricprobe/explain/placements.hpp"
 #include "fabricprobe/base/hostlist.hpp"
 #include "fabricprobe/base/quantities.hpp"
 #include "fabricprobe/base/strings.hpp"
+#include "fabricprobe/explain/curve.hpp"
+#include "fabricprobe/explain/placements.hpp"
 #include "fabricprobe/inventory/counters.hpp"
 #include "fabricprobe/inventory/properties.hpp"
 #include "fabricprobe/render/report.hpp"
@@ -165,13 +165,14 @@ Html observation_listing(const Assessment& assessment) {
   const std::vector<Finding>& all = assessment.findings;
   std::size_t subjects = 0;
   const auto inferred =
-      std::ranges::find_if(all, [](const Finding& finding) { return !finding.subject.empty(); });
+      std::ranges::find_if(all, [](const Finding& finding) { return !finding.inferred_from.empty(); });
   for (auto begin = inferred, end = begin; begin != all.end(); begin = end) {
     Html own;
-    for (; end != all.end() && end->subject == begin->subject; ++end) own += describe(*end);
+    for (; end != all.end() && end->inferred_from == begin->inferred_from; ++end) own += describe(*end);
     const bool open =
         ++subjects <= most_open || std::ranges::count(begin, end, Level::fault, &Finding::level) > 0;
-    listing += open ? html("<h3>On {}</h3>\n{}", begin->subject, own) : folded("On " + begin->subject, own);
+    listing += open ? html("<h3>On {}</h3>\n{}", begin->inferred_from, own)
+                    : folded("On " + begin->inferred_from, own);
   }
   return listing;
 }

@@ -30,8 +30,8 @@ constexpr auto metric_help = std::to_array<MetricHelp>({
      "1 if the last run showed the host to be healthy, 0 if it accused, suspected or missed it."},
     {"usual_bytes_per_second", "What the usual pair of hosts gets."},
     {"usual_latency_seconds", "The latency of the usual pair of hosts."},
-    {"adapter_bytes_per_second", "The most that a probe got through an adapter."},
-    {"link_bytes_per_second", "The most that a probe got through a link between switches."},
+    {"adapter_bytes_per_second", "What the probes showed that an adapter can carry."},
+    {"link_bytes_per_second", "What the probes showed that a link between switches can carry."},
     {"point_bytes_per_second", "What each node of a sweep's point sent, at the largest size."},
     {"finding_since_timestamp_seconds",
      "Since when a fault, a decline or a new warning has stood against a part."},
@@ -103,11 +103,11 @@ void add_last_run(const Routine& routine, Exposition& out) {
     out.add("run_findings", routine, {{"level", std::string(coll::name(level))}},
             static_cast<double>(std::ranges::count(run.findings, level, &Finding::level)));
   }
-  if (run.unhealthy) {
-    for (const std::string& host : expand_hostlist(*run.unhealthy))
-      out.add("host_healthy", routine, {{"host", host}}, 0);
-    for (const std::string& host : expand_hostlist(run.hostlist))
+  if (run.healthy) {
+    for (const std::string& host : expand_hostlist(*run.healthy))
       out.add("host_healthy", routine, {{"host", host}}, 1);
+    for (const std::string& host : expand_hostlist(run.hostlist))
+      out.add("host_healthy", routine, {{"host", host}}, 0);
   }
   for (const Track& track : routine.tracks) {
     if (!std::isnan(track.values.back())) add_gauge(routine, track.gauge, track.values.back(), out);
@@ -121,16 +121,16 @@ void add_event(const Event& event, Exposition& out) {
   for (const std::string& name : finding.switches) parts.emplace_back("switch", name);
   for (const std::string& link : finding.switches.empty() ? finding.links : std::vector<std::string>())
     parts.emplace_back("link", link);
-  if (parts.empty() || finding.proven == false) {
+  if (parts.empty() || suspects_hosts(finding)) {
     for (const std::string& host : finding.hosts) parts.emplace_back("host", host);
   }
-  if (parts.empty()) parts.emplace_back("host", "");
+  if (parts.empty()) parts.emplace_back("rail", finding.rail);
   for (const NamePair& part : parts) {
     out.add("finding_since_timestamp_seconds", *event.routine,
             {{"cause", std::string(finding.cause->name)},
              {"level", std::string(coll::name(finding.level))},
              {"state", std::string(coll::name(event.state))},
-             {"proven", finding.proven ? fmt::to_string(*finding.proven) : ""},
+             {"proven", fmt::to_string(finding.proven())},
              part,
              {"adapter", finding.adapter}},
             static_cast<double>(event.since->time));

@@ -47,7 +47,7 @@ Record change_record(const Event& event) {
                 {"adapter", finding.adapter},
                 {"links", finding.links},
                 {"switches", finding.switches},
-                {"proven", finding.proven},
+                {"proven", finding.proven()},
                 {"before", start_time(event.before)},
                 {"since", start_time(event.since)},
                 {"last", start_time(event.last)},

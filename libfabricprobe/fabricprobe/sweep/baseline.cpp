@@ -19,7 +19,11 @@ void Baseline::establish_rates() {
     if (!known)
       calibration_ = calibrate(*cluster_, allocation_, *hardware_,
                                trial_like(std::ranges::max(grid_.cells(), {}, &Cell::size)), rate.findings);
-    check_rate(adapter_gbs(), expected_rate(request_, allocation_, *hardware_), "", request_, rate);
+    // Where each host is probed, the judge holds it against its own rate.
+    const NamePair timed =
+        calibration_->pair.value_or(NamePair(allocation_.pool()[0], allocation_.pool()[1]));
+    if (!probes_links())
+      ExpectedRates(request_, allocation_, *hardware_).check_pair(timed, adapter_gbs(), rate);
   }
   if (calibration_) {
     allocation_.apply(*calibration_,
@@ -57,6 +61,10 @@ double Baseline::adapter_gbs() const {
                   calibration_->node_gbs / std::clamp(ports, 1, allocation_.per_node()));
 }
 
+bool Baseline::probes_links() const {
+  return allocation_.place(allocation_.pool()) && !request_.skip_links && allocation_.spans_cables();
+}
+
 void Baseline::check_links() {
   if (!calibration_ || cluster_ == nullptr) return;
   if (!allocation_.place(allocation_.pool()) || request_.skip_links) {
@@ -71,17 +79,17 @@ void Baseline::check_links() {
   }
   hardware_->drop_idle_rails();
   const FabricCheck check = check_fabric(
-      allocation_, *cluster_, *hardware_, {.turns = 2, .crossings = 2}, request_.seed,
+      request_, allocation_, *cluster_, *hardware_, {.streams = true},
       [&](const std::string& status) { recorder_.console().progress("checking the links: " + status); });
-  if (check.fastest() != nullptr && check.fastest()->isolation.streams)
-    recorder_.keep(probed_by(check, allocation_));
+  if (check.fastest() != nullptr) recorder_.keep(probed_by(check, allocation_));
   take(check);
 }
 
 void Baseline::take(const Checked& checked) {
   for (const Finding& finding : checked.findings) {
     const bool known = std::ranges::any_of(recorder_.run().all<Finding>(), [&](const Finding& earlier) {
-      return title_of(earlier) == title_of(finding) && earlier.metric == finding.metric;
+      return earlier.cause == finding.cause && earlier.metric == finding.metric &&
+             earlier.subjects() == finding.subjects();
     });
     known ? recorder_.console().show_finding(finding, "# ") : recorder_.add_finding(finding);
   }

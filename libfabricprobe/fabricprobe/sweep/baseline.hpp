@@ -45,6 +45,7 @@ class Baseline {
 
  private:
   [[nodiscard]] Trial trial_like(const Cell& cell) const;
+  [[nodiscard]] bool probes_links() const;
   /// The most that one adapter is known to have carried.
   [[nodiscard]] double adapter_gbs() const;
 

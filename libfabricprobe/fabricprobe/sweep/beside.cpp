@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "fabricprobe/base/statistics.hpp"
+#include "fabricprobe/judge/thresholds.hpp"
 #include "fabricprobe/sweep/point_values.hpp"
 
 namespace fabricprobe {
@@ -57,7 +58,7 @@ Point Beside::predict(const Point& alone, const Traffic* traffic, coll::Pacing p
   if (known) point.predicted_slowdown = found.slowdown;
   for (const Interference::SharedLink& shared : found.links | std::views::take(most_links))
     point.shared_links.push_back(traffic->network().fabric().name(shared.link));
-  if (found.slowdown > noticeable_slowdown) point.busiest_link = point.shared_links.front();
+  if (found.slowdown > threshold::noticeable_slowdown) point.busiest_link = point.shared_links.front();
 
   point.predicted_us = known ? std::optional(*alone.predicted_us * found.slowdown) : std::nullopt;
   for (auto* rate : {&point.predicted_gbs, &point.predicted_low_gbs, &point.predicted_high_gbs})
@@ -88,7 +89,7 @@ void Beside::measure(Point& point, const Point& alone, Trial trial, const Volume
   point.alone_tail_us = 1e6 * quantile(quiet, tail);
   if (point.slowdown > allowance * expected) {
     point.verdict = Verdict::congested;
-  } else if (point.slowdown > noticeable_slowdown && alone.verdict == Verdict::fine) {
+  } else if (point.slowdown > threshold::noticeable_slowdown && alone.verdict == Verdict::fine) {
     point.verdict = Verdict::collision;
   }
 }

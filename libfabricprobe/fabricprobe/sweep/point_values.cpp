@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "fabricprobe/base/statistics.hpp"
+#include "fabricprobe/judge/thresholds.hpp"
 #include "fabricprobe/predict/predict.hpp"
 #include "fabricprobe/predict/volume.hpp"
 
@@ -77,7 +78,6 @@ void allow_for(const std::vector<Drift>& drifts, Point& point) {
 Verdict verdict_on(const Point& point, const Prediction& prediction, const std::vector<Drift>& drifts) {
   // The model is good to a tenth on the wire, but knows little of the software's cost for many messages at
   // once.
-  constexpr double wire_allowance = 1.25;
   const double software =
       (2 * prediction.latency_seconds) + std::max(prediction.latency_seconds, prediction.message_seconds);
   const double whole = 1e-6 * point.time_us.value();
@@ -89,12 +89,13 @@ Verdict verdict_on(const Point& point, const Prediction& prediction, const std::
         std::pair(std::max(slowest, drift.transfers), std::min(fastest, drift.transfers));
   const double longest = prediction.draws.empty() ? prediction.seconds : prediction.draws.back();
   const double shortest = prediction.draws.empty() ? prediction.seconds : prediction.draws.front();
-  if (measured > slowest * ((wire_allowance * longest) + software)) return Verdict::slower_than_predicted;
+  if (measured > slowest * ((threshold::off_prediction * longest) + software))
+    return Verdict::slower_than_predicted;
   const double on_the_wire = shortest - prediction.latency_seconds;
-  if (measured * most_above_prediction < fastest * on_the_wire) return Verdict::faster_than_predicted;
-  if (std::min(longest, measured) > noticeable_slowdown * prediction.unhindered_seconds)
+  if (measured * threshold::off_prediction < fastest * on_the_wire) return Verdict::faster_than_predicted;
+  if (std::min(longest, measured) > threshold::noticeable_slowdown * prediction.unhindered_seconds)
     return Verdict::collision;
-  return whole > (most_host_share * measured) + software ? Verdict::host_bound : Verdict::fine;
+  return whole > (threshold::host_bound * measured) + software ? Verdict::host_bound : Verdict::fine;
 }
 
 }  // namespace fabricprobe

@@ -4,16 +4,16 @@
 #include <map>
 
 #include "coll/transport/transport.hpp"
-#include "fabricprobe/explain/placements.hpp"
 #include "fabricprobe/base/quantities.hpp"
 #include "fabricprobe/base/strings.hpp"
+#include "fabricprobe/explain/placements.hpp"
+#include "fabricprobe/judge/thresholds.hpp"
 #include "fabricprobe/predict/round_load.hpp"
 #include "fabricprobe/predict/volume.hpp"
 
 namespace fabricprobe {
 namespace {
 
-constexpr double slow_share = 0.75;
 constexpr std::size_t most_retests = 4;
 
 struct TimedFlow {
@@ -102,7 +102,8 @@ void examine_slow_flows(const TimedFlows& timed, const Allocation& allocation, c
   for (int index = 0; index < timed.schedule->shape().rounds; ++index) {
     std::vector<TimedFlow> flows = flows_of(timed, index, per_node);
     std::erase_if(flows, [&](const TimedFlow& f) {
-      return static_cast<double>(f.bytes) < least_bytes || f.together_gbs >= slow_share * usual_for(f);
+      return static_cast<double>(f.bytes) < least_bytes ||
+             f.together_gbs >= threshold::slow_flow * usual_for(f);
     });
     std::ranges::sort(flows, {}, &TimedFlow::together_gbs);
     if (!flows.empty() && (slow.empty() || flows[0].together_gbs < slow[0].together_gbs))
@@ -127,13 +128,13 @@ void examine_slow_flows(const TimedFlows& timed, const Allocation& allocation, c
     const PairResult alone = cluster.run(probe).front();
     if (!alone.timed()) throw Stall(probe.label, alone.error);
     flow.alone_gbs = gbs(static_cast<double>(bytes), alone.seconds).value_or(0);
-    if (flow.alone_gbs < slow_share * usual_for(flow)) {
+    if (flow.alone_gbs < threshold::slow_flow * usual_for(flow)) {
       SlowFlow slow_alone{retimed({flow}, timed, worst_round, per_node)};
       if (!flow.links.empty()) slow_alone.cables = cables_of(flow, network->fabric());
       const auto& [from, to] = slow_alone.pairs[0];
       record(slow_alone, fmt::format("#   {}>{} gets {}: no collision, so run fabric-isolate\n", from, to,
                                      rates_of(slow_alone)));
-    } else if (flow.together_gbs < slow_share * flow.alone_gbs) {
+    } else if (flow.together_gbs < threshold::slow_flow * flow.alone_gbs) {
       colliding[flow.shared].push_back(flow);
     }
   }

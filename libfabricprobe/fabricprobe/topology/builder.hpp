@@ -27,6 +27,7 @@ class FabricBuilder {
   struct Hints {
     RoutingModel routing = RoutingModel::modulo;
     std::optional<int> uplinks;
+    bool inferred = false;  ///< Its switches were found from timings.
   };
   Hints hints;
   SlurmPlugin slurm_plugin = SlurmPlugin::none;

@@ -101,6 +101,7 @@ Network assemble(const NetworkSource& source, const std::function<TopologyInput(
   if (source.uplinks) network.set_uplinks({*source.uplinks, Origin::stated, "stated"});
   if (!source.uplinks && hints.uplinks)
     network.set_uplinks({*hints.uplinks, Origin::measured, "from the topology"});
+  if (hints.inferred) network.mark_as_inferred();
   network.set_connections(source.connections);
   return network;
 }

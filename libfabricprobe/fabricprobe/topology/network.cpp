@@ -12,10 +12,7 @@
 #include "fabricprobe/topology/table_routing.hpp"
 
 namespace fabricprobe {
-namespace {
 
-/// The commonest known data rate of the cables between switches, or of those to usable adapters. Zero if
-/// none.
 double usual_cable_gbs(const Fabric& fabric, bool between_switches) {
   Tally<double> rates;
   if (between_switches) {
@@ -32,8 +29,6 @@ double usual_cable_gbs(const Fabric& fabric, bool between_switches) {
   }
   return rates.commonest();
 }
-
-}  // namespace
 
 Network::Network(std::unique_ptr<const Fabric> fabric, std::unique_ptr<const Routing> routing,
                  const Rates& rates)

@@ -61,6 +61,10 @@ class Network {
   /// Whether that has left the host no adapter.
   [[nodiscard]] bool is_lost(HostId host) const;
 
+  /// Whether the switches were found from timings. No proof may rest on them then.
+  [[nodiscard]] bool inferred() const { return inferred_; }
+  void mark_as_inferred() { inferred_ = true; }
+
   /// How many each pair of ranks has. It matters only where they are hashed.
   [[nodiscard]] int connections() const { return connections_; }
   void set_connections(int connections) { connections_ = connections; }
@@ -96,6 +100,7 @@ class Network {
   Health health_;
   Rates stated_;
   int connections_ = 1;
+  bool inferred_ = false;
   std::optional<EndpointRate> measured_;
   HostCosts costs_;
   CostCurve delays_us_;
@@ -107,6 +112,10 @@ class Network {
   Known<int> uplinks_;
   std::vector<double> capacities_;
 };
+
+/// The commonest known data rate of the cables between switches, or of those to usable adapters. Zero if
+/// none.
+double usual_cable_gbs(const Fabric& fabric, bool between_switches);
 
 /// A host's first endpoint, or the one meant by `host/adapter` or `host adapter`. Throws InputError.
 EndpointId find_endpoint(const Fabric& fabric, const std::string& name);

@@ -73,6 +73,9 @@ class ConfReader {
   void read(const Source& source, int depth) {
     std::string pending;
     for_each_line(source, [&](std::string_view line, int /*number*/) {
+      // These are the first lines of the files that inference writes.
+      hints_.inferred |=
+          line.starts_with("# Inferred from") || line.starts_with("# Timings showed no structure");
       if (Scanner scanner(line); scanner.accept("#") && scanner.accept("fabricprobe:"))
         return add_hints(scanner);
       const std::string text = without_comment(line);

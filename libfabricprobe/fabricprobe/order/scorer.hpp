@@ -8,10 +8,10 @@
 namespace fabricprobe {
 
 /// Says by the real predictor what an order of hosts costs a request. It refers to its arguments.
-class Judge {
+class Scorer {
  public:
   /// Any `request.nodes` hosts will do, to plan on.
-  Judge(const Network& network, const std::vector<HostId>& any, const OrderRequest& request);
+  Scorer(const Network& network, const std::vector<HostId>& any, const OrderRequest& request);
 
   [[nodiscard]] const std::vector<Phase>& phases() const { return phases_; }
   /// About how many routes `cost` traces.

@@ -1,4 +1,4 @@
-#include "fabricprobe/order/judge.hpp"
+#include "fabricprobe/order/scorer.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -44,7 +44,7 @@ int broken_groups(const Fabric& fabric, const Placement& placement) {
   return broken;
 }
 
-Judge::Judge(const Network& network, const std::vector<HostId>& any, const OrderRequest& request)
+Scorer::Scorer(const Network& network, const std::vector<HostId>& any, const OrderRequest& request)
     : network_(&network), request_(&request), neighbour_(request.plan_neighbour(network)) {
   const Placement placement{{any.begin(), any.begin() + request.nodes}, request.per_node};
   for (Dimension dimension : request.dimensions()) {
@@ -54,7 +54,7 @@ Judge::Judge(const Network& network, const std::vector<HostId>& any, const Order
   }
 }
 
-std::size_t Judge::flows() const {
+std::size_t Scorer::flows() const {
   constexpr double links_per_flow = 16;  // That cost as much to set up.
   constexpr double beside = 100'000;
   double flows = 0;
@@ -65,7 +65,7 @@ std::size_t Judge::flows() const {
   return 1 + static_cast<std::size_t>(flows);
 }
 
-double Judge::cost(const std::vector<HostId>& hosts) const {
+double Scorer::cost(const std::vector<HostId>& hosts) const {
   constexpr double stray = 1e4;
   constexpr double precision = 1e6;
   double strays = 0;

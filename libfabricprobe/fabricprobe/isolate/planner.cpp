@@ -1,0 +1,412 @@
+#include "fabricprobe/isolate/planner.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <optional>
+#include <set>
+
+namespace fabricprobe {
+namespace {
+
+/// Rates within this factor count as equal when flows are matched to parts.
+constexpr double about_equal = 1.15;
+
+}  // namespace
+
+/// What the flows of a round have taken so far.
+class Planner::Room {
+ public:
+  /// With `apart`, flows share no trunk even where the routes say that they could.
+  Room(const Planner& planner, bool apart)
+      : planner_(planner),
+        apart_(apart),
+        load_(planner.capacity_.size()),
+        closed_(load_.size()),
+        jammed_(load_.size()),
+        acknowledging_(load_.size()) {}
+
+  [[nodiscard]] double load(PartId part) const { return load_[part]; }
+  [[nodiscard]] bool is_closed(PartId part) const { return closed_[part]; }
+
+  /// What a flow's parts other than the fill's target could give it. Zero if it cannot run in this round.
+  [[nodiscard]] double spare(const Candidate& flow, const Fill& fill) const {
+    if (!flow.usable || flow.seen.bad ||
+        std::ranges::any_of(flow.back, [&](PartId part) { return jammed_[part]; }))
+      return 0;
+    if (claims_trunks(flow) &&
+        std::ranges::any_of(flow.path.trunks, [&](int trunk) { return trunks_.contains(trunk); }))
+      return 0;
+    if (!flow.path.trunks.empty() && unplaced_.value_or(flow.path.unplaced) != flow.path.unplaced) return 0;
+    double spare = HUGE_VAL;
+    for (const PartId part : flow.path.parts) {
+      if (closed_[part]) return 0;
+      if (part == fill.target) continue;
+      const double capacity = planner_.capacity_[part];
+      const double left = capacity - load_[part] - (is_bottomless(part) ? 0 : load_of(fill, part));
+      // What is left of a part that is nearly full may be only the error of the guess.
+      if (left * about_equal < (about_equal - 1) * capacity) return 0;
+      spare = std::min(spare, left);
+    }
+    // One flow needs no more than its target can take.
+    return std::min(spare,
+                    std::max(planner_.capacity_[fill.target], about_equal * planner_.goals_[fill.target]));
+  }
+
+  /// A queue builds up where a sender is faster than its path. That delays the acknowledgements of flows
+  /// which go the other way, so those must wait for another round.
+  [[nodiscard]] bool admits(const Fill& fill) const {
+    return std::ranges::none_of(jams_of(fill), [&](PartId part) { return acknowledging_[part]; });
+  }
+
+  void add(const Fill& fill) {
+    for (const auto& [flow, gbs] : fill.flows) {
+      flows.push_back({flow->path.ends(), gbs * share_that_fits(fill)});
+      for (const PartId part : flow->path.parts) {
+        const bool is_one_side = planner_.map_.is_nic(part) && ProbeMap::side(part) != ProbeMap::both_ways;
+        if (is_one_side) closed_[part] = true;
+        if (planner_.streams_ && !is_hidden(part)) load_[part] += gbs;
+      }
+      for (const PartId part : flow->back) acknowledging_[part] = true;
+      if (!flow->path.trunks.empty()) unplaced_ = flow->path.unplaced;
+      if (claims_trunks(*flow)) trunks_.insert(flow->path.trunks.begin(), flow->path.trunks.end());
+    }
+    for (const PartId part : jams_of(fill)) jammed_[part] = true;
+    if (planner_.streams_) closed_[fill.target] = true;
+  }
+
+  ProbeRound flows;
+
+ private:
+  [[nodiscard]] bool is_hidden(PartId part) const {
+    return planner_.map_.layout().parts[part].role == Part::Role::hidden;
+  }
+
+  /// Hidden cables of unknown rate may be many, and fast.
+  [[nodiscard]] bool is_bottomless(PartId part) const {
+    return is_hidden(part) && planner_.map_.layout().parts[part].expected.assumed();
+  }
+
+  static double load_of(const Fill& fill, PartId part) {
+    double load = 0;
+    for (const auto& [flow, gbs] : fill.flows)
+      load += std::ranges::count(flow->path.parts, part) > 0 ? gbs : 0;
+    return load;
+  }
+
+  [[nodiscard]] double share_that_fits(const Fill& fill) const {
+    return std::min(1.0, planner_.capacity_[fill.target] / fill.offer);
+  }
+
+  /// With no topology, neighbours by name first run all at once. Those that may have collided then get more
+  /// room.
+  [[nodiscard]] bool claims_trunks(const Candidate& flow) const {
+    const std::vector<ProbeMap::Nic>& nics = planner_.map_.nics();
+    const bool first_rounds = planner_.rounds_ <= planner_.judge_.criteria().probes_to_pass;
+    return apart_ ||
+           (flow.path.hidden && (nics[flow.path.from].group != nics[flow.path.to].group || !first_rounds));
+  }
+
+  [[nodiscard]] std::vector<PartId> jams_of(const Fill& fill) const {
+    std::vector<PartId> jams;
+    if (!planner_.streams_) return jams;
+    const double share = share_that_fits(fill);
+    for (const auto& [flow, gbs] : fill.flows) {
+      const PartId sender = flow->path.parts.front();
+      const double could_send = std::max(planner_.capacity_[sender], planner_.judge_[sender].standard);
+      if (could_send <= about_equal * share * load_of(fill, sender)) continue;
+      std::ranges::copy_if(flow->path.parts, std::back_inserter(jams), [&](PartId part) {
+        return planner_.capacity_[part] <= about_equal * share * load_of(fill, part);
+      });
+    }
+    return jams;
+  }
+
+  const Planner& planner_;
+  bool apart_;
+  std::vector<double> load_;
+  std::vector<bool> closed_;
+  std::vector<bool> jammed_;
+  std::vector<bool> acknowledging_;
+  std::set<int> trunks_;
+  /// Whether the flows between leaves have unplaced ends. They either all do or none does, since they might
+  /// meet.
+  std::optional<bool> unplaced_;
+};
+
+Planner::Planner(const ProbeMap& map, const Judge& judge, PathFilter usable, coll::Random& random)
+    : map_(map),
+      judge_(judge),
+      usable_(std::move(usable)),
+      random_(random),
+      streams_(judge.criteria().rates_add),
+      across_(map.layout().parts.size()),
+      capacity_(across_.size()),
+      goals_(across_.size()),
+      wanted_(across_.size()),
+      tries_(across_.size()),
+      overfills_(across_.size()) {}
+
+Planner::Candidate& Planner::candidate(Ends ends) {
+  if (!streams_ && ends.first > ends.second) std::swap(ends.first, ends.second);
+  const auto [known, is_new] = candidates_.try_emplace(ends);
+  Candidate& made = known->second;
+  if (!is_new) return made;
+  made.path = streams_ ? map_.path(ends) : map_.round_trip(ends);
+  made.usable = usable_(made.path);
+  made.seen = judge_.pair(ends);
+  if (streams_) {
+    made.back = map_.path({ends.second, ends.first}).parts;
+    for (const NicId end : {made.path.from, made.path.to})
+      made.path.parts.push_back(ProbeMap::part(end, ProbeMap::both_ways));
+  }
+  return made;
+}
+
+const std::vector<Planner::Candidate*>& Planner::candidates_across(PartId part) {
+  if (across_[part].empty()) {
+    for (const Ends& ends : map_.pairs_across(part, random_)) across_[part].push_back(&candidate(ends));
+  }
+  return across_[part];
+}
+
+void Planner::take_stock() {
+  for (const PartId part : ids<PartId>(capacity_)) {
+    const PartState& state = judge_[part];
+    const Part::Role role = map_.layout().parts[part].role;
+    // Even a part that carried nothing gets some room, or two such parts could never be tested again.
+    constexpr double least_share = 0.001;
+    if (state.limits) {
+      capacity_[part] = std::max(state.level, least_share * state.standard);
+    } else {
+      capacity_[part] = role == Part::Role::optional ? HUGE_VAL : std::max(state.level, state.standard);
+    }
+    goals_[part] = goal(part);
+    wanted_[part] = is_wanted(part);
+  }
+  for (Candidate* flow : used_) {
+    flow->seen = judge_.pair(flow->path.ends());
+    flow->usable = usable_(flow->path);
+  }
+}
+
+bool Planner::is_wanted(PartId part) const {
+  const PartState& state = judge_[part];
+  const int probes = judge_.criteria().probes_to_pass;
+  const bool flaps =
+      !state.steady && std::min(state.dips, tries_[part]) >= probes + threshold::probes_to_accuse;
+  const bool has_tries = tries_[part] < (3 * probes) + (2 * threshold::probes_to_accuse);
+  return has_tries && !flaps && (judge_.wants(part) || may_be_faster(part));
+}
+
+/// Where no rate is known the best adapter sets the standard, and one that has only had slower partners has
+/// not shown what it can do.
+bool Planner::may_be_faster(PartId part) const {
+  const PartState& state = judge_[part];
+  const Part& own = map_.layout().parts[part];
+  if (!streams_ || !map_.is_nic(part) || own.role != Part::Role::required || !own.expected.assumed() ||
+      !state.passes() || judge_.criteria().probes_to_pass < threshold::probes_to_pass)
+    return false;
+  return overfills_[part] < (judge_.has_lone_peak(part) ? threshold::probes_to_accuse : 1);
+}
+
+/// Enough to pass with, and for a slow part enough that its partners are clearly not the limit.
+double Planner::goal(PartId part) const {
+  const PartState& state = judge_[part];
+  if (may_be_faster(part)) return 2 * state.level / about_equal;
+  const double to_pass =
+      std::max(std::midpoint(state.line, state.standard), judge_.clearly_less() * state.level);
+  return state.limits ? std::max(to_pass, state.level / judge_.dip_share()) : to_pass;
+}
+
+/// Greater is better, and earlier figures count first.
+std::array<double, 5> Planner::merit(const Candidate& flow, PartId target, double share_of_need) const {
+  bool partners_vary = false;
+  bool partners_are_steady = true;
+  int wanted = 0;
+  for (const PartId part : flow.path.parts) {
+    const Part& own = map_.layout().parts[part];
+    if (own.role != Part::Role::required || own.component == map_.layout().parts[target].component) continue;
+    partners_vary |= judge_[part].dips > 0 && !judge_[part].steady;
+    partners_are_steady &= judge_[part].steady;
+    wanted += wanted_[part] ? 1 : 0;
+  }
+  const auto one_if = [](bool holds) { return holds ? 1.0 : 0.0; };
+  const double supply = std::round(10 * std::min(1.0, share_of_need));
+  const bool near = map_.nics()[flow.path.from].group == map_.nics()[flow.path.to].group;
+  if (judge_[target].limits) {
+    // Proof takes several partners, and paths that are sure.
+    const int wear = flow.uses + (flow.path.sure || near ? 0 : 2 * threshold::probes_to_accuse);
+    return {one_if(!partners_vary), supply, one_if(partners_are_steady), -1.0 * wear, one_if(near)};
+  }
+  const double sender_gbs = capacity_[flow.path.parts.front()];
+  const bool overdrives = sender_gbs > about_equal * capacity_[flow.path.parts[1]];
+  return {one_if(!partners_vary), supply, one_if(near || !flow.path.hidden),
+          one_if(!overdrives) - (2.0 * flow.seen.dips), 1.0 * wanted};
+}
+
+Planner::Fill Planner::fill(PartId target, const Room& room) {
+  // A rank's buffer is divided among the flows that it receives.
+  const std::size_t most_flows = streams_ ? 32 : 1;
+  const double need = goals_[target] - room.load(target);
+  Fill made{target};
+  while (made.offer < need && made.flows.size() < most_flows) {
+    std::pair<Candidate*, double> best;
+    std::array<double, 5> best_merit{};
+    for (Candidate* flow : candidates_across(target)) {
+      const double spare = room.spare(*flow, made);
+      if (spare <= 0 || std::ranges::count(made.flows, flow, &std::pair<Candidate*, double>::first) > 0)
+        continue;
+      const std::array<double, 5> own = merit(*flow, target, spare / (need - made.offer));
+      if (best.first != nullptr && own <= best_merit) continue;
+      best = {flow, spare};
+      best_merit = own;
+    }
+    if (best.first == nullptr) break;
+    made.flows.push_back(best);
+    made.offer += best.second;
+  }
+  return made;
+}
+
+void Planner::take(const Fill& fill, Room& room) {
+  for (const auto& [flow, gbs] : fill.flows) {
+    if (flow->uses == 0) used_.push_back(flow);
+    ++flow->uses;
+  }
+  room.add(fill);
+}
+
+/// A part whose partners cannot fill it gets the most that they can give, until it has shown that much.
+void Planner::serve(PartId part, Room& room, const Room& empty) {
+  const Fill made = fill(part, room);
+  const double offer = made.offer + room.load(part);
+  if (offer <= 0 || !room.admits(made)) return;
+  if (offer < goals_[part] && offer * about_equal < fill(part, empty).offer) return;
+  const PartState& state = judge_[part];
+  const double useful = may_be_faster(part) ? about_equal * state.level
+                                            : std::min(state.line, state.level / judge_.clearly_less());
+  const bool needs_more = may_be_faster(part) || !(state.reaches_line() || judge_.is_asked_again(part) ||
+                                                   judge_.has_lone_peak(part));
+  if (state.steady && needs_more && offer <= useful) return;
+
+  overfills_[part] += may_be_faster(part) ? 1 : 0;
+  ++tries_[part];
+  if (!made.flows.empty()) take(fills_.emplace_back(made), room);
+}
+
+/// Flows that did well stay together while a part needs them, so that its run has no gaps and the repeats
+/// show the noise.
+bool Planner::is_worth_repeating(const Fill& fill) const {
+  bool needed = false;
+  for (const auto& [flow, gbs] : fill.flows) {
+    if (!flow->seen.last_was_fine || !flow->usable) return false;
+    needed |= std::ranges::any_of(flow->path.parts, [&](PartId part) {
+      const PartState& state = judge_[part];
+      const bool gains =
+          state.last_shown == judge_.rounds() - 1 && (state.reaches_line() || part == fill.target);
+      return wanted_[part] && !state.steady && gains;
+    });
+  }
+  return needed;
+}
+
+void Planner::repeat(const Fill& earlier, Room& room) {
+  Fill again{earlier.target};
+  for (const auto& [flow, gbs] : earlier.flows) {
+    const double spare = room.spare(*flow, again);
+    if (spare <= 0) return;
+    again.flows.emplace_back(flow, spare);
+    again.offer += spare;
+  }
+  if (room.admits(again)) take(fills_.emplace_back(again), room);
+}
+
+void Planner::keep_apart() {
+  apart_ = true;
+  std::ranges::fill(tries_, 2 * judge_.criteria().probes_to_pass);
+}
+
+ProbeRound Planner::next() {
+  ++rounds_;
+  take_stock();
+  Room room(*this, apart_);
+  const Room empty = room;
+  for (const Fill& earlier : std::exchange(fills_, {})) {
+    if (is_worth_repeating(earlier)) repeat(earlier, room);
+  }
+
+  std::vector<PartId> parts;
+  std::ranges::copy_if(ids<PartId>(wanted_), std::back_inserter(parts),
+                       [&](PartId part) { return wanted_[part]; });
+  random_.shuffle(parts);
+  // What has been begun is finished first. Links come before adapters, since they have fewer paths to choose
+  // from. Among suspects the adapters come first, since a neighbour can test them with no link in the way.
+  std::ranges::stable_sort(parts, {}, [&](PartId part) {
+    const PartState& state = judge_[part];
+    const bool in_doubt = state.limits || state.dips > 0;
+    return std::tuple(state.steady, -state.run, map_.is_nic(part) != in_doubt);
+  });
+  for (const PartId part : parts) {
+    if (!room.is_closed(part)) serve(part, room, empty);
+  }
+  return room.flows.empty() ? retest_pairs() : room.flows;
+}
+
+/// A pair with a dip that no part explains runs again where no other flow can be in its way.
+ProbeRound Planner::retest_pairs() {
+  constexpr int most_rounds = 64;
+  if (pair_rounds_ == most_rounds) return {};
+  std::vector<Candidate*> open;
+  for (const Ends& ends : judge_.open_pairs()) {
+    Candidate& flow = candidate(ends);
+    flow.seen = judge_.pair(ends);
+    open.push_back(&flow);
+  }
+  std::ranges::stable_sort(open, std::greater(), [](const Candidate* flow) {
+    return std::tuple(flow->seen.quiet_dips, flow->seen.flows_since_dip, flow->seen.dips);
+  });
+  Room room(*this, /*apart=*/true);
+  for (Candidate* flow : open) {
+    // Where a leaf is unknown, only a flow that runs alone is known to meet no other.
+    const bool alone = streams_ && flow->path.unplaced && flow->seen.dips > 1;
+    Fill fill{flow->path.parts.front()};
+    fill.offer = room.spare(*flow, fill);
+    fill.flows = {{flow, fill.offer}};
+    if (fill.offer <= 0 || !room.admits(fill) || (alone && !room.flows.empty())) continue;
+    take(fill, room);
+    if (alone) break;
+  }
+  pair_rounds_ += room.flows.empty() ? 0 : 1;
+  return room.flows;
+}
+
+ProbeRound Planner::take_round(std::vector<Ends>& pairs) {
+  take_stock();
+  Room room(*this, /*apart=*/false);
+  const Room empty = room;
+  std::vector<Ends> left;
+  for (const Ends& ends : pairs) {
+    Candidate& flow = candidate(ends);
+    // A link may only seem to be at fault because the routes are wrong, and another path across it would show
+    // that.
+    const bool crosses_suspect = std::ranges::any_of(flow.path.parts, [&](PartId part) {
+      return map_.is_nic(part) && (judge_[part].limits || (judge_[part].dips > 0 && !judge_[part].steady));
+    });
+    Fill fill{flow.path.parts.front()};
+    const double most = std::min(empty.spare(flow, fill), capacity_[fill.target]);
+    if (crosses_suspect || most <= 0) continue;
+    const bool has_room = room.spare(flow, fill) * about_equal >= most;
+    fill.offer = most;
+    fill.flows = {{&flow, most}};
+    if (has_room && room.admits(fill)) {
+      take(fill, room);
+    } else {
+      left.push_back(ends);
+    }
+  }
+  pairs = std::move(left);
+  return room.flows;
+}
+
+}  // namespace fabricprobe

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <array>
+#include <map>
+#include <vector>
+
+#include "fabricprobe/isolate/probe_map.hpp"
+#include "fabricprobe/judge/judge.hpp"
+
+namespace fabricprobe {
+
+struct PlannedFlow {
+  Ends ends;
+  double gbs = 0;  ///< What it is expected to get in its round.
+};
+
+/// Flows that run at the same time.
+using ProbeRound = std::vector<PlannedFlow>;
+using PathFilter = std::function<bool(const Path&)>;
+
+/// Plans the rounds that a judge needs. It gives each undecided part enough flows to fill it, over the
+/// partners that have the most room. If the judge's rates do not add, it plans round trips, of which one
+/// fills a part. It refers to its arguments.
+class Planner {
+ public:
+  Planner(const ProbeMap& map, const Judge& judge, PathFilter usable, coll::Random& random);
+
+  /// Empty when no further round could change the judge's ruling.
+  ProbeRound next();
+  /// From now on flows share no trunk, so that wrong routes cannot make them collide. Each part gets a few
+  /// more tries.
+  void keep_apart();
+  /// Takes from `pairs` those that can run together, and drops those that cross a suspect.
+  ProbeRound take_round(std::vector<Ends>& pairs);
+
+ private:
+  struct Candidate {
+    Path path;                 ///< Its parts include both ways of each adapter.
+    std::vector<PartId> back;  ///< The parts that its acknowledgements cross.
+    bool usable = true;
+    int uses = 0;
+    PairState seen;
+  };
+
+  /// The flows that fill one part, each with what its other parts could give it.
+  struct Fill {
+    PartId target;
+    std::vector<std::pair<Candidate*, double>> flows;
+    double offer = 0;
+  };
+
+  class Room;
+
+  Candidate& candidate(Ends ends);
+  const std::vector<Candidate*>& candidates_across(PartId part);
+  void take_stock();
+  [[nodiscard]] bool is_wanted(PartId part) const;
+  [[nodiscard]] bool may_be_faster(PartId part) const;
+  [[nodiscard]] double goal(PartId part) const;
+  [[nodiscard]] std::array<double, 5> merit(const Candidate& flow, PartId target, double share_of_need) const;
+  Fill fill(PartId target, const Room& room);
+  [[nodiscard]] bool is_worth_repeating(const Fill& fill) const;
+  void repeat(const Fill& earlier, Room& room);
+  void serve(PartId part, Room& room, const Room& empty);
+  void take(const Fill& fill, Room& room);
+  ProbeRound retest_pairs();
+
+  const ProbeMap& map_;
+  const Judge& judge_;
+  PathFilter usable_;
+  coll::Random& random_;
+  bool streams_;
+  bool apart_ = false;
+  std::map<Ends, Candidate> candidates_;
+  std::vector<std::vector<Candidate*>> across_;  ///< By part. Empty until they are needed.
+  std::vector<Candidate*> used_;
+  std::vector<double> capacity_;  ///< By part: the best guess so far.
+  std::vector<double> goals_;
+  std::vector<bool> wanted_;
+  std::vector<int> tries_;
+  std::vector<int> overfills_;  ///< By part: how often it was offered more than the best part has carried.
+  std::vector<Fill> fills_;     ///< Of the last round.
+  int rounds_ = 0;
+  int pair_rounds_ = 0;
+};
+
+}  // namespace fabricprobe

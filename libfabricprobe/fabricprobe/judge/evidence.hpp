@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cstdint>
+#include <utility>
+#include <vector>
+
+#include "coll/index.hpp"
+#include "fabricprobe/base/known.hpp"
+#include "fabricprobe/judge/thresholds.hpp"
+
+// What the judge is given: the parts, the measurements, and how strict to be.
+namespace fabricprobe {
+
+/// Something that can limit a flow, such as one direction of a cable or of an adapter.
+using PartId = coll::Index<struct PartTag>;
+/// Something that a finding can name, such as a whole cable, an adapter or a switch.
+using ComponentId = coll::Index<struct ComponentTag>;
+/// Parts that one cause would slow together, such as the ports of a switch or all adapters of one rate.
+using FamilyId = coll::Index<struct FamilyTag>;
+
+struct Part {
+  enum class Role : std::uint8_t {
+    required,  ///< It must show its rate.
+    optional,  ///< It is tested only if a slow flow points to it.
+    hidden,    ///< It stands for several cables. Nobody knows which of them a flow takes, so it is never
+               ///< cleared.
+  };
+
+  ComponentId component;
+  /// If this is assumed, the part is held to the best of its peers, and it cannot be proven faulty.
+  Known<double> expected{1};
+  FamilyId peers;                  ///< The parts that show how much of the expected rate can be reached.
+  std::vector<FamilyId> families;  ///< The families that it belongs to.
+  Role role = Role::required;
+};
+
+struct Layout {
+  std::vector<Part> parts;
+  std::vector<ComponentId> families;  ///< What a finding names when a whole family is slow.
+};
+
+/// A sender and a receiver, in the caller's numbering.
+using Ends = std::pair<int, int>;
+
+/// What one flow got.
+struct Measurement {
+  Ends ends;
+  std::vector<PartId> parts;
+  double rate = 0;  ///< More is better, and zero means that nothing arrived.
+  // Where rates add: what it carried, from when to when in its round. That may include a burst.
+  double amount = 0;
+  double begin = 0;
+  double end = 1;
+  bool sure =
+      false;  ///< It crossed these parts and no others. Nothing about its path is inferred or assumed.
+  bool crowded = false;  ///< Another flow of its round may have shared a hidden cable with it.
+};
+
+struct Criteria {
+  double of_peers = threshold::of_peers;
+  double of_rated = threshold::of_rated;
+  /// How many good measurements in a row pass a part. With 1, nothing can be retested, so every measurement
+  /// counts.
+  int probes_to_pass = 1;
+  double seconds_to_pass = 0;  ///< How long those measurements must last together.
+  bool rates_add = false;  ///< Whether flows share what a part carries, as streams do and round trips do not.
+  double burst = 0;        ///< The amount that a buffer may let through at once, above a part's rate.
+};
+
+}  // namespace fabricprobe

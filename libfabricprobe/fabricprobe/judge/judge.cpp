@@ -1,0 +1,374 @@
+#include "fabricprobe/judge/judge.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+#include <set>
+
+#include "fabricprobe/base/statistics.hpp"
+
+namespace fabricprobe {
+namespace {
+
+using coll::ids;
+using Role = Part::Role;
+
+/// The median of the values that are at least `share` of `top`. Unlike the maximum, it does not grow with the
+/// noise.
+double typical_near(double top, double share, std::vector<double> values) {
+  std::erase_if(values, [&](double value) { return value < share * top; });
+  return median(std::move(values));
+}
+
+/// The least that a part carried for these flows. Their rates cannot simply be added: flows on one link end
+/// at different times, and the last has the link to itself for a while.
+double least_load(std::vector<const Measurement*> flows, double burst) {
+  std::ranges::sort(flows, {}, &Measurement::end);
+  double load = 0;
+  double amount = -burst;
+  double rates = 0;
+  double begin = flows.front()->begin;
+  for (const Measurement* flow : flows) {
+    amount += flow->amount;
+    rates += flow->rate;
+    begin = std::min(begin, flow->begin);
+    load = std::max({load, flow->rate, std::min(rates, amount / (flow->end - begin))});
+  }
+  return load;
+}
+
+}  // namespace
+
+Judge::Judge(Layout layout, const Criteria& criteria)
+    : layout_(std::move(layout)),
+      criteria_(criteria),
+      members_(layout_.families.size()),
+      readings_(layout_.parts.size()),
+      highest_(layout_.parts.size()),
+      asked_again_(layout_.parts.size(), -1) {
+  for (const PartId part : ids<PartId>(layout_.parts)) {
+    for (const FamilyId family : layout_.parts[part].families) members_[family].push_back(part);
+  }
+  review();
+}
+
+void Judge::add(std::vector<Measurement> round) {
+  std::map<PartId, std::vector<Flow*>> crossing;
+  for (Measurement& measured : round) {
+    const auto [number, is_new] = pair_numbers_.try_emplace(measured.ends, pair_numbers_.size());
+    Flow& flow = flows_.emplace_back(Flow{std::move(measured), rounds_, number->second});
+    flow.loads.resize(flow.measured.parts.size());
+    flow.readings.resize(flow.measured.parts.size());
+    for (const PartId part : flow.measured.parts) crossing[part].push_back(&flow);
+
+    if (is_new) last_of_pair_.push_back(nullptr);
+    const Flow* before = std::exchange(last_of_pair_[flow.pair], &flow);
+    const bool repeats = before != nullptr && before->round + 1 == rounds_;
+    if (repeats && before->measured.rate > 0 && flow.measured.rate > 0)
+      differences_.push_back(std::abs(std::log(flow.measured.rate / before->measured.rate)));
+  }
+  for (const auto& [part, flows] : crossing) add_reading(part, flows);
+  ++rounds_;
+}
+
+void Judge::add_reading(PartId part, const std::vector<Flow*>& flows) {
+  const bool adds = criteria_.rates_add;
+  std::vector<const Measurement*> measured;
+  double sum = 0;
+  double best = 0;
+  for (const Flow* flow : flows) {
+    measured.push_back(&flow->measured);
+    sum += flow->measured.rate;
+    best = std::max(best, flow->measured.rate);
+  }
+  for (Flow* flow : flows) {
+    const auto place = std::ranges::find(flow->measured.parts, part) - flow->measured.parts.begin();
+    flow->loads[place] = adds ? sum : flow->measured.rate;
+    flow->readings[place] = static_cast<int>(readings_[part].size());
+  }
+  const double load = adds && !is(Role::hidden, part) ? least_load(measured, criteria_.burst) : best;
+  readings_[part].push_back({rounds_, load, measured.front()->end - measured.front()->begin});
+
+  std::vector<double>& highest = highest_[part];
+  highest.insert(std::ranges::upper_bound(highest, load, std::greater()), load);
+  if (std::ssize(highest) > std::max(criteria_.probes_to_pass, threshold::probes_to_accuse))
+    highest.pop_back();
+}
+
+void Judge::review() {
+  // Faults make many of the differences large, so only the small ones count. The least 35% of Gaussian
+  // deviations lie within 0.454 of the standard one.
+  if (!differences_.empty())
+    noise_ = std::min(threshold::most_noise, quantile(differences_, 0.35) / 0.454 / std::numbers::sqrt2);
+
+  clearly_less_ = std::min(criteria_.of_peers, 1 - (threshold::deviations * noise_));
+  // Thousands of flows are held against their dip share in a large run, so chance needs twice the room there.
+  const double by_chance = 1 - (2 * threshold::deviations * noise_);
+  dip_share_ = retests() ? std::min(std::pow(criteria_.of_peers, 1.5), by_chance) : criteria_.of_peers;
+
+  states_.assign(layout_.parts.size(), {});
+  find_levels();
+  find_lines();
+  for (Flow& flow : flows_) classify(flow);
+  std::vector<int> steady_until;
+  for (const PartId part : ids<PartId>(states_)) steady_until.push_back(find_runs(part));
+  follow_pairs();
+  follow_dips(steady_until);
+  const std::vector<bool> convicted = find_convictions(/*as_proof=*/false);
+  for (const PartId part : ids<PartId>(states_)) states_[part].convicted = convicted[part];
+}
+
+void Judge::find_levels() {
+  for (const PartId part : ids<PartId>(states_)) {
+    const std::vector<double>& highest = highest_[part];
+    if (highest.empty()) continue;
+    // Where it can be repeated, one high reading is not believed: a buffer may have flattered it.
+    const double top = retests() && highest.size() > 1 ? highest[1] : highest[0];
+    states_[part].level = typical_near(top, dip_share(), highest);
+    states_[part].peak = highest[0];
+    states_[part].readings = static_cast<int>(readings_[part].size());
+    for (Reading& reading : readings_[part]) reading = {reading.round, reading.load, reading.seconds};
+  }
+}
+
+void Judge::find_lines() {
+  std::vector<double> reached(members_.size(), 1);  // By family, as a share of what is expected.
+  std::vector<bool> rated(members_.size(), true);
+  for (const FamilyId family : ids<FamilyId>(members_)) {
+    std::vector<double> shares;
+    for (const PartId member : members_[family]) {
+      const Known<double>& expected = layout_.parts[member].expected;
+      rated[family] = !expected.assumed();
+      if (states_[member].level > 0) shares.push_back(states_[member].level / expected.value);
+    }
+    if (!shares.empty()) reached[family] = typical_near(std::ranges::max(shares), criteria_.of_peers, shares);
+  }
+  for (const PartId id : ids<PartId>(states_)) {
+    const Part& part = layout_.parts[id];
+    const double least = rated[part.peers] ? criteria_.of_rated : 0;
+    // A part that is faster than its rating does not raise the standard for the others.
+    const double share =
+        rated[part.peers] ? std::clamp(reached[part.peers], least, 1.0) : reached[part.peers];
+    states_[id].standard = part.expected.value * share;
+    states_[id].line = part.expected.value * std::max(least, criteria_.of_peers * share);
+  }
+}
+
+void Judge::classify(Flow& flow) {
+  const double full_share = clearly_less();
+  const double near_share = dip_share();
+  flow.outcome = Outcome::fine;
+  flow.suspects.clear();
+  bool nearly_full = false;
+  bool at_a_sound_limit = false;
+  bool may_have_collided = false;
+  for (std::size_t i = 0; i < flow.loads.size(); ++i) {
+    const PartId part = flow.measured.parts[i];
+    const PartState& state = states_[part];
+    if (is(Role::hidden, part)) {
+      at_a_sound_limit |= flow.measured.rate >= state.line;
+      nearly_full |= flow.measured.rate >= near_share * state.standard;
+      may_have_collided |= flow.loads[i] >= near_share * state.standard;
+      continue;
+    }
+    const bool full = flow.loads[i] >= full_share * state.level;
+    if (full && !state.reaches_line()) flow.suspects.push_back(part);
+    if (is(Role::optional, part)) continue;
+    at_a_sound_limit |= full && state.reaches_line();
+    nearly_full |= flow.loads[i] >= near_share * std::min(state.level, state.standard);
+  }
+
+  const auto is_optional = [&](PartId part) { return is(Role::optional, part); };
+  const bool only_optional = std::ranges::all_of(flow.suspects, is_optional);
+  // An optional part has rarely been filled, so it is the last explanation to be taken.
+  if (!only_optional || nearly_full || is_hidden(flow)) std::erase_if(flow.suspects, is_optional);
+  if (at_a_sound_limit || (flow.suspects.empty() && nearly_full)) return flow.suspects.clear();
+  if (may_have_collided && !flow.suspects.empty()) {
+    flow.outcome = Outcome::excused;
+    return flow.suspects.clear();
+  }
+
+  flow.outcome = flow.suspects.empty() ? Outcome::dip : Outcome::limited;
+  for (const PartId part : flow.suspects) states_[part].limits = true;
+  for (std::size_t i = 0; flow.outcome == Outcome::dip && i < flow.readings.size(); ++i) {
+    Reading& reading = readings_[flow.measured.parts[i]][flow.readings[i]];
+    reading.dipped = true;
+    reading.dipped_quietly |= !flow.measured.crowded;
+  }
+}
+
+/// Returns the last round in which the part's run was long enough, or -1.
+int Judge::find_runs(PartId part) {
+  PartState& state = states_[part];
+  const double least = dip_share() * state.level;
+  int steady_until = -1;
+  double seconds = 0;
+  for (const Reading& reading : readings_[part]) {
+    if (reading.dipped) {
+      state.run = 0;
+      seconds = 0;
+      if (reading.dipped_quietly) ++state.dips;
+      continue;
+    }
+    if (reading.load < least) continue;
+    state.first_shown = std::min(state.first_shown, reading.round);
+    state.last_shown = reading.round;
+    ++state.run;
+    seconds += reading.seconds;
+    // Each dip asks for one more good reading, so that a part which flaps does not pass by luck in the end.
+    const int extra = retests() ? std::min(state.dips, criteria_.probes_to_pass) : 0;
+    if (state.run >= criteria_.probes_to_pass + extra && seconds >= criteria_.seconds_to_pass)
+      steady_until = reading.round;
+  }
+  state.steady = steady_until >= 0;
+  return steady_until;
+}
+
+void Judge::follow_pairs() {
+  pairs_.assign(pair_numbers_.size(), {});
+  for (const Flow& flow : flows_) {
+    PairState& pair = pairs_[flow.pair];
+    ++pair.flows;
+    ++pair.flows_since_dip;
+    pair.last_was_fine = flow.outcome == Outcome::fine;
+    if (flow.outcome != Outcome::dip) continue;
+    ++pair.dips;
+    if (!flow.measured.crowded) ++pair.quiet_dips;
+    pair.last_dip = flow.round;
+    pair.flows_since_dip = 0;
+  }
+  for (PairState& pair : pairs_) pair.bad = pair.quiet_dips >= enough_to_accuse();
+}
+
+/// A dip is laid on the parts that are not steady. If all parts of a bad pair are steady, a fault may have
+/// begun since they showed it, so they must show it again with other partners.
+void Judge::follow_dips(const std::vector<int>& steady_until) {
+  const auto suspects_of = [&](const Flow& flow) {
+    std::vector<PartId> suspects = flow.measured.parts;
+    std::erase_if(suspects, [&](PartId part) {
+      return !is(Role::required, part) || (states_[part].steady && !states_[part].limits);
+    });
+    return suspects;
+  };
+  std::vector<PartId> doubted;
+  for (const Flow& flow : flows_) {
+    const PairState& pair = pairs_[flow.pair];
+    if (flow.outcome != Outcome::dip || !pair.bad || !retests() || !suspects_of(flow).empty()) continue;
+    std::ranges::copy_if(flow.measured.parts, std::back_inserter(doubted),
+                         [&](PartId part) { return steady_until[part] < pair.last_dip; });
+  }
+  for (const PartId part : doubted) states_[part].steady = false;
+
+  std::vector<int> unexplained(states_.size());
+  for (Flow& flow : flows_) {
+    if (flow.outcome != Outcome::dip) continue;
+    flow.suspects = suspects_of(flow);
+    if (!flow.suspects.empty() || !retests() || is_hidden(flow)) continue;
+    for (const PartId part : flow.measured.parts) unexplained[part] += is(Role::required, part) ? 1 : 0;
+  }
+  for (Flow& flow : flows_) {
+    if (flow.outcome != Outcome::dip) continue;
+    // A part that is steady now stays suspect if it was slow for as long as it takes to pass.
+    if (flow.suspects.empty() && !is_hidden(flow)) {
+      std::ranges::copy_if(flow.measured.parts, std::back_inserter(flow.suspects),
+                           [&](PartId part) { return unexplained[part] >= threshold::probes_to_pass; });
+    }
+    PairState& pair = pairs_[flow.pair];
+    // A collision is ruled out by one good retest, but a fault that comes and goes takes a whole run of them.
+    const int retests_needed = pair.quiet_dips > 0 ? criteria_.probes_to_pass : 1;
+    pair.open |= flow.suspects.empty() && !pair.bad && pair.flows_since_dip < retests_needed;
+  }
+}
+
+bool Judge::is_hidden(const Flow& flow) const {
+  return std::ranges::any_of(flow.measured.parts, [&](PartId part) { return is(Role::hidden, part); });
+}
+
+bool Judge::points_at_one_component(const Flow& flow) const {
+  return flow.outcome == Outcome::limited && std::ranges::all_of(flow.suspects, [&](PartId part) {
+           return layout_.parts[part].component == layout_.parts[flow.suspects.front()].component;
+         });
+}
+
+/// A partner that flaps, or that another job uses, would make a healthy part look like the only suspect.
+bool Judge::partners_showed_their_rate(const Flow& flow, bool also_after) const {
+  const ComponentId suspect = layout_.parts[flow.suspects.front()].component;
+  return std::ranges::all_of(flow.measured.parts, [&](PartId part) {
+    if (!is(Role::required, part) || layout_.parts[part].component == suspect) return true;
+    const PartState& state = states_[part];
+    return state.steady && state.first_shown < flow.round && (!also_after || state.last_shown > flow.round);
+  });
+}
+
+/// By part: whether it was the only suspect in several rounds, and with more than one partner. Proof also
+/// takes paths that are sure, and partners that showed their rate afterwards.
+std::vector<bool> Judge::find_convictions(bool as_proof) const {
+  struct Case {
+    std::set<int> rounds;
+    std::set<int> pairs;
+  };
+  std::map<PartId, Case> cases;
+  for (const Flow& flow : flows_) {
+    if (!points_at_one_component(flow) || !partners_showed_their_rate(flow, as_proof)) continue;
+    for (const PartId part : flow.suspects) {
+      // The sum of the rates is an upper bound. If it reaches the line, the part may have carried enough for
+      // a while.
+      const auto place = std::ranges::find(flow.measured.parts, part) - flow.measured.parts.begin();
+      if (flow.loads[place] >= states_[part].line) continue;
+      if (flow.measured.sure || !as_proof) cases[part].rounds.insert(flow.round);
+      cases[part].pairs.insert(flow.pair);
+    }
+  }
+  std::vector<bool> convicted(states_.size());
+  for (const auto& [part, own] : cases) {
+    convicted[part] =
+        states_[part].steady && std::ssize(own.rounds) >= threshold::probes_to_accuse && own.pairs.size() > 1;
+  }
+  return convicted;
+}
+
+void Judge::ask_again() {
+  for (const Flow& flow : flows_) {
+    if (flow.outcome != Outcome::limited) continue;
+    const bool convicts = points_at_one_component(flow) && states_[flow.suspects.front()].convicted;
+    for (const PartId part : flow.measured.parts) {
+      if (convicts && is(Role::required, part))
+        asked_again_[part] = std::max(asked_again_[part], flow.round + 1);
+    }
+    for (const PartId part : flow.suspects) asked_again_[part] = rounds_;
+  }
+}
+
+bool Judge::is_asked_again(PartId part) const {
+  return states_[part].last_shown < asked_again_[part];
+}
+
+bool Judge::wants(PartId part) const {
+  const PartState& state = states_[part];
+  if (is(Role::hidden, part) || (is(Role::optional, part) && !state.limits)) return false;
+  const bool settled = state.reaches_line() || (state.convicted && !has_lone_peak(part));
+  return !state.steady || !settled || is_asked_again(part);
+}
+
+PairState Judge::pair(Ends ends) const {
+  const auto found = pair_numbers_.find(ends);
+  return found == pair_numbers_.end() ? PairState() : pairs_[found->second];
+}
+
+std::vector<Ends> Judge::open_pairs() const {
+  std::vector<Ends> open;
+  for (const auto& [ends, number] : pair_numbers_) {
+    if (pairs_[number].open) open.push_back(ends);
+  }
+  return open;
+}
+
+std::vector<std::pair<int, const Measurement*>> Judge::dips() const {
+  std::vector<std::pair<int, const Measurement*>> dips;
+  for (const Flow& flow : flows_) {
+    if (flow.outcome == Outcome::dip) dips.emplace_back(flow.round, &flow.measured);
+  }
+  return dips;
+}
+
+}  // namespace fabricprobe

@@ -1,0 +1,210 @@
+// The judge's ruling: the fewest components that explain the slow flows.
+
+#include <algorithm>
+#include <set>
+
+#include "fabricprobe/judge/judge.hpp"
+
+namespace fabricprobe {
+
+class SuspectSearch {
+ public:
+  explicit SuspectSearch(const Judge& judge) : judge_(judge), layout_(judge.layout_) {}
+
+  Ruling rule() && {
+    std::vector<const Flow*> with_suspects;
+    std::vector<const Flow*> of_bad_pairs;
+    for (const Flow& flow : judge_.flows_) {
+      const PairState& pair = judge_.pairs_[flow.pair];
+      const bool dip = flow.outcome == Judge::Outcome::dip;
+      const bool excused = dip && flow.measured.crowded;
+      if (!flow.suspects.empty() && !excused) {
+        with_suspects.push_back(&flow);
+      } else if (dip && pair.bad && !excused) {
+        of_bad_pairs.push_back(&flow);
+      } else if (dip && pair.open) {
+        ruling_.undecided.push_back(&flow.measured);
+      }
+    }
+    blame_parts(with_suspects);
+    blame_pairs(of_bad_pairs);
+    set_statuses();
+    return std::move(ruling_);
+  }
+
+ private:
+  using Flow = Judge::Flow;
+  /// For each flow, the components that could explain it.
+  using Options = std::vector<std::set<ComponentId>>;
+
+  struct Choice {
+    std::vector<ComponentId> components;
+    std::vector<const Flow*> flows;
+  };
+
+  /// A component that is a flow's only option must be at fault, so those come first. After them, the
+  /// component that explains the most flows is taken, again and again. Components that explain the very same
+  /// flows stay together.
+  static std::vector<Choice> cover(const std::vector<const Flow*>& flows, const Options& options) {
+    std::map<ComponentId, std::set<std::size_t>> explains;
+    std::set<ComponentId> only_options;
+    for (std::size_t i = 0; i < flows.size(); ++i) {
+      for (const ComponentId component : options[i]) explains[component].insert(i);
+      if (options[i].size() == 1) only_options.insert(*options[i].begin());
+    }
+    const auto merit = [&](const auto& entry) {
+      return std::pair(only_options.contains(entry.first), entry.second.size());
+    };
+    std::vector<Choice> choices;
+    while (!explains.empty()) {
+      const std::set<std::size_t> explained = std::ranges::max_element(explains, {}, merit)->second;
+      Choice& choice = choices.emplace_back();
+      for (const ComponentId component : options[*explained.begin()]) {
+        if (explains.at(component) == explained) choice.components.push_back(component);
+      }
+      for (const std::size_t i : explained) {
+        choice.flows.push_back(flows[i]);
+        for (const ComponentId component : options[i]) {
+          explains.at(component).erase(i);
+          if (explains.at(component).empty()) explains.erase(component);
+        }
+      }
+    }
+    return choices;
+  }
+
+  static std::set<PartId> suspects_of(const std::vector<const Flow*>& flows) {
+    std::set<PartId> suspects;
+    for (const Flow* flow : flows) suspects.insert(flow->suspects.begin(), flow->suspects.end());
+    return suspects;
+  }
+
+  [[nodiscard]] double share_of(PartId part) const {
+    const Known<double>& expected = layout_.parts[part].expected;
+    return judge_[part].level / (expected.assumed() ? judge_[part].standard : expected.value);
+  }
+
+  /// The member that a family is judged by: the best. But where no rate is known, a few fast members do not
+  /// show that the others are slow, so there it is the median.
+  [[nodiscard]] PartId leader_of(FamilyId family) const {
+    std::vector<PartId> members = judge_.members_[family];
+    std::ranges::sort(members, {},
+                      [&](PartId part) { return std::pair(judge_[part].passes(), share_of(part)); });
+    const Part& first = layout_.parts[members.front()];
+    const bool sets_its_own_standard = first.expected.assumed() && first.peers == family;
+    return sets_its_own_standard ? members[(members.size() - 1) / 2] : members.back();
+  }
+
+  /// The families in which several members ail alike, each with the least share of its standard that counts
+  /// as alike.
+  [[nodiscard]] std::map<FamilyId, double> ailing_families(const std::set<PartId>& suspects) const {
+    std::map<FamilyId, std::vector<PartId>> suspects_in;
+    for (const PartId part : suspects) {
+      for (const FamilyId family : layout_.parts[part].families) suspects_in[family].push_back(part);
+    }
+    std::map<FamilyId, double> ailing;
+    for (const auto& [family, own] : suspects_in) {
+      const PartId leader = leader_of(family);
+      const double least = judge_.clearly_less() * share_of(leader);
+      const auto alike = std::ranges::count_if(own, [&](PartId part) { return share_of(part) >= least; });
+      if (!judge_[leader].passes() && alike > 1) ailing.emplace(family, least);
+    }
+    return ailing;
+  }
+
+  void blame_parts(const std::vector<const Flow*>& flows) {
+    const std::map<FamilyId, double> ailing = ailing_families(suspects_of(flows));
+    const auto options_for = [&](PartId part) {
+      std::set<ComponentId> components{layout_.parts[part].component};
+      for (const FamilyId family : layout_.parts[part].families) {
+        if (ailing.contains(family) && share_of(part) >= ailing.at(family))
+          components.insert(layout_.families[family]);
+      }
+      return components;
+    };
+    Options options(flows.size());
+    for (std::size_t i = 0; i < flows.size(); ++i) {
+      for (const PartId part : flows[i]->suspects) options[i].merge(options_for(part));
+    }
+
+    const std::vector<bool> proven = judge_.find_convictions(/*as_proof=*/true);
+    for (const Choice& choice : cover(flows, options)) {
+      Suspect suspect{choice.components};
+      for (const PartId part : suspects_of(choice.flows)) {
+        const std::set<ComponentId> own = options_for(part);
+        if (std::ranges::find_first_of(own, choice.components) == own.end()) continue;
+        suspect.parts.push_back(part);
+        // Nothing else may fit: no other component, no family, and no rate that was never known.
+        suspect.proven |= proven[part] && own.size() == 1 && choice.components.size() == 1 &&
+                          !layout_.parts[part].expected.assumed();
+      }
+      suspect.unsteady =
+          std::ranges::none_of(suspect.parts, [&](PartId part) { return judge_[part].limits; });
+      add(std::move(suspect), choice.flows);
+    }
+  }
+
+  /// All parts of these flows have passed with other partners. A hidden cable explains that best. Otherwise a
+  /// component is suspected if several of the pairs have it in common.
+  void blame_pairs(const std::vector<const Flow*>& flows) {
+    Options options(flows.size());
+    for (std::size_t i = 0; i < flows.size(); ++i) {
+      if (judge_.is_hidden(*flows[i])) continue;
+      for (const PartId part : flows[i]->measured.parts) options[i].insert(layout_.parts[part].component);
+    }
+    std::set<const Flow*> explained;
+    for (const Choice& choice : cover(flows, options)) {
+      std::set<Ends> pairs;
+      std::set<PartId> parts;
+      for (const Flow* flow : choice.flows) {
+        pairs.insert(std::minmax(flow->measured.ends.first, flow->measured.ends.second));
+        std::ranges::copy_if(flow->measured.parts, std::inserter(parts, parts.end()), [&](PartId part) {
+          return std::ranges::count(choice.components, layout_.parts[part].component) > 0;
+        });
+      }
+      if (pairs.size() < 2) continue;
+      add({.components = choice.components, .parts = {parts.begin(), parts.end()}, .unsteady = true},
+          choice.flows);
+      explained.insert(choice.flows.begin(), choice.flows.end());
+    }
+    std::vector<const Flow*> rest = flows;
+    std::erase_if(rest, [&](const Flow* flow) { return explained.contains(flow); });
+    const auto recovers = [&](const Flow* flow) {
+      const PairState& pair = judge_.pairs_[flow->pair];
+      return pair.flows > pair.dips;
+    };
+    add({.unsteady = std::ranges::all_of(rest, recovers)}, rest);
+  }
+
+  void add(Suspect suspect, const std::vector<const Flow*>& flows) {
+    std::set<int> rounds;
+    for (const Flow* flow : flows) {
+      rounds.insert(flow->round);
+      suspect.flows.push_back(&flow->measured);
+    }
+    if (std::ssize(rounds) >= judge_.enough_to_accuse()) {
+      ruling_.suspects.push_back(std::move(suspect));
+    } else {
+      std::ranges::copy(suspect.flows, std::back_inserter(ruling_.undecided));
+    }
+  }
+
+  void set_statuses() {
+    for (const PartState& state : judge_.states_)
+      ruling_.parts.push_back(state.passes() ? PartStatus::passed : PartStatus::unchecked);
+    for (const Suspect& suspect : ruling_.suspects) {
+      for (const PartId part : suspect.parts)
+        ruling_.parts[part] = suspect.proven ? PartStatus::failed : PartStatus::suspected;
+    }
+  }
+
+  const Judge& judge_;
+  const Layout& layout_;
+  Ruling ruling_;
+};
+
+Ruling Judge::rule() const {
+  return SuspectSearch(*this).rule();
+}
+
+}  // namespace fabricprobe

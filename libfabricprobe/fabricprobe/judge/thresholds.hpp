@@ -1,0 +1,62 @@
+#pragma once
+
+// The figures that decide whether a part or a point passes. docs/model.md repeats them for users.
+namespace fabricprobe::threshold {
+
+// Bandwidth, as a share of what is expected.
+
+/// Headers and PCIe take 2% to 10% of a port's data rate, so a part under this share has lost something else.
+inline constexpr double of_rated = 0.85;
+/// One rank can fall far short of a healthy port, for example over TCP. So when all parts fall short alike of
+/// a rate that nobody stated, the run fails only under this share, which is a whole step in link speed or
+/// width.
+inline constexpr double of_rated_when_alike = 0.5;
+/// Healthy parts of one kind differ by a few percent. A collective runs at the pace of its slowest part, so a
+/// tenth is the least loss that users look for.
+inline constexpr double of_peers = 0.9;
+/// A benchmark's log cannot be retested, and its figure moves by a tenth from one launch to the next.
+inline constexpr double of_peers_in_logs = 0.8;
+/// The pairs of a table are timed once, and often all at the same time, so they collide.
+inline constexpr double of_peers_in_tables = 2.0 / 3;
+/// Turbo clocks alone make one core a third faster than another of the same model.
+inline constexpr double of_peers_in_sums = 0.6;
+
+// Latency.
+
+/// Two more levels of switches double a path's latency, and a host's power settings add a little more.
+inline constexpr double latency_times = 2.5;
+/// A lost packet costs a timeout, which is 0.2 s over TCP and more on RDMA. A scheduler's time slice is far
+/// shorter.
+inline constexpr double stall_seconds = 0.1;
+/// A wait is a stall only if it is also this many times as long as the median, since long transfers vary by
+/// more.
+inline constexpr double stall_times = 2;
+
+// How much evidence it takes.
+
+/// A part passes after this many good probes in a row. Their median is then more than twice as exact as one
+/// of them.
+inline constexpr int probes_to_pass = 8;
+/// They must last this long together, so that they see a link that is slow in every other second.
+inline constexpr double seconds_to_pass = 1.5;
+/// A sweep only needs to find steady faults, but one probe alone could be flattered by a buffer.
+inline constexpr int probes_to_pass_briefly = 2;
+/// One slow probe is often an interrupt, and among a thousand hosts some will have two.
+inline constexpr int probes_to_accuse = 3;
+/// A reading this many standard deviations low happens by chance about once in a thousand.
+inline constexpr double deviations = 3;
+/// Repeats that differ by more than this are no noise, but a fault that comes and goes on most parts.
+inline constexpr double most_noise = 0.07;
+
+// The points of a sweep.
+
+/// The model is good to a tenth on the wire, so a smaller difference is no collision.
+inline constexpr double noticeable_slowdown = 1.1;
+/// Beyond this ratio to its prediction, either way, a point differs by more than twice the model's error.
+inline constexpr double off_prediction = 1.25;
+/// A point that takes this many times as long as its transfers alone is held back by its copies and sums.
+inline constexpr double host_bound = 1.25;
+/// Two flows on one link get half each, and this share is midway between that and no collision.
+inline constexpr double slow_flow = 0.75;
+
+}  // namespace fabricprobe::threshold
