@@ -63,7 +63,7 @@ TEST_F(Trouble, ALogIsNotImportedIntoAJournalThatCannotBeOpened) {
 TEST_F(Trouble, OneGoodPairShowsThatTheOthersAreBad) {
   write_pairs("pairs", [](int /*a*/, int b) { return b == 1 ? 40 : 4; });
   EXPECT_THAT(explain("pairs"),
-              AllOf(HasSubstr("14 failed or fell far short"), HasSubstr("n005 is in 5 bad pairs")));
+              AllOf(HasSubstr("14 failed or fell far short"), HasSubstr("# Faults: unequal-rates")));
 }
 
 TEST_F(Trouble, PairsThatAreBadOnlyBetweenLeavesAccuseNoHost) {

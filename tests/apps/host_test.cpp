@@ -46,7 +46,7 @@ TEST_F(HostCommand, ComparesTheHostsOfAJournalOrOfJoinedOutput) {
             0);
   for (const std::string source : {"results", "pdsh.txt", "- <hosts"}) {
     const Outcome outcome = run("fabricprobe host " + source);
-    EXPECT_EQ(outcome.status, 1) << outcome;
+    EXPECT_EQ(outcome.status, source == "results" ? 1 : 0) << outcome;
     EXPECT_THAT(outcome.out, HasSubstr("n[001-002]\n"));
     EXPECT_THAT(outcome.out, HasSubstr("kernel: 5.4.0, against 6.1.0 on 2 other hosts. Hosts: n003."));
     EXPECT_EQ(occurrences(outcome.out, "mlx5_0:1 of n002 link_downed +3"), source == "results" ? 1 : 0);
@@ -55,7 +55,7 @@ TEST_F(HostCommand, ComparesTheHostsOfAJournalOrOfJoinedOutput) {
 
 TEST_F(HostCommand, NamesThePortThatHasFlapped) {
   const Outcome outcome = run(R"(fabricprobe host --sysfs "$DATA/cases/hosts/flapping-sys")");
-  EXPECT_EQ(outcome.status, 1);
+  EXPECT_EQ(outcome.status, 0);
   EXPECT_THAT(
       outcome.out,
       HasSubstr("flapping-port: mlx5_1:1: the link has gone down 255 times or more, and its peers never."));
@@ -72,7 +72,7 @@ TEST_F(HostCommand, SaysThatAcsIsUncheckedWithoutRoot) {
 
 TEST_F(HostCommand, ReadsAcsFromAnExcerptOfLspci) {
   const Outcome outcome = run(R"(fabricprobe host "$DATA/cases/hosts/lspci-acs.txt")");
-  EXPECT_EQ(outcome.status, 1);
+  EXPECT_EQ(outcome.status, 0);
   EXPECT_THAT(outcome.out,
               testing::StartsWith("acs-redirect: ACS redirects peer-to-peer traffic at 0000:17:00.0."));
   EXPECT_THAT(outcome.out, HasSubstr("As root, `fabricprobe host` finds that by itself"));

@@ -46,9 +46,10 @@ TEST(Report, TextBecomesMarkupOnlyEscaped) {
 TEST(Report, TheHeadlineNamesEveryCulprit) {
   Records findings;
   for (const char* name : {"n12", "n3", "n4"})
-    findings.push_back(json_of(Finding{.cause = "slow-host", .hosts = {name}}));
+    findings.push_back(
+        json_of(Finding{.cause = "slow-host", .certainty = Certainty::proven, .hosts = {name}}));
   findings.push_back(json_of(Finding{.cause = "slow-link", .links = {"e1:7"}}));
-  EXPECT_EQ(verdict_for(journal_of(findings)).headline, "Slow host: n[3-4,12]. Slow link: e1:7");
+  EXPECT_EQ(verdict_for(journal_of(findings)).headline, "Slow host: n[3-4,12]. Slow link: e1:7 (suspected)");
 }
 
 TEST(Report, ItCallsARunFineOnlyAgainstAPrediction) {
@@ -62,7 +63,7 @@ TEST(Report, ItCallsARunFineOnlyAgainstAPrediction) {
   stopped.pop_back();
   EXPECT_EQ(verdict_for(stopped).headline, "The run did not finish");
   stopped.push_back(json_of(Finding{.cause = "hang", .hosts = {"n2"}}));
-  EXPECT_EQ(verdict_for(stopped).headline, "Hang: n2");
+  EXPECT_EQ(verdict_for(stopped).headline, "Hang: n2 (suspected)");
   stopped.insert(stopped.end(), {Json{{"kind", "resume"}}, Json{{"kind", "end"}}});
   EXPECT_EQ(level(stopped), "warning");
 }
@@ -104,7 +105,7 @@ TEST(Report, AnImportedLogGetsItsPlotsItsObservationsAndACommand) {
 }
 
 TEST(Report, WhatExplainInfersFromLogsReachesTheHeadline) {
-  EXPECT_EQ(verdict_for(pair_logs("c")).headline, "Slow host: c");
+  EXPECT_EQ(verdict_for(pair_logs("c")).headline, "Slow host: c (suspected)");
   std::string cliff = log_head({"a", "b"});
   for (std::size_t size = 1U << 20U; size <= 1U << 30U; size *= 2)
     cliff += log_row(size, static_cast<double>(size) / (size < 1U << 26U ? 1e4 : 2e3));

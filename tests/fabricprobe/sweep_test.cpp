@@ -76,6 +76,7 @@ class SweepTest : public testing::Test {
 TEST_F(SweepTest, OrdersTakeTurnsAndRegroupTheRanks) {
   ScriptedCluster cluster(hosts);
   request.nodes = "4";
+  request.threshold = 50;
   EXPECT_EQ(sweep(cluster), ExitStatus::fine);
   std::vector<std::string> turns;
   for (const Trial& trial : cluster.trials) {

@@ -182,7 +182,6 @@ PairResult Cluster::echo(const Probe::Pair& pair) {
 std::vector<PairResult> Cluster::run(const Probe& probe) {
   std::vector<PairResult> results(probe.pairs.size());
   std::vector<Flow> flows(probe.pairs.size());
-  std::vector<bool> busy(health.size());
   double wait = 0.03;
   ++probes_;
   for (std::size_t i = 0; const Probe::Pair& pair : probe.pairs) {
@@ -194,8 +193,6 @@ std::vector<PairResult> Cluster::run(const Probe& probe) {
       flows[i] = {path(pair.from, pair.to), static_cast<double>(probe.bytes) * pair.messages};
       bytes_sent_[wiring_.adapter(hosts_[pair.from], rails_[pair.from])] += flows[i].left;
       for (const int link : flows[i].links) {
-        collisions += busy[link] ? 1 : 0;
-        busy[link] = true;
         flows[i].left *= 1 + (40 * health[link].loss * uniform());  // What is sent again.
       }
       flows[i].left = std::max(1.0, flows[i].left - (burst_seconds * capacity(flows[i].links.front()) /

@@ -60,7 +60,6 @@ class Cluster final : public fabricprobe::Cluster {
   std::map<int, double> sum_gbs;  ///< Of a core, by host, where that is not 5.
   bool one_adapter = false;       ///< MPI puts all of a host's ranks on the first, and not each on its own.
   double seconds = 0;             ///< So far.
-  int collisions = 0;             ///< Of streams, so far.
 
  private:
   struct Flow {

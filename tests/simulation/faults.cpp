@@ -136,6 +136,17 @@ double Visibility::offer(int link, const std::vector<double>& limits) const {
   return total;
 }
 
+double Visibility::fastest_pair_gbs() const {
+  const auto best_gbs = [&](int link) {
+    const Health& health = cluster_.health[link];
+    return health.loss > 0 ? 0 : cluster_.true_gbs(link) / (health.flap > 0 ? health.share : 1);
+  };
+  double fastest = 0;
+  for (const Pair& pair : pairs_)
+    fastest = std::max(fastest, best_gbs(std::ranges::min(pair.links, {}, best_gbs)));
+  return fastest;
+}
+
 bool Visibility::shows(const Planted& fault) const {
   return std::ranges::any_of(fault.links, [&](int link) {
     const double carries = fault.ailment == Ailment::lossy ? 0 : cluster_.true_gbs(link);

@@ -40,7 +40,8 @@ class Visibility {
   /// can show that they are able to. Another port of each switch must show as much, or the switch would fit
   /// too.
   [[nodiscard]] bool shows(const Planted& fault) const;
-  [[nodiscard]] double shown_gbs(int link) const { return shown_[link]; }
+  /// What the fastest pair gets at its best.
+  [[nodiscard]] double fastest_pair_gbs() const;
 
  private:
   struct Pair {

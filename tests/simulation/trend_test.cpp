@@ -92,7 +92,7 @@ TEST_F(Nights, NameAHostThatLosesOnePercentANightAndACableThatFailsAndNothingEls
 
 TEST_F(Nights, SeeADeclineThatNoRunFinds) {
   EXPECT_THAT(
-      follow(30, [](Cluster& cluster, int night) { set_cable(cluster, "n020", 1 - (0.0025 * night)); }),
+      follow(30, [](Cluster& cluster, int night) { set_cable(cluster, "n020", 1 - (0.002 * night)); }),
       ElementsAre(MatchesRegex("decline n020[^ ]* standing .*")));
   EXPECT_EQ(history.at(0).runs.back().result, fabricprobe::Result::pass);
   EXPECT_THAT(timeline.events.at(0).finding.evidence, HasSubstr("little by little"));

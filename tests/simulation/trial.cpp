@@ -154,18 +154,17 @@ bool Trial::is_named(const Planted& fault) const {
   });
 }
 
-/// With no rate known, a steady host passes unless the launch can show that another is clearly faster.
+/// With no rate known, a host passes unless some pair is clearly faster than it is at its worst. The result
+/// must then say that all hosts may be slow together.
 bool Trial::could_be_the_fastest(int host) const {
   const int own = wiring_.nodes[host].out[0];
-  if (cluster_.shows_port_rates || cluster_.health[own].loss > 0 || cluster_.health[own].flap > 0)
+  if (cluster_.shows_port_rates ||
+      printed_.summary["unchecked"].dump().find("slow together") == std::string::npos)
     return false;
-  const Visibility visibility(wiring_, cluster_, hosts_);
+  const double fastest = Visibility(wiring_, cluster_, hosts_).fastest_pair_gbs();
   return std::ranges::all_of(std::array{own, Wiring::back(own)}, [&](int way) {
-    return cluster_.health[way].share == 1 || std::ranges::none_of(hosts_, [&](int other) {
-             const int theirs = wiring_.nodes[other].out[0];
-             return visibility.shown_gbs(way == own ? theirs : Wiring::back(theirs)) >
-                    1.25 * cluster_.true_gbs(way);
-           });
+    const Health& health = cluster_.health[way];
+    return health.loss == 0 && (health.share == 1 || fastest <= 1.25 * cluster_.true_gbs(way));
   });
 }
 

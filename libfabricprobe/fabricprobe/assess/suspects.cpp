@@ -24,6 +24,11 @@ std::optional<Finding> from_slow_flows(const Runs& runs) {
     for (const auto& [a, b] : flow.cables.value_or(std::vector<NamePair>()))
       parts.push_back(far_ends.insert(std::minmax(a, b)).first->first);
   }
+  // The two ways of one pair are no second witness.
+  std::erase_if(crossed, [&](const auto& flow) {
+    const auto& [from, to] = flow.first;
+    return from > to && crossed.contains({to, from});
+  });
   SavedResults results = passed_or_failed();
   for (const auto& [ends, parts] : crossed) results.add(parts, 0);
 
@@ -40,10 +45,8 @@ std::optional<Finding> from_slow_flows(const Runs& runs) {
   if (explained == 0) return std::nullopt;
   std::vector<std::string> names;
   if (!found.hosts.empty()) names.push_back(brief_hostlist(found.hosts));
-  for (const std::string& end : cables) {
-    found.links.insert(found.links.end(), {end, far_ends[end]});
-    names.push_back("the cable on " + end);
-  }
+  if (!cables.empty()) names.push_back(fmt::format("the cable on {}", fmt::join(cables, " or ")));
+  for (const std::string& end : cables) found.links.insert(found.links.end(), {end, far_ends[end]});
   found.title = fmt::format("Suspect: {}", fmt::join(names, " or "));
   found.evidence = fmt::format("{} of the {} that stayed slow when run alone have {} in common", explained,
                                counted(crossed.size(), "flow"), fmt::join(names, " or "));

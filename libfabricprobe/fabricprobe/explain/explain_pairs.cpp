@@ -133,7 +133,7 @@ class PairReport {
       for (const std::size_t result : culprit.results) own.push_back(order_[result]);
       const std::string host =
           culprit.names.size() == 1 ? culprit.names.front() : host_that_mostly_fails(culprit, own);
-      if (culprit.usual && culprit.share > 0) {
+      if (culprit.usual && culprit.share > 0 && own.size() > 1) {
         found.push_back(unequal(culprit));
       } else if (!host.empty() && own.size() > 1) {
         found.push_back(accuse(host, own));
@@ -189,7 +189,7 @@ class PairReport {
     const std::string fast = brief_hostlist({sound_.begin(), sound_.end()});
     return {
         .cause = "unequal-rates",
-        .hosts = {sound_.begin(), sound_.end()},
+        .level = culprit.share < threshold::of_newest ? Level::fault : Level::warning,
         .evidence = fmt::format("{} are faster than the other hosts. {} get at most {:.0f}% of their rate.",
                                 fast, brief_hostlist(culprit.names), 100 * culprit.share),
         .inferred =

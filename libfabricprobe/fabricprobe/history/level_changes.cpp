@@ -136,7 +136,9 @@ std::vector<Ramp> LevelSeries::changes(double least) const {
 double noise_of(const std::vector<double>& values) {
   constexpr double median_gap_of_normals = 0.954;
   std::vector<double> gaps;
-  for (std::size_t i = 1; i < values.size(); ++i) gaps.push_back(std::abs(values[i] - values[i - 1]));
+  for (std::size_t i = 1; i < values.size(); ++i) gaps.push_back(values[i] - values[i - 1]);
+  const double drift = gaps.size() > 2 ? median(gaps) : 0;
+  for (double& gap : gaps) gap = std::abs(gap - drift);
   return median(std::move(gaps)) / median_gap_of_normals;
 }
 

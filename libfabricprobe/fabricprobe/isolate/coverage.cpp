@@ -173,7 +173,7 @@ Probed probed_by(const FabricCheck& check, const Allocation& allocation) {
     const std::vector<PartStatus> statuses = statuses_of(search);
     const auto share_of = [&](PartId part) -> std::optional<double> {
       const PartState& state = search.isolation.bandwidth->judge[part];
-      double share = state.level / probed.usual_gbs;
+      double share = (statuses[part] == PartStatus::passed ? state.best : state.level) / probed.usual_gbs;
       // How much a fast link is given depends on the hosts, so its figure stops at the rate of one.
       if (!map.is_nic(part) && state.standard * threshold::of_peers > probed.usual_gbs)
         share = std::min(1.0, statuses[part] > PartStatus::passed ? state.level / state.standard : share);

@@ -93,9 +93,10 @@ class SuspectReport {
       return fmt::format("{} carries nothing. No data arrived in {}{}", subject, probes, adapter_error());
     if (property_ == Property::reach)
       return fmt::format("{} seems to lose packets. Round trips stalled in {}", subject, probes);
-    return fmt::format("{} {}{} {}. It was slow in {}{}", subject, suspect_.unsteady ? "at times " : "",
-                       property_ == Property::latency ? "has" : "reaches only", shortfall_, probes,
-                       suspect_.proven ? ", with partners that reached their own rate before and after" : "");
+    return fmt::format(
+        "{} {}{} {}. It was slow in {}{}", subject, suspect_.unsteady ? "at times " : "",
+        property_ == Property::latency ? "has" : "reaches only", shortfall_, probes,
+        suspect_.proven() ? ", with partners that reached their own rate before and after" : "");
   }
 
   [[nodiscard]] std::string adapter_error() const {
@@ -134,11 +135,18 @@ class SuspectReport {
                        fabric.name(reverse(map_.link(parts.front()))));
   }
 
-  /// Switches forward by receiver. The routes to a few receivers may be out of date, but hardly so that many
-  /// agree on one cable.
-  [[nodiscard]] bool is_corroborated() const {
-    const auto all = pairs_ | std::views::values;
-    return std::set<int>(all.begin(), all.end()).size() > threshold::probes_to_accuse;
+  /// Flows within a leaf need no routes. Others do, and switches forward by receiver. The routes to a few
+  /// receivers may be out of date, but hardly so that many agree on one part.
+  [[nodiscard]] bool proof_holds(bool routes_are_in_doubt) const {
+    std::set<int> receivers;
+    int within_a_leaf = 0;
+    for (const Measurement* flow : suspect_.proof) {
+      const auto [from, to] = flow->ends;
+      receivers.insert(to);
+      within_a_leaf += map_.nics()[from].group == map_.nics()[to].group ? 1 : 0;
+    }
+    return within_a_leaf >= threshold::probes_to_accuse ||
+           (!routes_are_in_doubt && receivers.size() > threshold::probes_to_accuse);
   }
 
   void report_parts(bool routes_are_in_doubt) {
@@ -154,7 +162,7 @@ class SuspectReport {
     } else if (finding_.links.empty() && (within_a_leaf || map_.knowledge() == Knowledge::nothing)) {
       set_cause("slow-host", "dead-host");
     }
-    if (suspect_.proven && (finding_.links.empty() || (!routes_are_in_doubt && is_corroborated()))) {
+    if (proof_holds(routes_are_in_doubt)) {
       finding_.certainty = Certainty::proven;
     } else {
       finding_.advice = why_unproven(on_sure_path, within_a_leaf);
@@ -243,6 +251,8 @@ class SuspectReport {
 
   void report_unknown_rate(const std::string& subject, Checked& checked) {
     const bool of_hosts = !finding_.hosts.empty();
+    if (of_hosts && finding_.measured_gbs < threshold::of_newest * finding_.expected_gbs.value_or(0))
+      return checked.findings.push_back(std::move(finding_));
     finding_.cause = "unequal-rates";
     finding_.level = finding_.cause->level;
     finding_.advice = of_hosts ? finding_.cause->advice
@@ -332,14 +342,17 @@ Finding describe_silence(const RailSearch& search) {
 /// Wrong routes lay a cable's slow flows on other cables, where they show as dips, or on pairs whose parts
 /// all pass.
 bool casts_doubt_on_routes(const RailSearch& search) {
-  const auto misfits = [&](const Suspect& suspect) {
-    const bool on_links = suspect.parts.empty() || !search.map.is_nic(suspect.parts.back());
-    return on_links && (suspect.unsteady || suspect.parts.empty());
+  const auto misfits = [&](const std::optional<Inquiry>& inquiry) {
+    const auto is_a_link_with_dips = [&](PartId part) {
+      return !search.map.is_nic(part) && inquiry->judge[part].dips >= threshold::probes_to_accuse;
+    };
+    return inquiry && std::ranges::any_of(inquiry->ruling.suspects, [&](const Suspect& suspect) {
+             return suspect.parts.empty() || std::ranges::any_of(suspect.parts, is_a_link_with_dips) ||
+                    (suspect.unsteady && !search.map.is_nic(suspect.parts.back()));
+           });
   };
-  const Isolation& seen = search.isolation;
-  return !search.map.distrusted().empty() ||
-         (seen.reach && std::ranges::any_of(seen.reach->ruling.suspects, misfits)) ||
-         (seen.bandwidth && std::ranges::any_of(seen.bandwidth->ruling.suspects, misfits));
+  return !search.map.distrusted().empty() || misfits(search.isolation.reach) ||
+         misfits(search.isolation.bandwidth);
 }
 
 }  // namespace

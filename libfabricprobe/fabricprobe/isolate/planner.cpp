@@ -193,9 +193,11 @@ void Planner::take_stock() {
 bool Planner::is_wanted(PartId part) const {
   const PartState& state = judge_[part];
   const int probes = judge_.criteria().probes_to_pass;
+  // A run of good probes is not cut short, since it may yet pass the part.
+  const int run = !state.steady && state.reaches_line() ? state.run : 0;
   const bool flaps =
-      !state.steady && std::min(state.dips, tries_[part]) >= probes + threshold::probes_to_accuse;
-  const bool has_tries = tries_[part] < (3 * probes) + (2 * threshold::probes_to_accuse);
+      !state.steady && run == 0 && std::min(state.dips, tries_[part]) >= probes + threshold::probes_to_accuse;
+  const bool has_tries = tries_[part] - run < (3 * probes) + (2 * threshold::probes_to_accuse);
   return has_tries && !flaps && (judge_.wants(part) || may_be_faster(part));
 }
 
@@ -242,7 +244,7 @@ std::array<double, 5> Planner::merit(const Candidate& flow, PartId target, doubl
   const double sender_gbs = capacity_[flow.path.parts.front()];
   const bool overdrives = sender_gbs > about_equal * capacity_[flow.path.parts[1]];
   return {one_if(!partners_vary), supply, one_if(near || !flow.path.hidden),
-          one_if(!overdrives) - (2.0 * flow.seen.dips), 1.0 * wanted};
+          one_if(!overdrives) - (2.0 * flow.seen.dips), wanted - (0.5 * one_if(flow.uses > 0))};
 }
 
 Planner::Fill Planner::fill(PartId target, const Room& room) {
@@ -295,12 +297,13 @@ void Planner::serve(PartId part, Room& room, const Room& empty) {
   if (!made.flows.empty()) take(fills_.emplace_back(made), room);
 }
 
-/// Flows that did well stay together while a part needs them, so that its run has no gaps and the repeats
-/// show the noise.
+/// Flows that did well stay together while a part needs them, since the repeats show the noise. But partners
+/// change halfway through a run, or a host that is a little slow would lower its partner's figure too.
 bool Planner::is_worth_repeating(const Fill& fill) const {
   bool needed = false;
   for (const auto& [flow, gbs] : fill.flows) {
-    if (!flow->seen.last_was_fine || !flow->usable) return false;
+    const bool halfway = streams_ && 2 * flow->uses == threshold::probes_to_pass;
+    if (!flow->seen.last_was_fine || !flow->usable || halfway) return false;
     needed |= std::ranges::any_of(flow->path.parts, [&](PartId part) {
       const PartState& state = judge_[part];
       const bool gains =

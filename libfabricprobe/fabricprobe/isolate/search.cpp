@@ -122,7 +122,7 @@ class Search {
     answers_.clear();
     for (const ProbeResults& round : seen_.trips) note_answers(round);
     unknown_paths_may_be_dead_ = std::ranges::any_of(reach.ruling.suspects, [&](const Suspect& suspect) {
-      return !suspect.proven || !map_.is_nic(suspect.parts.front());
+      return !suspect.proven() || !map_.is_nic(suspect.parts.front());
     });
     Inquiry& latency = seen_.latency.emplace(open_inquiry(Property::latency, map_, effort_, seen_.trips));
     if (!effort_.streams) return;

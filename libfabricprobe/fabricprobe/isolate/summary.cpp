@@ -55,17 +55,23 @@ std::set<std::string> suspected_hosts(const FabricCheck& check) {
 std::set<std::string> healthy_hosts(const FabricCheck& check) {
   std::set<std::string> healthy;
   std::set<std::string> others = suspected_hosts(check);
+  std::set<std::string> unrated;
   for (const RailSearch& search : check.searches) {
     const std::vector<PartStatus> statuses = statuses_of(search);
     for (const NicId nic : ids<NicId>(search.map.nics())) {
       const std::string& host = search.map.nics()[nic].host;
       if (search.isolation.bandwidth) healthy.insert(host);
+      if (search.map.nics()[nic].expected_gbs.assumed()) unrated.insert(host);
       for (const ProbeMap::Side side : {ProbeMap::sending, ProbeMap::receiving}) {
         if (statuses[ProbeMap::part(nic, side)] != PartStatus::passed) others.insert(host);
       }
     }
   }
+  const std::size_t tested = healthy.size();
   std::erase_if(healthy, [&](const std::string& host) { return others.contains(host); });
+  // A host with no known rate has only matched the best. That says little unless many hosts do.
+  if (2 * healthy.size() < tested)
+    std::erase_if(healthy, [&](const std::string& host) { return unrated.contains(host); });
   return healthy;
 }
 

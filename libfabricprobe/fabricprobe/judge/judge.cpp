@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
+#include <ranges>
 #include <set>
 
 #include "fabricprobe/base/statistics.hpp"
@@ -114,8 +115,7 @@ void Judge::review() {
   for (const PartId part : ids<PartId>(states_)) steady_until.push_back(find_runs(part));
   follow_pairs();
   follow_dips(steady_until);
-  const std::vector<bool> convicted = find_convictions(/*as_proof=*/false);
-  for (const PartId part : ids<PartId>(states_)) states_[part].convicted = convicted[part];
+  for (const auto& [part, flows] : find_convictions(/*as_proof=*/false)) states_[part].convicted = true;
 }
 
 void Judge::find_levels() {
@@ -126,6 +126,7 @@ void Judge::find_levels() {
     const double top = retests() && highest.size() > 1 ? highest[1] : highest[0];
     states_[part].level = typical_near(top, dip_share(), highest);
     states_[part].peak = highest[0];
+    states_[part].best = std::max(states_[part].level, quantile(highest, 0.75));
     states_[part].readings = static_cast<int>(readings_[part].size());
     for (Reading& reading : readings_[part]) reading = {reading.round, reading.load, reading.seconds};
   }
@@ -243,10 +244,16 @@ void Judge::follow_pairs() {
 /// A dip is laid on the parts that are not steady. If all parts of a bad pair are steady, a fault may have
 /// begun since they showed it, so they must show it again with other partners.
 void Judge::follow_dips(const std::vector<int>& steady_until) {
+  // A hidden cable fits a pair that was always slow, so there a part is cleared by doing well once more.
+  const auto is_cleared = [&](const Flow& flow, PartId part) {
+    const PairState& pair = pairs_[flow.pair];
+    return is_hidden(flow) && pair.bad && pair.dips == pair.flows && states_[part].last_shown > pair.last_dip;
+  };
   const auto suspects_of = [&](const Flow& flow) {
     std::vector<PartId> suspects = flow.measured.parts;
     std::erase_if(suspects, [&](PartId part) {
-      return !is(Role::required, part) || (states_[part].steady && !states_[part].limits);
+      return !is(Role::required, part) || (states_[part].steady && !states_[part].limits) ||
+             is_cleared(flow, part);
     });
     return suspects;
   };
@@ -254,8 +261,9 @@ void Judge::follow_dips(const std::vector<int>& steady_until) {
   for (const Flow& flow : flows_) {
     const PairState& pair = pairs_[flow.pair];
     if (flow.outcome != Outcome::dip || !pair.bad || !retests() || !suspects_of(flow).empty()) continue;
-    std::ranges::copy_if(flow.measured.parts, std::back_inserter(doubted),
-                         [&](PartId part) { return steady_until[part] < pair.last_dip; });
+    std::ranges::copy_if(flow.measured.parts, std::back_inserter(doubted), [&](PartId part) {
+      return steady_until[part] < pair.last_dip && !is_cleared(flow, part);
+    });
   }
   for (const PartId part : doubted) states_[part].steady = false;
 
@@ -300,31 +308,56 @@ bool Judge::partners_showed_their_rate(const Flow& flow, bool also_after) const 
   });
 }
 
-/// By part: whether it was the only suspect in several rounds, and with more than one partner. Proof also
-/// takes paths that are sure, and partners that showed their rate afterwards.
-std::vector<bool> Judge::find_convictions(bool as_proof) const {
-  struct Case {
-    std::set<int> rounds;
-    std::set<int> pairs;
+/// How much more the other parts of a flow's path have carried at other times. Flows that shared one of them
+/// also share what it had to spare.
+double Judge::spare_of(const Flow& flow, PartId suspect) const {
+  double spare = HUGE_VAL;
+  for (std::size_t i = 0; i < flow.loads.size(); ++i) {
+    const PartId part = flow.measured.parts[i];
+    if (!is(Role::required, part) || layout_.parts[part].component == layout_.parts[suspect].component)
+      continue;
+    const double share = flow.loads[i] > 0 ? flow.measured.rate / flow.loads[i] : 1;
+    spare = std::min(spare, share * (states_[part].level - flow.loads[i]));
+  }
+  return spare;
+}
+
+/// A part is convicted if it was the only suspect in several rounds, with more than one partner, and those
+/// could have given it clearly more. Proof also takes paths that are sure, and partners that showed their
+/// rate afterwards.
+Judge::Convictions Judge::find_convictions(bool as_proof) const {
+  struct Offer {
+    double load = 0;
+    double spare = 0;
+    std::vector<const Flow*> flows;
   };
-  std::map<PartId, Case> cases;
+  std::map<PartId, std::map<int, Offer>> offers;  // By round.
+  std::map<PartId, std::set<int>> pairs;
   for (const Flow& flow : flows_) {
     if (!points_at_one_component(flow) || !partners_showed_their_rate(flow, as_proof)) continue;
     for (const PartId part : flow.suspects) {
       // The sum of the rates is an upper bound. If it reaches the line, the part may have carried enough for
       // a while.
-      const auto place = std::ranges::find(flow.measured.parts, part) - flow.measured.parts.begin();
-      if (flow.loads[place] >= states_[part].line) continue;
-      if (flow.measured.sure || !as_proof) cases[part].rounds.insert(flow.round);
-      cases[part].pairs.insert(flow.pair);
+      if (flow.load_of(part) >= states_[part].line) continue;
+      pairs[part].insert(flow.pair);
+      if (as_proof && !flow.measured.sure) continue;
+      Offer& offer = offers[part][flow.round];
+      offer.load = flow.load_of(part);
+      offer.spare += spare_of(flow, part);
+      offer.flows.push_back(&flow);
     }
   }
-  std::vector<bool> convicted(states_.size());
-  for (const auto& [part, own] : cases) {
-    convicted[part] =
-        states_[part].steady && std::ssize(own.rounds) >= threshold::probes_to_accuse && own.pairs.size() > 1;
+  Convictions convictions;
+  for (auto& [part, rounds] : offers) {
+    std::erase_if(rounds, [&](const auto& round) {
+      return round.second.load > clearly_less() * (round.second.load + round.second.spare);
+    });
+    if (!states_[part].steady || std::ssize(rounds) < threshold::probes_to_accuse || pairs[part].size() < 2)
+      continue;
+    for (const Offer& offer : rounds | std::views::values)
+      std::ranges::copy(offer.flows, std::back_inserter(convictions[part]));
   }
-  return convicted;
+  return convictions;
 }
 
 void Judge::ask_again() {

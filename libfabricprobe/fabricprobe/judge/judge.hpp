@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <deque>
 #include <limits>
 #include <map>
@@ -13,8 +14,9 @@ enum class PartStatus : std::uint8_t { unchecked, passed, suspected, failed };
 
 /// What the measurements so far say of one part.
 struct PartState {
-  double level = 0;     ///< The load that it has shown that it can carry.
-  double peak = 0;      ///< Its highest single load.
+  double level = 0;  ///< The load that it has shown that it can carry.
+  double peak = 0;   ///< Its highest single load.
+  double best = 0;   ///< The upper quartile of its highest loads: what it carries with its better partners.
   double standard = 0;  ///< What a healthy part of its kind carries.
   double line = 0;      ///< The least that passes.
   int readings = 0;
@@ -49,8 +51,10 @@ struct Suspect {
   std::vector<ComponentId> components;
   std::vector<PartId> parts;  ///< The parts of those components that the flows point to.
   std::vector<const Measurement*> flows;
-  bool unsteady = false;  ///< The same parts carried more at other times.
-  bool proven = false;
+  std::vector<const Measurement*> proof;  ///< Those of the flows that nothing else can explain.
+  bool unsteady = false;                  ///< The same parts carried more at other times.
+
+  [[nodiscard]] bool proven() const { return !proof.empty(); }
 };
 
 /// It refers to its judge.
@@ -128,7 +132,14 @@ class Judge {
     std::vector<int> readings;  ///< By its parts: the place of the round among that part's readings.
     Outcome outcome = Outcome::fine;
     std::vector<PartId> suspects;
+
+    [[nodiscard]] double load_of(PartId part) const {
+      return loads[std::ranges::find(measured.parts, part) - measured.parts.begin()];
+    }
   };
+
+  /// By part: the flows that convict it.
+  using Convictions = std::map<PartId, std::vector<const Flow*>>;
 
   [[nodiscard]] bool retests() const { return criteria_.probes_to_pass > 1; }
   [[nodiscard]] int enough_to_accuse() const { return retests() ? threshold::probes_to_accuse : 1; }
@@ -143,7 +154,8 @@ class Judge {
   [[nodiscard]] bool is_hidden(const Flow& flow) const;
   [[nodiscard]] bool points_at_one_component(const Flow& flow) const;
   [[nodiscard]] bool partners_showed_their_rate(const Flow& flow, bool also_after) const;
-  [[nodiscard]] std::vector<bool> find_convictions(bool as_proof) const;
+  [[nodiscard]] double spare_of(const Flow& flow, PartId suspect) const;
+  [[nodiscard]] Convictions find_convictions(bool as_proof) const;
 
   friend class SuspectSearch;
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "fabricprobe/base/statistics.hpp"
 #include "fabricprobe/judge/judge.hpp"
 
 namespace fabricprobe {
@@ -85,14 +86,15 @@ class SuspectSearch {
   }
 
   /// The member that a family is judged by: the best. But where no rate is known, a few fast members do not
-  /// show that the others are slow, so there it is the median.
+  /// show that the others are slow, so there it is the median of those that carried anything.
   [[nodiscard]] PartId leader_of(FamilyId family) const {
     std::vector<PartId> members = judge_.members_[family];
     std::ranges::sort(members, {},
                       [&](PartId part) { return std::pair(judge_[part].passes(), share_of(part)); });
-    const Part& first = layout_.parts[members.front()];
-    const bool sets_its_own_standard = first.expected.assumed() && first.peers == family;
-    return sets_its_own_standard ? members[(members.size() - 1) / 2] : members.back();
+    const PartId best = members.back();
+    if (!layout_.parts[best].expected.assumed() || layout_.parts[best].peers != family) return best;
+    std::erase_if(members, [&](PartId part) { return judge_[part].level <= 0; });
+    return members.empty() ? best : members[(members.size() - 1) / 2];
   }
 
   /// The families in which several members ail alike, each with the least share of its standard that counts
@@ -112,6 +114,18 @@ class SuspectSearch {
     return ailing;
   }
 
+  /// Whether even the most that the part may have carried is far less than what each of its families shows.
+  [[nodiscard]] bool stands_out(PartId part, const std::vector<const Flow*>& flows) const {
+    std::vector<double> loads;
+    for (const Flow* flow : flows) loads.push_back(flow->load_of(part));
+    const double most = std::max(median(loads), judge_[part].level) / layout_.parts[part].expected.value;
+    return std::ranges::all_of(layout_.parts[part].families, [&](FamilyId family) {
+      const PartId leader = leader_of(family);
+      return judge_.members_[family].size() == 1 || judge_[leader].passes() ||
+             most <= judge_.dip_share() * share_of(leader);
+    });
+  }
+
   void blame_parts(const std::vector<const Flow*>& flows) {
     const std::map<FamilyId, double> ailing = ailing_families(suspects_of(flows));
     const auto options_for = [&](PartId part) {
@@ -127,7 +141,7 @@ class SuspectSearch {
       for (const PartId part : flows[i]->suspects) options[i].merge(options_for(part));
     }
 
-    const std::vector<bool> proven = judge_.find_convictions(/*as_proof=*/true);
+    const Judge::Convictions convictions = judge_.find_convictions(/*as_proof=*/true);
     for (const Choice& choice : cover(flows, options)) {
       Suspect suspect{choice.components};
       for (const PartId part : suspects_of(choice.flows)) {
@@ -135,8 +149,11 @@ class SuspectSearch {
         if (std::ranges::find_first_of(own, choice.components) == own.end()) continue;
         suspect.parts.push_back(part);
         // Nothing else may fit: no other component, no family, and no rate that was never known.
-        suspect.proven |= proven[part] && own.size() == 1 && choice.components.size() == 1 &&
-                          !layout_.parts[part].expected.assumed();
+        const auto convicted = convictions.find(part);
+        if (convicted == convictions.end() || own.size() > 1 || choice.components.size() > 1 ||
+            layout_.parts[part].expected.assumed() || !stands_out(part, convicted->second))
+          continue;
+        for (const Flow* flow : convicted->second) suspect.proof.push_back(&flow->measured);
       }
       suspect.unsteady =
           std::ranges::none_of(suspect.parts, [&](PartId part) { return judge_[part].limits; });
@@ -192,9 +209,18 @@ class SuspectSearch {
   void set_statuses() {
     for (const PartState& state : judge_.states_)
       ruling_.parts.push_back(state.passes() ? PartStatus::passed : PartStatus::unchecked);
+    // Where a whole family comes and goes, a member may have had its run of good probes by luck.
+    std::set<ComponentId> unsteady;
+    for (const Suspect& suspect : ruling_.suspects) {
+      if (suspect.unsteady) unsteady.insert(suspect.components.begin(), suspect.components.end());
+    }
+    for (const FamilyId family : coll::ids<FamilyId>(layout_.families)) {
+      if (!unsteady.contains(layout_.families[family])) continue;
+      for (const PartId member : judge_.members_[family]) ruling_.parts[member] = PartStatus::unchecked;
+    }
     for (const Suspect& suspect : ruling_.suspects) {
       for (const PartId part : suspect.parts)
-        ruling_.parts[part] = suspect.proven ? PartStatus::failed : PartStatus::suspected;
+        ruling_.parts[part] = suspect.proven() ? PartStatus::failed : PartStatus::suspected;
     }
   }
 

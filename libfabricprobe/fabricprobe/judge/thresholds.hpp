@@ -14,6 +14,9 @@ inline constexpr double of_rated_when_alike = 0.5;
 /// Healthy parts of one kind differ by a few percent. A collective runs at the pace of its slowest part, so a
 /// tenth is the least loss that users look for.
 inline constexpr double of_peers = 0.9;
+/// A switch serves two older generations of adapters, each half as fast as the next. So where no rate is
+/// known, age cannot explain hosts under this share of the best.
+inline constexpr double of_newest = 0.2;
 /// A benchmark's log cannot be retested, and its figure moves by a tenth from one launch to the next.
 inline constexpr double of_peers_in_logs = 0.8;
 /// The pairs of a table are timed once, and often all at the same time, so they collide.
@@ -46,7 +49,7 @@ inline constexpr int probes_to_accuse = 3;
 /// A reading this many standard deviations low happens by chance about once in a thousand.
 inline constexpr double deviations = 3;
 /// Repeats that differ by more than this are no noise, but a fault that comes and goes on most parts.
-inline constexpr double most_noise = 0.07;
+inline constexpr double most_noise = 0.05;
 
 // The points of a sweep.
 
