@@ -279,7 +279,8 @@ void add_launch_options(const Options& options, JobRequest& request, Timeouts& t
   verdict.flag("--strict", "Exit with 1 unless the result is pass, so also if something was not checked",
                request.strict);
   verdict.value("--threshold", "PERCENT",
-                "The least share of its expected rate that each adapter and link must carry (default: 85)",
+                "The least share of its expected rate that each adapter and link must carry (default: 85). "
+                "It must also reach 90% of its peers",
                 set_number(request.threshold, 0.0, 100.0));
 }
 

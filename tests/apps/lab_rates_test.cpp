@@ -90,9 +90,13 @@ TEST_F(LabRates, AHostThatTheTopologyLacksIsTestedWithTheOthers) {
 }
 
 TEST_F(LabRates, AnOutputThatCannotBeWrittenLosesNoVerdict) {
-  in_lab("--leaves 1 --hosts 3", "mkdir -p out/healthy.hosts; slow 50 1; isolate --out out");
+  in_lab("--leaves 1 --hosts 3", R"sh(
+    slow 50 1
+    (until [ -e out/journal.jsonl ]; do sleep 0.1; done; mkdir out/healthy.hosts) &
+    isolate --out out)sh");
   EXPECT_THAT(findings(), ElementsAre("slow-host n001 both"));
   EXPECT_EQ(summary()["result"], "fail");
+  EXPECT_EQ(outcome.status, 3);
   EXPECT_EQ(run("fabricprobe explain out").status, 1);
 }
 

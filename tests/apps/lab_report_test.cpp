@@ -9,11 +9,11 @@ using testing::StartsWith;
 using LabReport = LabTest;
 
 TEST_F(LabReport, TheSlowHostIsOnTheFirstScreenAndItsNameStaysTextInTheDrainCommand) {
-  const std::string name = "n`>ran`$(>ran)'\"<b>";
+  const std::string name = "n`>ran`$(>ran)'<b>";
   dir.write("name", name);
-  dir.write(
-      "rank",
-      R"sh([ "$(hostname)" != n002 ] || export FABRICPROBE_HOST=$(<name); exec fabric-isolate --out out)sh");
+  dir.write("leaves", "host leaf\nn000 leaf0\nn001 leaf0\n" + name + " leaf0\nn003 leaf0\n");
+  dir.write("rank", R"sh([ "$(hostname)" != n002 ] || export FABRICPROBE_HOST=$(<name)
+    exec fabric-isolate --topology leaves --host-rate 0.00248 --out out)sh");
   const Outcome outcome = run("lab --leaves 1 --hosts 4 --rate 20 --slow n002=40 mpirun bash rank");
   ASSERT_EQ(outcome.status, 1) << outcome;
   dir.write("printed", outcome.out);

@@ -112,10 +112,12 @@ TEST_F(StoredVerdict, WhatWasNotCheckedIsNeitherHealthyNorMended) {
 }
 
 TEST_F(StoredVerdict, AFaultIsGoneOnlyIfItsOwnPartWasProbedAgain) {
-  run(R"(grep -v '"kind":"finding"' slow-link.jsonl >mended.jsonl
-         sed '/"kind":"probed"/s/0\.504/null/g' mended.jsonl >passed-by.jsonl
+  run(R"(grep -v '"kind":"finding"' slow-link.jsonl >still-slow.jsonl
+         sed '/"kind":"probed"/s/0\.504/1.0/g' still-slow.jsonl >mended.jsonl
+         sed '/"kind":"probed"/s/0\.504/null/g' still-slow.jsonl >passed-by.jsonl
          sed '/"kind":"finding"/d; /"kind":"probed"/s/n004/n099/' isolate.jsonl >left-out.jsonl)");
   EXPECT_THAT(remarks("slow-link.jsonl mended.jsonl"), Contains(HasSubstr("no longer found")));
+  EXPECT_THAT(remarks("slow-link.jsonl still-slow.jsonl"), Contains(HasSubstr("may still be there")));
   EXPECT_THAT(remarks("slow-link.jsonl passed-by.jsonl"), Contains(HasSubstr("may still be there")));
   EXPECT_THAT(remarks("isolate.jsonl left-out.jsonl"), Contains(HasSubstr("n004 may still be there")));
 }

@@ -36,6 +36,7 @@ class LabSlurm : public LabTest {
       while [ -n "$(squeue --noheader)" ]; do sleep 0.3; done
       [[ $(scontrol show job "$job") == *" JobState=COMPLETED "* ]]
     }
+    export FABRICPROBE_HOST_RATE=0.00248
     )sh" + script);
     return run("timeout 250 lab --slurm --leaves 2 --hosts 3 --rate 20 " + faults + " bash job");
   }

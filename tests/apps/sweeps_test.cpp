@@ -92,7 +92,7 @@ TEST_F(Sweeps, ACorruptedByteFailsValidation) {
         tool));
     EXPECT_EQ(outcome.status, 1) << outcome;
     EXPECT_GE(outcome.records("point").at(0)["wrong"], 1);
-    EXPECT_EQ(outcome.records("finding").at(0)["hosts"][0], "n000");
+    EXPECT_EQ(outcome.records("finding").at(0)["hosts"][0], "n000") << outcome;
   }
 }
 

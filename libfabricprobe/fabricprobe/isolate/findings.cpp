@@ -81,7 +81,7 @@ class SuspectReport {
     finding_.measured_gbs = measured;
     finding_.expected_gbs = wanted;
     shortfall_ = fmt::format("{}, {:.0f}% of the {} {}", format_rate(measured), 100 * measured / wanted,
-                             expected().assumed() ? "best hosts'" : "expected", format_rate(wanted));
+                             expected().assumed() ? "best rate seen," : "expected", format_rate(wanted));
   }
 
   /// What is wrong with `subject`, and how we know.

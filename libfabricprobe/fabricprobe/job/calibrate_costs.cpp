@@ -147,8 +147,10 @@ std::map<std::string, double> find_slow_hosts(Cluster& cluster, const Allocation
     for (const auto& [model, places] : by_model) {
       SavedResults results(threshold::of_peers_in_sums);
       for (const std::size_t i : places) results.add({pool[i]}, best_gbs[i]);
-      for (const SavedResults::Culprit& culprit : results.judge().culprits) {
-        if (culprit.usual || culprit.names.size() != 1) continue;
+      const auto [culprits, passed] = results.judge();
+      for (const SavedResults::Culprit& culprit : culprits) {
+        // One fast host does not show that another is slow.
+        if (culprit.usual || culprit.names.size() != 1 || passed.size() < 2) continue;
         const std::size_t i = places[culprit.results.front()];
         slow.push_back(slow_sums(pool[i], best_gbs[i], best_gbs[i] / culprit.share, hosts[i].core_share));
       }

@@ -125,7 +125,7 @@ inline constexpr auto causes = [] {
       {"slow-points", warning, completion, keep,
        "Run fabric-isolate on the same hosts, and fabricprobe audit on the cables."},
       {"stalls", warning, completion, keep,
-       "A lost packet, a link that flaps or a paused process does that, and it would delay a job too. Run "
+       "A lost packet, a link that flaps or a paused process can stall a sample, and a job too. Run "
        "fabric-isolate on the same hosts."},
       {"fast-points", warning, completion, keep,
        "The model does not fit them, so it explains nothing there. Try --pacing lockstep and a larger size, "

@@ -333,6 +333,11 @@ Judge::Convictions Judge::find_convictions(bool as_proof) const {
   };
   std::map<PartId, std::map<int, Offer>> offers;  // By round.
   std::map<PartId, std::set<int>> pairs;
+  // Where a sure path has been found, testing goes on until those alone are enough.
+  std::set<PartId> on_sure_paths;
+  for (const Flow& flow : flows_) {
+    if (flow.measured.sure) on_sure_paths.insert(flow.suspects.begin(), flow.suspects.end());
+  }
   for (const Flow& flow : flows_) {
     if (!points_at_one_component(flow) || !partners_showed_their_rate(flow, as_proof)) continue;
     for (const PartId part : flow.suspects) {
@@ -340,7 +345,7 @@ Judge::Convictions Judge::find_convictions(bool as_proof) const {
       // a while.
       if (flow.load_of(part) >= states_[part].line) continue;
       pairs[part].insert(flow.pair);
-      if (as_proof && !flow.measured.sure) continue;
+      if (!flow.measured.sure && (as_proof || on_sure_paths.contains(part))) continue;
       Offer& offer = offers[part][flow.round];
       offer.load = flow.load_of(part);
       offer.spare += spare_of(flow, part);
