@@ -129,7 +129,8 @@ std::vector<Finding> observe(const Runs& runs, const ExplainOptions& options) {
       described = described || in_full;
       explain_curve(run, series, found);
       // Where a sweep's other series fall short, its orders and predictions have said why.
-      if (in_full || run.imported()) explain_line_rate(run, series, options, found);
+      if ((in_full || run.imported()) && !found_a_slow_part(run))
+        explain_line_rate(run, series, options, found);
       file(subject_of(run, &series, own.size() > 1), in_full);
     }
     explain_run(run, options, found);

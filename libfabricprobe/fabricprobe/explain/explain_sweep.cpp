@@ -68,7 +68,7 @@ void explain_orders(const Run& run, const std::vector<Curve>& curves, Findings& 
 }
 
 /// The sweep's own verdicts tell collisions from faults.
-void explain_prediction(const std::vector<Curve>& curves, Findings& found) {
+void explain_prediction(const Run& run, const std::vector<Curve>& curves, Findings& found) {
   std::vector<const Curve*> predicted;
   std::size_t slow = 0;
   const Curve* fast = nullptr;
@@ -111,6 +111,9 @@ void explain_prediction(const std::vector<Curve>& curves, Findings& found) {
     made.inferred = "The model does not fit this run, so it does not account for what was measured.";
     made.advice = fmt::format("Try {}a larger size, and check the rates and routes that were given.",
                               fast->pacing == "lockstep" ? "" : "--pacing lockstep and ");
+  } else if (found_a_slow_part(run)) {
+    made.inferred = "The prediction leaves out the slow part that this run found, which may cost the rest.";
+    made.advice = "Repair that part, and run the sweep again.";
   } else if (!crowded.empty() && largest(worst).hashed) {
     made.inferred += " That includes flows that are hashed to the same link.";
     made.advice = "fabricprobe collisions says what more connections would gain.";
@@ -123,9 +126,15 @@ void explain_prediction(const std::vector<Curve>& curves, Findings& found) {
 
 }  // namespace
 
+bool found_a_slow_part(const Run& run) {
+  return std::ranges::any_of(run.all<Finding>(), [](const Finding& finding) {
+    return finding.level == Level::fault && finding.metric == "bandwidth" && !finding.subjects().empty();
+  });
+}
+
 void explain_sweep(const Run& run, Findings& found) {
   const std::vector<Curve> curves = curves_of(run);
-  explain_prediction(curves, found);
+  explain_prediction(run, curves, found);
   explain_orders(run, curves, found);
 }
 

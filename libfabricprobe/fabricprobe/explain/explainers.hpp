@@ -46,6 +46,8 @@ void explain_pairs(const Runs& runs, const Network* network, Findings& found);
 
 /// For a sweep: what the order of the hosts does, and where it misses its prediction.
 void explain_sweep(const Run& run, Findings& found);
+/// Whether the run's own probes found a slow part. That explains a low rate better than any guess.
+bool found_a_slow_part(const Run& run);
 
 /// What more nodes do to the figures, and runs that are far slower than their like on as many nodes.
 void explain_scaling(const std::vector<Curve>& curves, Findings& found, const Network* network);

@@ -159,7 +159,8 @@ class SuspectReport {
         std::ranges::any_of(pairs_, [&](Ends ends) { return !map_.path(ends).hidden; });
     if (finding_.hosts.empty()) {
       set_cause("slow-link", "dead-link");
-    } else if (finding_.links.empty() && (within_a_leaf || map_.knowledge() == Knowledge::nothing)) {
+    } else if (suspect_.components.size() == finding_.hosts.size() &&
+               (within_a_leaf || map_.knowledge() == Knowledge::nothing)) {
       set_cause("slow-host", "dead-host");
     }
     if (proof_holds(routes_are_in_doubt)) {
@@ -181,7 +182,7 @@ class SuspectReport {
       return "Other traffic or a busy processor would look the same. Read its error counters, and run again "
              "when nothing else uses it.";
     if (map_.knowledge() == Knowledge::nothing)
-      return "A cable that serves only this host would look the same. To tell, run again with --topology.";
+      return "A cable between switches could look the same. To tell, run again with --topology.";
     if (suspect_.components.size() > 1 || !within_a_leaf)
       return "The probes cannot tell this apart from the other parts on its paths. Read the error counters "
              "of each, or run again with more hosts on their leaves.";
@@ -208,8 +209,9 @@ class SuspectReport {
     for (const PartId part : suspect_.parts) {
       if (map_.is_nic(part)) name_host(ProbeMap::nic(part));
     }
-    const std::string ports =
-        finding_.hosts.empty() ? "each of its cables" : "each of " + brief_hostlist(finding_.hosts);
+    std::string ports = "each of its cables";
+    if (!finding_.hosts.empty())
+      ports = (finding_.hosts.size() > 1 ? "each of " : "its uplinks, or ") + brief_hostlist(finding_.hosts);
     finding_.evidence = symptom(fmt::format("{}, or {},", fmt::join(names, " or "), ports));
   }
 

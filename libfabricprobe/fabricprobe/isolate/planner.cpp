@@ -195,8 +195,8 @@ bool Planner::is_wanted(PartId part) const {
   const int probes = judge_.criteria().probes_to_pass;
   // A run of good probes is not cut short, since it may yet pass the part.
   const int run = !state.steady && state.reaches_line() ? state.run : 0;
-  const bool flaps =
-      !state.steady && run == 0 && std::min(state.dips, tries_[part]) >= probes + threshold::probes_to_accuse;
+  const bool flaps = !state.steady && !state.doubted && run == 0 &&
+                     std::min(state.dips, tries_[part]) >= probes + threshold::probes_to_accuse;
   const bool has_tries = tries_[part] - run < (3 * probes) + (2 * threshold::probes_to_accuse);
   return has_tries && !flaps && (judge_.wants(part) || may_be_faster(part));
 }
@@ -236,6 +236,14 @@ std::array<double, 5> Planner::merit(const Candidate& flow, PartId target, doubl
   const auto one_if = [](bool holds) { return holds ? 1.0 : 0.0; };
   const double supply = std::round(10 * std::min(1.0, share_of_need));
   const bool near = map_.nics()[flow.path.from].group == map_.nics()[flow.path.to].group;
+  // With no topology, the hosts next in order are the likeliest to share its switch. Each gets one try, even
+  // if it seems slow too, since both may so far have had only partners behind a slow cable.
+  const bool untried_neighbour = map_.knowledge() == Knowledge::nothing && flow.uses == 0 &&
+                                 std::abs(flow.path.from - flow.path.to) <= ProbeMap::neighbours;
+  if (untried_neighbour && (judge_[target].limits || judge_[target].dips > 0)) return {HUGE_VAL};
+  // Where cables are hidden, a path that was good is the best one to clear a doubt with.
+  const bool in_doubt = judge_[target].limits ? judge_.has_lone_peak(target) : judge_[target].dips > 0;
+  if (in_doubt && flow.path.hidden && flow.seen.last_was_fine && !partners_vary) return {2, supply};
   if (judge_[target].limits) {
     // Proof takes several partners, and paths that are sure.
     const int wear = flow.uses + (flow.path.sure || near ? 0 : 2 * threshold::probes_to_accuse);

@@ -186,8 +186,8 @@ std::vector<Ends> ProbeMap::pairs_across(PartId part, coll::Random& random) cons
       continue;
     }
     const NicId own = nic(part);
-    const NicId partner =
-        draw % 3 == 0 ? NicId(random.below(nics_.size())) : any_of(groups_[nics_[own].group]);
+    NicId partner = draw % 3 == 0 ? NicId(random.below(nics_.size())) : any_of(groups_[nics_[own].group]);
+    if (draw <= 2 * neighbours) partner = NicId(std::clamp(own + draw - neighbours, 0, size() - 1));
     if (partner == own) continue;
     if (side(part) != receiving) pairs.emplace(own, partner);
     if (side(part) != sending) pairs.emplace(partner, own);

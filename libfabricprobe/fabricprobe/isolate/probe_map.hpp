@@ -61,6 +61,9 @@ class ProbeMap {
   /// An adapter is three parts. It may carry its rate one way at a time and still fail to do both at once.
   enum Side : std::uint8_t { sending, receiving, both_ways, sides };
 
+  static constexpr int neighbours =
+      2;  ///< So many adapters before and after one are always among its partners.
+
   using LinkRates = std::function<Known<double>(LinkId)>;
 
   /// `network` may be null. There must be two hosts or more.

@@ -265,7 +265,10 @@ void Judge::follow_dips(const std::vector<int>& steady_until) {
       return steady_until[part] < pair.last_dip && !is_cleared(flow, part);
     });
   }
-  for (const PartId part : doubted) states_[part].steady = false;
+  for (const PartId part : doubted) {
+    states_[part].doubted |= states_[part].steady;
+    states_[part].steady = false;
+  }
 
   std::vector<int> unexplained(states_.size());
   for (Flow& flow : flows_) {

@@ -23,6 +23,7 @@ struct PartState {
   int run = 0;             ///< How many times it has carried its level since its last dip.
   int dips = 0;            ///< Slow flows across it that no part's level explains.
   bool steady = false;     ///< It has had a run that is long enough.
+  bool doubted = false;    ///< It was steady, but a pair across it has been slow since.
   bool limits = false;     ///< It may have been the bottleneck of a slow flow.
   bool convicted = false;  ///< Enough slow flows have left no other suspect, so more tests would add nothing.
   int first_shown = std::numeric_limits<int>::max();  ///< The first round in which it carried its level.

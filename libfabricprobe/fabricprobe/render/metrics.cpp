@@ -119,8 +119,7 @@ void add_event(const Event& event, Exposition& out) {
   const Finding& finding = event.finding;
   Labels parts;
   for (const std::string& name : finding.switches) parts.emplace_back("switch", name);
-  for (const std::string& link : finding.switches.empty() ? finding.links : std::vector<std::string>())
-    parts.emplace_back("link", link);
+  for (const std::string& link : finding.links) parts.emplace_back("link", link);
   if (parts.empty() || suspects_hosts(finding)) {
     for (const std::string& host : finding.hosts) parts.emplace_back("host", host);
   }
