@@ -2,9 +2,9 @@
 
 #include "coll/algorithms/catalog.hpp"
 #include "commands.hpp"
-#include "fabricprobe/explain/placements.hpp"
 #include "fabricprobe/base/error.hpp"
 #include "fabricprobe/base/quantities.hpp"
+#include "fabricprobe/explain/placements.hpp"
 #include "fabricprobe/job/allocation.hpp"
 #include "fabricprobe/order/advice.hpp"
 #include "fabricprobe/predict/planning.hpp"

@@ -3,8 +3,8 @@
 #include <utility>
 
 #include "commands.hpp"
-#include "fabricprobe/explain/machine.hpp"
 #include "fabricprobe/base/quantities.hpp"
+#include "fabricprobe/explain/machine.hpp"
 #include "fabricprobe/render/text.hpp"
 #include "log_options.hpp"
 

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "common/options.hpp"
-#include "fabricprobe/history/trend.hpp"
 #include "fabricprobe/base/strings.hpp"
+#include "fabricprobe/history/trend.hpp"
 
 namespace fabricprobe::app {
 

@@ -7,9 +7,9 @@
 #include <chrono>
 #include <cmath>
 
-#include "fabricprobe/history/trend.hpp"
 #include "fabricprobe/base/source.hpp"
 #include "fabricprobe/base/strings.hpp"
+#include "fabricprobe/history/trend.hpp"
 #include "fabricprobe/journal/journal.hpp"
 #include "simulation/cluster.hpp"
 #include "support/gpu_server.hpp"

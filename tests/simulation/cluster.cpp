@@ -192,9 +192,8 @@ std::vector<PairResult> Cluster::run(const Probe& probe) {
     } else {
       flows[i] = {path(pair.from, pair.to), static_cast<double>(probe.bytes) * pair.messages};
       bytes_sent_[wiring_.adapter(hosts_[pair.from], rails_[pair.from])] += flows[i].left;
-      for (const int link : flows[i].links) {
+      for (const int link : flows[i].links)
         flows[i].left *= 1 + (40 * health[link].loss * uniform());  // What is sent again.
-      }
       flows[i].left = std::max(1.0, flows[i].left - (burst_seconds * capacity(flows[i].links.front()) /
                                                      health[flows[i].links.front()].share));
     }

@@ -169,6 +169,12 @@ bool Trial::could_be_the_fastest(int host) const {
 }
 
 std::vector<std::string> Trial::errors() const {
+  std::vector<std::string> errors = false_passes();
+  std::ranges::copy(false_accusations(), std::back_inserter(errors));
+  return errors;
+}
+
+std::vector<std::string> Trial::false_passes() const {
   std::vector<std::string> errors;
   if (!faults_.empty() && printed_.summary["result"] == "pass")
     errors.emplace_back("a faulty cluster passes");
@@ -179,6 +185,18 @@ std::vector<std::string> Trial::errors() const {
         errors.push_back(name + " is faulty and listed as healthy");
     }
   }
+  // Where the routes are wrong, a link's figures go by another link's name.
+  for (const int link : knowledge_ == tables ? links_in_use_ : std::vector<int>()) {
+    const Health& health = cluster_.health[link];
+    if ((health.share < 1 || health.loss > 0) && starts_at(Place::cable, wiring_, link) &&
+        printed_.passed_links.contains(wiring_.name(link)))
+      errors.push_back(wiring_.name(link) + " is faulty and passes");
+  }
+  return errors;
+}
+
+std::vector<std::string> Trial::false_accusations() const {
+  std::vector<std::string> errors;
   for (const std::string& command : names_in(printed_.summary, "drain")) {
     const std::size_t start = command.find('=') + 1;
     if (!is_guilty(command.substr(start, command.find(' ', start) - start), ""))
@@ -192,13 +210,6 @@ std::vector<std::string> Trial::errors() const {
           errors.push_back(name + " is healthy and proven faulty");
       }
     }
-  }
-  // Where the routes are wrong, a link's figures go by another link's name.
-  for (const int link : knowledge_ == tables ? links_in_use_ : std::vector<int>()) {
-    const Health& health = cluster_.health[link];
-    if ((health.share < 1 || health.loss > 0) && starts_at(Place::cable, wiring_, link) &&
-        printed_.passed_links.contains(wiring_.name(link)))
-      errors.push_back(wiring_.name(link) + " is faulty and passes");
   }
   return errors;
 }

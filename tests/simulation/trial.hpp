@@ -52,6 +52,8 @@ class Trial {
   fabricprobe::NetworkSource tell();
   void plant_faults();
   void plant_many(const std::vector<int>& links);
+  [[nodiscard]] std::vector<std::string> false_passes() const;
+  [[nodiscard]] std::vector<std::string> false_accusations() const;
   [[nodiscard]] bool is_sound(int link) const;
   [[nodiscard]] bool is_guilty(const std::string& name, const std::string& adapter) const;
   [[nodiscard]] bool is_named(const Planted& fault) const;

@@ -5,9 +5,9 @@
 #include <numeric>
 #include <set>
 
-#include "fabricprobe/explain/curve.hpp"
 #include "fabricprobe/base/statistics.hpp"
 #include "fabricprobe/base/strings.hpp"
+#include "fabricprobe/explain/curve.hpp"
 #include "fabricprobe/import/collective.hpp"
 #include "fabricprobe/import/import.hpp"
 

@@ -1,7 +1,7 @@
 #include "fabricprobe/explain/candidates.hpp"
 
-#include "fabricprobe/explain/adapters.hpp"
 #include "fabricprobe/base/strings.hpp"
+#include "fabricprobe/explain/adapters.hpp"
 #include "fabricprobe/import/collective.hpp"
 
 namespace fabricprobe::explain {

@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <set>
 
-#include "fabricprobe/explain/candidates.hpp"
-#include "fabricprobe/explain/explainers.hpp"
 #include "fabricprobe/base/quantities.hpp"
 #include "fabricprobe/base/strings.hpp"
+#include "fabricprobe/explain/candidates.hpp"
+#include "fabricprobe/explain/explainers.hpp"
 #include "fabricprobe/import/import.hpp"
 
 namespace fabricprobe::explain {

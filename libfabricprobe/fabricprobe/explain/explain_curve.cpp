@@ -1,11 +1,11 @@
 #include <algorithm>
 #include <cmath>
 
-#include "fabricprobe/explain/candidates.hpp"
-#include "fabricprobe/explain/explainers.hpp"
 #include "fabricprobe/base/quantities.hpp"
 #include "fabricprobe/base/statistics.hpp"
 #include "fabricprobe/base/strings.hpp"
+#include "fabricprobe/explain/candidates.hpp"
+#include "fabricprobe/explain/explainers.hpp"
 #include "fabricprobe/import/import.hpp"
 #include "fabricprobe/predict/volume.hpp"
 

@@ -1,8 +1,8 @@
 #include <algorithm>
 
-#include "fabricprobe/explain/explainers.hpp"
 #include "fabricprobe/base/quantities.hpp"
 #include "fabricprobe/base/strings.hpp"
+#include "fabricprobe/explain/explainers.hpp"
 #include "fabricprobe/import/import.hpp"
 
 namespace fabricprobe::explain {

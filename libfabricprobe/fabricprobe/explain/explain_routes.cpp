@@ -3,13 +3,13 @@
 #include <set>
 
 #include "coll/algorithms/double_tree.hpp"
-#include "fabricprobe/explain/channel_load.hpp"
-#include "fabricprobe/explain/explainers.hpp"
-#include "fabricprobe/explain/placements.hpp"
 #include "fabricprobe/base/error.hpp"
 #include "fabricprobe/base/hostlist.hpp"
 #include "fabricprobe/base/quantities.hpp"
 #include "fabricprobe/base/strings.hpp"
+#include "fabricprobe/explain/channel_load.hpp"
+#include "fabricprobe/explain/explainers.hpp"
+#include "fabricprobe/explain/placements.hpp"
 #include "fabricprobe/import/collective.hpp"
 #include "fabricprobe/order/orders.hpp"
 

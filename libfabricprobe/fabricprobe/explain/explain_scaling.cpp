@@ -2,11 +2,11 @@
 #include <map>
 #include <set>
 
-#include "fabricprobe/explain/candidates.hpp"
-#include "fabricprobe/explain/explainers.hpp"
 #include "fabricprobe/base/hostlist.hpp"
 #include "fabricprobe/base/quantities.hpp"
 #include "fabricprobe/base/strings.hpp"
+#include "fabricprobe/explain/candidates.hpp"
+#include "fabricprobe/explain/explainers.hpp"
 #include "fabricprobe/import/collective.hpp"
 #include "fabricprobe/import/import.hpp"
 #include "fabricprobe/predict/volume.hpp"

@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <set>
 
+#include "fabricprobe/base/strings.hpp"
 #include "fabricprobe/explain/candidates.hpp"
 #include "fabricprobe/explain/explainers.hpp"
-#include "fabricprobe/base/strings.hpp"
 #include "fabricprobe/import/collective.hpp"
 #include "fabricprobe/import/import.hpp"
 

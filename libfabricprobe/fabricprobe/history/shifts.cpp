@@ -4,9 +4,9 @@
 #include <map>
 #include <ranges>
 
-#include "fabricprobe/history/level_changes.hpp"
 #include "fabricprobe/base/parallel.hpp"
 #include "fabricprobe/base/statistics.hpp"
+#include "fabricprobe/history/level_changes.hpp"
 
 namespace fabricprobe {
 namespace {

@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "fabricprobe/inference/grouping.hpp"
 #include "fabricprobe/base/source.hpp"
 #include "fabricprobe/import/pair_table.hpp"
+#include "fabricprobe/inference/grouping.hpp"
 #include "fabricprobe/journal/finding.hpp"
 #include "fabricprobe/topology/routing.hpp"
 

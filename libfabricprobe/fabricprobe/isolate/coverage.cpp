@@ -103,6 +103,19 @@ void mention_slower_cables(const ProbeMap& map, Checked& checked) {
     checked.findings.push_back(note);
 }
 
+/// The figure that is stored for a part. Empty if it says more of the part's partners than of the part.
+std::optional<double> share_of_usual(const RailSearch& search, PartId part, PartStatus status,
+                                     double usual_gbs) {
+  const PartState& state = search.isolation.bandwidth->judge[part];
+  double share = (status == PartStatus::passed ? state.best : state.level) / usual_gbs;
+  // How much a fast link is given depends on the hosts, so its figure stops at the rate of one.
+  if (!search.map.is_nic(part) && state.standard * threshold::of_peers > usual_gbs)
+    share = std::min(1.0, status > PartStatus::passed ? state.level / state.standard : share);
+  if (state.readings == 0 || (status == PartStatus::unchecked && share < threshold::of_peers))
+    return std::nullopt;
+  return std::round(1000 * share) / 1000;
+}
+
 }  // namespace
 
 std::vector<PartStatus> statuses_of(const RailSearch& search) {
@@ -171,16 +184,10 @@ Probed probed_by(const FabricCheck& check, const Allocation& allocation) {
     if (!search.isolation.bandwidth) continue;
     const ProbeMap& map = search.map;
     const std::vector<PartStatus> statuses = statuses_of(search);
-    const auto share_of = [&](PartId part) -> std::optional<double> {
-      const PartState& state = search.isolation.bandwidth->judge[part];
-      double share = (statuses[part] == PartStatus::passed ? state.best : state.level) / probed.usual_gbs;
-      // How much a fast link is given depends on the hosts, so its figure stops at the rate of one.
-      if (!map.is_nic(part) && state.standard * threshold::of_peers > probed.usual_gbs)
-        share = std::min(1.0, statuses[part] > PartStatus::passed ? state.level / state.standard : share);
-      if (state.readings == 0 || (statuses[part] == PartStatus::unchecked && share < threshold::of_peers))
-        return std::nullopt;
-      if (statuses[part] != PartStatus::passed) not_passed.insert(map.name(part));
-      return std::round(1000 * share) / 1000;
+    const auto share_of = [&](PartId part) {
+      const std::optional<double> share = share_of_usual(search, part, statuses[part], probed.usual_gbs);
+      if (share && statuses[part] != PartStatus::passed) not_passed.insert(map.name(part));
+      return share;
     };
     for (const NicId nic : ids<NicId>(map.nics())) {
       const ProbeMap::Nic& own = map.nics()[nic];

@@ -6,8 +6,8 @@
 #include <numeric>
 
 #include "coll/random.hpp"
-#include "fabricprobe/inference/contention.hpp"
 #include "fabricprobe/base/statistics.hpp"
+#include "fabricprobe/inference/contention.hpp"
 #include "fabricprobe/isolate/tournament.hpp"
 #include "fabricprobe/job/calibrate.hpp"
 

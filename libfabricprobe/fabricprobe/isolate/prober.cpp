@@ -85,12 +85,14 @@ void Prober::choose_size(const ProbeRound& round) {
   constexpr double step = 8;
   ProbeRound growing = round;
   double seen = least_messages * burst_bytes / stream_seconds / 1e9;
-  for (double tried = seen; seen >= tried; tried *= step) {
+  double tried = seen;
+  while (seen >= tried) {
     pace_gbs_ = tried;
     for (PlannedFlow& flow : growing) flow.gbs = tried;
     std::vector<double> rates{0};
     for (const TimedPair& pair : stream(growing, "the choice of a size")) rates.push_back(pair.gbs);
     seen = quantile(rates, 0.9);
+    tried *= step;
   }
   if (seen > 0) pace_gbs_ = seen;
 }

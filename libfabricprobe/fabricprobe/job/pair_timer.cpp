@@ -88,6 +88,10 @@ void PairTimer::take_message(std::size_t lane, Clock::time_point start) {
                .ended = each_since(start, 1)};
 }
 
+void PairTimer::send_next(std::size_t lane) {
+  if (++lanes_[lane].done < lanes_[lane].messages) send(lane, send_data);
+}
+
 void PairTimer::stream() {
   const Clock::time_point start = Clock::now() + lead_time;
   for (std::size_t lane = 0; lane < lanes_.size(); ++lane) {
@@ -113,9 +117,7 @@ void PairTimer::stream() {
       if (step == hear_ready) ready.push_back(lane);
       if (step == hear_start) lanes_[lane].started = Clock::now();
       if (step == receive_data) take_message(lane, start);
-      if (step != send_data) continue;
-      ++lanes_[lane].done;
-      if (lanes_[lane].done < lanes_[lane].messages) send(lane, send_data);
+      if (step == send_data) send_next(lane);
     }
   }
 }

@@ -21,6 +21,7 @@ class PairTimer {
             std::span<std::byte> target);
 
   /// Sends and receives all its pairs at the same time.
+  void send_next(std::size_t lane);
   void stream();
   /// The rank must be in one pair. The pair's receiver asks, and its sender answers.
   void echo();

@@ -56,13 +56,14 @@ Judge::Judge(Layout layout, const Criteria& criteria)
 void Judge::add(std::vector<Measurement> round) {
   std::map<PartId, std::vector<Flow*>> crossing;
   for (Measurement& measured : round) {
-    const auto [number, is_new] = pair_numbers_.try_emplace(measured.ends, pair_numbers_.size());
-    Flow& flow = flows_.emplace_back(Flow{std::move(measured), rounds_, number->second});
+    const int pair = pair_numbers_.try_emplace(measured.ends, pair_numbers_.size()).first->second;
+    Flow& flow = flows_.emplace_back(Flow{std::move(measured), rounds_, pair});
     flow.loads.resize(flow.measured.parts.size());
     flow.readings.resize(flow.measured.parts.size());
     for (const PartId part : flow.measured.parts) crossing[part].push_back(&flow);
 
-    if (is_new) last_of_pair_.push_back(nullptr);
+    last_of_pair_.resize(pair_numbers_.size());
+    pairs_.resize(pair_numbers_.size());
     const Flow* before = std::exchange(last_of_pair_[flow.pair], &flow);
     const bool repeats = before != nullptr && before->round + 1 == rounds_;
     if (repeats && before->measured.rate > 0 && flow.measured.rate > 0)

@@ -5,11 +5,11 @@
 #include <ranges>
 #include <utility>
 
-#include "fabricprobe/explain/curve.hpp"
-#include "fabricprobe/explain/placements.hpp"
 #include "fabricprobe/base/quantities.hpp"
 #include "fabricprobe/base/strings.hpp"
 #include "fabricprobe/base/unit.hpp"
+#include "fabricprobe/explain/curve.hpp"
+#include "fabricprobe/explain/placements.hpp"
 #include "fabricprobe/render/console.hpp"
 
 namespace fabricprobe {

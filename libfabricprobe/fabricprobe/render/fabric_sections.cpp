@@ -2,9 +2,9 @@
 #include <ranges>
 
 #include "fabricprobe/assess/conclusions.hpp"
-#include "fabricprobe/explain/placements.hpp"
 #include "fabricprobe/base/quantities.hpp"
 #include "fabricprobe/base/strings.hpp"
+#include "fabricprobe/explain/placements.hpp"
 #include "fabricprobe/render/report.hpp"
 #include "fabricprobe/render/shading.hpp"
 
