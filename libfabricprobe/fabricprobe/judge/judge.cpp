@@ -248,7 +248,8 @@ void Judge::follow_dips(const std::vector<int>& steady_until) {
   // A hidden cable fits a pair that was always slow, so there a part is cleared by doing well once more.
   const auto is_cleared = [&](const Flow& flow, PartId part) {
     const PairState& pair = pairs_[flow.pair];
-    return is_hidden(flow) && pair.bad && pair.dips == pair.flows && states_[part].last_shown > pair.last_dip;
+    return retests() && is_hidden(flow) && pair.bad && pair.dips == pair.flows &&
+           states_[part].last_shown > pair.last_dip;
   };
   const auto suspects_of = [&](const Flow& flow) {
     std::vector<PartId> suspects = flow.measured.parts;
