@@ -16,7 +16,7 @@ class LabVerdict : public LabTest {
   static constexpr const char* dumps = "--topology ibnetdiscover.txt --routes dump_fts.txt";
   /// The dumps say QDR.
   static constexpr const char* dumps_and_rate =
-      "--topology ibnetdiscover.txt --routes dump_fts.txt --host-rate 0.00124 --link-rate 0.00124";
+      "--topology ibnetdiscover.txt --routes dump_fts.txt --host-rate 0.00124";
 
   /// Returns the faults that were found.
   std::vector<std::string> launch(const std::string& lab, const std::string& tool,

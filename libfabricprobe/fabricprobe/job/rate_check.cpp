@@ -1,6 +1,7 @@
 #include "fabricprobe/job/rate_check.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "fabricprobe/base/quantities.hpp"
 #include "fabricprobe/base/statistics.hpp"
@@ -88,6 +89,10 @@ Known<double> ExpectedRates::of_adapter(const Attachment& attachment) const {
 Known<double> ExpectedRates::of_link(LinkId link) const {
   const Known<double> cable = of_cable(link);
   const auto& stated = request_->network.rates.link_gbs;
+  // No adapter is so much slower than its cable. The stated rate then sets the scale for all cables.
+  const double host_gbs = request_->network.rates.host_gbs.value_or(HUGE_VAL);
+  if (!stated && !cable.assumed() && host_gbs < threshold::of_newest * usual_host_cable_gbs_)
+    return {cable.value * host_gbs / usual_host_cable_gbs_, Origin::stated, "--host-rate"};
   if (!stated) return cable;
   return {*stated * (cable.assumed() ? 1 : cable.value / usual_link_gbs_), Origin::stated, "--link-rate"};
 }

@@ -66,9 +66,8 @@ void keys(Io& io, Is<Finding> auto& r) {
     r = {.cause = Cause::named(cause)};
   }
   bool proven = r.proven();
-  KEYS(ALWAYS, level);
+  KEYS(ALWAYS, hosts, links, evidence, advice, level);
   io.always("proven", proven);
-  KEYS(ALWAYS, hosts, links, evidence, advice);
   KEYS(IF_SET, switches, adapter, rail, pairs, ranks, metric, side, point, measured_gbs, expected_gbs,
        counters);
   if constexpr (Io::writes) {
