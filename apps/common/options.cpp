@@ -231,11 +231,11 @@ void add_hardware_options(const Options& options, HardwareRequest& request) {
                  "The adapters that verbs may use, such as mlx5_0 or mlx5_0:2 (default: the nearest)",
                  set_words(request.devices));
   hardware.value("--gid-index", "N",
-                 "The GID that verbs uses (default: RoCE v2 over IPv4, where there is one)",
+                 "The GID that verbs uses (default: NCCL_IB_GID_INDEX, else RoCE v2 over IPv4)",
                  set_number(request.connections.gid_index, 0, 255));
-  hardware.value("--service-level", "N", "The service level of verbs (default: 0)",
+  hardware.value("--service-level", "N", "The service level of verbs (default: NCCL_IB_SL, else 0)",
                  set_number(request.connections.service_level, 0, 15));
-  hardware.value("--traffic-class", "N", "Its traffic class on RoCE (default: 0)",
+  hardware.value("--traffic-class", "N", "Its traffic class on RoCE (default: NCCL_IB_TC, else 0)",
                  set_number(request.connections.traffic_class, 0, 255));
   hardware.value("--pkey", "KEY",
                  "Its partition, such as 0x8001 (default: the first of which the port is a full member)",
@@ -254,8 +254,15 @@ void add_hardware_options(const Options& options, HardwareRequest& request) {
                  "adaptive lets switches route verbs as they do NCCL, and fixed keeps each pair to one path "
                  "(default: adaptive for collectives, fixed for probes)",
                  set_choice<Paths>(request.connections.paths));
-  hardware.value("--memory", "M", "Where the buffers are: host (the default) or cuda",
-                 set_choice<MemoryKind>(request.memory));
+  hardware.value(
+      "--memory", "M",
+      fmt::format("Where the buffers are: host or cuda (default: {})",
+                  request.prefer_gpus ? "the GPU beside each adapter, where verbs reaches it" : "host"),
+      {[&](const std::string& text) {
+         request.memory = coll::parse<MemoryKind>(trim(text));
+         request.prefer_gpus = false;
+       },
+       choice_hints<MemoryKind>()});
   hardware.value("--gpu-path", "P",
                  "direct, staged through the host, or auto: direct where all ranks can (the default)",
                  set_choice<GpuPath>(request.gpu_path));

@@ -6,6 +6,7 @@ int main(int argc, char** argv) {
   using namespace fabricprobe;
   IsolateRequest request;
   request.hardware.prefer_rails = true;
+  request.hardware.prefer_gpus = true;
   const auto add_options = [&](const app::Options& options) {
     const app::Options output = options.under("Output");
     output.flag("--matrix", "Also time every pair, and with --out draw them as a heat map", request.matrix);

@@ -39,7 +39,10 @@ class ServerCluster final : public Cluster {
       if (survey.topic == Survey::Topic::gpus) {
         answers.push_back({.gpus = gpus});
       } else if (survey.topic == Survey::Topic::inventory) {
-        answers.push_back({.inventory = server.inventory()});
+        SurveyAnswer& answer = answers.emplace_back(SurveyAnswer{.inventory = server.inventory()});
+        for (const HostAdapter& adapter : answer.inventory.adapters) {
+          if (adapter.name != closed_adapter) answer.openable.push_back(adapter.name);
+        }
       } else {
         answers.push_back({.counters = read_counters(server.inventory(), server.path())});
       }
@@ -49,6 +52,9 @@ class ServerCluster final : public Cluster {
 
   std::vector<DeviceStatus> open_devices(const DevicePlan& wanted) override {
     device_plan = wanted;
+    for (std::size_t rank = 0; rank < statuses.size(); ++rank)
+      statuses[rank].rails.assign(wanted.rails.empty() ? 0 : wanted.rails[rank].size(),
+                                  {near, statuses[rank].wire_reaches_gpu});
     return statuses;
   }
 
@@ -56,6 +62,8 @@ class ServerCluster final : public Cluster {
   std::vector<std::string> gpus;
   std::vector<DeviceStatus> statuses;
   DevicePlan device_plan;
+  std::string closed_adapter;
+  bool near = true;
 
  private:
   std::vector<RankInfo> ranks_;
@@ -137,23 +145,51 @@ TEST_F(HardwareTest, PortsForStorageAndForNvswitchAreNoRails) {
   EXPECT_THAT(rails, ElementsAre("mlx5_0", "mlx5_1", "mlx5_2", "mlx5_4", "mlx5_5", "mlx5_6", "mlx5_7"));
 }
 
-TEST_F(HardwareTest, ARailIsProbedOnFixedPathsFromTheGpuBesideItOrElseFromHostMemory) {
+TEST_F(HardwareTest, AllRailsAreOpenedAtOnceEachOnItsOwnNumaNodeWithItsOwnGpu) {
   for (DeviceStatus& status : cluster.statuses) status.wire_reaches_gpu = true;
+  request = {.prefer_rails = true, .prefer_gpus = true};
   Hardware all = hardware();
-  for (const auto& rail : all.rails()) {
-    EXPECT_TRUE(all.switch_to(rail));
-    EXPECT_EQ(cluster.device_plan.choices[rail[0].rank].gpu.value_or(-9) / 2,
-              (7 - (rail[0].adapter.back() - '0')) / 2);
-    EXPECT_EQ(cluster.device_plan.connections.paths, Paths::fixed);
+  all.open_rails();
+  std::set<int> gpus;
+  for (const DevicePlan::Rail& rail : std::span(cluster.device_plan.rails).first(8) | std::views::join) {
+    EXPECT_EQ(rail.choice.gpu.value_or(-9) / 2, (7 - (rail.choice.adapter.back() - '0')) / 2);
+    EXPECT_EQ(rail.numa, all.hosts()[0].find_adapter(rail.choice.adapter)->numa);
+    gpus.insert(rail.choice.gpu.value_or(-1));
   }
+  EXPECT_EQ(gpus.size(), 8);
+  EXPECT_TRUE(cluster.device_plan.rails_direct);
+  EXPECT_THAT(all.gaps(), testing::IsEmpty());
   all.switch_back();
-  EXPECT_NE(cluster.device_plan.connections.paths, Paths::fixed);
+  EXPECT_THAT(cluster.device_plan.rails, testing::IsEmpty());
+}
 
-  cluster.gpus = {cluster.gpus[0]};
-  Hardware one = hardware();
-  EXPECT_TRUE(one.switch_to(one.rails()[7]));
-  EXPECT_FALSE(one.switch_to(one.rails()[0]));
-  EXPECT_FALSE(cluster.device_plan.choices[one.rails()[0][0].rank].gpu);
+TEST_F(HardwareTest, RailsTakeHostMemoryWhereGpuDirectFailsAndThatIsListed) {
+  request = {.prefer_rails = true, .prefer_gpus = true};
+  Hardware ready = hardware();
+  ready.open_rails();
+  for (const DevicePlan::Rail& rail : cluster.device_plan.rails | std::views::join)
+    EXPECT_FALSE(rail.choice.gpu);
+  EXPECT_THAT(ready.gaps(),
+              ElementsAre(HasSubstr("GPUDirect on n[000-002], since an adapter cannot register")));
+}
+
+TEST_F(HardwareTest, AnAdapterThatTheJobCannotOpenIsLeftOutAndListed) {
+  cluster.closed_adapter = "mlx5_7";
+  request = {.prefer_rails = true};
+  const Hardware ready = hardware();
+  EXPECT_EQ(ready.rails().size(), 7);
+  for (const DevicePlan::Choice& choice : cluster.device_plan.choices) EXPECT_NE(choice.adapter, "mlx5_7");
+  EXPECT_THAT(ready.gaps(), ElementsAre(HasSubstr("mlx5_7 of n[000-002]")));
+}
+
+TEST_F(HardwareTest, ATrafficClassIsAppliedWhereverItIsStated) {
+  request = {.prefer_rails = true};
+  setenv("NCCL_IB_TC", "0x6a", 1);  // NOLINT(concurrency-mt-unsafe)
+  EXPECT_THAT(hardware().data_path().description, HasSubstr("traffic class 106"));
+  request.connections.traffic_class = 41;
+  EXPECT_EQ(hardware().rails().size(), 8);
+  unsetenv("NCCL_IB_TC");  // NOLINT(concurrency-mt-unsafe)
+  EXPECT_EQ(cluster.device_plan.connections.traffic_class, 41);
 }
 
 TEST_F(HardwareTest, EfaIsRefusedForVerbsAndLeftToMpiByDefault) {

@@ -1,7 +1,7 @@
 # It does real work, so unlike the other tests it is optimised.
 add_compile_options(-O1)
 
-add_library(simulation STATIC cluster.cpp collectives.cpp faults.cpp wiring.cpp)
+add_library(simulation STATIC cluster.cpp collectives.cpp faults.cpp probes.cpp wiring.cpp)
 target_link_libraries(simulation PUBLIC fabricprobe nlohmann_json::nlohmann_json GTest::gmock_main)
 
 add_executable(isolate_tests infer_test.cpp isolate_test.cpp sweep_test.cpp trend_test.cpp)

@@ -16,16 +16,6 @@
 
 namespace simulation {
 
-using fabricprobe::PairResult;
-using fabricprobe::Probe;
-
-namespace {
-
-constexpr double payload_share = 0.96;
-constexpr double retransmission_seconds = 0.2;
-
-}  // namespace
-
 Cluster::Cluster(const Wiring& wiring, std::uint64_t seed, std::vector<int> hosts, int per_node)
     : health(wiring.links.size()),
       wiring_(wiring),
@@ -65,16 +55,25 @@ double Cluster::jitter() {
   return uniform() < spoilt ? factor * (1 + (2 * uniform())) : factor;
 }
 
-std::vector<int> Cluster::path(int from_rank, int to_rank) const {
-  const int from = wiring_.adapter(hosts_[from_rank], rails_[from_rank]);
-  const int to = wiring_.adapter(hosts_[to_rank], rails_[to_rank]);
+int Cluster::adapter(int rank, int rail) const {
+  return wiring_.adapter(hosts_[rank],
+                         rail == fabricprobe::own_transport ? rails_[rank] : probe_rails_.at({rank, rail}));
+}
+
+std::vector<int> Cluster::path(Ends ends) const {
+  const auto [from, to] = ends;
   if (routes == Routes::tables) return wiring_.path(from, to);
   return wiring_.path(from, to, coll::mix(coll::mix(from, to), routes == Routes::adaptive ? probes_ : 0));
 }
 
-bool Cluster::connects(int a, int b) const {
-  const auto works = [&](int link) { return health[link].share > 0; };
-  return std::ranges::all_of(path(a, b), works) && std::ranges::all_of(path(b, a), works);
+std::vector<int> Cluster::path(int from_rank, int to_rank) const {
+  return path({adapter(from_rank, fabricprobe::own_transport), adapter(to_rank, fabricprobe::own_transport)});
+}
+
+bool Cluster::connects(Ends ends, bool large) const {
+  const auto works = [&](int link) { return health[link].share > 0 && !(large && health[link].small_only); };
+  return !holes.contains(std::minmax(ends.first, ends.second)) && std::ranges::all_of(path(ends), works) &&
+         std::ranges::all_of(path({ends.second, ends.first}), works);
 }
 
 /// MPI finds a way on any rail that has one. The largest island goes on.
@@ -82,11 +81,11 @@ void Cluster::find_lost() {
   std::vector<int> island(ranks_.size());
   std::iota(island.begin(), island.end(), 0);
   for (int rail = wiring_.shape.rails - 1; rail >= 0; --rail) {
-    std::ranges::fill(rails_, rail);
     for (int a = 0; a < std::ssize(ranks_); ++a) {
       for (int b = 0; b < a; ++b) {
         const auto [first, second] = std::minmax({island[a], island[b]});
-        if (first != second && connects(a, b)) std::ranges::replace(island, second, first);
+        if (first != second && connects({wiring_.adapter(hosts_[a], rail), wiring_.adapter(hosts_[b], rail)}))
+          std::ranges::replace(island, second, first);
       }
     }
   }
@@ -101,17 +100,32 @@ double Cluster::true_gbs(int link) const {
   return payload_share * wiring_.links[link].gbs * health[link].share;
 }
 
+bool Cluster::is_resting(double span) const {
+  return span > 0 && static_cast<int>((seconds + phase_) / span) % 2 == 0;
+}
+
+double Cluster::tenant_gbs(int link) const {
+  double gbs = 0;
+  for (const int index : tenants_on_.empty() ? std::span<const int>() : tenants_on_[link])
+    gbs += is_resting(tenants[index].burst) ? 0 : tenants[index].gbs;
+  return gbs;
+}
+
 double Cluster::capacity(int link) const {
-  const double flap = health[link].flap;
-  const bool resting = flap > 0 && static_cast<int>((seconds + phase_) / flap) % 2 == 0;
-  return 1e9 * (resting ? payload_share * wiring_.links[link].gbs : true_gbs(link));
+  if (const int node = link - static_cast<int>(health.size()); node >= 0) {
+    const int host = node - static_cast<int>(wiring_.nodes.size());
+    return 1e9 * (host < 0 ? node_gbs.at(node) : host_gbs.at(host));
+  }
+  const double gbs = is_resting(health[link].flap) ? payload_share * wiring_.links[link].gbs : true_gbs(link);
+  // Even a tenant that asks for more than all leaves a little.
+  return 1e9 * std::max(0.1 * gbs, gbs - tenant_gbs(link));
 }
 
 /// The link that leaves its flows the least comes first, and sets their rates.
 std::vector<double> Cluster::fair_rates(const std::vector<Flow>& flows) const {
   std::vector<std::pair<int, std::size_t>> crossings;  // Links and flows, sorted.
-  std::vector<double> used(health.size());
-  std::vector<int> users(health.size());
+  std::vector<double> used(health.size() + wiring_.nodes.size() + wiring_.hosts());
+  std::vector<int> users(used.size());
   for (std::size_t i = 0; i < flows.size(); ++i) {
     for (const int link : flows[i].left > 0 ? std::span(flows[i].links) : std::span<const int>()) {
       crossings.emplace_back(link, i);
@@ -122,7 +136,9 @@ std::vector<double> Cluster::fair_rates(const std::vector<Flow>& flows) const {
   const auto share = [&](int link) { return (capacity(link) - used[link]) / users[link]; };
   using Offer = std::pair<double, int>;
   std::priority_queue<Offer, std::vector<Offer>, std::greater<>> offers;
-  for (const auto& [link, flow] : crossings) offers.emplace(share(link), link);
+  for (int last = -1; const auto& [link, flow] : crossings) {
+    if (std::exchange(last, link) != link) offers.emplace(share(link), link);
+  }
 
   std::vector<double> rates(flows.size());
   while (!offers.empty()) {
@@ -147,7 +163,8 @@ std::vector<double> Cluster::fair_rates(const std::vector<Flow>& flows) const {
 }
 
 void Cluster::carry(std::vector<Flow>& flows) {
-  const bool flapping = std::ranges::any_of(health, [](const Health& own) { return own.flap > 0; });
+  const bool flapping = std::ranges::any_of(health, [](const Health& own) { return own.flap > 0; }) ||
+                        std::ranges::any_of(tenants, [](const Tenant& own) { return own.burst > 0; });
   const double start = seconds;
   while (std::ranges::any_of(flows, [](const Flow& flow) { return flow.left > 0; })) {
     const std::vector<double> rates = fair_rates(flows);
@@ -166,51 +183,6 @@ void Cluster::carry(std::vector<Flow>& flows) {
   }
 }
 
-PairResult Cluster::echo(const Probe::Pair& pair) {
-  double survives = 1;
-  const std::vector<int> there = path(pair.from, pair.to);
-  for (const std::vector<int>& way : {there, path(pair.to, pair.from)}) {
-    for (const int link : way) survives *= 1 - health[link].loss;
-  }
-  const bool lags = hosts_[pair.from] == laggard || hosts_[pair.to] == laggard;
-  const double one_way =
-      (1e-6 + (hop_seconds * static_cast<double>(there.size()))) * (lags ? 9 : 1) * jitter();
-  const bool stalls = uniform() > std::pow(survives, pair.messages) || uniform() < spoilt / 2;
-  return {PairResult::Outcome::timed, one_way, stalls ? retransmission_seconds : 1e-3 * uniform()};
-}
-
-std::vector<PairResult> Cluster::run(const Probe& probe) {
-  std::vector<PairResult> results(probe.pairs.size());
-  std::vector<Flow> flows(probe.pairs.size());
-  double wait = 0.03;
-  ++probes_;
-  for (std::size_t i = 0; const Probe::Pair& pair : probe.pairs) {
-    if (!connects(pair.from, pair.to)) {
-      wait = probe.deadline;
-    } else if (probe.bytes == 0) {
-      wait = std::max(wait, (results[i] = echo(pair)).longest);
-    } else {
-      flows[i] = {path(pair.from, pair.to), static_cast<double>(probe.bytes) * pair.messages};
-      bytes_sent_[wiring_.adapter(hosts_[pair.from], rails_[pair.from])] += flows[i].left;
-      for (const int link : flows[i].links)
-        flows[i].left *= 1 + (40 * health[link].loss * uniform());  // What is sent again.
-      flows[i].left = std::max(1.0, flows[i].left - (burst_seconds * capacity(flows[i].links.front()) /
-                                                     health[flows[i].links.front()].share));
-    }
-    ++i;
-  }
-  carry(flows);
-  seconds += wait;
-  for (std::size_t i = 0; i < flows.size(); ++i) {
-    if (flows[i].took <= 0) continue;
-    const double took = (flows[i].took + 5e-6) * jitter();
-    const double each = took / probe.pairs[i].messages;
-    results[i] = {
-        .outcome = PairResult::Outcome::timed, .seconds = each, .sustained_seconds = each, .ended = took};
-  }
-  return results;
-}
-
 std::vector<fabricprobe::SurveyAnswer> Cluster::survey(const fabricprobe::Survey& survey) {
   std::vector<fabricprobe::SurveyAnswer> answers(survey.ranks.size());
   for (std::size_t i = 0; const int rank : survey.ranks) {
@@ -218,6 +190,7 @@ std::vector<fabricprobe::SurveyAnswer> Cluster::survey(const fabricprobe::Survey
     for (int rail = 0; shows_port_rates && rail < wiring_.shape.rails; ++rail) {
       fabricprobe::HostAdapter& adapter = own.inventory.adapters.emplace_back();
       adapter.name = fmt::format("mlx5_{}", rail);
+      own.openable.push_back(adapter.name);
       adapter.pcie.pci = fmt::format("0000:{:02x}:00.0", rail + 1);
       const int cable = wiring_.nodes[wiring_.adapter(hosts_[rank], rail)].out.front();
       adapter.model = fmt::format("An adapter of {} GB/s", wiring_.links[cable].gbs);
@@ -239,11 +212,23 @@ std::vector<fabricprobe::DeviceStatus> Cluster::open_devices(const fabricprobe::
     const int own = one_adapter ? 0 : rank % per_node_ % wiring_.shape.rails;
     rails_[rank++] = choice.adapter.empty() ? own : choice.adapter.back() - '0';
   }
-  return std::vector<fabricprobe::DeviceStatus>(ranks_.size());
+  std::vector<fabricprobe::DeviceStatus> statuses(ranks_.size());
+  probe_rails_.clear();
+  for (int rank = 0; rank < std::ssize(plan.rails); ++rank) {
+    for (const auto& rail : plan.rails[rank])
+      probe_rails_[{rank, rail.number}] = rail.choice.adapter.back() - '0';
+    statuses[rank].rails.resize(plan.rails[rank].size());
+    statuses[rank].cores = cores;
+  }
+  return statuses;
 }
 
 Printed Cluster::isolate(const fabricprobe::NetworkSource& knowledge, bool matrix, const std::string& out) {
   find_lost();
+  tenants_on_.assign(tenants.empty() ? 0 : health.size(), {});
+  for (int index = 0; index < std::ssize(tenants); ++index) {
+    for (const int link : path({tenants[index].from, tenants[index].to})) tenants_on_[link].push_back(index);
+  }
   fabricprobe::IsolateRequest request;
   request.network = knowledge;
   request.hardware.prefer_rails = true;

@@ -8,11 +8,27 @@
 
 namespace simulation {
 
+inline constexpr double payload_share = 0.96;
+
 /// Of one direction of a cable.
 struct Health {
-  double share = 1;  ///< Of its rate. Zero is dead.
-  double loss = 0;   ///< Of its packets.
-  double flap = 0;   ///< If not zero, it has that share only in every other span of so many seconds.
+  double share = 1;         ///< Of its rate. Zero is dead.
+  double loss = 0;          ///< Of its packets.
+  double flap = 0;          ///< If not zero, it has that share only in every other span of so many seconds.
+  double corruption = 0;    ///< The chance that a stream across it has a wrong byte.
+  double delay = 0;         ///< Seconds that it adds.
+  bool small_only = false;  ///< It drops large packets.
+  bool shallow = false;     ///< It loses packets when it is offered more than it carries.
+
+  friend bool operator==(const Health&, const Health&) = default;
+};
+
+/// Another job's traffic between two adapters, which does not yield.
+struct Tenant {
+  int from = 0;
+  int to = 0;
+  double gbs = 0;
+  double burst = 0;  ///< If not zero, it sends only in every other span of so many seconds.
 };
 
 /// What fabric-isolate printed with --json.
@@ -45,10 +61,19 @@ class Cluster final : public fabricprobe::Cluster {
   [[nodiscard]] const std::vector<fabricprobe::RankInfo>& ranks() const override { return ranks_; }
   fabricprobe::TrialResult run(const fabricprobe::Trial& trial) override;
   std::vector<fabricprobe::PairResult> run(const fabricprobe::Probe& probe) override;
+  std::vector<fabricprobe::Probe::Pair> greet(const fabricprobe::Greetings& greetings) override;
   std::vector<fabricprobe::SurveyAnswer> survey(const fabricprobe::Survey& survey) override;
   std::vector<fabricprobe::DeviceStatus> open_devices(const fabricprobe::DevicePlan& plan) override;
 
   std::vector<Health> health;  ///< By link.
+  std::vector<Tenant> tenants;
+  std::map<int, double>
+      node_gbs;  ///< The most that crosses a switch or an adapter, in all directions together.
+  std::map<int, double> host_gbs;       ///< Likewise all of a host's adapters.
+  std::set<std::pair<int, int>> holes;  ///< Adapters that cannot reach each other, the lower first.
+  std::map<int, double> starved;        ///< By host: the share of the time in which its rank does not run.
+  bool has_counters = true;
+  int cores = 64;  ///< That a rank has for its rails.
   Routes routes = Routes::tables;
   bool shows_port_rates = true;
   double noise = 0.02;
@@ -63,13 +88,24 @@ class Cluster final : public fabricprobe::Cluster {
 
  private:
   struct Flow {
-    std::vector<int> links;
+    std::vector<int>
+        links;        ///< And after them the nodes and hosts that limit it, numbered on from the links.
     double left = 0;  ///< Bytes.
     double took = 0;
   };
+  /// Two adapters.
+  using Ends = std::pair<int, int>;
 
+  [[nodiscard]] int adapter(int rank, int rail) const;
+  [[nodiscard]] std::vector<int> path(Ends ends) const;
   [[nodiscard]] std::vector<int> path(int from_rank, int to_rank) const;
-  [[nodiscard]] bool connects(int a, int b) const;
+  [[nodiscard]] bool connects(Ends ends, bool large = false) const;
+  [[nodiscard]] bool is_resting(double span) const;
+  [[nodiscard]] double tenant_gbs(int link) const;
+  [[nodiscard]] double pause_share(int rank) const;
+  [[nodiscard]] Flow flow_of(const fabricprobe::Probe::Pair& pair, std::size_t bytes);
+  void lose_to_incast(std::vector<Flow>& flows);
+  void add_reports(const fabricprobe::Probe& probe, std::vector<fabricprobe::PairResult>& results);
   [[nodiscard]] double capacity(int link) const;
   [[nodiscard]] std::vector<double> fair_rates(const std::vector<Flow>& flows) const;
   [[nodiscard]] double work_seconds(int rank, bool sums, double bytes) const;
@@ -88,6 +124,8 @@ class Cluster final : public fabricprobe::Cluster {
   std::map<int, double> bytes_sent_;                        ///< By adapter.
   std::map<std::string, std::pair<double, double>> timed_;  ///< Points, whole and as transfers.
   std::vector<int> hosts_;                                  ///< By rank.
+  std::map<std::pair<int, int>, int> probe_rails_;          ///< By rank and the plan's number for a rail.
+  std::vector<std::vector<int>> tenants_on_;                ///< By link.
   std::vector<int> rails_;                                  ///< That each uses now.
   std::vector<fabricprobe::RankInfo> ranks_;
 };

@@ -7,4 +7,8 @@ std::unique_ptr<Transport> open_verbs(Transport& /*introducer*/, const VerbsOpti
   throw InvalidArgument("this build has no libibverbs");
 }
 
+std::vector<std::string> list_verbs_devices() {
+  return {};
+}
+
 }  // namespace coll

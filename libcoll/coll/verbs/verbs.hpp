@@ -3,6 +3,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "coll/transport/transport.hpp"
 
@@ -29,6 +30,9 @@ struct VerbsOptions {
 ///
 /// Throws InvalidArgument if the port is absent, is not active or has no reliable connections.
 std::unique_ptr<Transport> open_verbs(Transport& introducer, const VerbsOptions& options);
+
+/// The devices that this process can open. A container may be given only some of those that sysfs shows.
+std::vector<std::string> list_verbs_devices();
 
 /// For an adapter that has no reliable connections.
 inline constexpr const char* unreliable_advice =

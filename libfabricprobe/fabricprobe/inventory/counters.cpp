@@ -124,22 +124,6 @@ CounterSnapshot read_counters(const HostInventory& host, const std::string& sysf
   return snapshot;
 }
 
-std::map<std::string, double> read_bytes_sent(const HostInventory& host, const std::string& sysfs) {
-  const Sysfs root(sysfs);
-  std::map<std::string, double> sent;
-  for (const HostAdapter& adapter : host.adapters) {
-    for (const AdapterPort& port : adapter.ports) {
-      // The first counts words of four bytes. EFA has only the second.
-      for (const auto& [file, unit] :
-           {std::pair{"counters/port_xmit_data", 4}, {"hw_counters/tx_bytes", 1}}) {
-        if (const auto count = to_number<double>(read_attribute(folder_of(root, adapter, port) / file)))
-          sent.emplace(adapter.name_of(port), unit * *count);
-      }
-    }
-  }
-  return sent;
-}
-
 CounterChanges compare_counters(const std::vector<CounterSnapshot>& before,
                                 const std::vector<CounterSnapshot>& after) {
   std::map<std::string_view, const CounterSnapshot*> earlier;

@@ -14,9 +14,6 @@ namespace fabricprobe {
 /// Reads the counters of the devices of `host`. `sysfs` is as in InventorySource.
 CounterSnapshot read_counters(const HostInventory& host, const std::string& sysfs = "");
 
-/// By port, for those that count them.
-std::map<std::string, double> read_bytes_sent(const HostInventory& host, const std::string& sysfs = "");
-
 struct CounterRise {
   std::string host;
   std::string port;

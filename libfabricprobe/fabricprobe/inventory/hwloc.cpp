@@ -25,6 +25,17 @@ Topology new_topology(unsigned long flags) {
   return {topology, hwloc_topology_destroy};
 }
 
+/// Only what the job's control group allows.
+const Topology& job_topology() {
+  static const Topology loaded = [] {
+    Topology topology = new_topology(0);
+    hwloc_topology_set_flags(topology.get(), 0);
+    if (hwloc_topology_load(topology.get()) != 0) throw RunError("hwloc cannot read this host's processors");
+    return topology;
+  }();
+  return loaded;
+}
+
 std::vector<hwloc_obj_t> objects(const Topology& topology, hwloc_obj_type_t type) {
   std::vector<hwloc_obj_t> found;
   for (hwloc_obj_t object = nullptr;
@@ -133,6 +144,25 @@ HostInventory discover_processors() {
   // Otherwise hwloc would move the calling thread to each processor in turn.
   const Topology topology = new_topology(HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING);
   return hwloc_topology_load(topology.get()) == 0 ? read_processors(topology) : HostInventory{};
+}
+
+bool bind_thread_to_node(int node) {
+  hwloc_topology_t topology = job_topology().get();
+  hwloc_obj_t memory = hwloc_get_numanode_obj_by_os_index(topology, node);
+  const bool has_cores = memory != nullptr && hwloc_bitmap_iszero(memory->cpuset) == 0;
+  // The launcher may have bound the rank to one core, which its threads must not all share.
+  const bool moved =
+      hwloc_set_cpubind(topology, has_cores ? memory->cpuset : hwloc_get_root_obj(topology)->cpuset,
+                        HWLOC_CPUBIND_THREAD) == 0;
+  if (memory == nullptr) return false;
+  // Containers often forbid a memory policy, but a page goes by default to the node that first touches it.
+  return hwloc_set_membind(topology, memory->nodeset, HWLOC_MEMBIND_BIND,
+                           HWLOC_MEMBIND_THREAD | HWLOC_MEMBIND_BYNODESET) == 0 ||
+         (has_cores && moved);
+}
+
+int allowed_cores() {
+  return static_cast<int>(objects(job_topology(), HWLOC_OBJ_PU).size());
 }
 
 HostInventory read_hwloc_xml(const std::string& path) {

@@ -1,3 +1,5 @@
+#include <sched.h>
+
 #include "fabricprobe/base/error.hpp"
 #include "fabricprobe/inventory/inventory.hpp"
 
@@ -5,6 +7,15 @@ namespace fabricprobe {
 
 HostInventory discover_processors() {
   return {};
+}
+
+bool bind_thread_to_node(int /*node*/) {
+  return false;
+}
+
+int allowed_cores() {
+  cpu_set_t allowed{};
+  return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
 }
 
 HostInventory read_hwloc_xml(const std::string& path) {

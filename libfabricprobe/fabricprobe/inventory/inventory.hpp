@@ -23,6 +23,12 @@ std::vector<HostInventory> inventories_of(const Runs& runs);
 /// The processors and memory of this machine, with no devices. All is unknown in a build without hwloc.
 HostInventory discover_processors();
 
+/// Puts this thread's new memory on a NUMA node, and the thread too if the job has a processor there. False
+/// if the memory may lie elsewhere, as for a node that does not exist.
+bool bind_thread_to_node(int node);
+/// How many cores this process's threads may be bound to, whatever its launcher has bound it to.
+int allowed_cores();
+
 /// The file has the devices and their places, but not the rates of ports or of PCIe lanes. Throws InputError.
 HostInventory read_hwloc_xml(const std::string& path);
 

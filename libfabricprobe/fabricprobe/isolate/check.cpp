@@ -22,9 +22,10 @@ class Checker {
 
   FabricCheck run(Effort effort) && {
     effort.of_rated = rates_.passing_share();
-    for (const std::vector<Attachment>& rail : hardware_.rails()) search_rail(rail, effort);
+    if (!hardware_.rails().empty()) search_rails(effort);
+    for (const std::string& gap : hardware_.gaps()) check_.add_gap(gap);
     std::deque<RailSearch>& searches = check_.searches;
-    const auto answered = [](const RailSearch& search) { return search.isolation.reach.has_value(); };
+    const auto answered = [](const RailSearch& search) { return !search.isolation.inquiries.empty(); };
     std::string no_rails = hardware_.verbs_refusal();
     if (hardware_.chose_verbs() && std::ranges::none_of(searches, answered)) {
       searches.clear();
@@ -34,7 +35,7 @@ class Checker {
     const bool only_mpi = searches.empty();
     if (only_mpi || allocation_.live_hosts() != allocation_.pool() ||
         std::ranges::any_of(searches, [](const RailSearch& search) { return search.isolation.mpi_failed; }))
-      search_mpi(only_mpi ? effort : Effort());
+      search_mpi(only_mpi ? effort : Effort{.awaited = effort.awaited});
     hardware_.switch_back();
 
     if (const std::size_t ports = std::max(hardware_.usual_ports(), cabled_ports()); only_mpi && ports > 1) {
@@ -42,8 +43,11 @@ class Checker {
           fmt::format("each of the {} adapters of a host, since MPI does not say which it uses ({})", ports,
                       no_rails.empty() ? "--transport verbs tests all" : no_rails));
     }
-    add_findings(searches, rates_, check_);
-    for (const RailSearch& search : searches) add_gaps(search, check_);
+    for (const RailSearch& search : searches) {
+      add_findings(search, rates_, check_);
+      add_interference(search, check_);
+      add_gaps(search, check_);
+    }
     std::ranges::copy_if(allocation_.pool(), std::back_inserter(check_.lost), [&](const std::string& host) {
       return allocation_.rank_map().lost_rank_on(host).valid();
     });
@@ -58,30 +62,45 @@ class Checker {
     return most;
   }
 
-  void search(const std::string& name, const std::vector<Attachment>& rail, std::vector<ProbeMap::Nic> nics,
-              const Effort& effort) {
+  void search(std::vector<ProbeMap::Nic> nics, const Effort& effort) {
     const auto link_rates = [rates = rates_](LinkId link) { return rates.of_link(link); };
     RailSearch& made = check_.searches.emplace_back(
-        RailSearch{name, rail, ProbeMap(allocation_.network(), std::move(nics), link_rates, random_)});
-    made.isolation = search_for_faults(cluster_, made.map, effort, random_, [&](const std::string& status) {
-      progress_(name.empty() ? status : name + ": " + status);
-    });
+        RailSearch{ProbeMap(allocation_.network(), std::move(nics), link_rates, random_)});
+    made.isolation = search_for_faults(cluster_, made.map, effort, random_, progress_);
   }
 
-  void search_rail(std::vector<Attachment> rail, const Effort& effort) {
-    const std::string name = fmt::format("{}:{}", rail.front().adapter, rail.front().port.port);
-    std::erase_if(
-        rail, [&](const Attachment& own) { return allocation_.rank_map().lost_rank_on(own.host).valid(); });
-    if (rail.size() < 2) return check_.unchecked.push_back(name + ", which no two hosts have");
+  /// What an adapter may have to share with others of its host.
+  [[nodiscard]] std::vector<std::string> buses_of(const Attachment& own) const {
+    const HostInventory& host = hardware_.host_named(own.host);
+    const HostAdapter& adapter = *host.find_adapter(own.adapter);
+    std::vector<std::string> buses{"all its adapters"};
+    if (!adapter.pcie.pci.empty() && adapter.bridges.size() > 1)
+      buses.push_back("its adapters behind the PCIe port " + adapter.bridges[1]);
+    if (adapter.numa && host.numa.size() > 1)
+      buses.push_back(fmt::format("its adapters on NUMA node {}", *adapter.numa));
+    return buses;
+  }
+
+  void search_rails(const Effort& effort) {
+    hardware_.open_rails();
     std::vector<ProbeMap::Nic> nics;
-    for (const Attachment& own : rail) {
-      const std::string adapter = own.adapter + (own.port.port == 1 ? "" : fmt::format(":{}", own.port.port));
-      nics.push_back({own.host, adapter, own.rank, allocation_.endpoint_of(own.host, own.adapter, own.port),
-                      rates_.of_adapter(own)});
+    for (int number = 0; std::vector<Attachment> rail : hardware_.rails()) {
+      const std::string name = fmt::format("{}:{}", rail.front().adapter, rail.front().port.port);
+      std::erase_if(
+          rail, [&](const Attachment& own) { return allocation_.rank_map().lost_rank_on(own.host).valid(); });
+      if (rail.size() < 2) {
+        check_.unchecked.push_back(name + ", which no two hosts have");
+        rail.clear();
+      }
+      for (const Attachment& own : rail) {
+        const std::string adapter =
+            own.adapter + (own.port.port == 1 ? "" : fmt::format(":{}", own.port.port));
+        nics.push_back({own.host, adapter, own.rank, allocation_.endpoint_of(own.host, own.adapter, own.port),
+                        rates_.of_adapter(own), number, buses_of(own), own.near, own.cores});
+      }
+      ++number;
     }
-    if (!hardware_.switch_to(rail))
-      check_.unchecked.push_back(fmt::format("GPUDirect on {}, since no rank sees the GPU beside it", name));
-    search(name, rail, std::move(nics), effort);
+    if (!nics.empty()) search(std::move(nics), effort);
   }
 
   void search_mpi(const Effort& effort) {
@@ -108,7 +127,7 @@ class Checker {
     for (ProbeMap::Nic& nic : nics) {
       if (known != nics.end() && nic.expected_gbs.assumed()) nic.expected_gbs = known->expected_gbs;
     }
-    if (nics.size() > 1) search("", {}, std::move(nics), effort);
+    if (nics.size() > 1) search(std::move(nics), effort);
   }
 
   const Allocation& allocation_;
@@ -122,6 +141,11 @@ class Checker {
 
 }  // namespace
 
+const ProbeMap::Rail& RailSearch::fastest_rail() const {
+  return *std::ranges::max_element(map.rails(), {},
+                                   [&](const ProbeMap::Rail& rail) { return isolation.usual_gbs(rail); });
+}
+
 const RailSearch* FabricCheck::fastest() const {
   const auto best = std::ranges::max_element(searches, {}, &RailSearch::usual_gbs);
   return best == searches.end() || best->usual_gbs() <= 0 ? nullptr : &*best;
@@ -129,7 +153,7 @@ const RailSearch* FabricCheck::fastest() const {
 
 FabricCheck check_fabric(const JobRequest& request, const Allocation& allocation, Cluster& cluster,
                          Hardware& hardware, Effort effort, const Notify& progress) {
-  return Checker(request, allocation, cluster, hardware, progress).run(effort);
+  return Checker(request, allocation, cluster, hardware, progress).run(std::move(effort));
 }
 
 }  // namespace fabricprobe

@@ -7,25 +7,25 @@
 
 namespace fabricprobe {
 
-/// One search for faults. Rails need not be cabled to each other, so each has its own.
+/// One search for faults: on all rails at once, or through MPI.
 struct RailSearch {
-  std::string name;              ///< Such as "mlx5_0:1". Empty where MPI picks the adapters.
-  std::vector<Attachment> rail;  ///< Likewise empty.
   ProbeMap map;
   Isolation isolation;  ///< It is about the map's parts.
 
-  [[nodiscard]] double usual_gbs() const { return isolation.usual_gbs(map); }
+  /// The one whose usual pair is fastest.
+  [[nodiscard]] const ProbeMap::Rail& fastest_rail() const;
+  [[nodiscard]] double usual_gbs() const { return isolation.usual_gbs(fastest_rail()); }
 };
 
 struct FabricCheck : Checked {
   std::deque<RailSearch> searches;
   std::vector<std::string> lost;  ///< Hosts.
 
-  /// The one whose usual pair is fastest. Null if no stream arrived.
+  /// The one that had streams. Null if none arrived.
   [[nodiscard]] const RailSearch* fastest() const;
 };
 
-/// Searches each of the hardware's rails, or else what MPI uses, and leaves the ranks with the adapters that
+/// Searches the hardware's rails, or else what MPI uses, and leaves the ranks with the adapters that
 /// they had. Throws InputError.
 FabricCheck check_fabric(const JobRequest& request, const Allocation& allocation, Cluster& cluster,
                          Hardware& hardware, Effort effort, const Notify& progress);

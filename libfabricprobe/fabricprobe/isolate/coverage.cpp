@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <span>
 
 #include "fabricprobe/base/hostlist.hpp"
 #include "fabricprobe/base/quantities.hpp"
@@ -22,7 +23,7 @@ std::string why_no_links(const RailSearch& search) {
     return "the routes are assumed (--routes gives them)";
   const bool one_leaf = std::ranges::count_if(map.groups(), [&](const auto& group) {
                           return map.nics()[group[0]].endpoint.valid();
-                        }) == 1;
+                        }) <= std::ssize(map.rails());
   if (map.has_routes() || one_leaf) return "";
   return map.network()->routing().spreads()
              ? "a pair has no single route"
@@ -34,13 +35,14 @@ std::string why_no_links(const RailSearch& search) {
 std::vector<PartStatus> bandwidth_statuses(const RailSearch& search) {
   const ProbeMap& map = search.map;
   const Isolation& seen = search.isolation;
-  if (!seen.bandwidth) return std::vector<PartStatus>(map.layout().parts.size());
-  std::vector<PartStatus> statuses = seen.bandwidth->ruling.parts;
+  const Inquiry* bandwidth = seen.find(Property::bandwidth);
+  if (bandwidth == nullptr) return std::vector<PartStatus>(map.layout().parts.size());
+  std::vector<PartStatus> statuses = bandwidth->ruling.parts;
   if (!map.assumes_routes()) return statuses;
   std::vector<bool> shown(statuses.size());
   for (const TimedPair& pair : seen.streams | std::views::join) {
     for (const PartId part : map.path(pair.ends).parts)
-      shown[part] = shown[part] || pair.gbs >= seen.bandwidth->judge[part].line;
+      shown[part] = shown[part] || pair.gbs >= bandwidth->judge[part].line;
   }
   for (const PartId part : ids<PartId>(statuses)) {
     if (map.link(part).valid() && statuses[part] == PartStatus::passed && !shown[part])
@@ -53,14 +55,14 @@ std::vector<PartStatus> bandwidth_statuses(const RailSearch& search) {
 void add_unchecked_parts(const RailSearch& search, Checked& checked) {
   const ProbeMap& map = search.map;
   const std::vector<PartStatus> statuses = statuses_of(search);
+  const Inquiry* bandwidth = search.isolation.find(Property::bandwidth);
   std::vector<std::string> unfilled;
   std::vector<std::string> unreached;
   std::vector<std::string> assumed;
   for (const PartId part : ids<PartId>(statuses)) {
     if (map.layout().parts[part].role != Part::Role::required || statuses[part] != PartStatus::unchecked)
       continue;
-    const PartState state =
-        search.isolation.bandwidth ? search.isolation.bandwidth->judge[part] : PartState();
+    const PartState state = bandwidth != nullptr ? bandwidth->judge[part] : PartState();
     const std::string name = map.name(part);
     if (state.passes()) {
       assumed.push_back(name);
@@ -83,12 +85,27 @@ void add_unchecked_parts(const RailSearch& search, Checked& checked) {
   if (!unreached.empty()) checked.add_gap(listed(unreached, most) + ", which too few good probes reached");
 }
 
+/// Where the routes are known, a port that these hosts cannot overfill is safe from incast in a job of
+/// theirs.
+void add_incast_gap(const RailSearch& search, Checked& checked) {
+  const ProbeMap& map = search.map;
+  std::vector<std::string> names;
+  for (const NicId nic : search.isolation.without_incast) {
+    const bool has_far_senders = std::ssize(map.groups()[map.nics()[nic].group]) < map.rail_of(nic).size;
+    if (!map.has_routes() && has_far_senders && map.rail_of(nic).size > 2)
+      names.push_back(map.nics()[nic].name());
+  }
+  if (!names.empty())
+    checked.add_gap(fmt::format("incast at {}, since too few senders are known to reach it at its full rate",
+                                listed(names, 4)));
+}
+
 /// Says which adapters the topology has at a lower rate than others, since they pass at that rate.
-void mention_slower_cables(const ProbeMap& map, Checked& checked) {
+void mention_slower_cables(std::span<const ProbeMap::Nic> rail, Checked& checked) {
   const auto rate = [](const ProbeMap::Nic& nic) { return nic.expected_gbs.value; };
-  const double fastest = rate(std::ranges::max(map.nics(), {}, rate));
+  const double fastest = rate(std::ranges::max(rail, {}, rate));
   Finding note{.cause = "unequal-rates", .level = Level::note, .certainty = Certainty::proven};
-  for (const ProbeMap::Nic& nic : map.nics()) {
+  for (const ProbeMap::Nic& nic : rail) {
     if (!nic.expected_gbs.assumed() && rate(nic) < threshold::of_peers * fastest)
       note.hosts.push_back(nic.host);
   }
@@ -106,7 +123,7 @@ void mention_slower_cables(const ProbeMap& map, Checked& checked) {
 /// The figure that is stored for a part. Empty if it says more of the part's partners than of the part.
 std::optional<double> share_of_usual(const RailSearch& search, PartId part, PartStatus status,
                                      double usual_gbs) {
-  const PartState& state = search.isolation.bandwidth->judge[part];
+  const PartState& state = search.isolation.find(Property::bandwidth)->judge[part];
   double share = (status == PartStatus::passed ? state.best : state.level) / usual_gbs;
   // How much a fast link is given depends on the hosts, so its figure stops at the rate of one.
   if (!search.map.is_nic(part) && state.standard * threshold::of_peers > usual_gbs)
@@ -120,33 +137,39 @@ std::optional<double> share_of_usual(const RailSearch& search, PartId part, Part
 
 std::vector<PartStatus> statuses_of(const RailSearch& search) {
   const Isolation& seen = search.isolation;
-  if (!seen.reach) return std::vector<PartStatus>(search.map.layout().parts.size());
+  if (seen.inquiries.empty()) return std::vector<PartStatus>(search.map.layout().parts.size());
   std::vector<PartStatus> statuses =
-      seen.streams_wanted ? bandwidth_statuses(search) : seen.reach->ruling.parts;
-  for (const PartId part : ids<PartId>(statuses)) {
-    if (seen.reach->ruling.parts[part] > PartStatus::passed) statuses[part] = seen.reach->ruling.parts[part];
+      seen.streams_wanted ? bandwidth_statuses(search) : seen.find(Property::reach)->ruling.parts;
+  for (const auto& [property, inquiry] : seen.inquiries) {
+    // Whether a high latency is a fault depends on more than one part.
+    if (property == Property::latency) continue;
+    for (const PartId part : ids<PartId>(statuses)) {
+      if (inquiry.ruling.parts[part] > PartStatus::passed) statuses[part] = inquiry.ruling.parts[part];
+    }
   }
   return statuses;
 }
 
 std::vector<std::string> undecided_pairs(const RailSearch& search) {
   std::set<std::string> pairs;
-  for (const std::optional<Inquiry>* inquiry : {&search.isolation.reach, &search.isolation.bandwidth}) {
-    if (!*inquiry) continue;
-    for (const Measurement* flow : (*inquiry)->ruling.undecided) pairs.insert(search.map.name(flow->ends));
+  for (const auto& [property, inquiry] : search.isolation.inquiries) {
+    if (property == Property::latency) continue;
+    for (const Measurement* flow : inquiry.ruling.undecided) pairs.insert(search.map.name(flow->ends));
   }
   return {pairs.begin(), pairs.end()};
 }
 
 void add_gaps(const RailSearch& search, Checked& checked) {
   const ProbeMap& map = search.map;
-  if (!search.isolation.streams_wanted || !search.isolation.reach) return;
+  if (!search.isolation.streams_wanted || search.isolation.inquiries.empty()) return;
   if (const std::string why = why_no_links(search); !why.empty())
     checked.add_gap("each link between switches, since " + why);
   std::vector<std::string> unplaced;
   for (const ProbeMap::Nic& nic : map.nics()) {
     if (nic.expected_gbs.assumed()) checked.add_gap(unknown_rate_gap);
-    if (map.knowledge() != Knowledge::nothing && !nic.endpoint.valid()) unplaced.push_back(nic.host);
+    const bool is_new = std::ranges::count(unplaced, nic.host) == 0;
+    if (map.knowledge() != Knowledge::nothing && !nic.endpoint.valid() && is_new)
+      unplaced.push_back(nic.host);
   }
   if (!unplaced.empty())
     checked.add_gap(fmt::format("the links that lead to {}, which the topology does not place",
@@ -155,52 +178,51 @@ void add_gaps(const RailSearch& search, Checked& checked) {
   if (const std::vector<std::string> pairs = undecided_pairs(search); !pairs.empty())
     checked.add_gap(fmt::format("why {} slow in too few probes to tell ({})",
                                 counted(pairs.size(), "pair was", "pairs were"), listed(pairs, 3)));
-  mention_slower_cables(map, checked);
+  add_incast_gap(search, checked);
+  if (const double share = search.isolation.greeted_share; share < 1)
+    checked.add_gap(
+        fmt::format("whether every pair of hosts can reach each other, since {:.0f}% of them were sampled",
+                    std::floor(100 * share)));
+  if (const int pairs = search.isolation.unheard_pairs; pairs > 0)
+    checked.add_gap(fmt::format("why {} more did not reach each other", counted(pairs, "pair")));
+  for (const ProbeMap::Rail& rail : map.rails())
+    mention_slower_cables(std::span(map.nics()).subspan(rail.first, rail.size), checked);
 }
 
 Matrix matrix_of(const FabricCheck& check) {
-  Matrix matrix{.usual_gbs = check.fastest()->usual_gbs()};
-  auto searches = check.searches |
-                  std::views::filter([](const RailSearch& s) { return s.isolation.bandwidth.has_value(); });
-  for (const RailSearch& search : searches) {
-    for (const auto& nic : search.map.nics()) matrix.hosts.push_back(nic.name());
-  }
+  const RailSearch& search = *check.fastest();
+  Matrix matrix{.usual_gbs = search.usual_gbs()};
+  for (const auto& nic : search.map.nics()) matrix.hosts.push_back(nic.name());
   matrix.gbs.assign(matrix.hosts.size(), std::vector<std::optional<double>>(matrix.hosts.size()));
-  for (int first = 0; const RailSearch& search : searches) {
-    for (const TimedPair& pair : search.isolation.streams | std::views::join) {
-      std::optional<double>& cell = matrix.gbs[first + pair.ends.first][first + pair.ends.second];
-      cell = std::max(cell.value_or(0), pair.gbs);
-    }
-    first += search.map.size();
+  for (const TimedPair& pair : search.isolation.streams | std::views::join) {
+    std::optional<double>& cell = matrix.gbs[pair.ends.first][pair.ends.second];
+    cell = std::max(cell.value_or(0), pair.gbs);
   }
   return matrix;
 }
 
 Probed probed_by(const FabricCheck& check, const Allocation& allocation) {
-  Probed probed{.usual_gbs = check.fastest()->usual_gbs(), .rated = true};
+  const RailSearch& search = *check.fastest();
+  const ProbeMap& map = search.map;
+  const std::vector<PartStatus> statuses = statuses_of(search);
+  Probed probed{.usual_gbs = search.usual_gbs(), .rated = true};
   std::set<std::string> not_passed;
-  std::map<LinkId, std::optional<double>> links;
-  for (const RailSearch& search : check.searches) {
-    if (!search.isolation.bandwidth) continue;
-    const ProbeMap& map = search.map;
-    const std::vector<PartStatus> statuses = statuses_of(search);
-    const auto share_of = [&](PartId part) {
-      const std::optional<double> share = share_of_usual(search, part, statuses[part], probed.usual_gbs);
-      if (share && statuses[part] != PartStatus::passed) not_passed.insert(map.name(part));
-      return share;
-    };
-    for (const NicId nic : ids<NicId>(map.nics())) {
-      const ProbeMap::Nic& own = map.nics()[nic];
-      probed.rated &= !own.expected_gbs.assumed();
-      probed.hosts.push_back({own.host, own.adapter, share_of(ProbeMap::part(nic, ProbeMap::sending)),
-                              share_of(ProbeMap::part(nic, ProbeMap::receiving))});
-    }
-    for (const PartId part : ids<PartId>(statuses)) {
-      if (map.link(part).valid()) links[map.link(part)] = std::max(links[map.link(part)], share_of(part));
-    }
-    if (map.has_routes()) probed.up.emplace();
+  const auto share_of = [&](PartId part) {
+    const std::optional<double> share = share_of_usual(search, part, statuses[part], probed.usual_gbs);
+    if (share && statuses[part] != PartStatus::passed) not_passed.insert(map.name(part));
+    return share;
+  };
+  for (const NicId nic : ids<NicId>(map.nics())) {
+    const ProbeMap::Nic& own = map.nics()[nic];
+    probed.rated &= !own.expected_gbs.assumed();
+    probed.hosts.push_back({own.host, own.adapter, share_of(ProbeMap::part(nic, ProbeMap::sending)),
+                            share_of(ProbeMap::part(nic, ProbeMap::receiving))});
   }
-  if (probed.up)
+  std::map<LinkId, std::optional<double>> links;
+  for (const PartId part : ids<PartId>(statuses)) {
+    if (map.link(part).valid()) links[map.link(part)] = share_of(part);
+  }
+  if (map.has_routes())
     std::tie(probed.up, probed.down) =
         FabricView(allocation).by_cable([&](LinkId link) { return links[link]; });
   probed.not_passed.emplace(not_passed.begin(), not_passed.end());

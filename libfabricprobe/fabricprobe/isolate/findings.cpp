@@ -7,6 +7,8 @@
 #include "fabricprobe/base/quantities.hpp"
 #include "fabricprobe/base/statistics.hpp"
 #include "fabricprobe/base/strings.hpp"
+#include "fabricprobe/isolate/doubts.hpp"
+#include "fabricprobe/isolate/overload.hpp"
 #include "fabricprobe/isolate/results.hpp"
 
 namespace fabricprobe {
@@ -16,6 +18,9 @@ using ComponentKind = ProbeMap::Component::Kind;
 
 constexpr const char* with_routes = "run again with --topology from ibnetdiscover and --routes from dump_fts";
 
+/// By property.
+constexpr std::array metric_names{"loss", "mtu", "data", "bandwidth", "incast", "latency"};
+
 class SuspectReport {
  public:
   SuspectReport(const Suspect& suspect, const Inquiry& inquiry, const RailSearch& search)
@@ -24,29 +29,34 @@ class SuspectReport {
         property_(inquiry.property),
         search_(search),
         map_(search.map) {
+    std::set<std::string> rails;
     for (const Measurement* flow : suspect.flows) {
       pairs_.insert(flow->ends);
       rates_.push_back(flow->rate);
+      rails.insert(map_.rail_of(flow->ends.first).name);
     }
-    dead_ = median(rates_) == 0;
-    finding_.rail = search.name;
-    finding_.metric =
-        dead_ ? "reach" : std::array{"loss", "latency", "bandwidth"}.at(static_cast<int>(property_));
+    dead_ = median(rates_) == 0 && property_ != Property::large_packets;
+    finding_.rail = rails.size() == 1 ? *rails.begin() : "";
+    finding_.metric = dead_ ? "reach" : metric_names.at(static_cast<int>(property_));
     finding_.details = {{"unsteady", suspect.unsteady}};
     constexpr std::size_t most_pairs = 32;
     for (const auto& [from, to] : pairs_ | std::views::take(most_pairs))
       finding_.pairs.emplace_back(map_.nics()[from].name(), map_.nics()[to].name());
-    if (!dead_ && property_ != Property::reach) take_figures();
+    if (!dead_ && (property_ == Property::bandwidth || property_ == Property::latency)) take_figures();
   }
 
-  void add_to(Checked& checked, const ExpectedRates& rates, bool routes_are_in_doubt) && {
+  void add_to(Checked& checked, const ExpectedRates& rates, const Doubts& doubts) && {
     const bool single_parts = count(ComponentKind::adapter) + count(ComponentKind::cable) > 0;
     const bool all_adapters = count(ComponentKind::all_adapters) > 0;
     const bool all_links = count(ComponentKind::all_links) > 0 && count(ComponentKind::switch_chip) == 0;
-    if (suspect_.components.empty()) return report_pairs(checked);
+    const auto is_shared = [&](PartId part) { return map_.layout().parts[part].role == Part::Role::shared; };
+    if (std::ssize(suspect_.components) == count(ComponentKind::uplinks)) return report_pairs(checked);
+    if (std::ranges::all_of(suspect_.parts, is_shared))
+      return checked.findings.push_back(describe_overload(suspect_, judge_, map_, std::move(finding_)));
+    std::erase_if(suspect_.parts, is_shared);
     if ((all_adapters && !dead_) || (!single_parts && (all_adapters || all_links)))
       return report_fabric(checked, rates);
-    single_parts ? report_parts(routes_are_in_doubt) : report_switch();
+    single_parts ? report_parts(doubts, checked) : report_switch();
     checked.findings.push_back(std::move(finding_));
   }
 
@@ -57,6 +67,9 @@ class SuspectReport {
 
   void set_cause(Cause slow, Cause dead) {
     finding_.cause = dead_ ? dead : slow;
+    if (property_ == Property::large_packets) finding_.cause = "large-packets";
+    if (property_ == Property::data) finding_.cause = "wrong-data";
+    if (property_ == Property::incast && !dead_) finding_.cause = "incast-loss";
     finding_.advice = finding_.cause->advice;
   }
 
@@ -93,10 +106,22 @@ class SuspectReport {
       return fmt::format("{} carries nothing. No data arrived in {}{}", subject, probes, adapter_error());
     if (property_ == Property::reach)
       return fmt::format("{} seems to lose packets. Round trips stalled in {}", subject, probes);
+    if (property_ == Property::large_packets)
+      return fmt::format(
+          "{} drops large packets, as a wrong MTU does. Small messages arrived, and one of 12 KiB did not, "
+          "in {}",
+          subject, probes);
+    if (property_ == Property::data)
+      return fmt::format("{} changes data. Wrong bytes arrived in {}", subject, probes);
+    if (property_ == Property::incast)
+      return fmt::format(
+          "{} seems to lose packets when several hosts send at once. Together they got only {:.0f}% of what "
+          "one sender gets, in {}",
+          subject, 100 * median(rates_), counted(rates_.size(), "probe"));
     return fmt::format(
         "{} {}{} {}. It was slow in {}{}", subject, suspect_.unsteady ? "at times " : "",
         property_ == Property::latency ? "has" : "reaches only", shortfall_, probes,
-        suspect_.proven() ? ", with partners that reached their own rate before and after" : "");
+        finding_.proven() ? ", with partners that reached their own rate before and after" : "");
   }
 
   [[nodiscard]] std::string adapter_error() const {
@@ -118,14 +143,15 @@ class SuspectReport {
     std::erase_if(parts, [&](PartId part) { return map_.layout().parts[part].component != id; });
     if (map_[id].kind == ComponentKind::switch_chip)
       return "the switch " + finding_.switches.emplace_back(map_[id].name);
-    if (parts.empty()) return "";
+    if (parts.empty() || map_[id].kind == ComponentKind::uplinks) return "";
     if (map_.is_nic(parts.front())) {
       name_host(ProbeMap::nic(parts.front()));
       const ProbeMap::Side side = ProbeMap::side(parts.front());
       finding_.side = parts.size() > 1 ? "both" : std::array{"send", "receive", "both"}.at(side);
       const std::array when{", when it sends,", ", when it receives,",
                             ", when it sends and receives at once,"};
-      return map_[id].name + (parts.size() > 1 ? "" : when.at(side));
+      const bool one_side = parts.size() == 1 && property_ != Property::incast;
+      return map_[id].name + (one_side ? when.at(side) : "");
     }
     const Fabric& fabric = map_.network()->fabric();
     for (const PartId part : parts)
@@ -135,70 +161,42 @@ class SuspectReport {
                        fabric.name(reverse(map_.link(parts.front()))));
   }
 
-  /// Flows within a leaf need no routes. Others do, and switches forward by receiver. The routes to a few
-  /// receivers may be out of date, but hardly so that many agree on one part.
-  [[nodiscard]] bool proof_holds(bool routes_are_in_doubt) const {
-    std::set<int> receivers;
-    int within_a_leaf = 0;
-    for (const Measurement* flow : suspect_.proof) {
-      const auto [from, to] = flow->ends;
-      receivers.insert(to);
-      within_a_leaf += map_.nics()[from].group == map_.nics()[to].group ? 1 : 0;
-    }
-    return within_a_leaf >= threshold::probes_to_accuse ||
-           (!routes_are_in_doubt && receivers.size() > threshold::probes_to_accuse);
-  }
-
-  void report_parts(bool routes_are_in_doubt) {
+  void report_parts(const Doubts& doubts, Checked& checked) {
     std::vector<std::string> names;
     for (const ComponentId id : suspect_.components) names.push_back(name(id));
     std::erase(names, "");
-    finding_.evidence = symptom(fmt::format("{}", fmt::join(names, " or ")));
-    const bool on_sure_path = std::ranges::any_of(suspect_.flows, &Measurement::sure);
     const bool within_a_leaf =
         std::ranges::any_of(pairs_, [&](Ends ends) { return !map_.path(ends).hidden; });
+    const bool only_hosts = suspect_.components.size() == finding_.hosts.size();
     if (finding_.hosts.empty()) {
       set_cause("slow-link", "dead-link");
-    } else if (suspect_.components.size() == finding_.hosts.size() &&
-               (within_a_leaf || map_.knowledge() == Knowledge::nothing)) {
+    } else if (only_hosts && (within_a_leaf || map_.knowledge() == Knowledge::nothing)) {
       set_cause("slow-host", "dead-host");
-    }
-    if (proof_holds(routes_are_in_doubt)) {
-      finding_.certainty = Certainty::proven;
     } else {
-      finding_.advice = why_unproven(on_sure_path, within_a_leaf);
+      set_cause("inconclusive", "inconclusive");
     }
-  }
+    const std::string doubt = doubts.about(suspect_, property_, dead_);
+    if (doubt.empty()) finding_.certainty = Certainty::proven;
+    const std::string subject = fmt::format("{}", fmt::join(names, " or "));
+    finding_.evidence = symptom(subject);
+    if (finding_.proven() && finding_.cause == "slow-host")
+      finding_.evidence +=
+          ". Its counters show no other traffic that would explain this, and its rank was running";
+    // For these the cause's own advice is the next step, whichever part it is.
+    const bool keeps_advice =
+        property_ == Property::large_packets || property_ == Property::data || property_ == Property::incast;
+    if (!doubt.empty() && !keeps_advice) finding_.advice = doubt;
 
-  /// What else would look the same, and the test that tells.
-  [[nodiscard]] std::string why_unproven(bool on_sure_path, bool within_a_leaf) const {
-    if (property_ == Property::latency && finding_.hosts.empty())
-      return "A very long cable would look the same, and so would a queue of other traffic. Read its ports' "
-             "counters.";
-    if (property_ == Property::latency)
-      return "A longer path would look the same. If it is not further away, check its power settings, its "
-             "other load and its rank's binding.";
-    if (suspect_.unsteady)
-      return "Other traffic or a busy processor would look the same. Read its error counters, and run again "
-             "when nothing else uses it.";
-    if (map_.knowledge() == Knowledge::nothing)
-      return "A cable between switches could look the same. To tell, run again with --topology.";
-    if (suspect_.components.size() > 1 || !within_a_leaf)
-      return "The probes cannot tell this apart from the other parts on its paths. Read the error counters "
-             "of each, or run again with more hosts on their leaves.";
-    if (!finding_.links.empty()) {
-      return on_sure_path ? "Stale routes would look the same. Before you touch the cable, confirm it with "
-                            "ibtracert or its ports' counters."
-                          : "The routes are assumed. Before you touch the cable, confirm it with --routes or "
-                            "its ports' counters.";
-    }
-    if (worst_.valid() && expected().assumed())
-      return "It may be older hardware, since nothing gives its rate. To tell, run again with --host-rate.";
-    if (map_.network()->inferred())
-      return "The topology is inferred, so a cable on the way would look the same. To tell, run again with "
-             "the real topology.";
-    return "It had too few healthy partners on its own switch for proof. Run again with more hosts of its "
-           "leaf.";
+    const std::string user =
+        finding_.measured_gbs
+            ? doubts.user_of(suspect_, finding_.expected_gbs.value_or(0) - *finding_.measured_gbs)
+            : "";
+    if (user.empty()) return;
+    finding_.cause = "other-traffic";
+    finding_.level = finding_.cause->level;
+    finding_.evidence += fmt::format(". The other traffic that {} was seen to carry may cross it", user);
+    finding_.advice = "Run again when that traffic has ended, or read the counters of the link's ports.";
+    checked.add_gap(fmt::format("whether {} is slow, since other traffic may share it", subject));
   }
 
   void report_switch() {
@@ -218,7 +216,7 @@ class SuspectReport {
   /// All parts of one kind fall short alike. That proves none of them faulty.
   void report_fabric(Checked& checked, const ExpectedRates& rates) {
     // Nothing says what latency to expect, and a few hosts may simply be closer together.
-    if (property_ == Property::latency) return;
+    if (property_ == Property::latency && median(rates_) * threshold::most_latency_us > 1) return;
     set_cause("slow-fabric", "dead-fabric");
     for (const PartId part : suspect_.parts) {
       if (map_.is_nic(part)) name_host(ProbeMap::nic(part));
@@ -227,25 +225,27 @@ class SuspectReport {
     }
     const bool both_ways =
         map_.is_nic(suspect_.parts.front()) && ProbeMap::side(suspect_.parts.front()) == ProbeMap::both_ways;
-    const bool everyone = std::ssize(finding_.hosts) == map_.size();
+    const bool everyone = std::ssize(finding_.hosts) == map_.rail_of(pairs_.begin()->first).size;
     std::string subject = everyone ? "every host" : "each of " + brief_hostlist(finding_.hosts);
     if (!finding_.links.empty())
       subject = "each of " + counted(finding_.links.size(), "link") + " between switches";
-    if (!search_.name.empty()) subject += " on " + search_.name;
+    if (!finding_.rail.empty()) subject += " on " + finding_.rail;
     finding_.evidence = symptom(subject + (both_ways ? ", when it sends and receives at once," : ""));
     if (everyone || both_ways || !finding_.links.empty()) {
       finding_.hosts.clear();
       finding_.adapter.clear();
     }
-    if (!dead_) {
+    if (finding_.cause == "slow-fabric") {
       finding_.advice = fmt::format(
           "Look for what they share: {}other traffic, the PCIe slots, and the settings of MTU and flow "
           "control. Check "
           "the expected rate too.",
-          search_.name.empty() && everyone ? "whether MPI uses the fabric and not the management network, "
-                                           : "");
+          map_.rails().front().name.empty() && everyone
+              ? "whether MPI uses the fabric and not the management network, "
+              : "");
     }
-    if (!worst_.valid() || suspect_.unsteady) return checked.findings.push_back(std::move(finding_));
+    if (property_ != Property::bandwidth || !worst_.valid() || suspect_.unsteady)
+      return checked.findings.push_back(std::move(finding_));
     if (expected().assumed()) return report_unknown_rate(subject, checked);
     if (finding_.hosts.empty() && finding_.links.empty()) finding_.certainty = Certainty::proven;
     rates.report_shortfall(std::move(finding_), expected(), checked);
@@ -289,6 +289,29 @@ class SuspectReport {
     });
   }
 
+  /// Names the hosts that at least so many of the pairs have.
+  void name_hosts_of(std::size_t pairs) {
+    Tally<int> ends;
+    for (const auto& [from, to] : pairs_) {
+      ends.add(from);
+      ends.add(to);
+    }
+    for (const auto& [nic, count] : ends.counts()) {
+      if (count >= pairs) name_host(NicId(nic));
+    }
+  }
+
+  void report_unreachable_pairs() {
+    set_cause("unreachable-pair", "unreachable-pair");
+    std::vector<std::string> names;
+    for (const auto& [from, to] : pairs_)
+      names.push_back(map_.nics()[from].name() + " and " + map_.nics()[to].name());
+    name_hosts_of(1);
+    finding_.evidence =
+        fmt::format("{} cannot reach each other, though they reach other hosts. No answer came in {}{}",
+                    listed(names, 4), counted(rates_.size(), "probe"), adapter_error());
+  }
+
   void report_pairs(Checked& checked) {
     const bool hidden = std::ranges::any_of(pairs_, [&](Ends ends) { return map_.path(ends).hidden; });
     const std::vector<std::string> leaves = common_uplinks();
@@ -297,7 +320,14 @@ class SuspectReport {
         "the path between " + std::string(pairs_.size() == 1 ? "two hosts" : "some hosts");
     finding_.evidence = symptom(subject) + ". Those hosts do well with other partners";
     if (hidden && uplinks_may_be_thin()) return report_unknown_rate("traffic between leaves", checked);
-    if (!hidden) {
+    // A cable would cut off more than one pair.
+    if (dead_ && property_ == Property::reach && (!hidden || pairs_.size() == 1)) {
+      report_unreachable_pairs();
+    } else if (property_ == Property::data || property_ == Property::large_packets) {
+      set_cause("inconclusive", "inconclusive");
+      if (suspect_.components.empty() && (property_ == Property::data || !hidden))
+        name_hosts_of(property_ == Property::data ? 1 : pairs_.size());
+    } else if (!hidden) {
       finding_.advice =
           "Every part of the path has passed. Check that the topology and the routes are current, and look "
           "for a filter or for other traffic.";
@@ -316,7 +346,7 @@ class SuspectReport {
     checked.findings.push_back(std::move(finding_));
   }
 
-  const Suspect& suspect_;
+  Suspect suspect_;
   const Judge& judge_;
   Property property_;
   const RailSearch& search_;
@@ -330,49 +360,31 @@ class SuspectReport {
   Record peers_;
 };
 
-Finding describe_silence(const RailSearch& search) {
+Finding describe_silence(const RailSearch& search, const ProbeMap::Rail& rail) {
   const auto& errors = search.isolation.errors;
   return {.cause = "dead-fabric",
-          .evidence = fmt::format("no two adapters{} reach each other{}",
-                                  search.name.empty() ? "" : " of " + search.name,
-                                  errors.empty() ? "" : "; " + errors.begin()->second),
+          .evidence =
+              fmt::format("no two adapters{} reach each other{}", rail.name.empty() ? "" : " of " + rail.name,
+                          errors.empty() ? "" : "; " + errors.begin()->second),
           .advice = "Check the switches of this rail, and on Ethernet its addresses and --gid-index.",
-          .rail = search.name,
+          .rail = rail.name,
           .metric = "reach"};
-}
-
-/// Wrong routes lay a cable's slow flows on other cables, where they show as dips, or on pairs whose parts
-/// all pass.
-bool casts_doubt_on_routes(const RailSearch& search) {
-  const auto misfits = [&](const std::optional<Inquiry>& inquiry) {
-    const auto is_a_link_with_dips = [&](PartId part) {
-      return !search.map.is_nic(part) && inquiry->judge[part].dips >= threshold::probes_to_accuse;
-    };
-    return inquiry && std::ranges::any_of(inquiry->ruling.suspects, [&](const Suspect& suspect) {
-             return suspect.parts.empty() || std::ranges::any_of(suspect.parts, is_a_link_with_dips) ||
-                    (suspect.unsteady && !search.map.is_nic(suspect.parts.back()));
-           });
-  };
-  return !search.map.distrusted().empty() || misfits(search.isolation.reach) ||
-         misfits(search.isolation.bandwidth);
 }
 
 }  // namespace
 
-void add_findings(const std::deque<RailSearch>& searches, const ExpectedRates& rates, Checked& checked) {
-  const bool routes_are_in_doubt = std::ranges::any_of(searches, casts_doubt_on_routes);
-  for (const RailSearch& search : searches) {
-    const Isolation& seen = search.isolation;
-    if (!seen.reach) {
-      checked.findings.push_back(describe_silence(search));
-      continue;
-    }
-    for (const std::optional<Inquiry>* inquiry : {&seen.reach, &seen.bandwidth, &seen.latency}) {
-      for (const Suspect& suspect : *inquiry ? (*inquiry)->ruling.suspects : std::vector<Suspect>()) {
-        // A latency that is high only at times is that of a busy processor.
-        if (inquiry == &seen.latency && suspect.unsteady) continue;
-        SuspectReport(suspect, **inquiry, search).add_to(checked, rates, routes_are_in_doubt);
-      }
+void add_findings(const RailSearch& search, const ExpectedRates& rates, Checked& checked) {
+  if (search.isolation.inquiries.empty()) {
+    for (const ProbeMap::Rail& rail : search.map.rails())
+      checked.findings.push_back(describe_silence(search, rail));
+    return;
+  }
+  const Doubts doubts(search);
+  for (const auto& [property, inquiry] : search.isolation.inquiries) {
+    for (const Suspect& suspect : inquiry.ruling.suspects) {
+      // A latency that is high only at times is that of a busy processor.
+      if (property == Property::latency && suspect.unsteady) continue;
+      SuspectReport(suspect, inquiry, search).add_to(checked, rates, doubts);
     }
   }
 }

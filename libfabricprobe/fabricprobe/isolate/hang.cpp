@@ -16,22 +16,27 @@ void add_new(std::vector<std::string>& items, const std::vector<std::string>& mo
   }
 }
 
-std::vector<Finding> find_breaks(const JobRequest& request, const Allocation& allocation, Cluster& cluster,
-                                 Console& console) {
+std::vector<Finding> find_breaks(const Stall& stall, const JobRequest& request, const Allocation& allocation,
+                                 Cluster& cluster, Console& console) {
   std::vector<Finding> found;
   if (allocation.pool().size() > 1 && !allocation.live_hosts().empty()) {
     try {
       HardwareRequest wire = request.hardware;
       wire.memory = MemoryKind::host;
+      wire.prefer_gpus = false;
       wire.gpu_path = GpuPath::automatic;
       Hardware hardware(wire, /*nccl=*/false, allocation, cluster);
-      found = check_fabric(request, allocation, cluster, hardware, {}, [&](const std::string& status) {
-                console.progress("looking for the cause of a hang: " + status);
-              }).findings;
+      found = check_fabric(request, allocation, cluster, hardware, {.awaited = stall.awaited()},
+                           [&](const std::string& status) {
+                             console.progress("looking for the cause of a hang: " + status);
+                           })
+                  .findings;
     } catch (const InputError& error) {
       console.notify(fmt::format("the paths could not be probed: {}", error.what()));
     }
   }
+  // A warning, such as of other traffic, does not explain a hang.
+  std::erase_if(found, [](const Finding& finding) { return finding.level != Level::fault; });
   return found;
 }
 
@@ -49,7 +54,7 @@ Finding diagnose(const Stall& stall, const JobRequest& request, const Allocation
   Finding hang{.cause = "hang", .certainty = Certainty::proven, .ranks = lost_ranks, .point = stall.what()};
   std::vector<std::string> seen;
   std::vector<std::string> advice;
-  for (const Finding& found : find_breaks(request, allocation, cluster, console)) {
+  for (const Finding& found : find_breaks(stall, request, allocation, cluster, console)) {
     add_new(hang.hosts, found.hosts);
     add_new(hang.links, found.links);
     add_new(hang.switches, found.switches);

@@ -43,7 +43,7 @@ ExitStatus run_isolation(const IsolateRequest& request, Cluster& cluster, Consol
   const auto is_placed = [&](const std::string& host) { return !allocation.endpoints_of(host).empty(); };
   if (allocation.network() != nullptr && std::ranges::none_of(live, is_placed))
     static_cast<void>(allocation.network()->fabric().resolve(live));
-  hardware.check_room(2.0 * largest_probe_bytes, "the largest probe");
+  hardware.check_room_for_probes();
   Recorder recorder(console, request, allocation,
                     {{"tool", "fabric-isolate"},
                      {"hosts", fold_hostlist(allocation.pool())},

@@ -3,159 +3,37 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
-#include <optional>
-#include <set>
+
+#include "fabricprobe/isolate/planner_room.hpp"
 
 namespace fabricprobe {
-namespace {
 
-/// Rates within this factor count as equal when flows are matched to parts.
-constexpr double about_equal = 1.15;
-
-}  // namespace
-
-/// What the flows of a round have taken so far.
-class Planner::Room {
- public:
-  /// With `apart`, flows share no trunk even where the routes say that they could.
-  Room(const Planner& planner, bool apart)
-      : planner_(planner),
-        apart_(apart),
-        load_(planner.capacity_.size()),
-        closed_(load_.size()),
-        jammed_(load_.size()),
-        acknowledging_(load_.size()) {}
-
-  [[nodiscard]] double load(PartId part) const { return load_[part]; }
-  [[nodiscard]] bool is_closed(PartId part) const { return closed_[part]; }
-
-  /// What a flow's parts other than the fill's target could give it. Zero if it cannot run in this round.
-  [[nodiscard]] double spare(const Candidate& flow, const Fill& fill) const {
-    if (!flow.usable || flow.seen.bad ||
-        std::ranges::any_of(flow.back, [&](PartId part) { return jammed_[part]; }))
-      return 0;
-    if (claims_trunks(flow) &&
-        std::ranges::any_of(flow.path.trunks, [&](int trunk) { return trunks_.contains(trunk); }))
-      return 0;
-    if (!flow.path.trunks.empty() && unplaced_.value_or(flow.path.unplaced) != flow.path.unplaced) return 0;
-    double spare = HUGE_VAL;
-    for (const PartId part : flow.path.parts) {
-      if (closed_[part]) return 0;
-      if (part == fill.target) continue;
-      const double capacity = planner_.capacity_[part];
-      const double left = capacity - load_[part] - (is_bottomless(part) ? 0 : load_of(fill, part));
-      // What is left of a part that is nearly full may be only the error of the guess.
-      if (left * about_equal < (about_equal - 1) * capacity) return 0;
-      spare = std::min(spare, left);
-    }
-    // One flow needs no more than its target can take.
-    return std::min(spare,
-                    std::max(planner_.capacity_[fill.target], about_equal * planner_.goals_[fill.target]));
-  }
-
-  /// A queue builds up where a sender is faster than its path. That delays the acknowledgements of flows
-  /// which go the other way, so those must wait for another round.
-  [[nodiscard]] bool admits(const Fill& fill) const {
-    return std::ranges::none_of(jams_of(fill), [&](PartId part) { return acknowledging_[part]; });
-  }
-
-  void add(const Fill& fill) {
-    for (const auto& [flow, gbs] : fill.flows) {
-      flows.push_back({flow->path.ends(), gbs * share_that_fits(fill)});
-      for (const PartId part : flow->path.parts) {
-        const bool is_one_side = planner_.map_.is_nic(part) && ProbeMap::side(part) != ProbeMap::both_ways;
-        if (is_one_side) closed_[part] = true;
-        if (planner_.streams_ && !is_hidden(part)) load_[part] += gbs;
-      }
-      for (const PartId part : flow->back) acknowledging_[part] = true;
-      if (!flow->path.trunks.empty()) unplaced_ = flow->path.unplaced;
-      if (claims_trunks(*flow)) trunks_.insert(flow->path.trunks.begin(), flow->path.trunks.end());
-    }
-    for (const PartId part : jams_of(fill)) jammed_[part] = true;
-    if (planner_.streams_) closed_[fill.target] = true;
-  }
-
-  ProbeRound flows;
-
- private:
-  [[nodiscard]] bool is_hidden(PartId part) const {
-    return planner_.map_.layout().parts[part].role == Part::Role::hidden;
-  }
-
-  /// Hidden cables of unknown rate may be many, and fast.
-  [[nodiscard]] bool is_bottomless(PartId part) const {
-    return is_hidden(part) && planner_.map_.layout().parts[part].expected.assumed();
-  }
-
-  static double load_of(const Fill& fill, PartId part) {
-    double load = 0;
-    for (const auto& [flow, gbs] : fill.flows)
-      load += std::ranges::count(flow->path.parts, part) > 0 ? gbs : 0;
-    return load;
-  }
-
-  [[nodiscard]] double share_that_fits(const Fill& fill) const {
-    return std::min(1.0, planner_.capacity_[fill.target] / fill.offer);
-  }
-
-  /// With no topology, neighbours by name first run all at once. Those that may have collided then get more
-  /// room.
-  [[nodiscard]] bool claims_trunks(const Candidate& flow) const {
-    const std::vector<ProbeMap::Nic>& nics = planner_.map_.nics();
-    const bool first_rounds = planner_.rounds_ <= planner_.judge_.criteria().probes_to_pass;
-    return apart_ ||
-           (flow.path.hidden && (nics[flow.path.from].group != nics[flow.path.to].group || !first_rounds));
-  }
-
-  [[nodiscard]] std::vector<PartId> jams_of(const Fill& fill) const {
-    std::vector<PartId> jams;
-    if (!planner_.streams_) return jams;
-    const double share = share_that_fits(fill);
-    for (const auto& [flow, gbs] : fill.flows) {
-      const PartId sender = flow->path.parts.front();
-      const double could_send = std::max(planner_.capacity_[sender], planner_.judge_[sender].standard);
-      if (could_send <= about_equal * share * load_of(fill, sender)) continue;
-      std::ranges::copy_if(flow->path.parts, std::back_inserter(jams), [&](PartId part) {
-        return planner_.capacity_[part] <= about_equal * share * load_of(fill, part);
-      });
-    }
-    return jams;
-  }
-
-  const Planner& planner_;
-  bool apart_;
-  std::vector<double> load_;
-  std::vector<bool> closed_;
-  std::vector<bool> jammed_;
-  std::vector<bool> acknowledging_;
-  std::set<int> trunks_;
-  /// Whether the flows between leaves have unplaced ends. They either all do or none does, since they might
-  /// meet.
-  std::optional<bool> unplaced_;
-};
-
-Planner::Planner(const ProbeMap& map, const Judge& judge, PathFilter usable, coll::Random& random)
+Planner::Planner(const ProbeMap& map, const Judge& judge, Probe::Kind kind, PathFilter usable,
+                 coll::Random& random)
     : map_(map),
       judge_(judge),
       usable_(std::move(usable)),
       random_(random),
+      round_trips_(kind == Probe::Kind::round_trips),
       streams_(judge.criteria().rates_add),
       across_(map.layout().parts.size()),
       capacity_(across_.size()),
       goals_(across_.size()),
       wanted_(across_.size()),
       tries_(across_.size()),
-      overfills_(across_.size()) {}
+      overfills_(across_.size()),
+      quiet_tries_(across_.size()) {}
 
 Planner::Candidate& Planner::candidate(Ends ends) {
-  if (!streams_ && ends.first > ends.second) std::swap(ends.first, ends.second);
+  if (round_trips_ && ends.first > ends.second) std::swap(ends.first, ends.second);
   const auto [known, is_new] = candidates_.try_emplace(ends);
   Candidate& made = known->second;
   if (!is_new) return made;
-  made.path = streams_ ? map_.path(ends) : map_.round_trip(ends);
+  made.path = round_trips_ ? map_.round_trip(ends) : map_.path(ends);
   made.usable = usable_(made.path);
   made.seen = judge_.pair(ends);
   if (streams_) {
+    made.shared = map_.shared_parts(made.path);
     made.back = map_.path({ends.second, ends.first}).parts;
     for (const NicId end : {made.path.from, made.path.to})
       made.path.parts.push_back(ProbeMap::part(end, ProbeMap::both_ways));
@@ -179,8 +57,10 @@ void Planner::take_stock() {
     if (state.limits) {
       capacity_[part] = std::max(state.level, least_share * state.standard);
     } else {
-      capacity_[part] = role == Part::Role::optional ? HUGE_VAL : std::max(state.level, state.standard);
+      const bool unbounded = role == Part::Role::optional || role == Part::Role::shared;
+      capacity_[part] = unbounded ? HUGE_VAL : std::max(state.level, state.standard);
     }
+    if (state.level > about_equal * quiet_tries_[part].first) quiet_tries_[part] = {state.level, 0};
     goals_[part] = goal(part);
     wanted_[part] = is_wanted(part);
   }
@@ -193,12 +73,28 @@ void Planner::take_stock() {
 bool Planner::is_wanted(PartId part) const {
   const PartState& state = judge_[part];
   const int probes = judge_.criteria().probes_to_pass;
+  if (map_.layout().parts[part].role == Part::Role::shared)
+    return judge_.wants(part) && tries_[part] < threshold::probes_to_accuse;
   // A run of good probes is not cut short, since it may yet pass the part.
   const int run = !state.steady && state.reaches_line() ? state.run : 0;
   const bool flaps = !state.steady && !state.doubted && run == 0 &&
                      std::min(state.dips, tries_[part]) >= probes + threshold::probes_to_accuse;
   const bool has_tries = tries_[part] - run < (3 * probes) + (2 * threshold::probes_to_accuse);
-  return has_tries && !flaps && (judge_.wants(part) || may_be_faster(part));
+  return has_tries && !flaps && (judge_.wants(part) || may_be_faster(part) || lacks_both_ways(part));
+}
+
+/// Full rounds have most adapters send and receive at once. The others are given that load on purpose.
+bool Planner::lacks_both_ways(PartId part) const {
+  if (!streams_ || !map_.is_nic(part) || ProbeMap::side(part) != ProbeMap::both_ways) return false;
+  const auto passes = [&](ProbeMap::Side side) {
+    return judge_[ProbeMap::part(ProbeMap::nic(part), side)].passes();
+  };
+  return !judge_[part].reaches_line() && tries_[part] < threshold::probes_to_pass_briefly &&
+         passes(ProbeMap::sending) && passes(ProbeMap::receiving);
+}
+
+bool Planner::needs_quiet(PartId part) const {
+  return judge_[part].limits && quiet_tries_[part].second < threshold::probes_to_accuse;
 }
 
 /// Where no rate is known the best adapter sets the standard, and one that has only had slower partners has
@@ -215,6 +111,8 @@ bool Planner::may_be_faster(PartId part) const {
 /// Enough to pass with, and for a slow part enough that its partners are clearly not the limit.
 double Planner::goal(PartId part) const {
   const PartState& state = judge_[part];
+  if (map_.layout().parts[part].role == Part::Role::shared)
+    return about_equal * state.level / judge_.dip_share();
   if (may_be_faster(part)) return 2 * state.level / about_equal;
   const double to_pass =
       std::max(std::midpoint(state.line, state.standard), judge_.clearly_less() * state.level);
@@ -257,7 +155,8 @@ std::array<double, 5> Planner::merit(const Candidate& flow, PartId target, doubl
 
 Planner::Fill Planner::fill(PartId target, const Room& room) {
   // A rank's buffer is divided among the flows that it receives.
-  const std::size_t most_flows = streams_ ? 32 : 1;
+  std::size_t most_flows = streams_ ? 32 : 1;
+  if (map_.layout().parts[target].role == Part::Role::shared) most_flows = map_.ports_of(target).size();
   const double need = goals_[target] - room.load(target);
   Fill made{target};
   while (made.offer < need && made.flows.size() < most_flows) {
@@ -302,7 +201,11 @@ void Planner::serve(PartId part, Room& room, const Room& empty) {
 
   overfills_[part] += may_be_faster(part) ? 1 : 0;
   ++tries_[part];
-  if (!made.flows.empty()) take(fills_.emplace_back(made), room);
+  if (made.flows.empty()) return;
+  take(fills_.emplace_back(made), room);
+  const auto may_limit = [&](PartId shared) { return judge_[shared].may_limit; };
+  if (needs_quiet(part) && std::ranges::any_of(made.flows.front().first->shared, may_limit))
+    ++quiet_tries_[part].second;
 }
 
 /// Flows that did well stay together while a part needs them, since the repeats show the noise. But partners

@@ -19,11 +19,11 @@ using ProbeRound = std::vector<PlannedFlow>;
 using PathFilter = std::function<bool(const Path&)>;
 
 /// Plans the rounds that a judge needs. It gives each undecided part enough flows to fill it, over the
-/// partners that have the most room. If the judge's rates do not add, it plans round trips, of which one
+/// partners that have the most room. If the judge's rates do not add, one flow
 /// fills a part. It refers to its arguments.
 class Planner {
  public:
-  Planner(const ProbeMap& map, const Judge& judge, PathFilter usable, coll::Random& random);
+  Planner(const ProbeMap& map, const Judge& judge, Probe::Kind kind, PathFilter usable, coll::Random& random);
 
   /// Empty when no further round could change the judge's ruling.
   ProbeRound next();
@@ -35,8 +35,9 @@ class Planner {
 
  private:
   struct Candidate {
-    Path path;                 ///< Its parts include both ways of each adapter.
-    std::vector<PartId> back;  ///< The parts that its acknowledgements cross.
+    Path path;                   ///< Its parts include both ways of each adapter.
+    std::vector<PartId> shared;  ///< The switches and buses that it draws on.
+    std::vector<PartId> back;    ///< The parts that its acknowledgements cross.
     bool usable = true;
     int uses = 0;
     PairState seen;
@@ -56,6 +57,8 @@ class Planner {
   void take_stock();
   [[nodiscard]] bool is_wanted(PartId part) const;
   [[nodiscard]] bool may_be_faster(PartId part) const;
+  [[nodiscard]] bool lacks_both_ways(PartId part) const;
+  [[nodiscard]] bool needs_quiet(PartId part) const;
   [[nodiscard]] double goal(PartId part) const;
   [[nodiscard]] std::array<double, 5> merit(const Candidate& flow, PartId target, double share_of_need) const;
   Fill fill(PartId target, const Room& room);
@@ -69,7 +72,8 @@ class Planner {
   const Judge& judge_;
   PathFilter usable_;
   coll::Random& random_;
-  bool streams_;
+  bool round_trips_;
+  bool streams_;  ///< Whether flows share what a part carries.
   bool apart_ = false;
   std::map<Ends, Candidate> candidates_;
   std::vector<std::vector<Candidate*>> across_;  ///< By part. Empty until they are needed.
@@ -79,7 +83,9 @@ class Planner {
   std::vector<bool> wanted_;
   std::vector<int> tries_;
   std::vector<int> overfills_;  ///< By part: how often it was offered more than the best part has carried.
-  std::vector<Fill> fills_;     ///< Of the last round.
+  /// By part: its level when that last rose, and how often it has been tried in a half-empty round since.
+  std::vector<std::pair<double, int>> quiet_tries_;
+  std::vector<Fill> fills_;  ///< Of the last round.
   int rounds_ = 0;
   int pair_rounds_ = 0;
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <set>
+#include <span>
 
 #include "fabricprobe/base/error.hpp"
 #include "fabricprobe/base/strings.hpp"
@@ -53,9 +54,14 @@ ProbeMap::ProbeMap(const Network* network, std::vector<Nic> nics, LinkRates link
     knowledge_ = Knowledge::nothing;
   std::ranges::sort(nics_, natural_less, &Nic::host);
   std::ranges::stable_sort(nics_, {}, &Nic::endpoint);  // Endpoints are numbered by leaf and port.
+  const auto same_port = [](const Nic& a, const Nic& b) {
+    return a.endpoint.valid() && a.endpoint == b.endpoint;
+  };
+  merges_rails_ = std::ranges::adjacent_find(nics_, same_port) != nics_.end();
+  find_rails();
   find_groups();
 
-  if (knowledge_ == Knowledge::leaves && !network->fabric().port(LinkId(0)).assumed() &&
+  if (knowledge_ == Knowledge::leaves && !merges_rails_ && !network->fabric().port(LinkId(0)).assumed() &&
       !network->routing().spreads()) {
     knowledge_ = Knowledge::routes;
     try {
@@ -67,15 +73,29 @@ ProbeMap::ProbeMap(const Network* network, std::vector<Nic> nics, LinkRates link
   lay_out();
 }
 
+void ProbeMap::find_rails() {
+  std::ranges::stable_sort(nics_, {}, &Nic::rail);
+  for (const NicId nic : ids<NicId>(nics_)) {
+    if (nic == 0 || nics_[nic].rail != nics_[nic - 1].rail) rails_.push_back({.first = nic});
+    ++rails_.back().size;
+  }
+  for (Rail& rail : rails_) {
+    const auto own = std::span(nics_).subspan(rail.first, rail.size);
+    rail.name = std::ranges::min(own, natural_less, &Nic::host).adapter;
+    if (!rail.name.empty() && !contains(rail.name, ":")) rail.name += ":1";
+  }
+}
+
 void ProbeMap::find_groups() {
   groups_.clear();
   ancestry_.clear();
-  const int run = static_cast<int>(std::ceil(std::sqrt(size())));
   for (const NicId nic : ids<NicId>(nics_)) {
-    std::vector<int> ancestry{-1 - (knowledge_ == Knowledge::nothing ? nic / run : nic)};
+    const Rail& rail = rail_of(nic);
+    const int run = knowledge_ == Knowledge::nothing ? static_cast<int>(std::ceil(std::sqrt(rail.size))) : 1;
+    std::vector<int> ancestry{-1 - rail.first - ((nic - rail.first) / run)};
     if (knowledge_ != Knowledge::nothing && nics_[nic].endpoint.valid())
       ancestry = ancestry_of(network_->fabric(), network_->fabric()[nics_[nic].endpoint].leaf);
-    if (ancestry_.empty() || ancestry_.back() != ancestry) {
+    if (nic == rail.first || ancestry_.back() != ancestry) {
       ancestry_.push_back(ancestry);
       groups_.emplace_back();
     }
@@ -91,7 +111,7 @@ void ProbeMap::find_crossings(coll::Random& random) {
   Route route;
   for (int group = 0; group < std::ssize(groups_); ++group) {
     const NicId from = groups_[group].front();
-    for (const NicId to : ids<NicId>(nics_)) {
+    for (const NicId to : rail_of(from).nics()) {
       if (nics_[to].group == group || !is_placed(from) || !is_placed(to)) continue;
       const Origin origin = network_->routing().trace(nics_[from].endpoint, nics_[to].endpoint, route);
       assumes_routes_ = assumes_routes_ || (origin == Origin::assumed && !is_the_only_way(fabric, route));
@@ -164,6 +184,16 @@ Path ProbeMap::path(Ends ends) const {
   return path;
 }
 
+std::vector<PartId> ProbeMap::shared_parts(const Path& path) const {
+  std::vector<PartId> shared;
+  for (const PartId port : path.parts) {
+    for (const PartId part : shared_by_[port]) {
+      if (std::ranges::count(shared, part) == 0) shared.push_back(part);
+    }
+  }
+  return shared;
+}
+
 Path ProbeMap::round_trip(Ends ends) const {
   const Ends there = std::minmax(ends.first, ends.second);
   Path both = path(there);
@@ -179,15 +209,23 @@ std::vector<Ends> ProbeMap::pairs_across(PartId part, coll::Random& random) cons
   constexpr int draws = 96;
   const auto any_of = [&](const auto& items) { return items[random.below(items.size())]; };
   std::set<Ends> pairs;
-  for (int draw = 0; draw < draws; ++draw) {
+  const bool shared = ports_of_.contains(part);
+  for (const PartId port : shared ? ports_of(part) : std::vector<PartId>()) {
+    constexpr int for_each_port = 12;
+    std::ranges::copy(pairs_across(port, random) | std::views::take(for_each_port),
+                      std::inserter(pairs, pairs.end()));
+  }
+  for (int draw = 0; draw < draws && !shared; ++draw) {
     if (!is_nic(part)) {
       const Crossing crossing = any_of(crossings_.at(link(part)));
       pairs.emplace(any_of(groups_[crossing.group]), crossing.to);
       continue;
     }
     const NicId own = nic(part);
-    NicId partner = draw % 3 == 0 ? NicId(random.below(nics_.size())) : any_of(groups_[nics_[own].group]);
-    if (draw <= 2 * neighbours) partner = NicId(std::clamp(own + draw - neighbours, 0, size() - 1));
+    const auto& [name, first, size] = rail_of(own);
+    NicId partner = draw % 3 == 0 ? NicId(first + random.below(size)) : any_of(groups_[nics_[own].group]);
+    if (draw <= 2 * neighbours)
+      partner = NicId(std::clamp<int>(own + draw - neighbours, first, first + size - 1));
     if (partner == own) continue;
     if (side(part) != receiving) pairs.emplace(own, partner);
     if (side(part) != sending) pairs.emplace(partner, own);

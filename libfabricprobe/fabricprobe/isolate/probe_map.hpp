@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "coll/random.hpp"
+#include "fabricprobe/job/probe.hpp"
 #include "fabricprobe/judge/evidence.hpp"
 #include "fabricprobe/topology/network.hpp"
 
@@ -36,7 +37,8 @@ struct Path {
   [[nodiscard]] Ends ends() const { return {from, to}; }
 };
 
-/// The parts of one rail, and which probes cross them. Nothing that is merely assumed to exist is a part.
+/// The parts of a fabric, and which probes cross them. A probe stays on one rail. Nothing that is merely
+/// assumed to exist is a part.
 class ProbeMap {
  public:
   struct Nic {
@@ -45,17 +47,43 @@ class ProbeMap {
     coll::WorldRank rank;
     EndpointId endpoint;  ///< Invalid unless the topology shows which it is.
     Known<double> expected_gbs;
+    int rail = own_transport;
+    /// What it shares with other adapters of its host, such as a PCIe link, in words.
+    std::vector<std::string> buses;
+    bool near = true;          ///< Its buffers are on its own NUMA node or GPU.
+    std::optional<int> cores;  ///< Its rank can keep no more adapters busy than this.
     int group = 0;
 
     [[nodiscard]] std::string name() const { return adapter.empty() ? host : host + "/" + adapter; }
   };
 
   struct Component {
-    enum class Kind : std::uint8_t { adapter, cable, switch_chip, uplinks, all_adapters, all_links };
+    enum class Kind : std::uint8_t {
+      adapter,
+      cable,
+      switch_chip,
+      uplinks,
+      bus,
+      all_adapters,
+      all_links,
+      all_buses,
+      all_switches
+    };
 
     Kind kind = Kind::adapter;
     std::string
         name;  ///< Of an adapter, or of a switch. That of `uplinks` is their switch's, if it is known.
+  };
+
+  struct Rail {
+    std::string name;  ///< Such as "mlx5_0:1". Empty where MPI picks the adapters.
+    NicId first;
+    int size = 0;
+
+    [[nodiscard]] auto nics() const {
+      return std::views::iota(+first, first + size) |
+             std::views::transform([](int nic) { return NicId(nic); });
+    }
   };
 
   /// An adapter is three parts. It may carry its rate one way at a time and still fail to do both at once.
@@ -66,7 +94,7 @@ class ProbeMap {
 
   using LinkRates = std::function<Known<double>(LinkId)>;
 
-  /// `network` may be null. There must be two hosts or more.
+  /// `network` may be null. Each rail must have two hosts or more.
   ProbeMap(const Network* network, std::vector<Nic> nics, LinkRates link_rates, coll::Random& random);
 
   [[nodiscard]] Knowledge knowledge() const { return knowledge_; }
@@ -80,11 +108,18 @@ class ProbeMap {
   [[nodiscard]] const std::string& distrusted() const { return distrusted_; }
   [[nodiscard]] const Network* network() const { return network_; }
 
-  /// By leaf and port, or with no topology by name.
+  [[nodiscard]] const std::vector<Rail>& rails() const { return rails_; }
+  [[nodiscard]] const Rail& rail_of(int nic) const {
+    return *std::prev(std::ranges::upper_bound(rails_, NicId(nic), {}, &Rail::first));
+  }
+  /// Whether the topology has one port for all of a host's rails, whose cables may or may not meet.
+  [[nodiscard]] bool merges_rails() const { return merges_rails_; }
+
+  /// By rail, and then by leaf and port, or with no topology by name.
   [[nodiscard]] const std::vector<Nic>& nics() const { return nics_; }
   [[nodiscard]] int size() const { return static_cast<int>(nics_.size()); }
-  /// By leaf, and an adapter that the topology lacks is alone. With no topology these are runs of names,
-  /// which tend to share a switch: that spares probes some collisions, and is no evidence.
+  /// By rail and leaf, and an adapter that the topology lacks is alone. With no topology these are runs of
+  /// names, which tend to share a switch: that spares probes some collisions, and is no evidence.
   [[nodiscard]] const std::vector<std::vector<NicId>>& groups() const { return groups_; }
 
   /// The parts with their expected bandwidths.
@@ -102,6 +137,10 @@ class ProbeMap {
   [[nodiscard]] std::string name(Ends ends) const;
 
   [[nodiscard]] Path path(Ends ends) const;
+  /// The switches and the hosts' buses that a path draws on.
+  [[nodiscard]] std::vector<PartId> shared_parts(const Path& path) const;
+  /// The parts whose flows all draw on a shared part.
+  [[nodiscard]] const std::vector<PartId>& ports_of(PartId shared) const { return ports_of_.at(shared); }
   /// There and back. The lower adapter comes first.
   [[nodiscard]] Path round_trip(Ends ends) const;
   /// A random sample of the pairs whose path crosses a part. For an adapter it has near and far partners.
@@ -116,6 +155,7 @@ class ProbeMap {
   class LayoutBuilder;
 
   [[nodiscard]] bool is_placed(NicId nic) const { return ancestry_[nics_[nic].group].front() >= 0; }
+  void find_rails();
   void find_groups();
   void find_crossings(coll::Random& random);
   void lay_out();
@@ -127,6 +167,8 @@ class ProbeMap {
   bool assumes_routes_ = false;
   std::string distrusted_;
   std::vector<Nic> nics_;
+  std::vector<Rail> rails_;
+  bool merges_rails_ = false;
   std::vector<std::vector<NicId>> groups_;
   /// By group: its leaf, and the leaf's first parent at each level. A group with no known leaf has a negative
   /// number.
@@ -138,6 +180,8 @@ class ProbeMap {
   std::vector<LinkId> links_;         ///< By part.
   std::vector<PartId> part_of_link_;  ///< By link.
   std::map<int, PartId> part_of_trunk_;
+  std::vector<std::vector<PartId>> shared_by_;  ///< By adapter side or link.
+  std::map<PartId, std::vector<PartId>> ports_of_;
 };
 
 }  // namespace fabricprobe

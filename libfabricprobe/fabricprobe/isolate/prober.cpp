@@ -20,8 +20,20 @@ constexpr int least_messages = 3;
 
 }  // namespace
 
+std::optional<double> counted_gbs(const TimedPair& pair, ProbeMap::Side side) {
+  const PairResult& result = pair.result;
+  const std::optional<double>& gbs =
+      side == ProbeMap::sending ? result.sender.sent_gbs : result.receiver.received_gbs;
+  if (!gbs || !result.timed()) return gbs;
+  return *gbs - (Prober::burst_bytes / 1e9 / (result.ended - result.began));
+}
+
 Prober::Prober(Cluster& cluster, const ProbeMap& map, const Notify& progress)
-    : cluster_(&cluster), map_(&map), progress_(&progress), round_trips_(least_round_trips) {}
+    : cluster_(&cluster),
+      map_(&map),
+      progress_(&progress),
+      round_trips_(least_round_trips),
+      watches_(map.size()) {}
 
 PairResult Prober::between_lost(Ends ends) const {
   const RankInfo& a = rank(ends.first);
@@ -32,6 +44,31 @@ PairResult Prober::between_lost(Ends ends) const {
   const Path path = map_->path(ends);
   const bool hear = a.island.valid() && b.island.valid() && (path.hidden || path.trunks.empty());
   return {hear ? PairResult::Outcome::timed : PairResult::Outcome::untried};
+}
+
+std::string Prober::next_label(const char* purpose) {
+  std::string label = fmt::format("round {} ({})", ++rounds_, purpose);
+  (*progress_)(label);
+  return label;
+}
+
+void Prober::watch(const TimedPair& pair, const Probe& probe, int messages) {
+  // With its headers and its acknowledgement, no network makes more of a small message.
+  constexpr double bytes_of_a_trip = 200;
+  for (const ProbeMap::Side side : {ProbeMap::sending, ProbeMap::receiving}) {
+    const bool sends = side == ProbeMap::sending;
+    const EndReport& report = sends ? pair.result.sender : pair.result.receiver;
+    AdapterWatch& own = watches_[sends ? pair.ends.first : pair.ends.second];
+    own.seconds += report.seconds;
+    own.paused += report.paused;
+    if (probe.kind == Probe::Kind::streams) {
+      own.counted_gbs.at(side) = std::max(own.counted_gbs.at(side), counted_gbs(pair, side));
+    } else if (report.seconds > 0) {
+      const double trips_gbs = bytes_of_a_trip * messages / report.seconds / 1e9;
+      own.other_gbs = {std::max(own.other_gbs[0], report.sent_gbs.value_or(0) - trips_gbs),
+                       std::max(own.other_gbs[1], report.received_gbs.value_or(0) - trips_gbs)};
+    }
+  }
 }
 
 ProbeResults Prober::run(const ProbeRound& round, Probe probe,
@@ -46,30 +83,35 @@ ProbeResults Prober::run(const ProbeRound& round, Probe probe,
     }
     sent.push_back(timed.size());
     timed.push_back({flow.ends});
-    probe.pairs.push_back({map_->nics()[from].rank, map_->nics()[to].rank, messages(flow)});
+    probe.pairs.push_back(
+        {map_->nics()[from].rank, map_->nics()[to].rank, messages(flow), map_->nics()[to].rail});
   }
-  probe.label = fmt::format("round {} ({})", ++rounds_, purpose);
-  (*progress_)(probe.label);
+  probe.label = next_label(purpose);
   const std::vector<PairResult> results = sent.empty() ? std::vector<PairResult>() : cluster_->run(probe);
   for (std::size_t i = 0; i < sent.size(); ++i) {
     TimedPair& pair = timed[sent[i]];
     pair.result = results[i];
     mpi_failed_ |= pair.result.outcome == PairResult::Outcome::untried;
     if (!pair.result.error.empty()) errors_[pair.ends.second] = pair.result.error;
-    if (probe.bytes == 0 || !pair.result.timed()) continue;
+    watch(pair, probe, probe.pairs[i].messages);
+    if (probe.kind != Probe::Kind::streams || !pair.result.timed()) continue;
     pair.gbs = static_cast<double>(probe.bytes) / pair.result.sustained_seconds / 1e9;
     pair.gigabytes = static_cast<double>(probe.bytes) * probe.pairs[i].messages / 1e9;
   }
   for (const auto& [ends, result, gbs, gigabytes] : timed) {
     if (result.outcome == PairResult::Outcome::untried) untried_.insert(std::minmax(ends.first, ends.second));
   }
-  std::erase_if(timed, [&](const TimedPair& pair) { return is_untried(pair.ends); });
+  std::erase_if(timed, [&](const TimedPair& pair) {
+    const double paused = pair.result.sender.paused + pair.result.receiver.paused;
+    return is_untried(pair.ends) || (!pair.result.timed() && paused > probe.deadline / 2);
+  });
   return timed;
 }
 
 ProbeResults Prober::echo(const ProbeRound& round, const char* purpose) {
   ProbeResults timed = run(
-      round, {.deadline = echo_deadline}, [&](const PlannedFlow& /*flow*/) { return round_trips_; }, purpose);
+      round, {.deadline = echo_deadline, .seconds = echo_seconds},
+      [&](const PlannedFlow& /*flow*/) { return round_trips_; }, purpose);
   std::vector<double> seconds;
   for (const TimedPair& pair : timed) {
     if (pair.result.seconds > 0) seconds.push_back(2 * pair.result.seconds);
@@ -78,6 +120,29 @@ ProbeResults Prober::echo(const ProbeRound& round, const char* purpose) {
     round_trips_ = static_cast<int>(
         std::clamp<double>(echo_seconds / median(seconds), least_round_trips, most_round_trips));
   return timed;
+}
+
+ProbeResults Prober::echo_large(const ProbeRound& round) {
+  constexpr std::size_t more_than_a_jumbo_frame = 12 << 10U;
+  return run(
+      round, {.bytes = more_than_a_jumbo_frame, .deadline = echo_deadline, .kind = Probe::Kind::round_trips},
+      [](const PlannedFlow& /*flow*/) { return 1; }, "large packets");
+}
+
+std::set<Ends> Prober::greet(const std::vector<NicId>& nics, const std::vector<int>& distances) {
+  Greetings greetings{.label = next_label("every pair"), .distances = distances, .deadline = echo_deadline};
+  std::map<std::pair<int, int>, NicId> nic_of;  // By rail and rank.
+  for (const NicId nic : nics) {
+    const ProbeMap::Nic& own = map_->nics()[nic];
+    if (greetings.rails.empty() || greetings.rails.back().number != own.rail)
+      greetings.rails.push_back({own.rail});
+    greetings.rails.back().ranks.push_back(own.rank);
+    nic_of[{own.rail, own.rank}] = nic;
+  }
+  std::set<Ends> unheard;
+  for (const Probe::Pair& pair : cluster_->greet(greetings))
+    unheard.insert(std::minmax<int>({nic_of.at({pair.rail, pair.from}), nic_of.at({pair.rail, pair.to})}));
+  return unheard;
 }
 
 void Prober::choose_size(const ProbeRound& round) {
@@ -123,7 +188,8 @@ ProbeResults Prober::stream(const ProbeRound& round, const char* purpose, double
     const double total = likely_gbs(flow) * 1e9 * seconds;
     return std::max(least_messages, static_cast<int>(std::round(total / static_cast<double>(bytes))));
   };
-  ProbeResults timed = run(round, {.bytes = bytes, .deadline = stream_deadline}, messages, purpose);
+  ProbeResults timed =
+      run(round, {.bytes = bytes, .deadline = stream_deadline, .seconds = seconds}, messages, purpose);
   for (const auto& [ends, result, gbs, gigabytes] : timed) {
     last_gbs_[ends] = gbs;
     best_sent_gbs_[ends.first] = std::max(best_sent_gbs_[ends.first], gbs);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <map>
 #include <set>
 
@@ -20,6 +21,18 @@ struct TimedPair {
 /// The pairs that could be tried.
 using ProbeResults = std::vector<TimedPair>;
 
+/// What an adapter's rank and its port's counters have shown in all probes so far.
+struct AdapterWatch {
+  double seconds = 0;
+  double paused = 0;  ///< Of those, the time in which its rank was kept from running.
+  // By side, sending and receiving.
+  std::array<double, 2> other_gbs{};  ///< The most that the port carried during round trips, beyond those.
+  std::array<std::optional<double>, 2> counted_gbs;  ///< The most that it carried during a stream.
+};
+
+/// What the port at one end of a stream carried by its counters, less a burst. Empty if they cannot be read.
+std::optional<double> counted_gbs(const TimedPair& pair, ProbeMap::Side side);
+
 /// Runs rounds of a map's pairs on the cluster. It refers to its arguments.
 class Prober {
  public:
@@ -34,6 +47,11 @@ class Prober {
   /// Round trips. Those to a lost rank need not be sent, and where lost ranks hear each other they take no
   /// time.
   ProbeResults echo(const ProbeRound& round, const char* purpose);
+  /// One round trip of a message that is larger than any packet.
+  ProbeResults echo_large(const ProbeRound& round);
+  /// Each of the adapters greets those at these distances from it on its rail. Returns the pairs in which one
+  /// did not hear the other, with the lower adapter first.
+  std::set<Ends> greet(const std::vector<NicId>& nics, const std::vector<int>& distances);
   /// Finds the size of the messages, with streams that grow. It must come before the first stream.
   void choose_size(const ProbeRound& round);
   /// Each flow sends what it is likely to get through in `seconds`, so that all end together.
@@ -48,6 +66,8 @@ class Prober {
   [[nodiscard]] bool mpi_failed() const { return mpi_failed_; }
   /// What adapters said when they gave up, by receiver.
   [[nodiscard]] const std::map<int, std::string>& errors() const { return errors_; }
+  /// By adapter.
+  [[nodiscard]] const std::vector<AdapterWatch>& watches() const { return watches_; }
   [[nodiscard]] int rounds() const { return rounds_; }
   /// What the usual pair sends in one stream. Zero before the size is chosen.
   [[nodiscard]] double stream_bytes() const { return pace_gbs_ * 1e9 * stream_seconds; }
@@ -57,6 +77,8 @@ class Prober {
   [[nodiscard]] PairResult between_lost(Ends ends) const;
   [[nodiscard]] std::size_t message_bytes(const ProbeRound& round) const;
   [[nodiscard]] double likely_gbs(const PlannedFlow& flow) const;
+  [[nodiscard]] std::string next_label(const char* purpose);
+  void watch(const TimedPair& pair, const Probe& probe, int messages);
   ProbeResults run(const ProbeRound& round, Probe probe,
                    const std::function<int(const PlannedFlow&)>& messages, const char* purpose);
 
@@ -72,6 +94,7 @@ class Prober {
   std::set<Ends> untried_;
   bool mpi_failed_ = false;
   std::map<int, std::string> errors_;
+  std::vector<AdapterWatch> watches_;
 };
 
 }  // namespace fabricprobe

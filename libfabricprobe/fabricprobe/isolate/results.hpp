@@ -7,13 +7,16 @@ namespace fabricprobe {
 
 /// Adds one for each bad adapter, cable or switch, for each set of them that the probes could not tell apart,
 /// and for the bad paths that no part explains. A finding's hosts are suspected, not merely affected.
-void add_findings(const std::deque<RailSearch>& searches, const ExpectedRates& rates, Checked& checked);
+void add_findings(const RailSearch& search, const ExpectedRates& rates, Checked& checked);
+
+/// Adds one for the hosts that other jobs' traffic crossed, and one for each whose rank was kept from
+/// running.
+void add_interference(const RailSearch& search, Checked& checked);
 
 /// Adds what a search did not cover, with the reasons.
 void add_gaps(const RailSearch& search, Checked& checked);
 
-/// By part. One has passed if round trips crossed it without loss and, if the search had streams, it carried
-/// its rate.
+/// By part. One has passed if it failed no test and, if the search had streams, it carried its rate.
 std::vector<PartStatus> statuses_of(const RailSearch& search);
 
 /// Those that were slow, and were not retested often enough to tell why.

@@ -46,7 +46,8 @@ std::vector<std::string> drain_commands(const std::vector<std::string>& hosts,
 std::set<std::string> suspected_hosts(const FabricCheck& check) {
   std::set<std::string> hosts(check.lost.begin(), check.lost.end());
   for (const Finding& finding : check.findings) {
-    if (suspects_hosts(finding)) hosts.insert(finding.hosts.begin(), finding.hosts.end());
+    if (suspects_hosts(finding) || finding.cause == "wrong-data")
+      hosts.insert(finding.hosts.begin(), finding.hosts.end());
   }
   return hosts;
 }
@@ -60,7 +61,7 @@ std::set<std::string> healthy_hosts(const FabricCheck& check) {
     const std::vector<PartStatus> statuses = statuses_of(search);
     for (const NicId nic : ids<NicId>(search.map.nics())) {
       const std::string& host = search.map.nics()[nic].host;
-      if (search.isolation.bandwidth) healthy.insert(host);
+      if (search.isolation.find(Property::bandwidth) != nullptr) healthy.insert(host);
       if (search.map.nics()[nic].expected_gbs.assumed()) unrated.insert(host);
       for (const ProbeMap::Side side : {ProbeMap::sending, ProbeMap::receiving}) {
         if (statuses[ProbeMap::part(nic, side)] != PartStatus::passed) others.insert(host);
@@ -77,8 +78,8 @@ std::set<std::string> healthy_hosts(const FabricCheck& check) {
 
 int count_broken_pairs(const RailSearch& search, const std::set<std::string>& healthy) {
   std::set<Ends> pairs;
-  for (const std::optional<Inquiry>* inquiry : {&search.isolation.reach, &search.isolation.bandwidth}) {
-    for (const Suspect& suspect : *inquiry ? (*inquiry)->ruling.suspects : std::vector<Suspect>()) {
+  for (const Inquiry& inquiry : search.isolation.inquiries | std::views::values) {
+    for (const Suspect& suspect : inquiry.ruling.suspects) {
       for (const Measurement* flow : suspect.flows) {
         const auto is_healthy = [&](int nic) { return healthy.contains(search.map.nics()[nic].host); };
         if (flow->rate == 0 && is_healthy(flow->ends.first) && is_healthy(flow->ends.second))
@@ -91,12 +92,19 @@ int count_broken_pairs(const RailSearch& search, const std::set<std::string>& he
 
 std::string describe(const RailSearch& search) {
   const Isolation& seen = search.isolation;
-  if (!seen.bandwidth) return "";
-  return fmt::format("# {}{} with probes of {}: the usual pair gets {} (noise {:.0f}%) and {} us\n",
-                     search.name.empty() ? "" : search.name + ": ", counted(seen.rounds, "round"),
-                     format_size(static_cast<std::size_t>(seen.stream_bytes)),
-                     format_rate(search.usual_gbs()), 100 * seen.bandwidth->judge.noise(),
-                     format_figure(seen.usual_latency_us(search.map)));
+  const auto usual_pair = [&](const ProbeMap::Rail& rail) {
+    return fmt::format("the usual pair gets {} (noise {:.0f}%) and {} us\n",
+                       format_rate(seen.usual_gbs(rail)), 100 * seen.find(Property::bandwidth)->judge.noise(),
+                       format_figure(seen.usual_latency_us(rail)));
+  };
+  std::string text = fmt::format("# {} with probes of {}", counted(seen.rounds, "round"),
+                                 format_size(static_cast<std::size_t>(seen.stream_bytes)));
+  if (search.fastest_rail().name.empty()) return text + ": " + usual_pair(search.fastest_rail());
+  text += search.map.rails().size() > 1 ? ", on all rails at once\n" : "\n";
+  for (const ProbeMap::Rail& rail : search.map.rails()) {
+    if (seen.usual_gbs(rail) > 0) text += fmt::format("# {}: {}", rail.name, usual_pair(rail));
+  }
+  return text;
 }
 
 }  // namespace
@@ -117,16 +125,18 @@ IsolationSummary summary_of(const std::vector<std::string>& pool, const FabricCh
   if (const RailSearch* best = check.fastest()) {
     summary.bytes = static_cast<std::size_t>(best->isolation.stream_bytes);
     summary.usual_gbs = best->usual_gbs();
-    summary.usual_latency_us = best->isolation.usual_latency_us(best->map);
-    summary.noise = best->isolation.bandwidth->judge.noise();
+    summary.usual_latency_us = best->isolation.usual_latency_us(best->fastest_rail());
+    summary.noise = best->isolation.find(Property::bandwidth)->judge.noise();
+    for (const ProbeMap::Rail& rail : best->map.rails()) {
+      const double gbs = best->isolation.usual_gbs(rail);
+      if (gbs > 0 && !rail.name.empty()) summary.rails.push_back({rail.name, gbs});
+    }
   }
   const std::set<std::string> healthy = healthy_hosts(check);
   for (const RailSearch& search : check.searches) {
     summary.rounds += search.isolation.rounds;
     summary.broken_pairs += count_broken_pairs(search, healthy);
     summary.unresolved += static_cast<int>(undecided_pairs(search).size());
-    if (search.isolation.bandwidth && !search.name.empty())
-      summary.rails.push_back({search.name, search.usual_gbs()});
   }
 
   // With no healthy host there is nothing to run on, so then only the suspects are offered for exclusion.
@@ -148,7 +158,7 @@ IsolationSummary summary_of(const std::vector<std::string>& pool, const FabricCh
 std::string describe_summary(const IsolationSummary& summary, const FabricCheck& check,
                              const std::vector<std::string>& pool) {
   std::string text;
-  for (const RailSearch& search : check.searches) text += describe(search);
+  if (const RailSearch* best = check.fastest()) text = describe(*best);
   const auto faults = std::ranges::count(check.findings, Level::fault, &Finding::level);
   text += fmt::format("{} found. {} of {} healthy{}.\n", faults == 0 ? "No fault" : counted(faults, "fault"),
                       summary.healthy.size(), counted(pool.size(), "host"),

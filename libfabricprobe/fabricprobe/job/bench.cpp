@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <chrono>
-#include <ctime>
 #include <memory>
 
 #include "coll/algorithms/algorithms.hpp"
@@ -11,6 +10,7 @@
 #include "coll/memory/pattern.hpp"
 #include "fabricprobe/base/statistics.hpp"
 #include "fabricprobe/job/pair_timer.hpp"
+#include "fabricprobe/job/pause_meter.hpp"
 #include "fabricprobe/predict/neighbour.hpp"
 
 namespace fabricprobe {
@@ -88,12 +88,6 @@ double mean_us(const Runner& work, double seconds) {
     done += more;
     if (const double taken = seconds_since(start); taken >= seconds) return 1e6 * taken / done;
   }
-}
-
-double processor_seconds() {
-  timespec used{};
-  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-  return static_cast<double>(used.tv_sec) + (1e-9 * static_cast<double>(used.tv_nsec));
 }
 
 /// All ranks stop after the same run.
@@ -223,33 +217,29 @@ WorkTimes Bench::time_work(const std::vector<std::size_t>& sizes, const coll::Op
   return times;
 }
 
-ProbeReply Bench::run(const Probe& probe) {
-  std::vector<Probe::Pair> outs;
-  std::vector<Probe::Pair> ins;
+ProbeReply Bench::run(const Probe& probe, const TrafficMeter* meter) {
+  const WorldRank self = transport_->self();
   std::vector<WorldRank> partners;
-  for (const Probe::Pair& pair : probe.pairs) {
-    if (pair.from == transport_->self()) partners.push_back(outs.emplace_back(pair).to);
-    if (pair.to == transport_->self()) partners.push_back(ins.emplace_back(pair).from);
-  }
-  if (partners.empty()) return {};
+  for (const Probe::Pair& pair : probe.pairs) partners.push_back(pair.from == self ? pair.to : pair.from);
+  const auto incoming = static_cast<std::size_t>(std::ranges::count(probe.pairs, self, &Probe::Pair::to));
 
   coll::Patience patience = patience_;
   if (probe.deadline > 0) patience.timeout = std::min(patience.timeout, coll::Seconds(probe.deadline));
-  const std::size_t bytes = std::max(PairTimer::small_bytes, probe.bytes);
-  PairTimer timer(*transport_, patience, outs, ins, at_least(input_, bytes),
-                  at_least(output_, bytes * std::max<std::size_t>(1, ins.size())));
+  ProbeData data(*memory_, self, at_least(input_, probe.bytes + ProbeData::extra_bytes));
+  PairTimer timer(*transport_, patience, probe, data,
+                  at_least(output_, probe.bytes * std::max<std::size_t>(1, incoming)), meter);
   bool connected = false;
   try {
     transport_->connect(partners, patience);
     connected = true;
-    probe.bytes > 0 ? timer.stream() : timer.echo();
-    return {timer.results()};
+    timer.run();
+    return {.received = timer.results(), .report = timer.report()};
   } catch (const coll::TransportError& error) {
     transport_->abandon();
     // On Ethernet, an adapter that cannot find its peer's address refuses to connect.
     const bool refused = dynamic_cast<const coll::Timeout*>(&error) == nullptr;
-    ProbeReply reply{timer.results(), refused ? error.what() : "", /*gave_up=*/true};
-    if (!connected && !refused) reply.received.assign(ins.size(), {PairResult::Outcome::untried});
+    ProbeReply reply{timer.results(), refused ? error.what() : "", /*gave_up=*/true, timer.report()};
+    if (!connected && !refused) reply.received.assign(incoming, {PairResult::Outcome::untried});
     return reply;
   }
 }

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "coll/executor/plan.hpp"
+#include "fabricprobe/inventory/traffic_meter.hpp"
 #include "fabricprobe/job/cluster.hpp"
 
 namespace fabricprobe {
@@ -12,11 +13,12 @@ namespace fabricprobe {
 /// One run of a collective that is bound to its buffers.
 using Runner = std::function<void()>;
 
-/// One rank's part of a probe.
+/// One rank's part of a probe, on one rail.
 struct ProbeReply {
   std::vector<PairResult> received;  ///< For the pairs of which it is the receiver, in their order.
   std::string error;                 ///< What its adapter said, if it gave up.
   bool gave_up = false;              ///< On any of its transfers, which leaves its transport unusable.
+  EndReport report;
 };
 
 /// One rank's side of trials and probes: its buffers, its timer and its checks.
@@ -38,8 +40,9 @@ class Bench {
   /// Times copies and sums of each size, with nothing sent.
   WorkTimes time_work(const std::vector<std::size_t>& sizes, const coll::Operation& operation);
 
-  /// It waits only for this rank's partners, so one broken pair holds up no other.
-  ProbeReply run(const Probe& probe);
+  /// The probe has only this rank's pairs. It waits only for their partners, so one broken pair holds up no
+  /// other. `meter` may be null.
+  ProbeReply run(const Probe& probe, const TrafficMeter* meter = nullptr);
 
   /// Gives up on whatever an exception has left in flight.
   void abandon() noexcept { transport_->abandon(); }

@@ -12,11 +12,10 @@
 #include "coll/locality.hpp"
 #include "fabricprobe/base/cpu.hpp"
 #include "fabricprobe/job/devices.hpp"
+#include "fabricprobe/job/probe.hpp"
 #include "fabricprobe/journal/point.hpp"
 
 namespace fabricprobe {
-
-using coll::WorldRank;
 
 /// What a rank says of itself at the start.
 struct RankInfo {
@@ -97,42 +96,6 @@ struct TrialResult {
   }
 };
 
-/// Transfers that run at once. A rank may send and receive several, but only one to or from each partner.
-struct Probe {
-  struct Pair {
-    WorldRank from;
-    WorldRank to;
-    int messages = 1;
-  };
-
-  std::string label;
-  std::vector<Pair> pairs;
-  /// Of one message. Zero makes round trips of a small one, and then no rank may be in two pairs.
-  std::size_t bytes = 0;
-  double deadline = 0;  ///< Seconds with no progress after which a pair is given up, if less than --timeout.
-};
-
-struct PairResult {
-  enum class Outcome : std::uint8_t {
-    timed,
-    silent,
-    untried,  ///< The two could not tell each other their adapters' addresses, which they do through MPI.
-  };
-
-  Outcome outcome = Outcome::silent;
-  double seconds = 0;  ///< The mean for one message, or half the median round trip.
-  double longest = 0;  ///< Of the round trips.
-  std::string error;   ///< What the adapter said, if it gave up.
-  /// For one message of a stream, but not flattered by a buffer at its start or by a receiver that started
-  /// late.
-  double sustained_seconds = 0;
-  // When a stream began and ended, in seconds from the start of the probe.
-  double began = 0;
-  double ended = 1;
-
-  [[nodiscard]] bool timed() const { return outcome == Outcome::timed; }
-};
-
 /// The activity before the first command.
 inline constexpr const char* start_up = "start-up";
 
@@ -140,16 +103,23 @@ inline constexpr const char* start_up = "start-up";
 class Stall : public std::runtime_error {
  public:
   /// `complaint` is that of a rank which noticed, if any did.
-  explicit Stall(const std::string& activity, std::string complaint = "", bool blocking = false)
-      : std::runtime_error(activity), complaint_(std::move(complaint)), blocking_(blocking) {}
+  explicit Stall(const std::string& activity, std::string complaint = "", bool blocking = false,
+                 std::vector<Probe::Pair> awaited = {})
+      : std::runtime_error(activity),
+        complaint_(std::move(complaint)),
+        blocking_(blocking),
+        awaited_(std::move(awaited)) {}
 
   [[nodiscard]] const std::string& complaint() const { return complaint_; }
   /// Whether it was inside another library, where a rank that only waits cannot answer either.
   [[nodiscard]] bool blocking() const { return blocking_; }
+  /// The transfers that ranks were waiting for when they gave up.
+  [[nodiscard]] const std::vector<Probe::Pair>& awaited() const { return awaited_; }
 
  private:
   std::string complaint_;
   bool blocking_;
+  std::vector<Probe::Pair> awaited_;
 };
 
 /// The ranks of a launch, as seen by the one that directs them. Those that a request leaves out sleep.
@@ -171,6 +141,8 @@ class Cluster {
   virtual TrialResult run(const Trial& trial) = 0;
   /// By pair.
   virtual std::vector<PairResult> run(const Probe& probe) = 0;
+  /// The pairs whose greeting did not arrive. A cluster with no fabric has none.
+  virtual std::vector<Probe::Pair> greet(const Greetings& /*greetings*/) { return {}; }
 
   /// The answers of the survey's ranks in their order, empty for a lost one. A cluster with no hardware to
   /// show has none.

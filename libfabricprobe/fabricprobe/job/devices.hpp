@@ -36,8 +36,8 @@ constexpr auto names_of(Paths /*unused*/) {
 /// What is the same for all reliable connections of a launch.
 struct ConnectionSettings {
   std::optional<int> gid_index;
-  int service_level = 0;
-  int traffic_class = 0;
+  std::optional<int> service_level;
+  std::optional<int> traffic_class;
   std::optional<int> pkey;
   std::optional<Paths> paths;  ///< Unless it is stated, collectives are adaptive and probes of a rail fixed.
 
@@ -48,6 +48,7 @@ struct ConnectionSettings {
 struct HardwareRequest {
   TransportKind transport = TransportKind::mpi;
   bool prefer_rails = false;         ///< Take verbs instead if hosts have several adapters, and it can run.
+  bool prefer_gpus = false;          ///< Probe each rail from the GPU beside it, where GPUDirect works.
   std::vector<std::string> devices;  ///< Each `NAME` or `NAME:PORT`. Empty allows all.
   ConnectionSettings connections;
   MemoryKind memory = MemoryKind::host;
@@ -75,6 +76,7 @@ struct WorkTimes {
 /// Only what was asked for is filled in.
 struct SurveyAnswer {
   HostInventory inventory;
+  std::vector<std::string> openable;  ///< With the inventory: the adapters that libibverbs can open.
   CounterSnapshot counters;
   std::vector<std::string> gpus;             ///< The PCI addresses that the rank sees.
   std::string refusal;                       ///< Or why it sees none.
@@ -90,12 +92,21 @@ struct DevicePlan {
     std::optional<int> gpu;  ///< By the rank's own numbering.
   };
 
+  /// An adapter that a rank probes through, beside its choice for collectives.
+  struct Rail {
+    int number = 0;
+    Choice choice;
+    std::optional<int> numa;  ///< Where the host has several nodes.
+  };
+
   std::vector<Choice> choices;  ///< By world rank.
   ConnectionSettings connections;
   int queue_pairs = 1;  ///< Between two ranks.
   bool nccl = false;
-  bool direct = false;      ///< The transport takes the GPUs' memory as it is.
-  bool mpi_direct = false;  ///< So do the MPI library's own collectives.
+  bool direct = false;                   ///< The transport takes the GPUs' memory as it is.
+  bool mpi_direct = false;               ///< So do the MPI library's own collectives.
+  std::vector<std::vector<Rail>> rails;  ///< By world rank, or empty.
+  bool rails_direct = false;
 
   /// MPI has no 16-bit floats and no average, MPICH may misjudge unsigned bytes, and what stands in for them
   /// runs on the processor.
@@ -104,6 +115,11 @@ struct DevicePlan {
                           operation.type == coll::Datatype::uint8;
     return mpi_direct && (!coll::traits(operation.collective).reduces || !supplied);
   }
+};
+
+struct RailStatus {
+  bool near = true;  ///< Its buffers are on its adapter's NUMA node.
+  bool reaches_gpu = false;
 };
 
 /// What a rank found when it opened its devices.
@@ -115,6 +131,8 @@ struct DeviceStatus {
   std::optional<std::size_t> lockable_bytes;  ///< Empty if there is no limit.
   std::optional<int> most_connections;        ///< Of its adapter.
   std::string nccl_version;
+  std::vector<RailStatus> rails;  ///< As the rank's rails in the plan.
+  std::optional<int> cores;       ///< That the threads of its rails may use.
 };
 
 }  // namespace fabricprobe

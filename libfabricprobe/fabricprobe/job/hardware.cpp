@@ -1,12 +1,14 @@
 #include "fabricprobe/job/hardware.hpp"
 
 #include <algorithm>
+#include <cstdlib>
 #include <map>
 #include <set>
 
 #include "coll/names.hpp"
 #include "coll/verbs/verbs.hpp"
 #include "fabricprobe/base/hostlist.hpp"
+#include "fabricprobe/base/process.hpp"
 #include "fabricprobe/base/quantities.hpp"
 #include "fabricprobe/base/statistics.hpp"
 #include "fabricprobe/base/strings.hpp"
@@ -36,6 +38,30 @@ int sharers_of_gpu(const HostInventory& host, const RankBinding& rank) {
   return static_cast<int>(std::ranges::count(host.ranks, rank.gpu, &RankBinding::gpu));
 }
 
+/// Options for verbs choose it where the choice is open.
+HardwareRequest completed(HardwareRequest request) {
+  if (request.prefer_rails && (!request.devices.empty() || request.connections != ConnectionSettings{})) {
+    request.transport = TransportKind::verbs;
+    request.prefer_rails = false;
+  }
+  return request;
+}
+
+/// NCCL's settings hold where none are stated, or the probes would miss the lossless queue that jobs use.
+ConnectionSettings with_nccl_settings(ConnectionSettings settings) {
+  for (const auto& [name, value] : {std::pair{"NCCL_IB_TC", &settings.traffic_class},
+                                    {"NCCL_IB_SL", &settings.service_level},
+                                    {"NCCL_IB_GID_INDEX", &settings.gid_index}}) {
+    // NCCL reads these in any base that C knows, and takes a negative one as unset.
+    const std::string text = environment(name);
+    char* end = nullptr;
+    const long number = std::strtol(text.c_str(), &end, 0);
+    if (!*value && end != text.c_str() && number >= 0 && number <= UINT8_MAX)
+      *value = static_cast<int>(number);
+  }
+  return settings;
+}
+
 void check_consistent(const HardwareRequest& request, bool nccl) {
   if (request.transport != TransportKind::verbs &&
       (!request.devices.empty() || request.connections != ConnectionSettings{})) {
@@ -50,16 +76,17 @@ void check_consistent(const HardwareRequest& request, bool nccl) {
 }  // namespace
 
 Hardware::Hardware(HardwareRequest request, bool nccl, const Allocation& allocation, Cluster& cluster)
-    : request_(std::move(request)),
+    : request_(completed(std::move(request))),
       allocation_(&allocation),
       cluster_(&cluster),
       names_(allocation.busy_hosts()),
-      device_plan_{std::vector<DevicePlan::Choice>(cluster.ranks().size()), request_.connections,
-                   allocation.connections(), nccl} {
+      device_plan_{std::vector<DevicePlan::Choice>(cluster.ranks().size()),
+                   with_nccl_settings(request_.connections), allocation.connections(), nccl} {
   check_consistent(request_, nccl);
   for (const SurveyAnswer& answer : cluster.survey({Survey::Topic::inventory, first_ranks()})) {
     HostInventory& host = hosts_.emplace_back(answer.inventory);
     host.host = names_[hosts_.size() - 1];
+    openable_[host.host] = answer.openable;
     for (const WorldRank rank : allocation.rank_map().members({host.host}, allocation.per_node()))
       host.ranks.push_back(bind_rank(host, rank, cluster.ranks()[rank].cpus));
   }
@@ -86,12 +113,13 @@ void Hardware::try_verbs() {
   try {
     request_.transport = TransportKind::verbs;
     assign_adapters();
-    check_room(2.0 * largest_probe_bytes, "the largest probe");
+    check_room_for_probes();
   } catch (const InputError& error) {
     verbs_refusal_ = error.what();
     request_.transport = TransportKind::mpi;
     hosts_ = unbound;
     rails_.clear();
+    gaps_.clear();
     for (DevicePlan::Choice& choice : device_plan_.choices) choice.adapter.clear();
     open_devices(device_plan_);
   }
@@ -139,10 +167,26 @@ HostInventory Hardware::on_the_fabric(HostInventory host) const {
   return request_.devices.empty() && !best_rails(placed).empty() ? placed : host;
 }
 
+/// If verbs can open none of the best ports, they all stay, so that the attempt says why.
+HostInventory Hardware::with_openable_adapters(HostInventory host) const {
+  const auto is_closed = [&](const HostAdapter& adapter) {
+    return std::ranges::count(openable_.at(host.host), adapter.name) == 0;
+  };
+  if (!std::ranges::all_of(best_rails(host), [&](const Rail& rail) { return is_closed(*rail.adapter); }))
+    std::erase_if(host.adapters, is_closed);
+  return host;
+}
+
 void Hardware::assign_adapters() {
   std::vector<HostInventory> usable;
+  std::map<std::string, std::vector<std::string>> closed;  // The hosts, by adapter.
   for (HostInventory& host : hosts_) {
-    HostInventory placed = on_the_fabric(usable.emplace_back(with_usable_ports(host, request_.devices)));
+    const HostInventory wanted = with_usable_ports(host, request_.devices);
+    HostInventory placed = on_the_fabric(usable.emplace_back(with_openable_adapters(wanted)));
+    for (const Rail& rail : best_rails(wanted)) {
+      if (usable.back().find_adapter(rail.adapter->name) == nullptr)
+        closed[rail.adapter->name].push_back(host.host);
+    }
     choose_adapters(placed);
     host.ranks = usable.back().ranks = placed.ranks;
     for (const RankBinding& rank : host.ranks) {
@@ -150,6 +194,9 @@ void Hardware::assign_adapters() {
       device_plan_.choices[rank.rank].port = rank.port;
     }
   }
+  for (const auto& [adapter, hosts] : closed)
+    gaps_.push_back(
+        fmt::format("{} of {}, which this job is not allowed to open", adapter, brief_hostlist(hosts)));
   rails_ = find_rails(usable, /*only_best=*/request_.devices.empty());
   open_devices(device_plan_);
 }
@@ -191,26 +238,6 @@ void Hardware::drop_idle_rails() {
   });
 }
 
-bool Hardware::switch_to(const std::vector<Attachment>& rail) {
-  DevicePlan plan = device_plan_;
-  plan.connections.paths = plan.connections.paths.value_or(Paths::fixed);
-  plan.queue_pairs = 1;
-  bool beside = true;
-  for (const Attachment& own : rail) {
-    DevicePlan::Choice& choice = plan.choices[own.rank];
-    choice.adapter = own.adapter;
-    choice.port = own.port.port;
-    // Through the processor's bridges, GPUDirect would make a healthy adapter look slow.
-    if (!plan.direct) continue;
-    const HostInventory& host = *std::ranges::find(hosts_, own.host, &HostInventory::host);
-    choice.gpu = gpu_beside(host, *host.find_adapter(own.adapter), visible_gpus_.at(own.rank));
-    beside &= choice.gpu.has_value();
-  }
-  if (!beside) std::ranges::for_each(plan.choices, [](DevicePlan::Choice& choice) { choice.gpu.reset(); });
-  open_devices(plan);
-  return beside;
-}
-
 void Hardware::switch_to_mpi() {
   DevicePlan plan = device_plan_;
   for (DevicePlan::Choice& choice : plan.choices) choice.adapter.clear();
@@ -242,6 +269,11 @@ DataPath Hardware::data_path() const {
     if (!choice.adapter.empty()) ports.insert(fmt::format("{}:{}", choice.adapter, choice.port));
   }
   if (!ports.empty()) description += " on " + listed({ports.begin(), ports.end()}, 8);
+  for (const auto& [name, value] : {std::pair{"traffic class", device_plan_.connections.traffic_class},
+                                    {"service level", device_plan_.connections.service_level},
+                                    {"GID", device_plan_.connections.gid_index}}) {
+    if (value && !ports.empty()) description += fmt::format(", {} {}", name, *value);
+  }
   const std::string& nccl = statuses_[first_ranks().front()].nccl_version;
   return {description + (nccl.empty() ? "" : "; NCCL " + nccl), std::string(coll::name(request_.transport)),
           std::string(coll::name(request_.memory)), staged ? "staged" : "direct",

@@ -18,6 +18,10 @@ class Hardware {
 
   /// Those of the pool that were not lost, with their ranks' bindings.
   [[nodiscard]] const std::vector<HostInventory>& hosts() const { return hosts_; }
+  /// It must be one of them.
+  [[nodiscard]] const HostInventory& host_named(const std::string& name) const {
+    return *std::ranges::find(hosts_, name, &HostInventory::host);
+  }
   /// Of each host that has any.
   [[nodiscard]] std::vector<CounterSnapshot> read_counters() const;
 
@@ -26,6 +30,8 @@ class Hardware {
   void label(Point& point, const Trial& trial) const;
   /// Throws InputError unless each rank can lock `bytes`, and has them on its GPU. `what` names the need.
   void check_room(double bytes, const std::string& what) const;
+  /// Likewise for the probes of all of a rank's rails at once.
+  void check_room_for_probes() const;
   /// The most that every rank can allocate, lock and have on its GPU.
   [[nodiscard]] std::size_t room_bytes() const;
   /// Throws InputError unless the adapters have queue pairs for each rank to reach so many others.
@@ -41,11 +47,13 @@ class Hardware {
   [[nodiscard]] const std::vector<std::vector<Attachment>>& rails() const { return rails_; }
   /// Forgets those that no rank sends its collectives through.
   void drop_idle_rails();
-  /// Moves the rail's ranks to its ports, and to the GPUs beside those. False if one cannot have that GPU,
-  /// and host memory stands in. Throws InputError.
-  [[nodiscard]] bool switch_to(const std::vector<Attachment>& rail);
+  /// What cannot be tested on these hosts, each with the reason.
+  [[nodiscard]] const std::vector<std::string>& gaps() const { return gaps_; }
+  /// Opens all rails for probes, each with the GPU beside it where that is wanted. Throws InputError.
+  void open_rails();
   void switch_to_mpi();
-  /// After either, gives each rank the adapter that it had at first. Any switch drops all connections.
+  /// After either, leaves each rank with only the adapter that it had at first. Any switch drops all
+  /// connections.
   void switch_back();
 
  private:
@@ -54,6 +62,10 @@ class Hardware {
   void assign_adapters();
   [[nodiscard]] HostInventory on_the_fabric(HostInventory host) const;
   void try_verbs();
+  [[nodiscard]] HostInventory with_openable_adapters(HostInventory host) const;
+  void find_visible_gpus();
+  /// False if a rail cannot use its GPU as planned.
+  bool open_rails_with(bool gpus);
   void open_devices(const DevicePlan& device_plan);
   void choose_gpu_path(const std::vector<WorldRank>& members);
 
@@ -62,7 +74,9 @@ class Hardware {
   Cluster* cluster_;
   std::vector<std::string> names_;  ///< Of the hosts.
   std::vector<HostInventory> hosts_;
+  std::map<std::string, std::vector<std::string>> openable_;  ///< By host: its adapters that verbs can open.
   std::string verbs_refusal_;
+  std::vector<std::string> gaps_;
   std::vector<std::vector<Attachment>> rails_;
   std::map<int, std::vector<std::string>> visible_gpus_;  ///< By world rank.
   DevicePlan device_plan_;                                ///< For collectives.

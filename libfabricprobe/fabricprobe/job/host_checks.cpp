@@ -32,7 +32,7 @@ void HostChecks::add_errors(std::vector<Finding>& findings) const {
   for (const CounterRise& rise : compare_counters(before_, read_counters()).errors) {
     const bool accused = std::ranges::any_of(
         findings, [&](const Finding& finding) { return std::ranges::count(finding.hosts, rise.host) > 0; });
-    const HostInventory& host = *std::ranges::find(hardware_->hosts(), rise.host, &HostInventory::host);
+    const HostInventory& host = hardware_->host_named(rise.host);
     (may_be_congestion(rise, host) && !accused ? doubtful : errors).push_back(rise);
   }
   attach_errors(findings, errors);

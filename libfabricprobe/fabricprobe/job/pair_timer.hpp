@@ -1,33 +1,33 @@
 #pragma once
 
+#include <array>
 #include <chrono>
 #include <span>
 #include <vector>
 
 #include "coll/transport/transport.hpp"
-#include "fabricprobe/job/cluster.hpp"
+#include "fabricprobe/inventory/traffic_meter.hpp"
+#include "fabricprobe/job/pause_meter.hpp"
+#include "fabricprobe/job/probe.hpp"
+#include "fabricprobe/job/probe_data.hpp"
 
 namespace fabricprobe {
 
-/// Times one rank's pairs of a probe: those that it sends, and those that it receives. It throws what the
-/// transport does, and the caller must then abandon that.
+/// Times one rank's pairs of a probe on one transport: those that it sends, and those that it receives. It
+/// throws what the transport does, and the caller must then abandon that.
 class PairTimer {
  public:
-  static constexpr std::size_t small_bytes = 8;
-
-  /// `source` is one message long, and `target` holds one message for each pair that the rank receives.
-  PairTimer(coll::Transport& transport, const coll::Patience& patience, const std::vector<Probe::Pair>& outs,
-            const std::vector<Probe::Pair>& ins, std::span<const std::byte> source,
-            std::span<std::byte> target);
+  /// The probe has only this rank's pairs. `target` holds one message of `data` for each pair that the rank
+  /// receives, and at least one. `meter` may be null. It refers to its arguments.
+  PairTimer(coll::Transport& transport, const coll::Patience& patience, const Probe& probe, ProbeData& data,
+            std::span<std::byte> target, const TrafficMeter* meter);
 
   /// Sends and receives all its pairs at the same time.
-  void send_next(std::size_t lane);
-  void stream();
-  /// The rank must be in one pair. The pair's receiver asks, and its sender answers.
-  void echo();
+  void run();
 
   /// For the pairs that it receives. One that has not finished is silent.
   [[nodiscard]] std::vector<PairResult> results() const;
+  [[nodiscard]] EndReport report() const;
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -45,19 +45,44 @@ class PairTimer {
     PairResult result;
   };
 
+  /// One direction of the port, while its counters are watched.
+  struct Watch {
+    std::optional<TrafficMeter::Mark> mark;
+    double own_bytes = 0;
+    int open_lanes = 0;
+    std::optional<double> gbs;
+  };
+
+  void stream();
+  void begin_streams();
+  void send_next(std::size_t lane);
+  void take_message(std::size_t lane);
+  void validate(Lane& lane);
+  void echo();
+  /// The pair's receiver asks, and its sender answers. Returns whether the asker has made it the last.
+  bool round_trip(bool last, bool with_data);
+  void greet();
+
+  void begin_watch(TrafficMeter::Way way);
+  void end_watch(TrafficMeter::Way way);
   void send(std::size_t lane, Step step);
   void receive(std::size_t lane, Step step);
-  void take_message(std::size_t lane, Clock::time_point start);
   /// Those that have completed since the last call. Throws Timeout.
   std::span<const coll::Slot> poll();
   void finish();
 
   coll::Transport* transport_;
   coll::Waiter waiter_;
-  std::span<const std::byte> source_;
+  const Probe* probe_;
+  ProbeData* data_;
+  const TrafficMeter* meter_;
+  PauseMeter pauses_;
   std::vector<Lane> lanes_;         ///< The outgoing ones first.
   std::vector<std::byte> signals_;  ///< By slot.
   int in_flight_ = 0;
+  Clock::time_point start_;
+  Clock::duration validating_{};
+  std::array<Watch, 2> watches_;  ///< By way.
 };
 
 }  // namespace fabricprobe

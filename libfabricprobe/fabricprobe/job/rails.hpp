@@ -14,6 +14,10 @@ struct Attachment {
   std::string adapter;
   AdapterPort port;
   coll::WorldRank rank;
+  // Once the rails are open.
+  std::string gpu;           ///< The PCI address of the GPU that holds its buffers, if one does.
+  bool near = true;          ///< Its buffers are beside it, so that nothing but its own PCIe path limits it.
+  std::optional<int> cores;  ///< That its rank has for all its rails.
 };
 
 /// `host` with only the ports that `devices` names, each as `NAME` or `NAME:PORT`, or with all if it is

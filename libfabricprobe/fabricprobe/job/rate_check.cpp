@@ -81,9 +81,9 @@ Known<double> ExpectedRates::of_host(const std::string& host) const {
 }
 
 Known<double> ExpectedRates::of_adapter(const Attachment& attachment) const {
-  const auto& [host, adapter, port, rank] = attachment;
-  return of(own_gbs(*hosts_.at(host)->find_adapter(adapter), port),
-            allocation_->endpoint_of(host, adapter, port));
+  const HostAdapter& adapter = *hosts_.at(attachment.host)->find_adapter(attachment.adapter);
+  return of(own_gbs(adapter, attachment.port),
+            allocation_->endpoint_of(attachment.host, adapter.name, attachment.port));
 }
 
 Known<double> ExpectedRates::of_link(LinkId link) const {

@@ -22,6 +22,8 @@ Outage found_in(const std::string& folder, const Notify& notify) {
     for (const std::string& host : hosts) outage[host] = 0;
     const bool names_cables =
         fault.cause->check == Check::probes && fault.links.size() + fault.switches.size() > 0;
+    if (fault.cause == "unreachable-pair")
+      notify(fmt::format("{} failed: {}", folder, in_one_line(fault).evidence));
     if (!names_cables && hosts.empty())
       notify(fmt::format("{} also has a fault that leaving parts out does not avoid. {}: {}", folder,
                          title_of(fault), in_one_line(fault).evidence));
@@ -31,7 +33,7 @@ Outage found_in(const std::string& folder, const Notify& notify) {
     const double share =
         timed ? std::clamp(*fault.measured_gbs / *fault.expected_gbs, least_share, 1.0) : least_share;
     for (const std::string& part : fault.links.empty() ? fault.switches : fault.links)
-      outage[part] = fault.metric == "reach" ? 0 : share;
+      outage[part] = fault.metric == "reach" || fault.metric == "mtu" ? 0 : share;
   }
   // A host that was probed and did not pass is no better for having no finding.
   for (const IsolationSummary& summary : isolations_of(runs)) {

@@ -60,6 +60,18 @@ inline constexpr auto causes = [] {
       {"slow-fabric", fault, probes, keep, "Check that MPI uses the fabric and not the management network."},
       {"dead-fabric", fault, probes, keep,
        "Check the switches and the subnet manager, and that MPI is given the right network."},
+      {"unreachable-pair", fault, probes, keep,
+       "A job that has both hosts of such a pair will hang. Look for a filter, a partition or VLAN that only "
+       "one is in, a duplicate address, or a wrong route."},
+      {"large-packets", fault, probes, drain,
+       "Compare the MTU of the ports at both ends of the cable, with `ip link` or `ibv_devinfo` and on the "
+       "switch."},
+      {"incast-loss", fault, probes, keep,
+       "Check the buffer and the flow control (PFC and ECN) of the switch's port, and read its discard "
+       "counters."},
+      {"other-traffic", warning, probes, keep,
+       "No part is at fault, but a job gets only what is left. Find the other work, such as a copy to "
+       "storage, or run again when it has ended."},
       {"inconclusive", fault, probes, keep, "Run fabric-isolate again with --topology and current --routes."},
       {"unequal-rates", warning, probes, keep,
        "If the slower ones are older hardware, give a topology that has the cables' rates, or test each kind "

@@ -62,6 +62,7 @@ std::string drain_reason(const Finding& finding) {
   if (finding.measured_gbs && finding.expected_gbs)
     return fmt::format("{:.0f}% of the expected bandwidth",
                        100 * *finding.measured_gbs / *finding.expected_gbs);
+  if (finding.metric == "mtu") return "drops large packets";
   if (finding.metric == "latency") return "high latency";
   return finding.metric == "loss" ? "packet loss" : std::string(finding.cause->name);
 }

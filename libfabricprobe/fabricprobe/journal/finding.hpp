@@ -51,7 +51,7 @@ struct Finding {
   std::string rail;
   std::vector<NamePair> pairs;            ///< The senders and receivers of the flows that showed it.
   std::optional<std::vector<int>> ranks;  ///< Those that a hung launch lost.
-  std::string metric;                     ///< "bandwidth", "latency", "loss" or "reach".
+  std::string metric;                     ///< Such as "bandwidth", "loss" or "mtu".
   std::string side;                       ///< Of an adapter: "send", "receive" or "both".
   std::string point;                      ///< What a hung launch was doing.
   std::optional<double> measured_gbs;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <utility>
 #include <vector>
 
@@ -24,6 +25,8 @@ struct Part {
     optional,  ///< It is tested only if a slow flow points to it.
     hidden,    ///< It stands for several cables. Nobody knows which of them a flow takes, so it is never
                ///< cleared.
+    shared,  ///< Many ports draw on it, as on a switch's crossbar. It is tested only if most flows across it
+             ///< are slow together.
   };
 
   ComponentId component;
@@ -53,8 +56,14 @@ struct Measurement {
   double end = 1;
   bool sure =
       false;  ///< It crossed these parts and no others. Nothing about its path is inferred or assumed.
-  bool crowded = false;  ///< Another flow of its round may have shared a hidden cable with it.
+  bool crowded = false;       ///< Another flow of its round may have shared a hidden cable with it.
+  double lost_to_pauses = 0;  ///< The rate that it may have lost because one of its ends was not running.
+
+  [[nodiscard]] double most_rate() const { return rate + lost_to_pauses; }
 };
+
+/// What parts carried in one round by their own counters, which include other jobs' traffic.
+using CountedLoads = std::map<PartId, double>;
 
 struct Criteria {
   double of_peers = threshold::of_peers;
@@ -62,6 +71,7 @@ struct Criteria {
   /// How many good measurements in a row pass a part. With 1, nothing can be retested, so every measurement
   /// counts.
   int probes_to_pass = 1;
+  double least = 0;            ///< No part passes under this rate, whatever its peers do.
   double seconds_to_pass = 0;  ///< How long those measurements must last together.
   bool rates_add = false;  ///< Whether flows share what a part carries, as streams do and round trips do not.
   double burst = 0;        ///< The amount that a buffer may let through at once, above a part's rate.

@@ -53,7 +53,7 @@ Judge::Judge(Layout layout, const Criteria& criteria)
   review();
 }
 
-void Judge::add(std::vector<Measurement> round) {
+void Judge::add(std::vector<Measurement> round, const CountedLoads& counted) {
   std::map<PartId, std::vector<Flow*>> crossing;
   for (Measurement& measured : round) {
     const int pair = pair_numbers_.try_emplace(measured.ends, pair_numbers_.size()).first->second;
@@ -69,27 +69,30 @@ void Judge::add(std::vector<Measurement> round) {
     if (repeats && before->measured.rate > 0 && flow.measured.rate > 0)
       differences_.push_back(std::abs(std::log(flow.measured.rate / before->measured.rate)));
   }
-  for (const auto& [part, flows] : crossing) add_reading(part, flows);
+  for (const auto& [part, flows] : crossing)
+    add_reading(part, flows, counted.contains(part) ? counted.at(part) : 0);
   ++rounds_;
 }
 
-void Judge::add_reading(PartId part, const std::vector<Flow*>& flows) {
+void Judge::add_reading(PartId part, const std::vector<Flow*>& flows, double counted) {
   const bool adds = criteria_.rates_add;
   std::vector<const Measurement*> measured;
   double sum = 0;
   double best = 0;
   for (const Flow* flow : flows) {
     measured.push_back(&flow->measured);
-    sum += flow->measured.rate;
+    sum += flow->measured.most_rate();
     best = std::max(best, flow->measured.rate);
   }
   for (Flow* flow : flows) {
     const auto place = std::ranges::find(flow->measured.parts, part) - flow->measured.parts.begin();
-    flow->loads[place] = adds ? sum : flow->measured.rate;
+    flow->loads[place] = adds ? std::max(sum, counted) : flow->measured.most_rate();
     flow->readings[place] = static_cast<int>(readings_[part].size());
   }
-  const double load = adds && !is(Role::hidden, part) ? least_load(measured, criteria_.burst) : best;
-  readings_[part].push_back({rounds_, load, measured.front()->end - measured.front()->begin});
+  const double load =
+      std::max(counted, adds && !is(Role::hidden, part) ? least_load(measured, criteria_.burst) : best);
+  readings_[part].push_back(
+      {rounds_, load, measured.front()->end - measured.front()->begin, static_cast<int>(flows.size())});
 
   std::vector<double>& highest = highest_[part];
   highest.insert(std::ranges::upper_bound(highest, load, std::greater()), load);
@@ -111,7 +114,19 @@ void Judge::review() {
   states_.assign(layout_.parts.size(), {});
   find_levels();
   find_lines();
-  for (Flow& flow : flows_) classify(flow);
+  std::vector<Flow*> slow;
+  for (Flow& flow : flows_) {
+    classify(flow);
+    if (flow.outcome == Outcome::limited || flow.outcome == Outcome::dip) slow.push_back(&flow);
+  }
+  for (const Flow* flow : slow) {
+    for (std::size_t i = 0; i < flow->readings.size() && !flow->measured.crowded; ++i)
+      ++readings_[flow->measured.parts[i]][flow->readings[i]].slow_flows;
+  }
+  for (Flow* flow : slow) {
+    suspect_shared_parts(*flow);
+    take_outcome(*flow);
+  }
   std::vector<int> steady_until;
   for (const PartId part : ids<PartId>(states_)) steady_until.push_back(find_runs(part));
   follow_pairs();
@@ -129,7 +144,8 @@ void Judge::find_levels() {
     states_[part].peak = highest[0];
     states_[part].best = std::max(states_[part].level, quantile(highest, 0.75));
     states_[part].readings = static_cast<int>(readings_[part].size());
-    for (Reading& reading : readings_[part]) reading = {reading.round, reading.load, reading.seconds};
+    for (Reading& reading : readings_[part])
+      reading = {reading.round, reading.load, reading.seconds, reading.flows};
   }
 }
 
@@ -152,7 +168,12 @@ void Judge::find_lines() {
     const double share =
         rated[part.peers] ? std::clamp(reached[part.peers], least, 1.0) : reached[part.peers];
     states_[id].standard = part.expected.value * share;
-    states_[id].line = part.expected.value * std::max(least, criteria_.of_peers * share);
+    states_[id].line =
+        std::max(criteria_.least, part.expected.value * std::max(least, criteria_.of_peers * share));
+    states_[id].standard = std::max(states_[id].standard, states_[id].line);
+    // No launch need fill a shared part, so no load clears it.
+    if (part.role == Role::shared)
+      std::tie(states_[id].standard, states_[id].line) = std::pair(part.expected.value, HUGE_VAL);
   }
 }
 
@@ -167,9 +188,10 @@ void Judge::classify(Flow& flow) {
   for (std::size_t i = 0; i < flow.loads.size(); ++i) {
     const PartId part = flow.measured.parts[i];
     const PartState& state = states_[part];
+    if (is(Role::shared, part)) continue;
     if (is(Role::hidden, part)) {
-      at_a_sound_limit |= flow.measured.rate >= state.line;
-      nearly_full |= flow.measured.rate >= near_share * state.standard;
+      at_a_sound_limit |= flow.measured.most_rate() >= state.line;
+      nearly_full |= flow.measured.most_rate() >= near_share * state.standard;
       may_have_collided |= flow.loads[i] >= near_share * state.standard;
       continue;
     }
@@ -191,6 +213,26 @@ void Judge::classify(Flow& flow) {
   }
 
   flow.outcome = flow.suspects.empty() ? Outcome::dip : Outcome::limited;
+}
+
+/// A shared part that is full slows nearly all the flows across it. It explains those that no port does.
+void Judge::suspect_shared_parts(Flow& flow) {
+  const bool has_a_port =
+      std::ranges::any_of(flow.suspects, [&](PartId part) { return is(Role::required, part); });
+  for (std::size_t i = 0; i < flow.loads.size(); ++i) {
+    const PartId part = flow.measured.parts[i];
+    const Reading& reading = readings_[part][flow.readings[i]];
+    const bool most_are_slow = reading.flows > 1 && 3 * reading.slow_flows > 2 * reading.flows;
+    if (!is(Role::shared, part) || !most_are_slow || flow.loads[i] < clearly_less() * states_[part].level)
+      continue;
+    states_[part].may_limit = true;
+    if (has_a_port) continue;
+    flow.suspects.push_back(part);
+    flow.outcome = Outcome::limited;
+  }
+}
+
+void Judge::take_outcome(const Flow& flow) {
   for (const PartId part : flow.suspects) states_[part].limits = true;
   for (std::size_t i = 0; flow.outcome == Outcome::dip && i < flow.readings.size(); ++i) {
     Reading& reading = readings_[flow.measured.parts[i]][flow.readings[i]];
@@ -299,7 +341,8 @@ bool Judge::is_hidden(const Flow& flow) const {
 
 bool Judge::points_at_one_component(const Flow& flow) const {
   return flow.outcome == Outcome::limited && std::ranges::all_of(flow.suspects, [&](PartId part) {
-           return layout_.parts[part].component == layout_.parts[flow.suspects.front()].component;
+           return !is(Role::shared, part) &&
+                  layout_.parts[part].component == layout_.parts[flow.suspects.front()].component;
          });
 }
 
@@ -388,7 +431,7 @@ bool Judge::is_asked_again(PartId part) const {
 
 bool Judge::wants(PartId part) const {
   const PartState& state = states_[part];
-  if (is(Role::hidden, part) || (is(Role::optional, part) && !state.limits)) return false;
+  if (is(Role::hidden, part) || (!is(Role::required, part) && !state.limits)) return false;
   const bool settled = state.reaches_line() || (state.convicted && !has_lone_peak(part));
   return !state.steady || !settled || is_asked_again(part);
 }

@@ -25,6 +25,7 @@ struct PartState {
   bool steady = false;     ///< It has had a run that is long enough.
   bool doubted = false;    ///< It was steady, but a pair across it has been slow since.
   bool limits = false;     ///< It may have been the bottleneck of a slow flow.
+  bool may_limit = false;  ///< Of a shared part: most flows across it were slow when it carried its level.
   bool convicted = false;  ///< Enough slow flows have left no other suspect, so more tests would add nothing.
   int first_shown = std::numeric_limits<int>::max();  ///< The first round in which it carried its level.
   int last_shown = -1;
@@ -77,7 +78,7 @@ class Judge {
   Judge(Layout layout, const Criteria& criteria);
 
   /// Takes flows that ran at the same time. Call `review` before asking for any result.
-  void add(std::vector<Measurement> round);
+  void add(std::vector<Measurement> round, const CountedLoads& counted = {});
   /// Weighs all measurements again, since a new one can change what the earlier ones mean.
   void review();
   /// Asks for one more measurement of each part that limits flows, and of the partners that a conviction
@@ -121,6 +122,8 @@ class Judge {
     int round = 0;
     double load = 0;  ///< The least that the part must have carried.
     double seconds = 0;
+    int flows = 0;
+    int slow_flows = 0;  ///< Counted for a shared part.
     bool dipped = false;
     bool dipped_quietly = false;
   };
@@ -145,10 +148,12 @@ class Judge {
   [[nodiscard]] bool retests() const { return criteria_.probes_to_pass > 1; }
   [[nodiscard]] int enough_to_accuse() const { return retests() ? threshold::probes_to_accuse : 1; }
   [[nodiscard]] bool is(Part::Role role, PartId part) const { return layout_.parts[part].role == role; }
-  void add_reading(PartId part, const std::vector<Flow*>& flows);
+  void add_reading(PartId part, const std::vector<Flow*>& flows, double counted);
   void find_levels();
   void find_lines();
   void classify(Flow& flow);
+  void suspect_shared_parts(Flow& flow);
+  void take_outcome(const Flow& flow);
   int find_runs(PartId part);
   void follow_pairs();
   void follow_dips(const std::vector<int>& steady_until);

@@ -167,7 +167,9 @@ class SuspectSearch {
     Options options(flows.size());
     for (std::size_t i = 0; i < flows.size(); ++i) {
       if (judge_.is_hidden(*flows[i])) continue;
-      for (const PartId part : flows[i]->measured.parts) options[i].insert(layout_.parts[part].component);
+      for (const PartId part : flows[i]->measured.parts) {
+        if (!judge_.is(Part::Role::shared, part)) options[i].insert(layout_.parts[part].component);
+      }
     }
     std::set<const Flow*> explained;
     for (const Choice& choice : cover(flows, options)) {

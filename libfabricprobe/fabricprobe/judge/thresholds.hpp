@@ -24,10 +24,19 @@ inline constexpr double of_peers_in_tables = 2.0 / 3;
 /// Turbo clocks alone make one core a third faster than another of the same model.
 inline constexpr double of_peers_in_sums = 0.6;
 
+/// Congestion control gives up as much as a fifth of a port's rate to keep its queue short. Under this share
+/// of what one sender got, several senders have lost packets.
+inline constexpr double under_incast = 0.75;
+/// Monitoring and the launcher's own messages stay far below this share of a port's rate, so more is other
+/// work.
+inline constexpr double other_traffic = 0.05;
+
 // Latency.
 
 /// Two more levels of switches double a path's latency, and a host's power settings add a little more.
 inline constexpr double latency_times = 2.5;
+/// Light takes this long for 1,000 km of fibre, so no path in a cluster needs as much, even if all are alike.
+inline constexpr double most_latency_us = 5000;
 /// A lost packet costs a timeout, which is 0.2 s over TCP and more on RDMA. A scheduler's time slice is far
 /// shorter.
 inline constexpr double stall_seconds = 0.1;

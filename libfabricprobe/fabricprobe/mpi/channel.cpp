@@ -9,6 +9,8 @@ namespace fabricprobe {
 using coll::Seconds;
 using Word = Letter::Word;
 
+constexpr Seconds shortest_silence(4);
+
 Channel::Channel(Post& post, Seconds timeout, Seconds setup_timeout, StallTimer& stall_timer)
     : post_(&post),
       rank_(post.rank()),
@@ -182,7 +184,7 @@ bool Channel::listen() {
   stall_timer_->kick();
   const auto now = post_->now();
   // Others are not to blame for the time in which this rank was busy, or the whole job was suspended.
-  if (now - std::exchange(last_listened_, now) > longest_silence_ / 4) {
+  if (now - std::exchange(last_listened_, now) > std::min(longest_silence_, silence_limit()) / 4) {
     for (auto& [neighbour, when] : heard_) when = now;
   }
   bool news = false;
@@ -224,13 +226,20 @@ void Channel::hear(WorldRank from, Letter letter) {
   if (heard_.contains(from)) heard_[from] = post_->now();
 }
 
+Seconds Channel::silence_limit() const {
+  if (blocking_) return longest_silence_ + setup_timeout_ + StallTimer::longest_grace;
+  // A long queue can hold letters up too. So the limit grows with each muster, and false alarms come to an
+  // end.
+  return alert_ ? std::min(longest_silence_, shortest_silence * std::max(1, claim_.epoch)) : longest_silence_;
+}
+
 void Channel::keep_in_touch(Clock::time_point now) {
-  if (now - last_beat_ > longest_silence_ / 5) {
+  // A neighbour may be alert though this rank is not.
+  if (now - last_beat_ > std::min(longest_silence_, shortest_silence) / 5) {
     last_beat_ = now;
     for (const auto& [neighbour, when] : heard_) send(neighbour, Word::beat);
   }
-  const Seconds limit =
-      longest_silence_ + (blocking_ ? setup_timeout_ + StallTimer::longest_grace : Seconds());
+  const Seconds limit = silence_limit();
   const bool stranded = claim_.root.valid() && !is_in_tree() && now - adopted_ > longest_silence_;
   if (!stranded && std::ranges::none_of(heard_, [&](const auto& own) { return now - own.second > limit; }))
     return;

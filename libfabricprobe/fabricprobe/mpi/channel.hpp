@@ -59,6 +59,9 @@ class Channel final : public coll::WaitObserver {
   /// Says whether ranks will be inside another library, where they are silent until their stall timers end
   /// them.
   void set_blocking(bool blocking) { blocking_ = blocking; }
+  /// Says whether the ranks only run short probes, so that a few seconds of silence already mean a broken
+  /// path.
+  void set_alert(bool alert) { alert_ = alert; }
   /// Sleeps and keeps watch until `done`.
   void wait(const std::function<bool()>& done);
   void waiting(WorldRank peer, Clock::time_point now) override;
@@ -75,6 +78,7 @@ class Channel final : public coll::WaitObserver {
   void pass_down(Parcels parcels);
   void pass_up();
   void seek(const Parcels& missing);
+  [[nodiscard]] coll::Seconds silence_limit() const;
   void keep_in_touch(Clock::time_point now);
 
   Post* post_;
@@ -86,6 +90,7 @@ class Channel final : public coll::WaitObserver {
   StallTimer* stall_timer_;
   std::vector<bool> lost_;
   bool blocking_ = false;
+  bool alert_ = false;
 
   Claim claim_;
   int serial_ = 0;  ///< Of the last command. Zero is the muster.

@@ -72,6 +72,9 @@ class RankLoop {
     arrival_.fatal = dynamic_cast<const coll::TransportError*>(&error) == nullptr;
     arrival_.complaint = fmt::format("{} (rank {}){}: {}", arrival_.info.host, +channel_.rank(),
                                      arrival_.fatal ? " failed in " + activity_.get() : "", error.what());
+    if (const auto* timeout = dynamic_cast<const coll::Timeout*>(&error)) arrival_.awaited = timeout->peers();
+    if (const auto* broken = dynamic_cast<const coll::PeerError*>(&error))
+      arrival_.awaited = {broken->peer()};
     troubled_ = true;
     channel_.begin_muster();
   }
@@ -113,6 +116,7 @@ class RankLoop {
                                   ? decode<Arrival>(present.at(rank))
                                   : Arrival{{.host = welcome_.hosts[rank], .lost = true}};
       roll.ranks.push_back(arrival.info);
+      for (const int peer : arrival.awaited) roll.awaited.push_back({WorldRank(peer), rank});
       // A rank hears only of the commands that it has a part in.
       if (arrival.moment > arrival_.moment) take_up(arrival.activity, arrival.moment);
       if (roll.complaint.empty() || (arrival.fatal && !roll.fatal))
@@ -137,7 +141,8 @@ class RankLoop {
     }
     const bool begun = activity_.get() != start_up;
     cluster_.emplace(std::move(roll.ranks),
-                     begun ? std::optional(Stall(activity_.get(), roll.complaint, blocking_)) : std::nullopt);
+                     begun ? std::optional(Stall(activity_.get(), roll.complaint, blocking_, roll.awaited))
+                           : std::nullopt);
     director_ = std::jthread([this] { cluster_->finish(direct_safely()); });
   }
 
@@ -161,6 +166,8 @@ class RankLoop {
         trial->schedule =
             coll::unpack_part(decode<std::vector<std::int32_t>>(parcels.at(channel_.rank())), rank);
       }
+      if (auto* probe = std::get_if<Probe>(&command); probe != nullptr && !parcels[channel_.rank()].empty())
+        probe->pairs = decode<std::vector<Probe::Pair>>(parcels.at(channel_.rank()));
       channel_.reply(carry_out(command, addressed));
       if (channel_.is_root()) issue_next(std::holds_alternative<Welcome>(command));
     }
@@ -181,6 +188,7 @@ class RankLoop {
   Bytes carry_out(const Command& command, bool addressed) {
     const auto* trial = std::get_if<Trial>(&command);
     channel_.set_blocking(blocking_ = trial != nullptr && is_control(trial->algorithm));
+    if (trial != nullptr || std::holds_alternative<Survey>(command)) channel_.set_alert(false);
     if (trial != nullptr) {
       take_up(trial->label, channel_.moment());
       const TrialResult result = devices_->run(*trial, channel_.data_tag());
@@ -190,7 +198,12 @@ class RankLoop {
     }
     if (const auto* probe = std::get_if<Probe>(&command)) {
       take_up(probe->label, channel_.moment());
+      channel_.set_alert(probe->deadline > 0);
       return encode(devices_->run(*probe, channel_.data_tag()));
+    }
+    if (const auto* greetings = std::get_if<Greetings>(&command)) {
+      take_up(greetings->label, channel_.moment());
+      return encode(devices_->run(*greetings, channel_.data_tag()));
     }
     if (const auto* device_plan = std::get_if<DevicePlan>(&command))
       return encode(devices_->open_devices(*device_plan));
@@ -276,7 +289,7 @@ ExitStatus run_launch(const LaunchOptions& options, const Director& direct) {
   });
 
   int provided = 0;
-  MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
+  MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &provided);
   for (MPI_Comm comm : {MPI_COMM_WORLD, MPI_COMM_SELF}) MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
   stall_timer.restart(options.timeout);
   const ExitStatus status = is_stray_singleton(launcher, options.notify)

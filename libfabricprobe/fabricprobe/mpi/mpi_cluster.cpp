@@ -38,6 +38,7 @@ std::optional<Parcels> MpiCluster::attempt(const Command& command, Parcels parts
     ranks_[rank].island = roll.ranks[rank].island;
   }
   complaint_ = roll.complaint;
+  awaited_ = roll.awaited;
   if (roll.fatal) throw RunError("{}", roll.complaint);
   if (++musters_ > most_musters)
     throw RunError("the ranks have lost touch {} times, so nothing can be measured", musters_);
@@ -60,7 +61,7 @@ TrialResult MpiCluster::run(const Trial& trial) {
         trial.schedule && rank < trial.own_ranks() ? encode(coll::pack_part(*trial.schedule, rank)) : Bytes();
   }
   const std::optional<Parcels> replies = attempt(trial, std::move(parts));
-  if (!replies) throw Stall(trial.label, complaint_, is_control(trial.algorithm));
+  if (!replies) throw Stall(trial.label, complaint_, is_control(trial.algorithm), awaited_);
   auto result = decode<TrialResult>(replies->at(trial.members.front()));
   for (const WorldRank member : std::span(trial.members).subspan(1)) {
     if (const Bytes& reply = replies->at(member); !reply.empty()) result.merge(decode<TrialResult>(reply));
@@ -72,37 +73,55 @@ std::vector<PairResult> MpiCluster::run(const Probe& probe) {
   const auto has_lost_end = [&](const Probe::Pair& pair) {
     return ranks_[pair.from].lost || ranks_[pair.to].lost;
   };
+  Probe common = probe;
+  common.pairs.clear();
   std::optional<Parcels> replies;
-  for (Probe possible = probe; !replies;) {
-    std::erase_if(possible.pairs, has_lost_end);
+  while (!replies) {
+    std::map<WorldRank, std::vector<Probe::Pair>> own_pairs;
+    for (const Probe::Pair& pair : probe.pairs | std::views::filter(std::not_fn(has_lost_end))) {
+      own_pairs[pair.from].push_back(pair);
+      own_pairs[pair.to].push_back(pair);
+    }
     Parcels parts;
-    for (const Probe::Pair& pair : possible.pairs) parts.insert({{pair.from, {}}, {pair.to, {}}});
-    replies = attempt(possible, std::move(parts));
+    for (const auto& [rank, pairs] : own_pairs) parts[rank] = encode(pairs);
+    replies = attempt(common, std::move(parts));
   }
 
-  std::map<WorldRank, ProbeReply> by_rank;
+  std::map<int, RailReplies> by_rank;
+  for (const auto& [rank, bytes] : *replies) by_rank[rank] = decode<RailReplies>(bytes);
   bool gave_up = false;
-  for (const Probe::Pair& pair : probe.pairs | std::views::filter(std::not_fn(has_lost_end))) {
-    for (const WorldRank end : {pair.from, pair.to}) {
-      by_rank[end] = decode<ProbeReply>(replies->at(end));
-      gave_up |= by_rank[end].gave_up;
-    }
-  }
   std::vector<PairResult> results;
-  std::map<WorldRank, std::size_t> taken;
+  std::map<std::pair<int, int>, std::size_t> taken;  // By rank and rail.
   for (const Probe::Pair& pair : probe.pairs) {
     PairResult& result = results.emplace_back();
     if (has_lost_end(pair)) continue;
-    result = by_rank[pair.to].received.at(taken[pair.to]++);
-    result.error = by_rank[pair.to].error;
+    const ProbeReply& sender = by_rank.at(pair.from).at(pair.rail);
+    const ProbeReply& receiver = by_rank.at(pair.to).at(pair.rail);
+    gave_up |= sender.gave_up || receiver.gave_up;
+    result = receiver.received.at(taken[{pair.to, pair.rail}]++);
+    result.error = receiver.error;
     // A receiver waits in vain for a sender whose adapter has refused to connect.
-    if (result.outcome == PairResult::Outcome::untried && !by_rank[pair.from].error.empty())
-      result = {.error = by_rank[pair.from].error};
+    if (result.outcome == PairResult::Outcome::untried && !sender.error.empty())
+      result = {.error = sender.error};
+    result.sender = sender.report;
+    result.receiver = receiver.report;
   }
   // A rank that gives up drops all its connections, so its peers must drop theirs.
   if (gave_up) insist(device_plan_);
   abandoned_ |= gave_up;
   return results;
+}
+
+std::vector<Probe::Pair> MpiCluster::greet(const Greetings& greetings) {
+  std::vector<Probe::Pair> pairs;
+  for (const auto& [rank, bytes] : insist(greetings)) {
+    const auto unheard = decode<Unheard>(bytes);
+    pairs.insert(pairs.end(), unheard.pairs.begin(), unheard.pairs.end());
+    abandoned_ |= unheard.gave_up;
+  }
+  // Connections to everyone would lock much memory, so they are dropped.
+  insist(device_plan_);
+  return pairs;
 }
 
 std::vector<SurveyAnswer> MpiCluster::survey(const Survey& survey) {

@@ -14,6 +14,7 @@ struct Roll {
   std::vector<RankInfo> ranks;
   std::string complaint;  ///< The first, with its rank.
   bool fatal = false;
+  std::vector<Probe::Pair> awaited;
 };
 
 /// The Cluster that the director's thread sees. It hands each command to the thread that speaks MPI, which
@@ -33,6 +34,7 @@ class MpiCluster final : public Cluster {
   [[nodiscard]] std::optional<Stall> takeover() const override { return takeover_; }
   TrialResult run(const Trial& trial) override;
   std::vector<PairResult> run(const Probe& probe) override;
+  std::vector<Probe::Pair> greet(const Greetings& greetings) override;
   std::vector<SurveyAnswer> survey(const Survey& survey) override;
   std::vector<DeviceStatus> open_devices(const DevicePlan& device_plan) override;
   void finish(ExitStatus status);
@@ -50,6 +52,7 @@ class MpiCluster final : public Cluster {
   std::optional<Stall> takeover_;
   DevicePlan device_plan_;
   std::string complaint_;
+  std::vector<Probe::Pair> awaited_;
   int musters_ = 0;
   bool abandoned_ = false;
 

@@ -50,7 +50,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RankInfo, host, kernel, cpus, machine_memory,
                                    slurm_address, cpu, socket, network, own_name)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Claim, epoch, root)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Letter, word, claim, serial, parcels)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Arrival, info, complaint, fatal, activity, moment)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Arrival, info, complaint, fatal, activity, moment, awaited)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Welcome, hosts, lost, crowded)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Farewell, status, abort)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Trial::Beside, locality, operation, algorithm)
@@ -58,20 +58,42 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Trial, label, members, beside, window, groups
                                    locality, pipelining, pacing, in_place, check, seed, warmups, samples,
                                    batch, time_transfers, time_flows)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TrialResult, seconds, transfer_seconds, batch, wrong, receive_seconds)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Probe::Pair, from, to, messages)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Probe, label, pairs, bytes, deadline)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PairResult, outcome, seconds, longest, error, sustained_seconds, began,
-                                   ended)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ProbeReply, received, error, gave_up)
+
+/// A large launch sends thousands of these in every round, so they go without the names of their members.
+#define FABRICPROBE_AS_A_LIST(Type, ...)                                                            \
+  void to_json(nlohmann::json& wire, const Type& value) {                                           \
+    const auto& [__VA_ARGS__] = value;                                                              \
+    wire = nlohmann::json::array({__VA_ARGS__});                                                    \
+  }                                                                                                 \
+  void from_json(const nlohmann::json& wire, Type& value) {                                         \
+    auto& [__VA_ARGS__] = value;                                                                    \
+    std::apply([next = wire.begin()](auto&... member) mutable { ((next++)->get_to(member), ...); }, \
+               std::tie(__VA_ARGS__));                                                              \
+  }
+
+FABRICPROBE_AS_A_LIST(Probe::Pair, from, to, messages, rail)
+FABRICPROBE_AS_A_LIST(Probe, label, pairs, bytes, deadline, kind, seconds)
+FABRICPROBE_AS_A_LIST(EndReport, seconds, paused, sent_gbs, received_gbs)
+FABRICPROBE_AS_A_LIST(PairResult, outcome, seconds, longest, error, sustained_seconds, began, ended, late,
+                      checked_bytes, wrong_bytes, sender, receiver)
+FABRICPROBE_AS_A_LIST(ProbeReply, received, error, gave_up, report)
+FABRICPROBE_AS_A_LIST(Unheard, pairs, gave_up)
+FABRICPROBE_AS_A_LIST(Greetings::Rail, number, ranks)
+FABRICPROBE_AS_A_LIST(Greetings, label, rails, distances, deadline)
+FABRICPROBE_AS_A_LIST(DevicePlan::Choice, adapter, port, gpu)
+FABRICPROBE_AS_A_LIST(DevicePlan::Rail, number, choice, numa)
+FABRICPROBE_AS_A_LIST(RailStatus, near, reaches_gpu)
+FABRICPROBE_AS_A_LIST(DeviceStatus, refusal, wire_reaches_gpu, mpi_reaches_gpu, gpu_bytes, lockable_bytes,
+                      most_connections, nccl_version, rails, cores)
+
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Survey, topic, sizes, operation)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WorkTimes, copy_us, sum_us, core_share)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CounterSnapshot, host, ports)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SurveyAnswer, inventory, counters, gpus, refusal, bytes_sent, work)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SurveyAnswer, inventory, openable, counters, gpus, refusal, bytes_sent,
+                                   work)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ConnectionSettings, gid_index, service_level, traffic_class, pkey, paths)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DevicePlan::Choice, adapter, port, gpu)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DevicePlan, choices, connections, queue_pairs, nccl, direct, mpi_direct)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DeviceStatus, refusal, wire_reaches_gpu, mpi_reaches_gpu, gpu_bytes,
-                                   lockable_bytes, most_connections, nccl_version)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DevicePlan, choices, connections, queue_pairs, nccl, direct, mpi_direct,
+                                   rails, rails_direct)
 
 template <typename T>
 Bytes encode(const T& value) {
@@ -92,7 +114,9 @@ FABRICPROBE_ON_THE_WIRE(Arrival)
 FABRICPROBE_ON_THE_WIRE(Command)
 FABRICPROBE_ON_THE_WIRE(std::vector<std::int32_t>)
 FABRICPROBE_ON_THE_WIRE(TrialResult)
-FABRICPROBE_ON_THE_WIRE(ProbeReply)
+FABRICPROBE_ON_THE_WIRE(std::vector<Probe::Pair>)
+FABRICPROBE_ON_THE_WIRE(RailReplies)
+FABRICPROBE_ON_THE_WIRE(Unheard)
 FABRICPROBE_ON_THE_WIRE(SurveyAnswer)
 FABRICPROBE_ON_THE_WIRE(DeviceStatus)
 
@@ -106,8 +130,8 @@ void nlohmann::adl_serializer<fabricprobe::Command>::to_json(json& wire,
 void nlohmann::adl_serializer<fabricprobe::Command>::from_json(const json& wire,
                                                                fabricprobe::Command& command) {
   using namespace fabricprobe;
-  const std::array<Command, std::variant_size_v<Command>> kinds{Welcome{}, Trial{},      Probe{},
-                                                                Survey{},  DevicePlan{}, Farewell{}};
+  const std::array<Command, std::variant_size_v<Command>> kinds{
+      Welcome{}, Trial{}, Probe{}, Greetings{}, Survey{}, DevicePlan{}, Farewell{}};
   command = kinds.at(wire.at(0));
   std::visit([&](auto& body) { wire.at(1).get_to(body); }, command);
 }

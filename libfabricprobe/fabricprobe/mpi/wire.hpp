@@ -44,6 +44,7 @@ struct Arrival {
   bool fatal = false;          ///< That was no matter of the fabric.
   std::string activity;        ///< The last that it had a part in.
   std::pair<int, int> moment;  ///< Of that.
+  std::vector<int> awaited;    ///< The ranks that it was waiting for, if it gave up.
 };
 
 /// The first command after a muster.
@@ -58,9 +59,18 @@ struct Farewell {
   bool abort = false;  ///< MPI_Finalize could wait for ever for a lost rank, or for an abandoned transfer.
 };
 
-using Command = std::variant<Welcome, Trial, Probe, Survey, DevicePlan, Farewell>;
+using Command = std::variant<Welcome, Trial, Probe, Greetings, Survey, DevicePlan, Farewell>;
 
-/// Defined for the types above, for a part of a schedule, and for what the ranks reply.
+/// A rank's reply to a probe, by rail.
+using RailReplies = std::map<int, ProbeReply>;
+
+/// A rank's reply to greetings.
+struct Unheard {
+  std::vector<Probe::Pair> pairs;
+  bool gave_up = false;
+};
+
+/// Defined for the types above, for a rank's part of a schedule or of a probe, and for what the ranks reply.
 template <typename T>
 Bytes encode(const T& value);
 template <typename T>

@@ -1,0 +1,74 @@
+// What other work did to the probes: traffic on a host's ports, and processes on its cores.
+#include <algorithm>
+
+#include "fabricprobe/base/hostlist.hpp"
+#include "fabricprobe/base/statistics.hpp"
+#include "fabricprobe/base/strings.hpp"
+#include "fabricprobe/isolate/doubts.hpp"
+#include "fabricprobe/isolate/results.hpp"
+
+namespace fabricprobe {
+namespace {
+
+void add_other_traffic(const RailSearch& search, Checked& checked) {
+  Finding finding{.cause = "other-traffic", .certainty = Certainty::proven};
+  std::vector<std::pair<double, std::string>> seen;
+  for (const NicId nic : ids<NicId>(search.map.nics())) {
+    const ProbeMap::Nic& own = search.map.nics()[nic];
+    for (const ProbeMap::Side side : {ProbeMap::sending, ProbeMap::receiving}) {
+      const double share = other_share(search, nic, side);
+      // Less could not have failed a port.
+      if (share <= 1 - threshold::of_peers) continue;
+      if (std::ranges::count(finding.hosts, own.host) == 0) finding.hosts.push_back(own.host);
+      seen.emplace_back(
+          share, fmt::format("{} {} up to {:.0f}% of its rate", own.name(),
+                             side == ProbeMap::sending ? "sent" : "received", 100 * std::min(1.0, share)));
+    }
+  }
+  if (seen.empty()) return;
+  std::ranges::sort(seen, std::greater());
+  std::vector<std::string> items;
+  std::ranges::copy(seen | std::views::values, std::back_inserter(items));
+  finding.evidence =
+      fmt::format("other work uses the network. By the ports' own counters, {} while the probes were idle",
+                  listed(items, 4));
+  checked.findings.push_back(std::move(finding));
+}
+
+void add_starved_hosts(const RailSearch& search, Checked& checked) {
+  const ProbeMap& map = search.map;
+  const auto running = [&](NicId nic) {
+    const AdapterWatch& watch = search.isolation.watches[nic];
+    return watch.seconds > 0 ? 1 - (watch.paused / watch.seconds) : 1;
+  };
+  std::vector<double> shares;
+  std::ranges::transform(ids<NicId>(map.nics()), std::back_inserter(shares), running);
+  const double usual = median(shares);
+  const std::vector<PartStatus> statuses = statuses_of(search);
+  std::map<std::string, double> starved;
+  for (const NicId nic : ids<NicId>(map.nics())) {
+    const bool unchecked = statuses[ProbeMap::part(nic, ProbeMap::sending)] == PartStatus::unchecked ||
+                           statuses[ProbeMap::part(nic, ProbeMap::receiving)] == PartStatus::unchecked;
+    if (running(nic) < threshold::of_peers * (unchecked ? 1 : usual))
+      keep_least(starved, map.nics()[nic].host, running(nic));
+  }
+  if (starved.empty()) return;
+  Finding finding{.cause = "busy-host", .metric = "pauses"};
+  std::ranges::copy(starved | std::views::keys, std::back_inserter(finding.hosts));
+  finding.evidence = fmt::format(
+      "the rank on {} was kept from running for {}{:.0f}% of the time. Its probes were not held against the "
+      "network while it was",
+      brief_hostlist(finding.hosts), starved.size() > 1 ? "up to " : "",
+      100 * (1 - std::ranges::min(starved | std::views::values)));
+  checked.findings.push_back(std::move(finding));
+}
+
+}  // namespace
+
+void add_interference(const RailSearch& search, Checked& checked) {
+  if (!search.isolation.streams_wanted) return;
+  add_other_traffic(search, checked);
+  add_starved_hosts(search, checked);
+}
+
+}  // namespace fabricprobe

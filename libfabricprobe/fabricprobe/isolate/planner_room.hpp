@@ -1,0 +1,179 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+#include <set>
+
+#include "fabricprobe/isolate/planner.hpp"
+
+namespace fabricprobe {
+
+/// Rates within this factor count as equal when flows are matched to parts.
+inline constexpr double about_equal = 1.15;
+
+/// What the flows of a round have taken so far.
+class Planner::Room {
+ public:
+  /// With `apart`, flows share no trunk even where the routes say that they could.
+  Room(const Planner& planner, bool apart)
+      : planner_(planner),
+        apart_(apart),
+        load_(planner.capacity_.size()),
+        closed_(load_.size()),
+        jammed_(load_.size()),
+        halved_(load_.size()),
+        acknowledging_(load_.size()) {}
+
+  [[nodiscard]] double load(PartId part) const { return load_[part]; }
+  [[nodiscard]] bool is_closed(PartId part) const { return closed_[part]; }
+
+  /// What a flow's parts other than the fill's target could give it. Zero if it cannot run in this round.
+  [[nodiscard]] double spare(const Candidate& flow, const Fill& fill) const {
+    if (!flow.usable || flow.seen.bad ||
+        std::ranges::any_of(flow.back, [&](PartId part) { return jammed_[part]; }))
+      return 0;
+    if (claims_trunks(flow) && std::ranges::any_of(flow.path.trunks, [&](int trunk) {
+          return trunks_.contains(claim(flow, trunk));
+        }))
+      return 0;
+    if (!has_a_core(flow.path.from) || !has_a_core(flow.path.to)) return 0;
+    if (!flow.path.trunks.empty() && unplaced_.value_or(flow.path.unplaced) != flow.path.unplaced) return 0;
+    double spare = HUGE_VAL;
+    for (const PartId part : flow.path.parts) {
+      if (closed_[part]) return 0;
+      if (part == fill.target) continue;
+      const double capacity = planner_.capacity_[part];
+      const double left = capacity - load_[part] - (is_bottomless(part) ? 0 : load_of(fill, part));
+      // What is left of a part that is nearly full may be only the error of the guess.
+      if (left * about_equal < (about_equal - 1) * capacity) return 0;
+      spare = std::min(spare, left);
+    }
+    if (!fits_shared_parts(flow, fill, std::min(spare, planner_.capacity_[fill.target]))) return 0;
+    // One flow needs no more than its target can take.
+    return std::min(spare,
+                    std::max(planner_.capacity_[fill.target], about_equal * planner_.goals_[fill.target]));
+  }
+
+  /// A queue builds up where a sender is faster than its path. That delays the acknowledgements of flows
+  /// which go the other way, so those must wait for another round.
+  [[nodiscard]] bool admits(const Fill& fill) const {
+    return std::ranges::none_of(jams_of(fill), [&](PartId part) { return acknowledging_[part]; });
+  }
+
+  void add(const Fill& fill) {
+    for (const auto& [flow, gbs] : fill.flows) {
+      flows.push_back({flow->path.ends(), gbs * share_that_fits(fill)});
+      for (const PartId part : flow->path.parts) {
+        const bool is_one_side = planner_.map_.is_nic(part) && ProbeMap::side(part) != ProbeMap::both_ways;
+        if (is_one_side) closed_[part] = true;
+        if (planner_.streams_ && !is_hidden(part)) load_[part] += gbs;
+      }
+      for (const PartId part : flow->shared) {
+        load_[part] += gbs * share_that_fits(fill);
+        halved_[part] = is_halved(part, fill);
+      }
+      for (const NicId end : {flow->path.from, flow->path.to}) {
+        if (planner_.map_.nics()[end].cores) busy_[planner_.map_.nics()[end].rank].insert(end);
+      }
+      for (const PartId part : flow->back) acknowledging_[part] = true;
+      if (!flow->path.trunks.empty()) unplaced_ = flow->path.unplaced;
+      for (const int trunk : flow->path.trunks) {
+        if (claims_trunks(*flow)) trunks_.insert(claim(*flow, trunk));
+      }
+    }
+    for (const PartId part : jams_of(fill)) jammed_[part] = true;
+    if (planner_.streams_) closed_[fill.target] = true;
+  }
+
+  ProbeRound flows;
+
+ private:
+  [[nodiscard]] bool is_hidden(PartId part) const {
+    return planner_.map_.layout().parts[part].role == Part::Role::hidden;
+  }
+
+  /// Each busy adapter has a thread, and threads that shared a core would slow each other.
+  [[nodiscard]] bool has_a_core(NicId nic) const {
+    const ProbeMap::Nic& own = planner_.map_.nics()[nic];
+    const auto busy = busy_.find(own.rank);
+    return busy == busy_.end() || busy->second.contains(nic) ||
+           std::ssize(busy->second) < own.cores.value_or(1);
+  }
+
+  /// If a shared part was the limit, then the flows across it get more when it has half the load.
+  [[nodiscard]] bool is_halved(PartId part, const Fill& fill) const {
+    return halved_[part] ||
+           (part != fill.target && planner_.judge_[part].may_limit && planner_.needs_quiet(fill.target));
+  }
+
+  [[nodiscard]] bool fits_shared_parts(const Candidate& flow, const Fill& fill, double gbs) const {
+    return std::ranges::all_of(flow.shared, [&](PartId part) {
+      if (part == fill.target) return true;
+      if (closed_[part]) return false;
+      if (!planner_.judge_[part].may_limit || load_[part] <= 0) return true;
+      const double room = is_halved(part, fill) ? planner_.judge_[part].level / 2 : planner_.capacity_[part];
+      return load_[part] + gbs <= about_equal * room;
+    });
+  }
+
+  /// Where the topology merges the rails, they are taken to have their own cables until a flow is in doubt.
+  [[nodiscard]] std::pair<int, int> claim(const Candidate& flow, int trunk) const {
+    return {trunk, planner_.map_.merges_rails() && !apart_ ? planner_.map_.nics()[flow.path.from].rail : 0};
+  }
+
+  /// Hidden cables of unknown rate may be many, and fast.
+  [[nodiscard]] bool is_bottomless(PartId part) const {
+    return is_hidden(part) && planner_.map_.layout().parts[part].expected.assumed();
+  }
+
+  static double load_of(const Fill& fill, PartId part) {
+    double load = 0;
+    for (const auto& [flow, gbs] : fill.flows)
+      load += std::ranges::count(flow->path.parts, part) > 0 ? gbs : 0;
+    return load;
+  }
+
+  [[nodiscard]] double share_that_fits(const Fill& fill) const {
+    return std::min(1.0, planner_.capacity_[fill.target] / fill.offer);
+  }
+
+  /// With no topology, neighbours by name first run all at once. Those that may have collided then get more
+  /// room.
+  [[nodiscard]] bool claims_trunks(const Candidate& flow) const {
+    const std::vector<ProbeMap::Nic>& nics = planner_.map_.nics();
+    const bool first_rounds = planner_.rounds_ <= planner_.judge_.criteria().probes_to_pass;
+    return apart_ ||
+           (flow.path.hidden && (nics[flow.path.from].group != nics[flow.path.to].group || !first_rounds));
+  }
+
+  [[nodiscard]] std::vector<PartId> jams_of(const Fill& fill) const {
+    std::vector<PartId> jams;
+    if (!planner_.streams_) return jams;
+    const double share = share_that_fits(fill);
+    for (const auto& [flow, gbs] : fill.flows) {
+      const PartId sender = flow->path.parts.front();
+      const double could_send = std::max(planner_.capacity_[sender], planner_.judge_[sender].standard);
+      if (could_send <= about_equal * share * load_of(fill, sender)) continue;
+      std::ranges::copy_if(flow->path.parts, std::back_inserter(jams), [&](PartId part) {
+        return planner_.capacity_[part] <= about_equal * share * load_of(fill, part);
+      });
+    }
+    return jams;
+  }
+
+  const Planner& planner_;
+  bool apart_;
+  std::vector<double> load_;
+  std::vector<bool> closed_;
+  std::vector<bool> jammed_;
+  std::vector<bool> halved_;
+  std::vector<bool> acknowledging_;
+  std::set<std::pair<int, int>> trunks_;
+  std::map<WorldRank, std::set<NicId>> busy_;
+  /// Whether the flows between leaves have unplaced ends. They either all do or none does, since they might
+  /// meet.
+  std::optional<bool> unplaced_;
+};
+
+}  // namespace fabricprobe

@@ -1,0 +1,167 @@
+// The steps of a search that take streams: bandwidth, incast and correct data.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "fabricprobe/isolate/incast.hpp"
+#include "fabricprobe/isolate/measurements.hpp"
+#include "fabricprobe/isolate/rounds.hpp"
+#include "fabricprobe/isolate/searcher.hpp"
+
+namespace fabricprobe {
+namespace {
+
+/// The streams are shorter where the rounds are many.
+double seconds_for_each_of(std::size_t rounds) {
+  constexpr double all_seconds = 4;
+  constexpr double least_seconds = 0.02;
+  return std::clamp(all_seconds / static_cast<double>(rounds), least_seconds, Prober::stream_seconds);
+}
+
+}  // namespace
+
+void Searcher::stream(ProbeRound round, const char* purpose, double seconds) {
+  keep_pairs_that_answer(round);
+  if (round.empty()) return;
+  if (prober_.stream_bytes() == 0) prober_.choose_size(round);
+  const ProbeResults& timed = seen_.streams.emplace_back(prober_.stream(round, purpose, seconds));
+  add_round(seen_.inquiries.at(Property::bandwidth), timed, map_, prober_.watches());
+  planned_.push_back(std::move(round));
+  listen_for_other_traffic(timed);
+}
+
+/// A port that counted more than its streams brought may be sending packets again, or may be in use by
+/// another job. Only that job goes on during round trips, which leave the port all but idle.
+void Searcher::listen_for_other_traffic(const ProbeResults& round) {
+  constexpr int most_listens = 16;
+  if (listens_ == most_listens) return;
+  const double slack = (1 - threshold::of_peers) * prober_.stream_bytes() / Prober::stream_seconds / 1e9;
+  const auto other_gbs = [&](PartId part) {
+    return prober_.watches()[ProbeMap::nic(part)].other_gbs.at(ProbeMap::side(part));
+  };
+  CountedLoads unexplained = excess_loads(round);
+  std::erase_if(unexplained,
+                [&](const auto& excess) { return excess.second < other_gbs(excess.first) + slack; });
+  std::set<Ends> pairs;
+  for (const auto& [ends, result, gbs, gigabytes] : round) {
+    if (result.timed() && (unexplained.contains(ProbeMap::part(NicId(ends.first), ProbeMap::sending)) ||
+                           unexplained.contains(ProbeMap::part(NicId(ends.second), ProbeMap::receiving))))
+      pairs.insert(ends);
+  }
+  if (pairs.empty()) return;
+  ++listens_;
+  for (auto& [part, gbs] : unexplained) gbs = other_gbs(part);
+  for (const ProbeRound& trips : as_round_trips(pairs)) prober_.echo(trips, "listening for other traffic");
+  // What has been heard changes the meaning of the earlier streams too.
+  if (std::ranges::any_of(unexplained,
+                          [&](const auto& before) { return other_gbs(before.first) > before.second; }))
+    open(Property::bandwidth);
+}
+
+void Searcher::check_bandwidth() {
+  Inquiry& bandwidth = open(Property::bandwidth);
+  Planner planner(map_, bandwidth.judge, Probe::Kind::streams, fit_paths(), random_);
+  investigate(bandwidth, planner, [&] {
+    std::vector<Ends> tour = plan_tour(bandwidth, seen_.streams);
+    std::vector<ProbeRound> rounds;
+    for (ProbeRound round = planner.take_round(tour); !round.empty(); round = planner.take_round(tour))
+      rounds.push_back(round);
+    for (const ProbeRound& round : rounds)
+      stream(round, "paths between leaves", seconds_for_each_of(rounds.size()));
+    if (!effort_.matrix || std::exchange(has_matrix_, true)) return;
+    rounds = matrix_rounds(map_, fit_paths());
+    for (const ProbeRound& round : rounds) stream(round, "every pair", seconds_for_each_of(rounds.size()));
+  });
+  const auto arrived = [](const TimedPair& pair) { return pair.gbs > 0; };
+  if (std::ranges::none_of(seen_.streams | std::views::join, arrived) && bandwidth.ruling.suspects.empty())
+    seen_.inquiries.erase(Property::bandwidth);
+}
+
+void Searcher::check_incast() {
+  const Inquiry* bandwidth = seen_.find(Property::bandwidth);
+  if (bandwidth == nullptr) return;
+  // One timeout for a lost packet then takes as long as the whole transfer.
+  constexpr double seconds = 0.15;
+  IncastTest test(map_, bandwidth->judge, seen_.streams, fit_paths(), random_);
+  for (ProbeRound round = test.next(); !round.empty() && !is_interrupted(); round = test.next()) {
+    keep_pairs_that_answer(round);
+    test.take(seen_.other_streams.emplace_back(prober_.stream(round, "incast", seconds)));
+  }
+  Inquiry& incast = open(Property::incast);
+  seen_.without_incast = test.untested();
+  test.report_to(incast.judge);
+  incast.judge.review();
+  incast.ruling = incast.judge.rule();
+}
+
+/// Every stream has been validated. If one was wrong, more streams show which part its path has in common
+/// with others.
+void Searcher::check_data() {
+  const auto is_wrong = [](const TimedPair& pair) { return pair.result.wrong_bytes > 0; };
+  if (std::ranges::none_of(seen_.streams | std::views::join, is_wrong) &&
+      std::ranges::none_of(seen_.other_streams | std::views::join, is_wrong))
+    return;
+  Inquiry& data = open(Property::data);
+  Planner planner(map_, data.judge, Probe::Kind::streams, fit_paths(), random_);
+  settle(data, planner);
+  // A slow probe that does not recur is chance, but a wrong byte never is. Nor does a clean probe clear a
+  // part. So in the end the fewest parts that explain all wrong probes are blamed.
+  data.judge = judge_of_wrong_data(map_);
+  for (const auto* rounds : {&seen_.streams, &seen_.other_streams}) {
+    for (const ProbeResults& round : *rounds) add_round(data, round, map_, prober_.watches());
+  }
+  data.judge.review();
+  data.ruling = data.judge.rule();
+}
+
+/// Tries one dip that came among other flows. If the map is right, those flows could not have caused it.
+void Searcher::look_for_a_hidden_collision() {
+  constexpr std::size_t most_tries = 12;
+  const Judge& judge = seen_.find(Property::bandwidth)->judge;
+  if (replayed_.size() >= most_tries || map_.knowledge() == Knowledge::nothing) return;
+  std::vector<std::pair<int, const Measurement*>> dips = judge.dips();
+  // A slow part on the way back would hold up its acknowledgements, if another flow filled that part's
+  // queue.
+  std::erase_if(dips, [&](const auto& dip) {
+    const Ends ends = dip.second->ends;
+    const Path back = map_.path({ends.second, ends.first});
+    return back.hidden || replayed_.contains(ends) || dip.second->rate <= 0 ||
+           std::ranges::any_of(back.parts, [&](PartId part) { return judge[part].limits; });
+  });
+  if (dips.empty()) return;
+  const auto [round, dip] = dips[random_.below(dips.size())];
+  replayed_.insert(dip->ends);
+  if (collides(*dip, planned_[round]))
+    contradiction_ = fmt::format("{} is slowed by flows that should not meet it", map_.name(dip->ends));
+}
+
+/// A collision comes back with the same company, every time. A fault that comes and goes would not keep
+/// step with a pattern that has no rhythm.
+bool Searcher::collides(const Measurement& dip, const ProbeRound& company) {
+  constexpr std::array no_rhythm{true, false, false, true, true, true, false, true, false, false};
+  std::set<ComponentId> own;
+  for (const PartId part : map_.path(dip.ends).parts) own.insert(map_.layout().parts[part].component);
+  ProbeRound known_company = company;
+  std::erase_if(known_company, [&](const PlannedFlow& flow) {
+    const auto is_own = [&](PartId part) { return own.contains(map_.layout().parts[part].component); };
+    return std::ranges::none_of(map_.path(flow.ends).parts, is_own);
+  });
+  if (known_company.size() == company.size()) return false;
+
+  const auto rate = [&](bool together) {
+    const ProbeResults timed = prober_.stream(together ? company : known_company, "looking for a collision");
+    const auto flow = std::ranges::find(timed, dip.ends, &TimedPair::ends);
+    return flow == timed.end() ? 0 : flow->gbs;
+  };
+  const double with_all = rate(/*together=*/true);
+  if (with_all > 2 * dip.rate) return false;
+  const double apart = rate(/*together=*/false);
+  return with_all < seen_.find(Property::bandwidth)->judge.dip_share() * apart &&
+         std::ranges::all_of(
+             no_rhythm,
+             [&](bool together) { return together == (rate(together) < std::lerp(with_all, apart, 0.75)); });
+}
+
+}  // namespace fabricprobe

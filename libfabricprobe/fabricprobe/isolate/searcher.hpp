@@ -1,0 +1,75 @@
+#pragma once
+
+#include <optional>
+#include <set>
+
+#include "fabricprobe/isolate/search.hpp"
+
+namespace fabricprobe {
+
+/// One search for faults, from its first probe to its last. It refers to its arguments.
+class Searcher {
+ public:
+  Searcher(Cluster& cluster, ProbeMap& map, const Effort& effort, coll::Random& random,
+           const Notify& progress)
+      : cluster_(cluster), map_(map), effort_(effort), random_(random), prober_(cluster, map, progress) {}
+
+  Isolation run() &&;
+
+ private:
+  // For every property.
+  [[nodiscard]] long count_lost() const;
+  [[nodiscard]] bool is_interrupted() const { return !contradiction_.empty() || count_lost() > lost_; }
+  void forget_what_loss_outdates();
+  /// Gives the property a new judge, and that all the rounds so far which bear on it.
+  Inquiry& open(Property property);
+  void probe(Inquiry& inquiry, ProbeRound round);
+  void settle(Inquiry& inquiry, Planner& planner);
+  void investigate(Inquiry& inquiry, Planner& planner, const std::function<void()>& cover_paths);
+  std::vector<Ends> plan_tour(const Inquiry& inquiry, const std::vector<ProbeResults>& rounds);
+  [[nodiscard]] bool is_fit(const Path& path) const;
+  [[nodiscard]] PathFilter fit_paths() const {
+    return [this](const Path& path) { return is_fit(path); };
+  }
+
+  // With round trips.
+  void check_reach();
+  void check_latency();
+  void check_large_packets();
+  void try_pairs(Inquiry& reach, Planner& planner, std::vector<Ends>& pairs);
+  void greet_all_pairs(Inquiry& reach, Planner& planner);
+  [[nodiscard]] std::vector<Ends> awaited_pairs() const;
+  [[nodiscard]] bool is_mute() const;
+  void note_answers(const ProbeResults& round);
+  void keep_pairs_that_answer(ProbeRound& round);
+
+  // With streams.
+  void check_bandwidth();
+  void check_incast();
+  void check_data();
+  void stream(ProbeRound round, const char* purpose, double seconds = Prober::stream_seconds);
+  void listen_for_other_traffic(const ProbeResults& round);
+  void look_for_a_hidden_collision();
+  bool collides(const Measurement& dip, const ProbeRound& company);
+
+  Cluster& cluster_;
+  ProbeMap& map_;
+  const Effort& effort_;
+  coll::Random& random_;
+  Prober prober_;
+  Isolation seen_;
+  long lost_ = 0;
+  std::string contradiction_;              ///< How the fabric contradicts the map, if it does.
+  std::vector<ProbeRound> planned_;        ///< As the rounds of streams.
+  std::map<Ends, bool> answers_;           ///< Whether a pair's last round trips came back.
+  std::optional<std::set<Ends>> unheard_;  ///< The pairs whose greetings did not arrive.
+  bool unknown_paths_may_be_dead_ = false;
+  bool has_matrix_ = false;
+  int listens_ = 0;
+  std::set<Ends> replayed_;
+};
+
+/// The pairs of a round as round trips, in as few rounds as it takes for no adapter to be in two pairs.
+std::vector<ProbeRound> as_round_trips(const std::set<Ends>& pairs);
+
+}  // namespace fabricprobe
