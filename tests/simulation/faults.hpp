@@ -6,7 +6,21 @@
 
 namespace simulation {
 
-enum class Ailment : std::uint8_t { slow, one_way, lossy, flapping, dead };
+enum class Ailment : std::uint8_t {
+  slow,
+  one_way,
+  lossy,
+  flapping,
+  dead,
+  corrupting,
+  small_mtu,
+  // These are planted alone, since other faults can leave a launch no way to provoke them.
+  delayed,
+  shallow,     ///< A host's port loses packets under incast.
+  overloaded,  ///< A switch, or an adapter that sends and receives, carries only part of what its ports
+               ///< could.
+  hole,        ///< Two hosts cannot reach each other.
+};
 enum class Place : std::uint8_t { host, cable, leaf, spine, everything };
 
 struct Planted {
@@ -30,6 +44,13 @@ bool starts_at(Place place, const Wiring& wiring, int link);
 /// packets, and one that flaps has 5% to 50% of its rate for a second or less at a time.
 Planted plant(Ailment ailment, Place place, int link, const Wiring& wiring, Cluster& cluster,
               coll::Random& random);
+
+/// Plants one of the ailments that are no state of a single cable, if these hosts can provoke it.
+std::optional<Planted> plant_conditional(Ailment ailment, const Wiring& wiring, const std::vector<int>& hosts,
+                                         Cluster& cluster, coll::Random& random);
+
+/// Other jobs' traffic between any hosts of the fabric, and processes that take some ranks' cores.
+void add_other_work(const Wiring& wiring, Cluster& cluster, coll::Random& random);
 
 /// Says which faults a launch can show at all, from the truth and with none of the product's code.
 class Visibility {

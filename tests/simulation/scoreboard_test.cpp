@@ -17,43 +17,49 @@ double percent(long part, long whole) {
   return 100.0 * static_cast<double>(part) / static_cast<double>(std::max(1L, whole));
 }
 
-void print(const std::map<Knowledge, Score>& scores) {
+/// By whether the cluster is busy, and by what is known.
+using Scores = std::map<std::pair<bool, Knowledge>, Score>;
+
+void print(const Scores& scores) {
   fmt::print(
       "| Known | Healthy clusters | Not passed | Failed | Faulty clusters | Failed | Faults that can be "
       "shown | "
       "Named exactly | Healthy parts suspected |\n");
-  for (const auto& [knowledge, s] : scores) {
-    fmt::print("| {} | {} | {:.0f}% | {:.1f}% | {} | {:.0f}% | {} | {:.1f}% | {:.2f}% |\n",
-               knowledge_names.at(knowledge), s.healthy, percent(s.not_passed, s.healthy),
-               percent(s.alarms, s.healthy), s.faulty, percent(s.failed, s.faulty), s.visible,
-               percent(s.exact, s.visible), percent(s.suspected, s.sound_parts));
+  for (const auto& [row, s] : scores) {
+    fmt::print("| {}{} | {} | {:.0f}% | {:.1f}% | {} | {:.0f}% | {} | {:.1f}% | {:.2f}% |\n",
+               knowledge_names.at(row.second), row.first ? ", busy" : "", s.healthy,
+               percent(s.not_passed, s.healthy), percent(s.alarms, s.healthy), s.faulty,
+               percent(s.failed, s.faulty), s.visible, percent(s.exact, s.visible),
+               percent(s.suspected, s.sound_parts));
   }
 }
 
-std::map<Knowledge, Score> run_trials(int count) {
+Scores run_trials(int count) {
   std::vector<int> numbers(count);
   std::iota(numbers.begin(), numbers.end(), 1);
   const std::string chosen = fabricprobe::environment("FABRICPROBE_TRIAL");
   if (!chosen.empty()) numbers = fabricprobe::parse_counts(chosen, 1'000'000);
 
-  std::map<Knowledge, Score> scores;
+  Scores scores;
   for (const int number : numbers) {
     const Trial trial(number);
     EXPECT_THAT(trial.errors(), testing::IsEmpty())
         << "trial " << number << ": " << (chosen.empty() ? trial.story() : "");
     if (!chosen.empty()) fmt::print("Trial {}: {}", number, trial.story());
-    trial.add_to(scores[trial.knowledge()]);
+    trial.add_to(scores[{trial.is_busy(), trial.knowledge()}]);
   }
   print(scores);
   return scores;
 }
 
+constexpr std::pair quiet_with_tables{false, tables};
+
 TEST(Scoreboard, TheFirstTrialsAreJudgedRight) {
-  EXPECT_GT(run_trials(300)[tables].exact, 0);
+  EXPECT_GT(run_trials(300)[quiet_with_tables].exact, 0);
 }
 
 TEST(Scoreboard, NoHealthyPartIsAccusedAndNoFaultPasses) {
-  const Score with_tables = run_trials(10'000)[tables];
+  const Score with_tables = run_trials(10'000)[quiet_with_tables];
   EXPECT_GE(percent(with_tables.exact, with_tables.visible), 95);
 }
 

@@ -8,7 +8,8 @@
 namespace simulation {
 namespace {
 
-constexpr std::array ailment_names{"slow", "one-way", "lossy", "flapping", "dead"};
+constexpr std::array ailment_names{"slow",      "one-way", "lossy",   "flapping",   "dead", "corrupting",
+                                   "small-mtu", "delayed", "shallow", "overloaded", "hole"};
 constexpr std::array place_names{"host", "cable", "leaf", "spine", "everything"};
 constexpr std::array knowledge_in_turn{tables,   cabling, stale, tables,   hashed,
                                        adaptive, tables,  slurm, inferred, nothing};
@@ -35,6 +36,7 @@ Trial::Trial(int number)
   if (knowledge_ == stale) wiring_.reroute(one_of({20, 100}), chance(0.5), random_);
   links_in_use_ = links_in_use(wiring_, hosts_);
   plant_faults();
+  if (chance(0.25)) add_other_work(wiring_, cluster_, random_);
   const Visibility visibility(wiring_, cluster_, hosts_);
   for (const Planted& fault : faults_) visible_.push_back(visibility.shows(fault));
   printed_ = cluster_.isolate(told, /*matrix=*/false, knowledge_ == tables ? dir_ / "out" : "");
@@ -99,11 +101,16 @@ void Trial::plant_faults() {
   if (kind < 0.2) return;
   const auto plant_one = [&](Place place) {
     const auto ailment = static_cast<Ailment>(random_.below(ailment_names.size()));
+    if (ailment > Ailment::delayed) {
+      if (const auto fault = plant_conditional(ailment, wiring_, hosts_, cluster_, random_))
+        faults_.push_back(*fault);
+      return;
+    }
     const auto link = std::ranges::find_if(links, [&](int own) { return starts_at(place, wiring_, own); });
     if (link != links.end()) faults_.push_back(plant(ailment, place, *link, wiring_, cluster_, random_));
   };
-  kind < 0.5 ? plant_one(static_cast<Place>(random_.below(place_names.size()))) : plant_many(links);
-  if (faults_.empty()) plant_one(Place::host);
+  kind < 0.6 ? plant_one(static_cast<Place>(random_.below(place_names.size()))) : plant_many(links);
+  while (faults_.empty()) plant_one(Place::host);
 }
 
 void Trial::plant_many(const std::vector<int>& links) {
@@ -115,7 +122,8 @@ void Trial::plant_many(const std::vector<int>& links) {
     for (const auto& [place, share] : shares) {
       if (!starts_at(place, wiring_, link) || !cables.insert(link / 2).second || !chance(share)) continue;
       const Ailment ailment = chance(not_only_slow)
-                                  ? one_of({Ailment::lossy, Ailment::flapping, Ailment::dead})
+                                  ? one_of({Ailment::lossy, Ailment::flapping, Ailment::dead,
+                                            Ailment::corrupting, Ailment::small_mtu})
                                   : one_of({Ailment::slow, Ailment::slow, Ailment::one_way});
       faults_.push_back(plant(ailment, place, link, wiring_, cluster_, random_));
     }
@@ -124,7 +132,8 @@ void Trial::plant_many(const std::vector<int>& links) {
 
 bool Trial::is_sound(int link) const {
   return std::ranges::all_of(std::array{link, Wiring::back(link)}, [&](int way) {
-    return cluster_.health[way].share == 1 && cluster_.health[way].loss == 0;
+    return cluster_.health[way] == Health{} && !(wiring_.nodes[wiring_.links[way].from].level == 0 &&
+                                                 cluster_.node_gbs.contains(wiring_.links[way].from));
   });
 }
 
@@ -144,7 +153,7 @@ bool Trial::is_named(const Planted& fault) const {
   return std::ranges::any_of(printed_.findings, [&](const Json& finding) {
     const std::string cause = finding["cause"];
     if (finding["level"] != "fault") return false;
-    if (fault.place == Place::everything) return cause.ends_with("-fabric");
+    if (fault.place == Place::everything) return cause.ends_with("-fabric") || fault.ailment > Ailment::dead;
     std::set<std::string> named = names_in(finding, "switches");
     named.merge(names_in(finding, "links"));
     // A switch's finding lists the hosts that are of no use for it.
@@ -164,7 +173,9 @@ bool Trial::could_be_the_fastest(int host) const {
   const double fastest = Visibility(wiring_, cluster_, hosts_).fastest_pair_gbs();
   return std::ranges::all_of(std::array{own, Wiring::back(own)}, [&](int way) {
     const Health& health = cluster_.health[way];
-    return health.loss == 0 && (health.share == 1 || fastest <= 1.25 * cluster_.true_gbs(way));
+    return health == Health{.share = health.share, .flap = health.flap} &&
+           !cluster_.node_gbs.contains(host) &&
+           (health.share == 1 || fastest <= 1.25 * cluster_.true_gbs(way));
   });
 }
 
@@ -185,10 +196,16 @@ std::vector<std::string> Trial::false_passes() const {
         errors.push_back(name + " is faulty and listed as healthy");
     }
   }
+  for (const auto& [a, b] : cluster_.holes) {
+    const std::set<std::string> healthy = names_in(printed_.summary, "healthy");
+    if (healthy.contains(Wiring::host_name(a / wiring_.shape.rails)) &&
+        healthy.contains(Wiring::host_name(b / wiring_.shape.rails)))
+      errors.emplace_back("two hosts that cannot reach each other are listed as healthy");
+  }
   // Where the routes are wrong, a link's figures go by another link's name.
   for (const int link : knowledge_ == tables ? links_in_use_ : std::vector<int>()) {
     const Health& health = cluster_.health[link];
-    if ((health.share < 1 || health.loss > 0) && starts_at(Place::cable, wiring_, link) &&
+    if (health != Health{} && starts_at(Place::cable, wiring_, link) &&
         printed_.passed_links.contains(wiring_.name(link)))
       errors.push_back(wiring_.name(link) + " is faulty and passes");
   }
@@ -265,6 +282,12 @@ std::string Trial::story() const {
                         place_names.at(static_cast<int>(fault.place)), fault.names, fault.adapter,
                         100 * cluster_.health[fault.links.front()].share, is_named(fault) ? "" : unnamed);
   }
+  for (const auto& [from, to, gbs, burst] : cluster_.tenants)
+    text += fmt::format("  other traffic from adapter {} to {}: {:.1f} GB/s, in bursts of {:.1f} s\n", from,
+                        to, gbs, burst);
+  for (const auto& [host, share] : cluster_.starved)
+    text += fmt::format("  host {} is starved {:.0f}% of the time\n", host, 100 * share);
+  if (!cluster_.has_counters) text += "  no counters\n";
   for (const Json& finding : printed_.findings) {
     text += fmt::format("  {}{}: {}\n", finding["proven"] == true ? "proven " : "",
                         finding.value("cause", ""), finding.value("evidence", ""));

@@ -36,6 +36,8 @@ class Trial {
   explicit Trial(int number);
 
   [[nodiscard]] Knowledge knowledge() const { return knowledge_; }
+  /// Whether other jobs use the network or the cores.
+  [[nodiscard]] bool is_busy() const { return !cluster_.tenants.empty() || !cluster_.starved.empty(); }
   /// The guarantees that it has broken.
   [[nodiscard]] std::vector<std::string> errors() const;
   void add_to(Score& score) const;
