@@ -33,4 +33,24 @@ inline Gid choose_gid(std::span<const Gid> table) {
   });
 }
 
+/// How to address a peer on InfiniBand.
+struct InfinibandPath {
+  bool routed = false;    ///< The peer is in another subnet, so packets need a global route header.
+  std::uint16_t lid = 0;  ///< To which the packets are sent.
+};
+
+/// The last 16 bits of a GID's prefix number its subnet. The 16 bits before them may hold a floating LID, by
+/// which other subnets reach the peer's leaf. That differs within a subnet, so it is left out of the
+/// comparison.
+inline InfinibandPath infiniband_path(const Gid& own, const Gid& peer, std::uint16_t peer_lid) {
+  const auto word_at = [](const Gid& gid, std::size_t byte) {
+    return static_cast<std::uint16_t>((gid.address.at(byte) * 256) + gid.address.at(byte + 1));
+  };
+  constexpr std::size_t floating_lid_byte = 4;
+  constexpr std::size_t subnet_byte = 6;
+  const bool routed = word_at(own, subnet_byte) != word_at(peer, subnet_byte);
+  const std::uint16_t floating_lid = word_at(peer, floating_lid_byte);
+  return {routed, routed && floating_lid != 0 ? floating_lid : peer_lid};
+}
+
 }  // namespace coll::verbs

@@ -180,11 +180,13 @@ Address Port::address_of(const ibv_qp& pair) const {
 }
 
 ibv_ah_attr Port::path_to(const Address& peer) const {
-  ibv_ah_attr path{.dlid = peer.lid,
+  const bool ethernet = attributes_.link_layer == IBV_LINK_LAYER_ETHERNET;
+  const InfinibandPath way = infiniband_path(gid_, peer.gid, peer.lid);
+  ibv_ah_attr path{.dlid = ethernet ? peer.lid : way.lid,
                    .sl = static_cast<std::uint8_t>(options_.service_level),
                    .port_num = static_cast<std::uint8_t>(options_.port)};
   // Within one InfiniBand subnet the LID is enough.
-  if (attributes_.link_layer == IBV_LINK_LAYER_ETHERNET || (attributes_.flags & IBV_QPF_GRH_REQUIRED) != 0) {
+  if (ethernet || way.routed || (attributes_.flags & IBV_QPF_GRH_REQUIRED) != 0) {
     path.is_global = 1;
     std::ranges::copy(peer.gid.address, std::begin(path.grh.dgid.raw));
     path.grh.sgid_index = static_cast<std::uint8_t>(gid_.index);
