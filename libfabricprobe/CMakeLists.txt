@@ -42,6 +42,10 @@ foreach(layer IN LISTS layers)
 endforeach()
 
 target_link_libraries(fabricprobe_topology PRIVATE nlohmann_json::nlohmann_json yaml-cpp $<$<BOOL:${IBNETDISC_FOUND}>:PkgConfig::IBNETDISC>)
+# 5.5 can open an XDR adapter, whose management packets go through a device of their own.
+if(IBNETDISC_libibmad_VERSION VERSION_GREATER_EQUAL 5.5)
+  target_compile_definitions(fabricprobe_topology PRIVATE FABRICPROBE_HAS_MAD_PORT_PAIRS)
+endif()
 target_link_libraries(fabricprobe_inventory PRIVATE pugixml::pugixml $<$<BOOL:${HWLOC_FOUND}>:PkgConfig::HWLOC>)
 target_link_libraries(fabricprobe_journal PRIVATE nlohmann_json::nlohmann_json)
 target_link_libraries(fabricprobe_import PRIVATE nlohmann_json::nlohmann_json)

@@ -6,8 +6,8 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <memory>
+#include <set>
 #include <span>
 
 namespace fabricprobe {
@@ -45,16 +45,23 @@ struct Discovery {
   int nodes = 0;
 };
 
-/// A host may also have ports on a subnet for storage, or on one that only manages its NVSwitches.
-Discovery discover_largest(const Notify& notify) {
+/// The planes of an XDR port share its GUID, so the port's number must have been reached too.
+bool has_reached(const Discovery& known, const OwnPort& own) {
+  const ibnd_port_t* same = ibnd_find_port_guid(known.subnet.get(), own.guid);
+  if (same == nullptr) return false;
+  const ibnd_port_t* plane = own.number <= same->node->numports ? same->node->ports[own.number] : nullptr;
+  return plane != nullptr && plane->remoteport != nullptr;
+}
+
+/// One discovery for each plane of the largest subnet. A host may also have ports on a subnet for storage, or
+/// on one that only manages its NVSwitches.
+std::vector<Discovery> discover_largest(const Notify& notify) {
   std::vector<OwnPort> ports = infiniband_ports();
   if (ports.empty()) throw InputError("this host has no InfiniBand port: {}", instead);
   std::vector<Discovery> found;
   for (OwnPort& port : ports) {
-    const auto has_port = [&](const Discovery& known) {
-      return ibnd_find_port_guid(known.subnet.get(), port.guid) != nullptr;
-    };
-    if (std::ranges::any_of(found, has_port)) continue;
+    if (std::ranges::any_of(found, [&](const Discovery& known) { return has_reached(known, port); }))
+      continue;
     ibnd_config_t config{};
     config.flags = IBND_CONFIG_MLX_EPI;  // Mellanox's extended PortInfo is the only witness to FDR10.
     ibnd_fabric_t* subnet = ibnd_discover_fabric(port.adapter.data(), port.number, nullptr, &config);
@@ -63,41 +70,39 @@ Discovery discover_largest(const Notify& notify) {
     for (const ibnd_node_t* node = subnet->nodes; node != nullptr; node = node->next) ++own.nodes;
   }
   if (found.empty()) throw InputError("InfiniBand discovery failed: {}", instead);
-  Discovery largest = std::ranges::max(found, {}, &Discovery::nodes);
-  if (found.size() > 1) {
+  const Discovery largest = std::ranges::max(found, {}, &Discovery::nodes);
+  std::set<std::uint64_t> subnets;
+  for (const Discovery& each : found) subnets.insert(each.through.guid);
+  if (subnets.size() > 1) {
     notify(
         fmt::format("this host is on {} subnets, and that of {}:{} is the largest; for another, give "
                     "--topology the output of ibnetdiscover -C ADAPTER",
-                    found.size(), largest.through.adapter, largest.through.number));
+                    subnets.size(), largest.through.adapter, largest.through.number));
   }
-  return largest;
+  std::erase_if(found, [&](const Discovery& each) { return each.through.guid != largest.through.guid; });
+  return found;
 }
 
-/// PortInfo gives widths and speeds as one bit each.
-CableRate rate_of(ibnd_port_t& port) {
-  const auto bit = [](std::uint8_t* data, MAD_FIELDS field) {
-    return std::bit_width(mad_get_field(data, 0, field));
-  };
-  constexpr std::array widths{0, 1, 4, 8, 12, 2};
-  constexpr std::array speeds{"", "SDR", "DDR", "QDR"};
-  constexpr std::array extended_speeds{"", "FDR", "EDR", "HDR", "NDR"};
-  const std::size_t width = bit(port.info, IB_PORT_LINK_WIDTH_ACTIVE_F);
-  const int lanes = width < widths.size() ? widths.at(width) : 0;
+/// Null if it cannot be opened. An XDR adapter takes subnet management packets only on a device of their own,
+/// which newer releases of libibmad find.
+std::shared_ptr<ibmad_port> open_for_management(OwnPort own) {
+  std::array<int, 2> classes{IB_SMI_CLASS, IB_SMI_DIRECT_CLASS};
+#ifdef FABRICPROBE_HAS_MAD_PORT_PAIRS
+  ibmad_ports_pair* pair =
+      mad_rpc_open_port2(own.adapter.data(), own.number, classes.data(), classes.size(), /*enforce_smi=*/1);
+  if (pair == nullptr) return nullptr;
+  return {std::shared_ptr<ibmad_ports_pair>(pair, mad_rpc_close_port2), pair->smi.port};
+#else
+  ibmad_port* port = mad_rpc_open_port(own.adapter.data(), own.number, classes.data(), classes.size());
+  if (port == nullptr) return nullptr;
+  return {port, mad_rpc_close_port};
+#endif
+}
 
-  // The extended field means something only where the port says so, and a switch says so in port 0.
-  constexpr unsigned has_extended_speeds = 1U << 14U;
-  ibnd_port_t* capable = port.node->type == IB_NODE_SWITCH ? port.node->ports[0] : &port;
-  const bool extends =
-      capable != nullptr && (mad_get_field(capable->info, 0, IB_PORT_CAPMASK_F) & has_extended_speeds) != 0;
-  // LinkSpeedExtActive2, which older releases of libibmad have no name for.
-  constexpr unsigned xdr = 2;
-  if (extends && (port.info[56] & 0x60U) >> 5U == xdr) return infiniband_rate(lanes, "XDR");
-  if (const std::size_t speed = bit(port.info, IB_PORT_LINK_SPEED_EXT_ACTIVE_F); extends && speed != 0) {
-    return infiniband_rate(lanes, speed < extended_speeds.size() ? extended_speeds.at(speed) : "");
-  }
-  if (bit(port.ext_info, IB_MLNX_EXT_PORT_LINK_SPEED_ACTIVE_F) == 1) return infiniband_rate(lanes, "FDR10");
-  const std::size_t speed = bit(port.info, IB_PORT_LINK_SPEED_ACTIVE_F);
-  return infiniband_rate(lanes, speed < speeds.size() ? speeds.at(speed) : "");
+CableRate rate_of(ibnd_port_t& port) {
+  const ibnd_port_t* capable = port.node->type == IB_NODE_SWITCH ? port.node->ports[0] : &port;
+  const bool fdr10 = mad_get_field(port.ext_info, 0, IB_MLNX_EXT_PORT_LINK_SPEED_ACTIVE_F) == 1;
+  return active_infiniband_rate(port.info, (capable != nullptr ? capable : &port)->info, fdr10);
 }
 
 FabricBuilder::Port add_port(FabricBuilder& builder, ibnd_port_t& port) {
@@ -126,19 +131,12 @@ ForwardingTables::Table read_table(ibnd_node_t& node, const ibmad_port* through)
   return table;
 }
 
-}  // namespace
-
-LiveSubnet discover_subnet(const Notify& notify) {
-  auto [own, subnet, nodes] = discover_largest(notify);
-
-  std::array<int, 2> classes{IB_SMI_CLASS, IB_SMI_DIRECT_CLASS};
-  const std::unique_ptr<ibmad_port, decltype(&mad_rpc_close_port)> through(
-      mad_rpc_open_port(own.adapter.data(), own.number, classes.data(), classes.size()), mad_rpc_close_port);
+void add_plane(const Discovery& plane, LiveSubnet& live, const Notify& notify) {
+  const std::shared_ptr<ibmad_port> through = open_for_management(plane.through);
   if (!through)
     notify("cannot open the InfiniBand port a second time, so the forwarding tables are not read");
 
-  LiveSubnet live{.tables = {.source = "the live subnet"}};
-  for (ibnd_node_t* node = subnet->nodes; node != nullptr; node = node->next) {
+  for (ibnd_node_t* node = plane.subnet->nodes; node != nullptr; node = node->next) {
     for (ibnd_port_t* port : std::span(node->ports, node->numports + 1)) {
       if (port == nullptr || port->remoteport == nullptr) continue;
       live.cabling.cable(add_port(live.cabling, *port), add_port(live.cabling, *port->remoteport),
@@ -147,6 +145,13 @@ LiveSubnet discover_subnet(const Notify& notify) {
     if (through && node->type == IB_NODE_SWITCH)
       live.tables.switches[node->guid] = read_table(*node, through.get());
   }
+}
+
+}  // namespace
+
+LiveSubnet discover_subnet(const Notify& notify) {
+  LiveSubnet live{.tables = {.source = "the live subnet"}};
+  for (const Discovery& plane : discover_largest(notify)) add_plane(plane, live, notify);
   return live;
 }
 

@@ -64,4 +64,20 @@ CableRate fastest_infiniband_rate(std::uint64_t widths, std::uint64_t speed_bits
   return fastest;
 }
 
+CableRate active_infiniband_rate(PortInfoBytes port, PortInfoBytes capabilities, bool fdr10) {
+  // The bytes are read here, because older releases of libibmad have no names for XDR's fields.
+  const unsigned width = port[31];                           // LinkWidthActive
+  const unsigned speed = port[35] / 16;                      // LinkSpeedActive
+  const unsigned extended_speed = port[62] / 16;             // LinkSpeedExtActive
+  const unsigned second_extended_speed = port[56] / 32 % 4;  // LinkSpeedExtActive2
+  // An extended field means something only where CapabilityMask, or CapabilityMask2, says so.
+  const bool extends = (capabilities[22] & 0x40U) != 0;
+  const bool extends_again = extends && (capabilities[22] & 0x80U) != 0 && (capabilities[60] & 0x08U) != 0;
+
+  if (extends_again && second_extended_speed != 0)
+    return fastest_infiniband_rate(width, second_extended_speed << 24U);
+  if (extends && extended_speed != 0) return fastest_infiniband_rate(width, extended_speed << 8U);
+  return fastest_infiniband_rate(width, fdr10 ? 1U << 16U : speed);
+}
+
 }  // namespace fabricprobe

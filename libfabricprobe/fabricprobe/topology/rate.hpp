@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -28,5 +29,12 @@ CableRate infiniband_rate(int lanes, double signal_gbits);
 /// The best of PortInfo's widths and speeds, which have a bit each. The speeds are packed as ibdiagnet packs
 /// them: a byte each for the first three, the extended ones, Mellanox's own, and XDR.
 CableRate fastest_infiniband_rate(std::uint64_t widths, std::uint64_t speed_bits);
+
+/// The attribute PortInfo, as a port sends it.
+using PortInfoBytes = std::span<const std::uint8_t, 64>;
+
+/// The rate at which a port runs. `capabilities` is the same PortInfo, or on a switch that of port 0. Only
+/// Mellanox's extended PortInfo tells `fdr10`.
+CableRate active_infiniband_rate(PortInfoBytes port, PortInfoBytes capabilities, bool fdr10);
 
 }  // namespace fabricprobe
