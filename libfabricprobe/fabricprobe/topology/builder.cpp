@@ -89,6 +89,7 @@ Fabric FabricBuilder::build(const std::string& source, const Naming& naming, con
                      source);
   }
   apply_name_map(naming.descriptions);
+  if (origin_ == Origin::read) merge_planes(*this, source, notify);
   for (Node& node : nodes_) {
     if (node.kind == NodeKind::adapter && is_aggregation_node(node.description))
       node.kind = NodeKind::service;
@@ -143,9 +144,9 @@ std::vector<NodeId> FabricBuilder::add_nodes(Fabric& fabric) const {
   std::vector<NodeId> renumbered(nodes_.size());
   for (const std::size_t old : order) {
     renumbered[old] = NodeId(fabric.nodes_.size());
-    fabric.by_guid_.emplace(nodes_[old].guid, renumbered[old]);
     fabric.nodes_.emplace_back(nodes_[old]).name = nodes_[old].description;
   }
+  for (const auto& [guid, old] : by_guid_) fabric.by_guid_.emplace(guid, renumbered[old]);
   return renumbered;
 }
 

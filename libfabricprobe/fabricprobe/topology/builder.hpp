@@ -76,6 +76,8 @@ class FabricBuilder {
     Guid guid = 0;
   };
 
+  friend class PlaneMerger;
+
   [[nodiscard]] std::string name(Port port) const;
   void apply_name_map(const NodeNameMap& names);
   std::vector<NodeId> add_nodes(Fabric& fabric) const;
@@ -84,12 +86,15 @@ class FabricBuilder {
   static void add_hosts(Fabric& fabric, const Naming& naming, const Notify& notify);
 
   std::vector<Node> nodes_;
-  std::unordered_map<Guid, NodeId> by_guid_;
+  std::unordered_map<Guid, NodeId> by_guid_;  ///< A switch of several planes has the GUID of each.
   std::map<Port, End> ends_;
   std::map<Port, Address> addresses_;
   std::map<Port, PortReport> reports_;
   Origin origin_ = Origin::read;
 };
+
+/// Makes one cable of the planes of each XDR cable, and one switch of the chips that carry them.
+void merge_planes(FabricBuilder& builder, const std::string& source, const Notify& notify);
 
 /// Sets `Node::level`, counting up from the switches that have level 1 already, where there are any.
 void assign_levels(std::vector<Node>& nodes, const std::vector<Link>& links);

@@ -9,6 +9,7 @@
 //
 //   0x0002c90200417400 "   e04"  4  1[  ] ==( 4X  10.0 Gbps Active/  LinkUp)==>  0x0002c90300a3ecdd  14  1[
 //   ] ...
+#include <algorithm>
 #include <map>
 #include <optional>
 #include <set>
@@ -150,14 +151,18 @@ class LinkinfoReader {
     return line;
   }
 
-  /// Each port of an adapter has a GUID of its own, so a GUID with several ports is a switch's.
+  /// Each port of an adapter has a GUID of its own, so a GUID with several ports is a switch's. Only the
+  /// planes of an XDR port share one too. They are at most four, and have no more than its four lanes between
+  /// them.
   void find_switches() {
-    std::map<Guid, int> first_port;
-    for (const PortLine& line : lines_) {
-      described_.insert(line.near.guid);
-      if (first_port.try_emplace(line.near.guid, line.near.port).first->second != line.near.port) {
-        switches_.insert(line.near.guid);
-      }
+    constexpr int lanes_in_a_port = 4;
+    std::map<Guid, std::map<int, int>> lanes_by_port;
+    for (const PortLine& line : lines_) lanes_by_port[line.near.guid][line.near.port] = line.rate.lanes;
+    for (const auto& [guid, ports] : lanes_by_port) {
+      described_.insert(guid);
+      int lanes = 0;
+      for (const auto& [port, own] : ports) lanes += std::max(1, own);
+      if (ports.size() > 1 && lanes > lanes_in_a_port) switches_.insert(guid);
     }
     for (const PortLine& line : lines_) {
       if (switches_.contains(line.near.guid))

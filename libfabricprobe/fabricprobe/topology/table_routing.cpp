@@ -25,7 +25,8 @@ TableRouting::TableRouting(const Fabric& fabric, ForwardingTables tables, const 
     const auto node = fabric.find_node(guid);
     if (!node || !fabric[*node].is_switch()) continue;
     ++known;
-    if (std::ranges::count(table, ForwardingTables::no_port) < std::ssize(table))
+    // A switch of several planes has a table for each, and the first stands for all.
+    if (tables_[*node].empty() && std::ranges::count(table, ForwardingTables::no_port) < std::ssize(table))
       tables_[*node] = std::move(table);
     by_port_[*node].resize(ForwardingTables::no_port);
     for (const LinkId link : fabric[*node].links) {
