@@ -1,5 +1,6 @@
 #include <unistd.h>
 
+#include "support/bare_host.hpp"
 #include "support/gpu_server.hpp"
 #include "support/shell.hpp"
 
@@ -33,6 +34,23 @@ TEST_F(HostCommand, NamesTheOneDowngradedAdapter) {
   EXPECT_THAT(faulty.out,
               HasSubstr("pcie-degraded: mlx5_3 (0000:34:00.0): the PCIe link runs at 16 GT/s x8"));
   EXPECT_THAT(faulty.out, HasSubstr("1 finding on 1 host."));
+}
+
+TEST_F(HostCommand, CountsComputePortsAndNeitherStoragePortsNorVirtualFunctions) {
+  BareHost grace;
+  grace.make_grace({"Ethernet"}, {"InfiniBand", 200, "MT41692"});
+  BareHost sriov;
+  sriov.make_sriov();
+  for (const auto& [host, ports] : {std::pair(&grace, 4), std::pair(&sriov, 8)}) {
+    const std::string command =
+        "fabricprobe host --host-rate 50 --sysfs " + fabricprobe::shell_quote(host->path());
+    const Outcome healthy = run(fmt::format("{} --adapters {}", command, ports));
+    EXPECT_EQ(healthy.status, 0) << healthy;
+    EXPECT_THAT(healthy.out, HasSubstr("No findings"));
+    EXPECT_EQ(occurrences(healthy.out, "8 RDMA adapters with 16 virtual functions"), host == &sriov ? 1 : 0);
+    const Outcome lacking = run(fmt::format("{} --adapters {}", command, ports + 1));
+    EXPECT_THAT(lacking.out, HasSubstr(fmt::format("{} ports are active", ports)));
+  }
 }
 
 TEST_F(HostCommand, ComparesTheHostsOfAJournalOrOfJoinedOutput) {

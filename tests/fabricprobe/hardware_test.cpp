@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 
 #include "fabricprobe/job/host_checks.hpp"
+#include "fabricprobe/job/rate_check.hpp"
 #include "support/files.hpp"
 #include "support/gpu_server.hpp"
 
@@ -201,6 +202,21 @@ TEST_F(HardwareTest, BuffersMustFitTheMemlockLimitAndTheGpu) {
   cluster.statuses[3].gpu_bytes.reset();
   EXPECT_THAT([&] { hardware().check_room(9U << 20U, "this"); },
               ThrowsMessage<InputError>(HasSubstr("limit on n002 is 8 MiB. Raise it with `ulimit -l")));
+}
+
+TEST_F(HardwareTest, ASwitchsNarrowUplinkLowersTheExpectedRateOnlyForHostMemory) {
+  for (DeviceStatus& status : cluster.statuses) status.wire_reaches_gpu = true;
+  for (const char* width : {"/max_link_width", "/current_link_width"})
+    cluster.servers[0].write(GpuServer::pcie_switch(3) + width, "8");
+  const JobRequest job;
+  const auto expected_gbs = [&](bool host_memory) {
+    const Hardware ready = hardware();
+    return ExpectedRates(job, allocation, ready).of_adapter(ready.rails()[0][0], host_memory).value;
+  };
+  EXPECT_EQ(expected_gbs(/*host_memory=*/false), 25);
+  EXPECT_NEAR(expected_gbs(/*host_memory=*/true), 15.75, 0.01);
+  request.memory = MemoryKind::host;
+  EXPECT_NEAR(expected_gbs(/*host_memory=*/false), 15.75, 0.01);
 }
 
 TEST_F(HardwareTest, ANarrowPcieLinkIsAFaultAndErrorsThatRoseGoWithIt) {

@@ -1,9 +1,14 @@
 #include "fabricprobe/inventory/devices.hpp"
 
 #include <algorithm>
+#include <map>
 #include <numeric>
+#include <ranges>
+#include <set>
 #include <tuple>
 #include <utility>
+
+#include "fabricprobe/inventory/cards.hpp"
 
 namespace fabricprobe {
 namespace {
@@ -58,6 +63,89 @@ std::optional<std::size_t> nearest(const std::vector<int>& cost, const std::vect
   return best;
 }
 
+/// One adapter of each card, in PCI order.
+using Cards = std::map<std::string, const HostDevice*>;
+
+/// Those of the rails. If GPUs are left over, also their like whose ports are down or slow: where PCI order
+/// decides, one dead port would otherwise move every later rail to its neighbour's GPU.
+Cards compute_cards(const HostInventory& host) {
+  Cards rails;
+  Cards alike;
+  for (const Rail& rail : best_rails(host)) {
+    rails.emplace(card_of(*rail.adapter), rail.adapter);
+    for (const HostAdapter* other : cabled_adapters(host)) {
+      if (other->model == rail.adapter->model && other->board == rail.adapter->board && !other->management)
+        alike.emplace(card_of(*other), other);
+    }
+  }
+  return alike.size() <= host.gpus.size() ? alike : rails;
+}
+
+/// Gives each card a GPU. GPUs that are not visible take part too, so that all ranks of a host agree on the
+/// pairs.
+class GpuPairing {
+ public:
+  GpuPairing(const HostInventory& host, const Cards& cards, const std::vector<std::string>& visible)
+      : host_(&host), gpus_(host.gpus), cards_(cards.size()) {
+    for (const std::string& pci : visible) {
+      visible_.insert(pci_address(pci));
+      if (host.find_gpu(pci) == nullptr) gpus_.push_back({.pcie = {.pci = pci_address(pci)}});
+    }
+    if (gpus_.empty()) return;
+    // A card takes a further GPU only once the cards that are nearest to that one have been served.
+    for (const bool only_nearest : {true, false}) {
+      for (const auto& [card, adapter] : cards) {
+        if (!pairs_.contains(card)) choose(card, *adapter, only_nearest);
+      }
+    }
+  }
+
+  /// Its PCI address, or nothing.
+  [[nodiscard]] std::string gpu_of(const std::string& card) const {
+    return pairs_.contains(card) ? pairs_.at(card) : "";
+  }
+
+ private:
+  /// Less is better. Where GPUs outnumber the cards, visible ones come first, and then every second or
+  /// fourth, since neighbours are likely to share a hidden switch.
+  [[nodiscard]] auto preference(std::size_t place, const HostDevice& adapter) const {
+    const HostDevice& gpu = gpus_[place];
+    const bool hidden = gpus_.size() > cards_ && !visible_.contains(gpu.pcie.pci);
+    const std::size_t stride = std::max<std::size_t>(1, gpus_.size() / cards_);
+    return std::tuple(cost_between(*host_, gpu, adapter), load_of(gpu), hidden, place % stride);
+  }
+
+  [[nodiscard]] std::size_t load_of(const HostDevice& gpu) const {
+    return std::ranges::count(pairs_ | std::views::values, gpu.pcie.pci);
+  }
+
+  /// GPUDirect through the processor would make a healthy adapter look slow. So a card stays with a GPU
+  /// behind its own switch even if it must share that one, and never moves to another socket for a free one.
+  void choose(const std::string& card, const HostDevice& adapter, bool only_nearest) {
+    const auto cost = [&](const HostDevice& gpu) { return cost_between(*host_, gpu, adapter); };
+    const int least_cost = cost(*std::ranges::min_element(gpus_, {}, cost));
+    const std::size_t share = (cards_ + gpus_.size() - 1) / gpus_.size();
+    std::vector<std::size_t> allowed;
+    for (std::size_t place = 0; place < gpus_.size(); ++place) {
+      const HostDevice& gpu = gpus_[place];
+      const bool same_socket = between(*host_, gpu.numa, adapter.numa) != Distance::other_socket;
+      const bool near_enough = cost(gpu) == least_cost || (!only_nearest && same_socket);
+      const bool has_room = load_of(gpu) < share || (!only_nearest && share_a_switch(gpu, adapter));
+      if (near_enough && has_room) allowed.push_back(place);
+    }
+    if (allowed.empty()) return;
+    const std::size_t best =
+        std::ranges::min(allowed, {}, [&](std::size_t place) { return preference(place, adapter); });
+    pairs_[card] = gpus_[best].pcie.pci;
+  }
+
+  const HostInventory* host_;
+  std::vector<HostDevice> gpus_;
+  std::size_t cards_;
+  std::set<std::string> visible_;
+  std::map<std::string, std::string> pairs_;  ///< By card.
+};
+
 }  // namespace
 
 Distance distance(const HostInventory& host, const RankBinding& rank, const HostDevice& device) {
@@ -72,50 +160,29 @@ int shared_bridges(const HostDevice& a, const HostDevice& b) {
   return static_cast<int>(std::ranges::mismatch(a.bridges, b.bridges).in1 - a.bridges.begin());
 }
 
+bool share_a_switch(const HostDevice& a, const HostDevice& b) {
+  // The first two bridges are the root complex and its port.
+  return shared_bridges(a, b) > 1;
+}
+
+std::optional<int> gpu_beside(const HostInventory& host, const HostDevice& adapter,
+                              const std::vector<std::string>& visible) {
+  const HostAdapter* own = host.find_adapter(adapter.name);
+  const std::string card = own != nullptr ? card_of(*own) : adapter.name;
+  Cards cards = compute_cards(host);
+  // A card for storage is never tested along with the rails, so it takes no GPU from them.
+  if (!cards.contains(card)) cards = {{card, &adapter}};
+  const std::string gpu = GpuPairing(host, cards, visible).gpu_of(card);
+  const auto found = std::ranges::find(visible, gpu, pci_address);
+  return gpu.empty() || found == visible.end() ? std::nullopt : std::optional<int>(found - visible.begin());
+}
+
 RankBinding bind_rank(const HostInventory& host, int rank, CpuSet cpus) {
   std::ranges::sort(cpus);
   const std::vector<int> nodes = nodes_of(host, cpus);
   RankBinding binding{.rank = rank, .cpus = std::move(cpus)};
   if (nodes.size() == 1) binding.numa = nodes.front();
   return binding;
-}
-
-std::vector<Rail> best_rails(const HostInventory& host) {
-  std::vector<Rail> rails;
-  double fastest = 0;
-  for (const HostAdapter& adapter : host.adapters) {
-    for (const AdapterPort& port : adapter.ports) {
-      if (!port.active() || adapter.management) continue;
-      rails.push_back({&adapter, &port});
-      fastest = std::max(fastest, port.rate_gbs);
-    }
-  }
-  const auto merit = [&](const Rail& rail) {
-    // The first two bridges are the root complex and its port.
-    const bool feeds_a_gpu =
-        rail.port->rate_gbs == fastest && std::ranges::any_of(host.gpus, [&](const HostDevice& gpu) {
-          return shared_bridges(gpu, *rail.adapter) > 1;
-        });
-    return std::tuple(!rail.adapter->pcie.pci.empty(), feeds_a_gpu, rail.port->infiniband(),
-                      rail.port->rate_gbs);
-  };
-  if (rails.empty()) return rails;
-  const auto best = merit(std::ranges::max(rails, {}, merit));
-  std::erase_if(rails, [&](const Rail& rail) { return merit(rail) < best; });
-  return rails;
-}
-
-std::optional<int> gpu_beside(const HostInventory& host, const HostDevice& adapter,
-                              const std::vector<std::string>& visible) {
-  const auto cost = [&](const HostDevice* gpu) {
-    return gpu == nullptr ? 0 : cost_between(host, *gpu, adapter);
-  };
-  const auto nearest =
-      std::ranges::min_element(visible, {}, [&](const std::string& pci) { return cost(host.find_gpu(pci)); });
-  const bool hidden = nearest == visible.end() || std::ranges::any_of(host.gpus, [&](const HostDevice& gpu) {
-                        return cost(&gpu) < cost(host.find_gpu(*nearest));
-                      });
-  return hidden ? std::nullopt : std::optional<int>(nearest - visible.begin());
 }
 
 void choose_gpus(HostInventory& host, const std::vector<std::string>& visible) {

@@ -21,6 +21,9 @@ Distance distance(const HostInventory& host, const RankBinding& rank, const Host
 /// From the root complex down.
 int shared_bridges(const HostDevice& a, const HostDevice& b);
 
+/// Whether their traffic to each other need not pass the processor.
+bool share_a_switch(const HostDevice& a, const HostDevice& b);
+
 /// A rank with no devices yet.
 RankBinding bind_rank(const HostInventory& host, int rank, CpuSet cpus);
 
@@ -29,16 +32,22 @@ struct Rail {
   const AdapterPort* port;
 };
 
-/// The ports that compute traffic should take: the active ones of the best kind that the host has. Hardware
-/// comes before Soft-RoCE, then the fastest if they share a PCIe switch with a GPU, as those for storage do
-/// not, then InfiniBand before Ethernet, then the highest rate. They point into `host`.
+/// The ports that compute traffic should take: the active ones of the best kind that the host has, and one
+/// for each cable. compute_ports.cpp says how they are told from ports for storage. They point into `host`.
 std::vector<Rail> best_rails(const HostInventory& host);
+
+/// Whether a port is left over on a host that has exactly one rail for each GPU. It may then serve storage,
+/// or nothing, however much it looks like the rails.
+bool is_extra_port(const HostInventory& host, const HostAdapter& adapter, const AdapterPort& port);
 
 /// Gives each of `host.ranks` one of the `visible` PCI addresses, spelt as it is there, near its CPUs if one
 /// is free. No GPU gets two ranks more than another. With none visible it changes nothing.
 void choose_gpus(HostInventory& host, const std::vector<std::string>& visible);
 
-/// Which of the `visible` GPUs is nearest an adapter. Empty if the host has a nearer one.
+/// Which of the `visible` GPUs should drive an adapter. The host's rails are paired with its GPUs one to one:
+/// by PCIe bridges where those show, and else by NUMA node and PCI order. Rails share a GPU only if they
+/// share a card or its PCIe switch, or outnumber the GPUs. Empty if the adapter's GPU is not visible, or none
+/// is left.
 std::optional<int> gpu_beside(const HostInventory& host, const HostDevice& adapter,
                               const std::vector<std::string>& visible);
 

@@ -9,6 +9,7 @@
 #include "fabricprobe/base/statistics.hpp"
 #include "fabricprobe/base/strings.hpp"
 #include "fabricprobe/inventory/acs.hpp"
+#include "fabricprobe/inventory/cards.hpp"
 #include "fabricprobe/inventory/devices.hpp"
 #include "fabricprobe/journal/point.hpp"
 
@@ -99,10 +100,11 @@ PortRole role_of(const HostAdapter& adapter, const AdapterPort& port) {
 /// is often left without a cable, is compared only with second ports.
 PortNorm sibling_norm(const HostInventory& host, const HostAdapter& adapter, const AdapterPort& port) {
   const auto kind = [](const HostAdapter& a, const AdapterPort& p) {
-    const char function = a.pcie.pci.empty() ? ' ' : a.pcie.pci.back();
+    const char function = a.pcie.pci.empty() ? ' ' : physical_function(a).back();
     return std::tuple(a.model, a.board, function, p.port, p.link_layer);
   };
   PortNorm norm;
+  if (is_extra_port(host, adapter, port)) return norm;
   for (const HostAdapter& other : host.adapters) {
     for (const AdapterPort& sibling : other.ports) {
       if (kind(other, sibling) == kind(adapter, port)) norm.add(sibling);
@@ -237,9 +239,12 @@ void check_ranks(const HostInventory& host, Symptoms& far) {
 }  // namespace
 
 std::vector<Finding> inventory_findings(const std::vector<HostInventory>& hosts) {
+  // Virtual functions come and go with a host's pods, and an idle one is down.
+  std::vector<HostInventory> cabled;
+  std::ranges::transform(hosts, std::back_inserter(cabled), with_cabled_adapters);
   std::map<PortRole, PortNorm> norms;
   std::map<PortRole, Downs> downs;
-  for (const HostInventory& host : hosts) {
+  for (const HostInventory& host : cabled) {
     for (const HostAdapter& adapter : host.adapters) {
       for (const AdapterPort& port : adapter.ports) {
         norms[role_of(adapter, port)].add(port);
@@ -254,18 +259,18 @@ std::vector<Finding> inventory_findings(const std::vector<HostInventory>& hosts)
   Symptoms flaps("flapping-port");
   Symptoms redirected("acs-redirect");
   Symptoms far("far-device");
-  for (const HostInventory& host : hosts) {
+  for (const HostInventory& host : cabled) {
     check_pcie(host, degraded);
     check_ports(host, norms, down, slow);
     check_flaps(host, downs, flaps);
     check_acs(host, redirected);
-    check_ranks(host, far);
   }
+  for (const HostInventory& host : hosts) check_ranks(host, far);
 
   std::vector<Finding> findings;
   for (const Symptoms* symptoms : {&degraded, &down, &slow, &flaps, &redirected, &far})
     symptoms->append_to(findings);
-  std::ranges::move(find_odd_hosts(hosts), std::back_inserter(findings));
+  std::ranges::move(find_odd_hosts(cabled), std::back_inserter(findings));
   return findings;
 }
 
@@ -311,12 +316,12 @@ std::vector<std::string> inventory_gaps(const std::vector<HostInventory>& hosts)
            "it the output of `sudo lspci -vvv`"]
               .push_back(host.host);
     }
-    const auto uncounted = [](const HostAdapter& adapter) {
-      return !adapter.pcie.pci.empty() && std::ranges::any_of(adapter.ports, [](const AdapterPort& port) {
+    const auto uncounted = [](const HostAdapter* adapter) {
+      return !adapter->pcie.pci.empty() && std::ranges::any_of(adapter->ports, [](const AdapterPort& port) {
         return port.active() && !port.link_downed;
       });
     };
-    if (std::ranges::any_of(host.adapters, uncounted))
+    if (std::ranges::any_of(cabled_adapters(host), uncounted))
       gaps["whether ports have flapped, for those with no count of it"].push_back(host.host);
   }
   std::vector<std::string> lines;

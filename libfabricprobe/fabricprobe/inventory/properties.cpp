@@ -4,6 +4,7 @@
 
 #include "fabricprobe/base/hostlist.hpp"
 #include "fabricprobe/base/strings.hpp"
+#include "fabricprobe/inventory/cards.hpp"
 
 namespace fabricprobe {
 namespace {
@@ -89,7 +90,7 @@ std::vector<NamePair> properties_of(const HostInventory& host) {
 std::vector<HostProperty> host_properties(const Runs& runs) {
   std::vector<HostProperty> properties;
   for (const HostInventory& host : all<HostInventory>(runs)) {
-    const std::vector<NamePair> own = properties_of(host);
+    const std::vector<NamePair> own = properties_of(with_cabled_adapters(host));
     properties.resize(own.size());
     for (std::size_t i = 0; i < own.size(); ++i) {
       properties[i].name = own[i].first;

@@ -10,9 +10,11 @@
 #include <ranges>
 #include <set>
 #include <sstream>
+#include <utility>
 
 #include "fabricprobe/base/error.hpp"
 #include "fabricprobe/base/strings.hpp"
+#include "fabricprobe/inventory/cards.hpp"
 #include "fabricprobe/topology/rate.hpp"
 
 namespace fabricprobe {
@@ -178,10 +180,47 @@ std::optional<std::uint64_t> read_link_downed(const fs::path& adapter, const fs:
   return to_number<std::uint64_t>(read_attribute(interfaces.front() / "carrier_down_count"));
 }
 
-HostAdapter read_adapter(const fs::path& folder) {
+/// A virtual function has no PCIe link of its own. A subfunction's folder lies within that of its card.
+void read_physical_function(const fs::path& device, HostAdapter& adapter) {
+  std::error_code absent;
+  if (const fs::path physical = fs::canonical(device / "physfn", absent); !absent) {
+    PcieLink link = read_link(physical);
+    adapter.physfn = std::exchange(link.pci, adapter.pcie.pci);
+    adapter.pcie = link;
+  } else if (!is_pci_device(fs::canonical(device, absent))) {
+    adapter.physfn = adapter.pcie.pci;
+  }
+}
+
+/// LLDP runs on the interface of the physical function, and on the members of a bond.
+std::vector<std::string> read_interfaces(const Sysfs& root, const fs::path& device, const fs::path& port,
+                                         int number) {
+  std::set<std::string> names{read_attribute(port / "gid_attrs/ndevs/0")};
+  for (const char* folder : {"net", "physfn/net"}) {
+    for (const fs::path& interface : list_folder(device / folder)) {
+      if (read_index(interface / "dev_port").value_or(0) == number - 1) names.insert(interface.filename());
+    }
+  }
+  names.erase("");
+  for (const std::string& name : std::set(names)) {
+    const std::string members = read_attribute(root.sys / "class/net" / name / "bonding/slaves");
+    for (const std::string_view member : split(members)) names.emplace(member);
+  }
+  return {names.begin(), names.end()};
+}
+
+/// An XDR port has a second device for subnet management, whose ports are its planes and share one GUID.
+bool manages_planes(const HostAdapter& adapter) {
+  const std::vector<AdapterPort>& ports = adapter.ports;
+  return adapter.name.starts_with("smi") ||
+         (ports.size() > 1 && ports[0].guid != 0 && ports[0].guid == ports[1].guid);
+}
+
+HostAdapter read_adapter(const Sysfs& root, const fs::path& folder) {
   HostAdapter adapter{read_device(folder / "device", /*gpu=*/false), read_attribute(folder / "fw_ver"),
                       read_attribute(folder / "board_id")};
   adapter.name = folder.filename();
+  read_physical_function(folder / "device", adapter);
   // Only root may read the vital product data.
   std::ostringstream product_data;
   product_data << std::ifstream(folder / "device/vpd").rdbuf();
@@ -199,8 +238,11 @@ HostAdapter read_adapter(const fs::path& folder) {
       port.rate_gbs = data_rate_gbs(read_attribute(files / "rate"), port.infiniband());
     if (port.infiniband()) port.guid = parse_guid(read_attribute(files / "gids/0"));
     port.link_downed = read_link_downed(folder, files, port.infiniband());
+    port.pci = physical_function(adapter);
+    port.interfaces = read_interfaces(root, folder / "device", files, number);
     adapter.ports.push_back(std::move(port));
   }
+  adapter.management |= manages_planes(adapter);
   return adapter;
 }
 
@@ -275,7 +317,7 @@ HostInventory read_sysfs(const Sysfs& root) {
                      .virtual_machine = contains(read_field(root.proc / "cpuinfo", "flags"), "hypervisor")};
   read_processors(root, host);
   for (const fs::path& folder : list_folder(root.sys / "class/infiniband")) {
-    if (HostAdapter adapter = read_adapter(folder); !adapter.ports.empty())
+    if (HostAdapter adapter = read_adapter(root, folder); !adapter.ports.empty())
       host.adapters.push_back(std::move(adapter));
   }
   for (const fs::path& folder : list_folder(root.sys / "bus/pci/devices")) {

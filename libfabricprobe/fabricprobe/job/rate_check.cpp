@@ -6,22 +6,35 @@
 #include "fabricprobe/base/quantities.hpp"
 #include "fabricprobe/base/statistics.hpp"
 #include "fabricprobe/inventory/devices.hpp"
+#include "fabricprobe/inventory/pcie_path.hpp"
 #include "fabricprobe/judge/thresholds.hpp"
 
 namespace fabricprobe {
 namespace {
 
+/// Null if the host shows none.
+const HostDevice* gpu_driving(const HostInventory& host, const HostAdapter& adapter) {
+  std::vector<std::string> all;
+  for (const HostDevice& gpu : host.gpus) all.push_back(gpu.pcie.pci);
+  const std::optional<int> place = gpu_beside(host, adapter, all);
+  return place ? &host.gpus[*place] : nullptr;
+}
+
 /// Zero if unknown. Soft-RoCE, which is on no PCIe link, makes up its rate.
-double own_gbs(const HostAdapter& adapter, const AdapterPort& port) {
+double own_gbs(const HostInventory& host, const HostAdapter& adapter, const AdapterPort& port,
+               bool gpu_direct) {
   if (adapter.pcie.pci.empty()) return 0;
-  const PcieRate bus = adapter.pcie.capability();
-  const double bus_gbs = bus.gts * bus.width / 8;
+  const double bus_gbs = pcie_path_gbs(host, adapter, gpu_direct ? gpu_driving(host, adapter) : nullptr);
   return bus_gbs > 0 ? std::min(bus_gbs, port.rate_gbs) : port.rate_gbs;
 }
 
-double best_port_gbs(const HostInventory& host) {
+double best_port_gbs(const HostInventory& host, bool gpu_direct) {
   const std::vector<Rail> best = best_rails(host);
-  return best.empty() ? 0 : own_gbs(*best.front().adapter, *best.front().port);
+  return best.empty() ? 0 : own_gbs(host, *best.front().adapter, *best.front().port, gpu_direct);
+}
+
+bool is_gpu_direct(const DataPath& path) {
+  return path.memory == "cuda" && path.path == "direct";
 }
 
 }  // namespace
@@ -37,11 +50,11 @@ void Checked::add(const Checked& more) {
 
 ExpectedRates::ExpectedRates(const JobRequest& request, const Allocation& allocation,
                              const Hardware& hardware)
-    : request_(&request), allocation_(&allocation) {
+    : request_(&request), allocation_(&allocation), gpu_direct_(is_gpu_direct(hardware.data_path())) {
   Tally<double> ports;
   for (const HostInventory& host : hardware.hosts()) {
     hosts_[host.host] = &host;
-    ports.add(best_port_gbs(host));
+    ports.add(best_port_gbs(host, gpu_direct_));
   }
   usual_port_gbs_ = ports.commonest();
   if (const Network* network = allocation.network()) {
@@ -76,13 +89,15 @@ Known<double> ExpectedRates::of(double port_gbs, EndpointId endpoint) const {
 
 Known<double> ExpectedRates::of_host(const std::string& host) const {
   const std::vector<EndpointId> endpoints = allocation_->endpoints_of(host);
-  const double port_gbs = hosts_.contains(host) ? best_port_gbs(*hosts_.at(host)) : usual_port_gbs_;
+  const double port_gbs =
+      hosts_.contains(host) ? best_port_gbs(*hosts_.at(host), gpu_direct_) : usual_port_gbs_;
   return of(port_gbs, endpoints.empty() ? EndpointId() : endpoints.front());
 }
 
-Known<double> ExpectedRates::of_adapter(const Attachment& attachment) const {
+Known<double> ExpectedRates::of_adapter(const Attachment& attachment, bool host_memory) const {
   const auto& [host, adapter, port, rank] = attachment;
-  return of(own_gbs(*hosts_.at(host)->find_adapter(adapter), port),
+  const HostInventory& inventory = *hosts_.at(host);
+  return of(own_gbs(inventory, *inventory.find_adapter(adapter), port, gpu_direct_ && !host_memory),
             allocation_->endpoint_of(host, adapter, port));
 }
 

@@ -19,8 +19,8 @@ struct Checked {
 };
 
 /// What each adapter and link should carry. A stated rate holds for the usual cable, and other cables get
-/// their share of it. With no stated rate, it is the least of what the cable, the port and the PCIe link
-/// allow.
+/// their share of it. With no stated rate, it is the least of what the cable, the port and the PCIe links
+/// on the way to the memory allow.
 class ExpectedRates {
  public:
   /// It refers to its arguments.
@@ -28,7 +28,8 @@ class ExpectedRates {
 
   /// For the adapter that MPI picks.
   [[nodiscard]] Known<double> of_host(const std::string& host) const;
-  [[nodiscard]] Known<double> of_adapter(const Attachment& attachment) const;
+  /// With GPUDirect its memory is that of the GPU beside it, unless `host_memory` stands in for that.
+  [[nodiscard]] Known<double> of_adapter(const Attachment& attachment, bool host_memory = false) const;
   [[nodiscard]] Known<double> of_link(LinkId link) const;
 
   /// The least share of its rate with which a part passes.
@@ -45,6 +46,7 @@ class ExpectedRates {
   const JobRequest* request_;
   const Allocation* allocation_;
   std::map<std::string, const HostInventory*> hosts_;
+  bool gpu_direct_;
   double usual_port_gbs_ = 0;
   double usual_host_cable_gbs_ = 0;
   double usual_link_gbs_ = 0;

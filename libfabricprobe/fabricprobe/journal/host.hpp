@@ -62,6 +62,9 @@ struct AdapterPort {
   double rate_gbs = 0;                       ///< After line coding.
   std::uint64_t guid = 0;                    ///< On InfiniBand.
   std::optional<std::uint64_t> link_downed;  ///< How often it has lost its link since that was last cleared.
+  std::string pci;                           ///< Of the physical function that has the cable.
+  /// The network interfaces on its cable, such as `enp24s0np0`. A bond has those of its members.
+  std::vector<std::string> interfaces;
 
   [[nodiscard]] bool active() const { return state == "active"; }
   [[nodiscard]] bool infiniband() const { return link_layer == "InfiniBand"; }
@@ -71,8 +74,10 @@ struct HostAdapter : HostDevice {
   std::string firmware;
   std::string board;  ///< Tells apart the cards that share a chip, and so a model.
   std::vector<AdapterPort> ports;
-  bool management = false;  ///< It only manages the host's NVSwitches.
+  bool management = false;  ///< It only manages the host's NVSwitches, or the planes of an XDR port.
   bool ats = false;         ///< It is known to use PCIe's Address Translation Services.
+  /// For a virtual function or a subfunction, the PCI address of the physical function whose cable it shares.
+  std::string physfn;
 
   /// `mlx5_0:1`.
   [[nodiscard]] std::string name_of(const AdapterPort& port) const {

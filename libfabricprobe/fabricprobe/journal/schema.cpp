@@ -160,7 +160,7 @@ void keys(auto& io, Is<AdapterPort> auto& r) {
   io.spelt(
       "guid", r.guid, [](std::uint64_t guid) { return guid == 0 ? "" : fmt::format("{:#018x}", guid); },
       parse_guid);
-  KEYS(IF_SET, link_downed);
+  KEYS(IF_SET, link_downed, pci, interfaces);
 }
 
 /// The kernel's -1 is no node.
@@ -178,7 +178,7 @@ void keys(auto& io, std::derived_from<HostDevice> auto& r) {
   if constexpr (requires { r.ports; }) {
     KEYS(OR_NULL, firmware, board);
     KEYS(ALWAYS, ports);
-    KEYS(IF_SET, management, ats);
+    KEYS(IF_SET, management, ats, physfn);
   }
 }
 
@@ -205,7 +205,10 @@ PLAIN_RECORD(CounterSnapshot, host, ports)
 namespace nccl {
 
 PLAIN_ROW(ChannelFlow, r.channel, r.from, r.to, r.from_device, r.to_device)
-PLAIN_RECORD(NetPort, name, layer, mbits)
+void keys(auto& io, Is<NetPort> auto& r) {
+  KEYS(ALWAYS, name, layer, mbits);
+  KEYS(IF_SET, pci);
+}
 void keys(auto& io, Is<NetDevice> auto& r) {
   KEYS(ALWAYS, name, sends);
   KEYS(IF_SET, peer_sends, ports, guessed);

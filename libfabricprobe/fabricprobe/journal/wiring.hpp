@@ -31,6 +31,7 @@ struct NetPort {
   std::string name;   ///< As in NCCL_IB_HCA: `mlx5_0`, or `mlx4_0:2` for a port other than the first.
   std::string layer;  ///< "IB" or "RoCE", if the log says.
   int mbits = 0;      ///< Zero if it does not say.
+  std::string pci;    ///< Of its card, if the log says. NCCL may give every function the number 0.
 };
 
 /// What NCCL gives a connection: one port, or several that it has fused.

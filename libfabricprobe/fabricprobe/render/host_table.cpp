@@ -5,6 +5,7 @@
 
 #include "fabricprobe/base/hostlist.hpp"
 #include "fabricprobe/base/strings.hpp"
+#include "fabricprobe/inventory/cards.hpp"
 
 namespace fabricprobe {
 namespace {
@@ -59,6 +60,13 @@ std::string describe_ports(const HostAdapter& adapter) {
   return fmt::format("{}", fmt::join(ports, ", "));
 }
 
+std::string count_adapters(const HostInventory& host) {
+  const std::size_t cabled = cabled_adapters(host).size();
+  if (cabled == 0) return "no RDMA adapter";
+  const std::size_t others = host.adapters.size() - cabled;
+  return counted(cabled, "RDMA adapter") + (others > 0 ? " with " + counted(others, "virtual function") : "");
+}
+
 std::string describe_hardware(const HostInventory& host) {
   std::vector<std::string> facts;
   if (!host.cpu.empty()) facts.push_back(host.cpu);
@@ -73,13 +81,12 @@ std::string describe_hardware(const HostInventory& host) {
   if (!host.kernel.empty()) facts.push_back("kernel " + host.kernel);
 
   std::vector<TableRow> rows{{"device", "PCI", "model", "NUMA", "PCIe", "firmware", "ports"}};
-  for (const HostAdapter& adapter : host.adapters)
-    rows.push_back(device_row(adapter, adapter.firmware, describe_ports(adapter)));
+  for (const HostAdapter* adapter : cabled_adapters(host))
+    rows.push_back(device_row(*adapter, adapter->firmware, describe_ports(*adapter)));
   for (const HostDevice& gpu : host.gpus) rows.push_back(device_row(gpu, "", ""));
-  return fmt::format(
-      "  {}\n  {}, {}\n{}", facts.empty() ? "unknown processors" : listed(facts, facts.size()),
-      host.adapters.empty() ? "no RDMA adapter" : counted(host.adapters.size(), "RDMA adapter"),
-      host.gpus.empty() ? "no GPU" : counted(host.gpus.size(), "GPU"), table(rows));
+  return fmt::format("  {}\n  {}, {}\n{}", facts.empty() ? "unknown processors" : listed(facts, facts.size()),
+                     count_adapters(host), host.gpus.empty() ? "no GPU" : counted(host.gpus.size(), "GPU"),
+                     table(rows));
 }
 
 std::string describe_ranks(const HostInventory& host) {
