@@ -10,6 +10,7 @@
 #include "fabricprobe/explain/curve.hpp"
 #include "fabricprobe/import/collective.hpp"
 #include "fabricprobe/import/import.hpp"
+#include "fabricprobe/topology/interfaces.hpp"
 
 namespace fabricprobe::explain {
 namespace {
@@ -35,6 +36,34 @@ std::vector<NetPort> named_ports(const HostWiring& host, bool only_used) {
     }
   }
   return ports;
+}
+
+/// The place of the endpoint whose interface, as LLDP names it, is on the port's PCI address. The port's own
+/// name may hold all of that address. The log's path tells only the card, which then must have just one
+/// cable.
+std::optional<int> place_by_address(const NetPort& port, const Fabric& fabric,
+                                    const std::vector<EndpointId>& own) {
+  const std::string whole = pci_address_in(port.name);
+  const std::string start = whole.empty() ? port.pci.substr(0, port.pci.rfind('.')) : whole;
+  if (start.empty()) return std::nullopt;
+  const auto matches = [&](EndpointId id) { return pci_address_in(fabric[id].adapter).starts_with(start); };
+  if (std::ranges::count_if(own, matches) != 1) return std::nullopt;
+  return static_cast<int>(std::ranges::find_if(own, matches) - own.begin());
+}
+
+/// Places among a host's endpoints, by all the names that are known to mean them.
+std::map<std::string, int> places_by_name(const HostWiring& logged, const Fabric& fabric,
+                                          const std::vector<EndpointId>& own) {
+  std::map<std::string, int> by_name;
+  for (int place = 0; place < std::ssize(own); ++place) {
+    const Endpoint& endpoint = fabric[own[place]];
+    by_name.try_emplace(endpoint.adapter, place);
+    by_name.try_emplace(fmt::format("{}:{}", endpoint.adapter, fabric[endpoint.uplink].port), place);
+  }
+  for (const NetPort& port : named_ports(logged, /*only_used=*/false)) {
+    if (const auto place = place_by_address(port, fabric, own)) by_name.try_emplace(port.name, *place);
+  }
+  return by_name;
 }
 
 /// Of the fastest port that a log's run may have used.
@@ -308,19 +337,15 @@ AdapterUse adapters_of(const Run& run, int senders, const ExplainOptions& option
 DeviceCables cables_of(const HostWiring& logged, const Fabric& fabric, HostId host) {
   const std::vector<EndpointId>& own = fabric[host].endpoints;
   const auto count = static_cast<int>(own.size());
-  std::map<std::string, int> by_name;
-  for (int place = 0; place < count; ++place) {
-    const Endpoint& endpoint = fabric[own[place]];
-    by_name.try_emplace(endpoint.adapter, place);
-    by_name.try_emplace(fmt::format("{}:{}", endpoint.adapter, fabric[endpoint.uplink].port), place);
-  }
+  const std::map<std::string, int> by_name = places_by_name(logged, fabric, own);
   // NCCL numbers Ethernet ports too, which a dump of InfiniBand lacks.
   const auto elsewhere = [&](const NetPort& port) { return fabric.has_guids() && port.layer == "RoCE"; };
   std::vector<NetPort> order = named_ports(logged, /*only_used=*/false);
   std::erase_if(order, elsewhere);
-  const bool all_cabled = std::ssize(order) == count;
+  const bool all_cabled = likely_port_order(fabric, own, order.size()).size() == order.size();
   if (!all_cabled) order = named_ports(logged, /*only_used=*/true);
   std::erase_if(order, elsewhere);
+  const std::vector<int> likely = likely_port_order(fabric, own, order.size());
 
   DeviceCables cables;
   for (const NetDevice& device : logged.devices) {
@@ -332,7 +357,7 @@ DeviceCables cables_of(const HostWiring& logged, const Fabric& fabric, HostId ho
       cables.guessed |= device.sends > 0 && count > 1 && (!named || device.guessed);
       const std::string name = named || all_cabled ? port.name : described_name(port.name);
       const auto rank = std::ranges::find(order, port.name, &NetPort::name) - order.begin();
-      const auto by_order = static_cast<int>((rank < std::ssize(order) ? rank : number) % count);
+      const int by_order = likely[(rank < std::ssize(order) ? rank : number) % likely.size()];
       places.push_back(!name.empty() && by_name.contains(name) ? by_name.at(name) : by_order);
     }
   }

@@ -5,6 +5,7 @@
 #include "fabricprobe/base/hostlist.hpp"
 #include "fabricprobe/base/scanner.hpp"
 #include "fabricprobe/base/strings.hpp"
+#include "fabricprobe/journal/host.hpp"
 
 namespace fabricprobe::nccl {
 namespace {
@@ -196,8 +197,15 @@ void note_speed(int mbits, NetPort& port, Test& run) {
 void read_speed(const Words& words, Test& run, Graph& graph) {
   const int mbits = number_after("speed=", words, start + 3, start + 4);
   if (!words[start + 1].starts_with('[') || mbits == 0) return;
-  if (DeviceList* list = device_list(words, graph))
-    note_speed(mbits, add_port(words[start + 2], *list, graph), run);
+  DeviceList* list = device_list(words, graph);
+  if (list == nullptr) return;
+  NetPort& port = add_port(words[start + 2], *list, graph);
+  note_speed(mbits, port, run);
+  for (const int at : {start + 5, start + 6}) {
+    const std::string_view path = words[at];
+    if (path.starts_with("pciPath=") && !words.is_cut(at) && port.pci.empty())
+      port.pci = pci_address(path.substr(path.rfind('/') + 1));
+  }
 }
 
 /// Likewise `NET/IB : Made virtual device [4] name=mlx5_0+mlx5_1 speed=400000 ndevs=2`, with the sum of their

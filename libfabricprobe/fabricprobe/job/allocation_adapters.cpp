@@ -7,6 +7,7 @@
 #include "fabricprobe/base/strings.hpp"
 #include "fabricprobe/job/allocation.hpp"
 #include "fabricprobe/predict/planning.hpp"
+#include "fabricprobe/topology/interfaces.hpp"
 
 namespace fabricprobe {
 namespace {
@@ -15,6 +16,21 @@ namespace {
 int senders_in(coll::Collective collective, const std::string& algorithm, int per_node) {
   const std::string usual = coll::default_algorithm(collective);
   return algorithm.empty() || algorithm == usual ? senders_per_node(collective, usual, per_node) : per_node;
+}
+
+/// LLDP names network interfaces. A pod does not see the host's, but their names may hold the card's PCI
+/// address. A bond whose cables go to different leaves has no one place.
+EndpointId endpoint_of_interface(const Fabric& fabric, const std::vector<EndpointId>& endpoints,
+                                 const AdapterPort& port) {
+  std::vector<EndpointId> by_name;
+  std::vector<EndpointId> by_address;
+  for (const EndpointId id : endpoints) {
+    if (std::ranges::count(port.interfaces, fabric[id].adapter) > 0) by_name.push_back(id);
+    if (!port.pci.empty() && pci_address_in(fabric[id].adapter) == port.pci) by_address.push_back(id);
+  }
+  const std::vector<EndpointId>& found = by_name.empty() ? by_address : by_name;
+  const auto on_another_leaf = [&](EndpointId id) { return fabric[id].leaf != fabric[found.front()].leaf; };
+  return found.empty() || std::ranges::any_of(found, on_another_leaf) ? EndpointId() : found.front();
 }
 
 }  // namespace
@@ -38,7 +54,8 @@ EndpointId Allocation::endpoint_of(const std::string& host, const std::string& a
   }
   // Slurm's formats give each host one endpoint, which stands for each of its rails.
   if (!fabric.has_guids() && own.size() == 1) return own.front();
-  return only([&](EndpointId id) { return fabric[id].adapter == adapter; });
+  const EndpointId named = only([&](EndpointId id) { return fabric[id].adapter == adapter; });
+  return named.valid() || fabric.has_guids() ? named : endpoint_of_interface(fabric, own, port);
 }
 
 int Allocation::cabled_ports() const {
