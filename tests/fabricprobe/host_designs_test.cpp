@@ -86,7 +86,8 @@ TEST_F(HostDesign, TheLinkAboveASwitchLimitsOnlyHostMemory) {
 }
 
 TEST_F(HostDesign, AGpusOwnLinkCountsExceptOnGrace) {
-  files.add_adapter(0, files.add_root_port(0, 0), 0, {.gbits = 800, .gts = 64});
+  const std::string adapter = files.add_adapter(0, files.add_root_port(0, 0), 0, {.gbits = 800, .gts = 64});
+  files.write(adapter + "/current_link_speed", "32.0 GT/s PCIe");
   const std::string gpu = files.add_gpu(files.add_root_port(8, 0), 0, 16);
   EXPECT_NEAR(path_gbs(true), gen4_x16_gbs, 0.1);
   files.write(gpu + "/product_name", "NVIDIA GB200");

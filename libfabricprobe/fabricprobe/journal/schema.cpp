@@ -160,7 +160,7 @@ void keys(auto& io, Is<AdapterPort> auto& r) {
   io.spelt(
       "guid", r.guid, [](std::uint64_t guid) { return guid == 0 ? "" : fmt::format("{:#018x}", guid); },
       parse_guid);
-  KEYS(IF_SET, link_downed, pci, interfaces);
+  KEYS(IF_SET, link_downed, interfaces);
 }
 
 /// The kernel's -1 is no node.
@@ -179,6 +179,10 @@ void keys(auto& io, std::derived_from<HostDevice> auto& r) {
     KEYS(OR_NULL, firmware, board);
     KEYS(ALWAYS, ports);
     KEYS(IF_SET, management, ats, physfn);
+    // A port's PCI address follows from its adapter's keys, so it is not stored.
+    if constexpr (!std::remove_reference_t<decltype(io)>::writes) {
+      for (AdapterPort& port : r.ports) port.pci = r.physfn.empty() ? r.pcie.pci : r.physfn;
+    }
   }
 }
 

@@ -153,7 +153,10 @@ class PlaneMerger {
 
   /// A cable has the lanes of its active planes, and the speed of the slowest.
   [[nodiscard]] CableRate rate_of(std::vector<Port> planes) const {
-    const auto is_active = [&](Port port) { return report_of(port).state == PortState::active; };
+    const auto is_active = [&](Port port) {
+      return std::min(report_of(port).state, report_of(dump_->ends_.at(port).peer).state) ==
+             PortState::active;
+    };
     if (std::ranges::any_of(planes, is_active)) std::erase_if(planes, std::not_fn(is_active));
     const auto gbs = [&](Port port) { return dump_->ends_.at(port).rate.gbs; };
     const CableRate& slowest = dump_->ends_.at(std::ranges::min(planes, {}, gbs)).rate;
