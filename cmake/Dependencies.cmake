@@ -30,8 +30,8 @@ macro(fabricprobe_find_modules option prefix)
     set(${prefix}_FOUND FALSE)
   endif()
 endmacro()
-# 1.11 is rdma-core 32, which tells a GID's type.
-fabricprobe_find_modules(FABRICPROBE_VERBS IBVERBS libibverbs>=1.11)
+# 1.12 is rdma-core 34, which can register a DMA-BUF.
+fabricprobe_find_modules(FABRICPROBE_VERBS IBVERBS libibverbs>=1.12)
 fabricprobe_find_modules(FABRICPROBE_LIVE IBNETDISC libibnetdisc libibmad libibumad)
 fabricprobe_find_modules(FABRICPROBE_HWLOC HWLOC hwloc>=2.5)
 
@@ -42,12 +42,17 @@ if(FABRICPROBE_CUDA)
 endif()
 if(CUDAToolkit_FOUND)
   set(CMAKE_CUDA_COMPILER ${CUDAToolkit_NVCC_EXECUTABLE} CACHE FILEPATH "CUDA compiler")
-  # CUDA 13 dropped Volta. GPUs later than Hopper compile its PTX when they first load it.
+  # CUDA 13 dropped Volta. Later GPUs than those listed compile Hopper's PTX when they first load it.
   set(oldest_gpu 75)
   if(CUDAToolkit_VERSION VERSION_LESS 13)
     set(oldest_gpu 70)
   endif()
-  set(CMAKE_CUDA_ARCHITECTURES ${oldest_gpu}-real 80-real 90 CACHE STRING "GPU architectures")
+  set(gpus ${oldest_gpu}-real 80-real 90)
+  # Only a driver as new as the toolkit can compile its PTX, so Blackwell gets code of its own.
+  if(CUDAToolkit_VERSION VERSION_GREATER_EQUAL 12.8)
+    list(APPEND gpus 100-real 120-real)
+  endif()
+  set(CMAKE_CUDA_ARCHITECTURES ${gpus} CACHE STRING "GPU architectures")
   enable_language(CUDA)
   # CMake 3.25.1 does not know that nvcc has C++20.
   set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
