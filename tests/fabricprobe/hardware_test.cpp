@@ -219,6 +219,19 @@ TEST_F(HardwareTest, ASwitchsNarrowUplinkLowersTheExpectedRateOnlyForHostMemory)
   EXPECT_NEAR(expected_gbs(/*host_memory=*/false), 15.75, 0.01);
 }
 
+TEST_F(HardwareTest, ACableThatLacksAPlaneIsHeldToItsFullRate) {
+  ScratchDir dir;
+  const std::string dump = read_source(data("cases/hardware/xdr-planes.db_csv")).text;
+  JobRequest job;
+  job.network.topology = dir.write("dump", replaced(dump, "0x112,11,0x122,4\n", ""));
+  const Allocation xdr(job, nullptr, ignore);
+  const Fabric& fabric = xdr.network()->fabric();
+  const LinkId link = fabric.find_link(fabric.find_node(0x112).value(), 11).value();
+  const Hardware ready = hardware();
+  EXPECT_EQ(fabric[link].rate.gbs, 75);
+  EXPECT_EQ(ExpectedRates(job, xdr, ready).of_link(link).value, 100);
+}
+
 TEST_F(HardwareTest, ANarrowPcieLinkIsAFaultAndErrorsThatRoseGoWithIt) {
   const std::string errors = GpuServer::port(5) + "/counters/symbol_error";
   cluster.servers[2].write(GpuServer::adapter(5) + "/current_link_width", "8");

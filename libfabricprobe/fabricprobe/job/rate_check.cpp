@@ -68,8 +68,10 @@ Known<double> ExpectedRates::of_cable(LinkId link) const {
   const CableRate& rate = fabric[link].rate;
   if (!rate.known()) return {};
   const double usual = fabric.joins_switches(link) ? usual_link_gbs_ : usual_host_cable_gbs_;
-  // A cable that runs on one lane among wider ones has lost the others, so it is held to the usual rate.
-  const double gbs = rate.lanes == 1 ? std::max(rate.gbs, std::min(4 * rate.gbs, usual)) : rate.gbs;
+  // A cable that runs on one lane among wider ones has lost the others, and one with three has lost an XDR
+  // plane. Either is held to the usual rate.
+  const bool lost_lanes = rate.lanes == 1 || rate.lanes == 3;
+  const double gbs = lost_lanes ? std::max(rate.gbs, std::min(4 * rate.gbs / rate.lanes, usual)) : rate.gbs;
   return {gbs, fabric.has_guids() ? Origin::read : Origin::stated, "the cables' data rate"};
 }
 
