@@ -37,7 +37,7 @@ std::optional<double> counted_gbs(const TimedPair& pair, ProbeMap::Side side);
 class Prober {
  public:
   /// Long enough to outlast buffers and bursts.
-  static constexpr double stream_seconds = 0.25;
+  static constexpr double stream_seconds = 0.2;
 
   /// What a shaper or a port's buffer may pass at once: a few jumbo frames.
   static constexpr double burst_bytes = 24 << 10U;

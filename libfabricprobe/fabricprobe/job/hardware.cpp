@@ -38,6 +38,26 @@ int sharers_of_gpu(const HostInventory& host, const RankBinding& rank) {
   return static_cast<int>(std::ranges::count(host.ranks, rank.gpu, &RankBinding::gpu));
 }
 
+/// The rails of `host` whose cables `fewer` has no rail on.
+std::vector<Rail> missing_rails(const HostInventory& host, const HostInventory& fewer) {
+  const std::vector<Rail> left = best_rails(fewer);
+  std::vector<Rail> missing = best_rails(host);
+  std::erase_if(missing, [&](const Rail& rail) {
+    return std::ranges::any_of(left, [&](const Rail& own) {
+      const bool same_card = own.adapter->name == rail.adapter->name ||
+                             (!own.port->pci.empty() && own.port->pci == rail.port->pci);
+      return same_card && own.port->port == rail.port->port;
+    });
+  });
+  return missing;
+}
+
+double gbs_of_rails(const HostInventory& host) {
+  double gbs = 0;
+  for (const Rail& rail : best_rails(host)) gbs += rail.port->rate_gbs;
+  return gbs;
+}
+
 /// Options for verbs choose it where the choice is open.
 HardwareRequest completed(HardwareRequest request) {
   if (request.prefer_rails && (!request.devices.empty() || request.connections != ConnectionSettings{})) {
@@ -164,17 +184,19 @@ HostInventory Hardware::on_the_fabric(HostInventory host) const {
       return !allocation_->endpoint_of(host.host, adapter.name, port).valid();
     });
   }
-  return request_.devices.empty() && !best_rails(placed).empty() ? placed : host;
+  // A topology from LLDP may place only the management port, which is far slower than the rails.
+  const bool has_the_rails = !best_rails(placed).empty() && 4 * gbs_of_rails(placed) >= gbs_of_rails(host);
+  return request_.devices.empty() && has_the_rails ? placed : host;
 }
 
-/// If verbs can open none of the best ports, they all stay, so that the attempt says why.
-HostInventory Hardware::with_openable_adapters(HostInventory host) const {
-  const auto is_closed = [&](const HostAdapter& adapter) {
-    return std::ranges::count(openable_.at(host.host), adapter.name) == 0;
-  };
-  if (!std::ranges::all_of(best_rails(host), [&](const Rail& rail) { return is_closed(*rail.adapter); }))
-    std::erase_if(host.adapters, is_closed);
-  return host;
+/// A virtual function that can be opened stands in for its card. If verbs can open none of the best ports,
+/// they all stay, so that the attempt says why.
+HostInventory Hardware::with_openable_adapters(const HostInventory& host) const {
+  HostInventory open = host;
+  for (HostAdapter& adapter : open.adapters) {
+    if (std::ranges::count(openable_.at(host.host), adapter.name) == 0) adapter.ports.clear();
+  }
+  return missing_rails(host, open).size() < best_rails(host).size() ? open : host;
 }
 
 void Hardware::assign_adapters() {
@@ -183,10 +205,8 @@ void Hardware::assign_adapters() {
   for (HostInventory& host : hosts_) {
     const HostInventory wanted = with_usable_ports(host, request_.devices);
     HostInventory placed = on_the_fabric(usable.emplace_back(with_openable_adapters(wanted)));
-    for (const Rail& rail : best_rails(wanted)) {
-      if (usable.back().find_adapter(rail.adapter->name) == nullptr)
-        closed[rail.adapter->name].push_back(host.host);
-    }
+    for (const Rail& rail : missing_rails(wanted, usable.back()))
+      closed[rail.adapter->name].push_back(host.host);
     choose_adapters(placed);
     host.ranks = usable.back().ranks = placed.ranks;
     for (const RankBinding& rank : host.ranks) {

@@ -62,7 +62,7 @@ class Hardware {
   void assign_adapters();
   [[nodiscard]] HostInventory on_the_fabric(HostInventory host) const;
   void try_verbs();
-  [[nodiscard]] HostInventory with_openable_adapters(HostInventory host) const;
+  [[nodiscard]] HostInventory with_openable_adapters(const HostInventory& host) const;
   void find_visible_gpus();
   /// False if a rail cannot use its GPU as planned.
   bool open_rails_with(bool gpus);
