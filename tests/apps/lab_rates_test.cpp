@@ -1,6 +1,5 @@
 // A part passes only by showing its own rate, however few, slow or mixed the others are. With real packets.
-#include "support/findings.hpp"
-#include "support/shell.hpp"
+#include "support/lab_script.hpp"
 
 namespace {
 
@@ -13,28 +12,7 @@ using testing::IsEmpty;
 using testing::Not;
 using testing::UnorderedElementsAre;
 
-class LabRates : public LabTest {
- protected:
-  /// Runs `script` in the lab. There, `slow PERCENT N...` slows hosts by their numbers, and `isolate`
-  /// launches fabric-isolate with the lab's own topology.
-  void in_lab(const std::string& lab, const std::string& script) {
-    dir.write("script", R"sh(
-      slow() { for number in "${@:2}"; do lab-fault slow "$(printf n%03d "$number")" "$1"; done; }
-      launch() { timeout 200 mpirun fabric-isolate --json "$@"; }
-      isolate() { launch --topology "$LAB_TOPOLOGY" "$@"; }
-    )sh" + script);
-    outcome = run(fmt::format("lab {} bash script", lab));
-  }
-
-  [[nodiscard]] std::vector<std::string> findings() const { return accused(outcome.records("finding")); }
-  [[nodiscard]] Json summary() const { return outcome.records("summary").at(0); }
-
-  void TearDown() override {
-    if (HasFailure()) std::cout << outcome;
-  }
-
-  Outcome outcome;
-};
+class LabRates : public LabScriptTest {};
 
 TEST_F(LabRates, OneOfThreeHostsAtATenthIsNamed) {
   in_lab("--leaves 1 --hosts 3", "slow 10 1; isolate");

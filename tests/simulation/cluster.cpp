@@ -100,14 +100,19 @@ double Cluster::true_gbs(int link) const {
   return payload_share * wiring_.links[link].gbs * health[link].share;
 }
 
-bool Cluster::is_resting(double span) const {
-  return span > 0 && static_cast<int>((seconds + phase_) / span) % 2 == 0;
+bool Cluster::is_resting(double span, double time) const {
+  return span > 0 && static_cast<int>((time + phase_) / span) % 2 == 0;
 }
 
-double Cluster::tenant_gbs(int link) const {
+double Cluster::tenant_gbs(int link, double start, double span) const {
+  constexpr int samples = 10;
   double gbs = 0;
-  for (const int index : tenants_on_.empty() ? std::span<const int>() : tenants_on_[link])
-    gbs += is_resting(tenants[index].burst) ? 0 : tenants[index].gbs;
+  for (const int index : tenants_on_.empty() ? std::span<const int>() : tenants_on_[link]) {
+    for (int sample = 0; sample < samples; ++sample)
+      gbs += is_resting(tenants[index].burst, start + (span * sample / samples))
+                 ? 0
+                 : tenants[index].gbs / samples;
+  }
   return gbs;
 }
 
@@ -116,9 +121,10 @@ double Cluster::capacity(int link) const {
     const int host = node - static_cast<int>(wiring_.nodes.size());
     return 1e9 * (host < 0 ? node_gbs.at(node) : host_gbs.at(host));
   }
-  const double gbs = is_resting(health[link].flap) ? payload_share * wiring_.links[link].gbs : true_gbs(link);
+  const double gbs =
+      is_resting(health[link].flap, seconds) ? payload_share * wiring_.links[link].gbs : true_gbs(link);
   // Even a tenant that asks for more than all leaves a little.
-  return 1e9 * std::max(0.1 * gbs, gbs - tenant_gbs(link));
+  return 1e9 * std::max(0.1 * gbs, gbs - tenant_gbs(link, seconds, 0));
 }
 
 /// The link that leaves its flows the least comes first, and sets their rates.

@@ -100,12 +100,14 @@ class Cluster final : public fabricprobe::Cluster {
   [[nodiscard]] std::vector<int> path(Ends ends) const;
   [[nodiscard]] std::vector<int> path(int from_rank, int to_rank) const;
   [[nodiscard]] bool connects(Ends ends, bool large = false) const;
-  [[nodiscard]] bool is_resting(double span) const;
-  [[nodiscard]] double tenant_gbs(int link) const;
+  [[nodiscard]] bool is_resting(double span, double time) const;
+  /// The mean over a span of time.
+  [[nodiscard]] double tenant_gbs(int link, double start, double span) const;
   [[nodiscard]] double pause_share(int rank) const;
   [[nodiscard]] Flow flow_of(const fabricprobe::Probe::Pair& pair, std::size_t bytes);
   void lose_to_incast(std::vector<Flow>& flows);
-  void add_reports(const fabricprobe::Probe& probe, std::vector<fabricprobe::PairResult>& results);
+  void add_reports(const fabricprobe::Probe& probe, double start,
+                   std::vector<fabricprobe::PairResult>& results);
   [[nodiscard]] double capacity(int link) const;
   [[nodiscard]] std::vector<double> fair_rates(const std::vector<Flow>& flows) const;
   [[nodiscard]] double work_seconds(int rank, bool sums, double bytes) const;

@@ -84,7 +84,7 @@ void Cluster::lose_to_incast(std::vector<Flow>& flows) {
 }
 
 /// A port counts its flows with their headers, and the tenants' traffic.
-void Cluster::add_reports(const Probe& probe, std::vector<PairResult>& results) {
+void Cluster::add_reports(const Probe& probe, double start, std::vector<PairResult>& results) {
   if (!has_counters || probe.seconds <= 0) return;
   std::map<int, std::pair<double, double>> carried;  // By link: gigabytes, and the time until the last.
   const auto links_of = [&](const Probe::Pair& pair) {
@@ -101,8 +101,11 @@ void Cluster::add_reports(const Probe& probe, std::vector<PairResult>& results) 
   const auto counted = [&](int link) {
     const double own = carried.contains(link) ? carried[link].first / carried[link].second : 0;
     const double most =
-        is_resting(health[link].flap) ? payload_share * wiring_.links[link].gbs : true_gbs(link);
-    return std::max(own, std::min(most, own + tenant_gbs(link))) / payload_share;
+        is_resting(health[link].flap, start) ? payload_share * wiring_.links[link].gbs : true_gbs(link);
+    return std::max(own,
+                    std::min(most, own + tenant_gbs(link, start,
+                                                    carried.contains(link) ? carried[link].second : 0))) /
+           payload_share;
   };
   for (std::size_t i = 0; i < results.size(); ++i) {
     const auto [out, in] = links_of(probe.pairs[i]);
@@ -151,7 +154,7 @@ std::vector<PairResult> Cluster::run(const Probe& probe) {
                   .sender = {took, took * pause_share(pair.from)},
                   .receiver = {took, took * pause_share(pair.to)}};
   }
-  add_reports(probe, results);
+  add_reports(probe, start, results);
   seconds += wait;
   return results;
 }

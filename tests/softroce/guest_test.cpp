@@ -90,15 +90,29 @@ TEST_F(SoftRoce, AHangIsTracedAlongTheRailThatFailed) {
   EXPECT_EQ(finding["adapter"], "rxe1_2");
 }
 
-TEST_F(SoftRoce, FabricIsolateTestsEachRailByDefault) {
-  const long before = bytes_sent("nic1_2");
-  const Outcome outcome = run(launch(3, "fabric-isolate --json"));
+TEST_F(SoftRoce, FabricIsolateTestsBothRailsAtOnce) {
+  const Outcome outcome = run(launch(3, "fabric-isolate --json") + R"sh( &
+    while kill -0 $!; do
+      read -r a </sys/class/net/nic0_2/statistics/tx_bytes; read -r b </sys/class/net/nic1_2/statistics/tx_bytes
+      echo $a $b >>sent; sleep 0.1
+    done; wait $!)sh");
   EXPECT_LE(outcome.status, 1) << outcome;  // An emulator's speed is too unsteady to promise no finding.
   const auto rails = outcome.records("summary").at(0)["rails"];
   ASSERT_EQ(rails.size(), 2);
   EXPECT_EQ(rails[0]["name"], "rxe0_0:1");
   EXPECT_EQ(rails[1]["name"], "rxe1_0:1");
-  EXPECT_GT(bytes_sent("nic1_2") - before, 64 * 1024);
+  // Rails that took turns would share one interval at the most.
+  const Outcome together = run(
+      "awk 'NR > 1 && $1 - a > 20000 && $2 - b > 20000 { ++n } { a = $1; b = $2 } END { print n + 0 }' sent");
+  EXPECT_GE(std::stoi(together.out), 5);
+}
+
+TEST_F(SoftRoce, ALossyCableIsNotTakenForADeadOne) {
+  const Outcome outcome = run("tc qdisc add dev port0_1 root netem loss 5%\n" +
+                              launch(3, "fabric-isolate --json --device rxe0_0,rxe0_1,rxe0_2"));
+  const auto finding = outcome.records("finding").at(0);
+  EXPECT_EQ(finding["hosts"].dump(), R"(["n001"])") << outcome;
+  EXPECT_EQ(finding["metric"], "loss") << outcome;
 }
 
 TEST_F(SoftRoce, ALowMemlockLimitComesWithAdvice) {

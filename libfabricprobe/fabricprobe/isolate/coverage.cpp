@@ -7,6 +7,7 @@
 #include "fabricprobe/base/hostlist.hpp"
 #include "fabricprobe/base/quantities.hpp"
 #include "fabricprobe/base/strings.hpp"
+#include "fabricprobe/isolate/doubts.hpp"
 #include "fabricprobe/isolate/results.hpp"
 #include "fabricprobe/job/fabric_view.hpp"
 
@@ -64,7 +65,7 @@ void add_unchecked_parts(const RailSearch& search, Checked& checked) {
       continue;
     const PartState state = bandwidth != nullptr ? bandwidth->judge[part] : PartState();
     const std::string name = map.name(part);
-    if (state.passes()) {
+    if (state.passes() && map.assumes_routes() && !map.is_nic(part)) {
       assumed.push_back(name);
     } else if (state.level > 0 && !state.reaches_line()) {
       const char* side = ProbeMap::side(part) == ProbeMap::sending ? " sent" : " received";
@@ -92,12 +93,14 @@ void add_incast_gap(const RailSearch& search, Checked& checked) {
   std::vector<std::string> names;
   for (const NicId nic : search.isolation.without_incast) {
     const bool has_far_senders = std::ssize(map.groups()[map.nics()[nic].group]) < map.rail_of(nic).size;
-    if (!map.has_routes() && has_far_senders && map.rail_of(nic).size > 2)
+    const bool busy = other_share(search, nic, ProbeMap::receiving) > threshold::other_traffic;
+    if (busy || (!map.has_routes() && has_far_senders && map.rail_of(nic).size > 2))
       names.push_back(map.nics()[nic].name());
   }
   if (!names.empty())
-    checked.add_gap(fmt::format("incast at {}, since too few senders are known to reach it at its full rate",
-                                listed(names, 4)));
+    checked.add_gap(
+        fmt::format("incast at {}, which takes an idle port and several senders that are known to fill it",
+                    listed(names, 4)));
 }
 
 /// Says which adapters the topology has at a lower rate than others, since they pass at that rate.
@@ -141,19 +144,31 @@ std::vector<PartStatus> statuses_of(const RailSearch& search) {
   std::vector<PartStatus> statuses =
       seen.streams_wanted ? bandwidth_statuses(search) : seen.find(Property::reach)->ruling.parts;
   for (const auto& [property, inquiry] : seen.inquiries) {
-    // Whether a high latency is a fault depends on more than one part.
-    if (property == Property::latency) continue;
     for (const PartId part : ids<PartId>(statuses)) {
-      if (inquiry.ruling.parts[part] > PartStatus::passed) statuses[part] = inquiry.ruling.parts[part];
+      const PartStatus own = inquiry.ruling.parts[part];
+      const bool not_shown =
+          (property == Property::data || property == Property::latency) && own == PartStatus::unchecked;
+      if (own > PartStatus::passed || (not_shown && statuses[part] == PartStatus::passed))
+        statuses[part] = own;
     }
   }
   return statuses;
 }
 
+bool doubts_both_ways(const RailSearch& search, NicId nic) {
+  const Inquiry* bandwidth = search.isolation.find(Property::bandwidth);
+  if (bandwidth == nullptr) return false;
+  const PartState& state = bandwidth->judge[ProbeMap::part(nic, ProbeMap::both_ways)];
+  const auto passes = [&](ProbeMap::Side side) {
+    return bandwidth->ruling.parts[ProbeMap::part(nic, side)] == PartStatus::passed;
+  };
+  return !state.reaches_line() && state.any_dips >= threshold::probes_to_accuse &&
+         passes(ProbeMap::sending) && passes(ProbeMap::receiving);
+}
+
 std::vector<std::string> undecided_pairs(const RailSearch& search) {
   std::set<std::string> pairs;
   for (const auto& [property, inquiry] : search.isolation.inquiries) {
-    if (property == Property::latency) continue;
     for (const Measurement* flow : inquiry.ruling.undecided) pairs.insert(search.map.name(flow->ends));
   }
   return {pairs.begin(), pairs.end()};
@@ -179,6 +194,14 @@ void add_gaps(const RailSearch& search, Checked& checked) {
     checked.add_gap(fmt::format("why {} slow in too few probes to tell ({})",
                                 counted(pairs.size(), "pair was", "pairs were"), listed(pairs, 3)));
   add_incast_gap(search, checked);
+  std::vector<std::string> one_way;
+  for (const NicId nic : ids<NicId>(map.nics())) {
+    if (doubts_both_ways(search, nic)) one_way.push_back(map.nics()[nic].name());
+  }
+  if (!one_way.empty())
+    checked.add_gap(fmt::format(
+        "whether {} can send and receive at once, since those probes were slow and may have met others",
+        listed(one_way, 4)));
   if (const double share = search.isolation.greeted_share; share < 1)
     checked.add_gap(
         fmt::format("whether every pair of hosts can reach each other, since {:.0f}% of them were sampled",

@@ -93,6 +93,9 @@ std::string Doubts::about_an_adapter(PartId part, Property property) const {
   // The port's counters tell its bandwidth in spite of other traffic, but not whose packets fill its queues.
   if (other > threshold::other_traffic && (property != Property::bandwidth || side == ProbeMap::both_ways))
     return "Its port also carried other traffic, which could do that. Run again when nothing else uses it.";
+  if (watch.paused > (1 - threshold::of_peers) * watch.seconds && property != Property::large_packets)
+    return "Its rank was often kept from running, which could do that. Run again when it has a core to "
+           "itself.";
   if (property != Property::bandwidth) return "";
   if (!map_.nics()[nic].near)
     return "The job could not put its buffers on that adapter's NUMA node, which could do that. Run again "
@@ -165,7 +168,9 @@ bool Doubts::may_cross(NicId nic, ProbeMap::Side side, const Suspect& suspect) c
 }
 
 std::string Doubts::user_of(const Suspect& suspect, double missing_gbs) const {
-  if (std::ranges::any_of(suspect.parts, [&](PartId part) { return map_.is_nic(part); })) return "";
+  // An adapter's counters have been credited to it already, which only bursts can upset.
+  if (!suspect.unsteady && std::ranges::any_of(suspect.parts, [&](PartId part) { return map_.is_nic(part); }))
+    return "";
   for (const NicId nic : ids<NicId>(map_.nics())) {
     for (const ProbeMap::Side side : {ProbeMap::sending, ProbeMap::receiving}) {
       // It was watched only briefly, and a link's shortfall includes its headers.

@@ -42,6 +42,9 @@ class SuspectReport {
     constexpr std::size_t most_pairs = 32;
     for (const auto& [from, to] : pairs_ | std::views::take(most_pairs))
       finding_.pairs.emplace_back(map_.nics()[from].name(), map_.nics()[to].name());
+    // A port explains more than what it shares with others.
+    const auto is_shared = [&](PartId part) { return map_.is_shared(part); };
+    if (!std::ranges::all_of(suspect_.parts, is_shared)) std::erase_if(suspect_.parts, is_shared);
     if (!dead_ && (property_ == Property::bandwidth || property_ == Property::latency)) take_figures();
   }
 
@@ -49,11 +52,9 @@ class SuspectReport {
     const bool single_parts = count(ComponentKind::adapter) + count(ComponentKind::cable) > 0;
     const bool all_adapters = count(ComponentKind::all_adapters) > 0;
     const bool all_links = count(ComponentKind::all_links) > 0 && count(ComponentKind::switch_chip) == 0;
-    const auto is_shared = [&](PartId part) { return map_.layout().parts[part].role == Part::Role::shared; };
     if (std::ssize(suspect_.components) == count(ComponentKind::uplinks)) return report_pairs(checked);
-    if (std::ranges::all_of(suspect_.parts, is_shared))
+    if (map_.is_shared(suspect_.parts.front()))
       return checked.findings.push_back(describe_overload(suspect_, judge_, map_, std::move(finding_)));
-    std::erase_if(suspect_.parts, is_shared);
     if ((all_adapters && !dead_) || (!single_parts && (all_adapters || all_links)))
       return report_fabric(checked, rates);
     single_parts ? report_parts(doubts, checked) : report_switch();
@@ -77,8 +78,8 @@ class SuspectReport {
 
   /// A steady fault is as deep as its part's level. Otherwise the slow flows tell.
   void take_figures() {
-    const std::vector<PartId>& parts =
-        suspect_.parts.empty() ? suspect_.flows.front()->parts : suspect_.parts;
+    const std::vector<PartId> parts =
+        suspect_.parts.empty() ? map_.path(suspect_.flows.front()->ends).parts : suspect_.parts;
     const auto share = [&](PartId part) { return judge_[part].level / judge_[part].standard; };
     const auto standard = [&](PartId part) { return judge_[part].standard; };
     const bool steady = !suspect_.unsteady && !suspect_.parts.empty();
@@ -87,8 +88,10 @@ class SuspectReport {
     const double wanted = expected().assumed() ? judge_[worst_].standard : expected().value;
     if (property_ == Property::latency) {
       finding_.details.update({{"measured_us", 1 / measured}, {"expected_us", 1 / wanted}});
-      shortfall_ = fmt::format("a latency of {} us, where the best of its kind have {} us",
-                               format_figure(1 / measured), format_figure(1 / wanted));
+      shortfall_ = fmt::format("a latency of {} us, where {} {} us", format_figure(1 / measured),
+                               wanted * threshold::most_latency_us > 1.001 ? "the best of its kind have"
+                                                                           : "no path in a cluster needs",
+                               format_figure(1 / wanted));
       return;
     }
     finding_.measured_gbs = measured;
@@ -215,8 +218,6 @@ class SuspectReport {
 
   /// All parts of one kind fall short alike. That proves none of them faulty.
   void report_fabric(Checked& checked, const ExpectedRates& rates) {
-    // Nothing says what latency to expect, and a few hosts may simply be closer together.
-    if (property_ == Property::latency && median(rates_) * threshold::most_latency_us > 1) return;
     set_cause("slow-fabric", "dead-fabric");
     for (const PartId part : suspect_.parts) {
       if (map_.is_nic(part)) name_host(ProbeMap::nic(part));
@@ -382,8 +383,6 @@ void add_findings(const RailSearch& search, const ExpectedRates& rates, Checked&
   const Doubts doubts(search);
   for (const auto& [property, inquiry] : search.isolation.inquiries) {
     for (const Suspect& suspect : inquiry.ruling.suspects) {
-      // A latency that is high only at times is that of a busy processor.
-      if (property == Property::latency && suspect.unsteady) continue;
       SuspectReport(suspect, inquiry, search).add_to(checked, rates, doubts);
     }
   }

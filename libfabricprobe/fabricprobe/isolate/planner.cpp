@@ -21,8 +21,8 @@ Planner::Planner(const ProbeMap& map, const Judge& judge, Probe::Kind kind, Path
       goals_(across_.size()),
       wanted_(across_.size()),
       tries_(across_.size()),
-      overfills_(across_.size()),
-      quiet_tries_(across_.size()) {}
+      extra_tries_(across_.size()),
+      progress_(across_.size()) {}
 
 Planner::Candidate& Planner::candidate(Ends ends) {
   if (round_trips_ && ends.first > ends.second) std::swap(ends.first, ends.second);
@@ -60,7 +60,7 @@ void Planner::take_stock() {
       const bool unbounded = role == Part::Role::optional || role == Part::Role::shared;
       capacity_[part] = unbounded ? HUGE_VAL : std::max(state.level, state.standard);
     }
-    if (state.level > about_equal * quiet_tries_[part].first) quiet_tries_[part] = {state.level, 0};
+    if (judge_.clearly_less() * state.level > progress_[part].level) progress_[part] = {state.level};
     goals_[part] = goal(part);
     wanted_[part] = is_wanted(part);
   }
@@ -73,14 +73,16 @@ void Planner::take_stock() {
 bool Planner::is_wanted(PartId part) const {
   const PartState& state = judge_[part];
   const int probes = judge_.criteria().probes_to_pass;
-  if (map_.layout().parts[part].role == Part::Role::shared)
-    return judge_.wants(part) && tries_[part] < threshold::probes_to_accuse;
+  if (map_.is_shared(part)) return judge_.wants(part) && tries_[part] < threshold::probes_to_accuse;
   // A run of good probes is not cut short, since it may yet pass the part.
   const int run = !state.steady && state.reaches_line() ? state.run : 0;
   const bool flaps = !state.steady && !state.doubted && run == 0 &&
                      std::min(state.dips, tries_[part]) >= probes + threshold::probes_to_accuse;
   const bool has_tries = tries_[part] - run < (3 * probes) + (2 * threshold::probes_to_accuse);
-  return has_tries && !flaps && (judge_.wants(part) || may_be_faster(part) || lacks_both_ways(part));
+  // A steady part whose level no longer rises has shown what it can.
+  const bool is_exhausted = state.steady && progress_[part].vain_tries >= 2 * threshold::probes_to_accuse;
+  return has_tries && !flaps && !is_exhausted &&
+         (judge_.wants(part) || may_be_faster(part) || lacks_both_ways(part));
 }
 
 /// Full rounds have most adapters send and receive at once. The others are given that load on purpose.
@@ -89,12 +91,14 @@ bool Planner::lacks_both_ways(PartId part) const {
   const auto passes = [&](ProbeMap::Side side) {
     return judge_[ProbeMap::part(ProbeMap::nic(part), side)].passes();
   };
-  return !judge_[part].reaches_line() && tries_[part] < threshold::probes_to_pass_briefly &&
+  return !judge_[part].reaches_line() &&
+         extra_tries_[part] < threshold::probes_to_pass_briefly +
+                                  std::min(judge_[part].any_dips, threshold::probes_to_accuse) &&
          passes(ProbeMap::sending) && passes(ProbeMap::receiving);
 }
 
 bool Planner::needs_quiet(PartId part) const {
-  return judge_[part].limits && quiet_tries_[part].second < threshold::probes_to_accuse;
+  return judge_[part].limits && progress_[part].quiet_tries < threshold::probes_to_accuse;
 }
 
 /// Where no rate is known the best adapter sets the standard, and one that has only had slower partners has
@@ -105,14 +109,13 @@ bool Planner::may_be_faster(PartId part) const {
   if (!streams_ || !map_.is_nic(part) || own.role != Part::Role::required || !own.expected.assumed() ||
       !state.passes() || judge_.criteria().probes_to_pass < threshold::probes_to_pass)
     return false;
-  return overfills_[part] < (judge_.has_lone_peak(part) ? threshold::probes_to_accuse : 1);
+  return extra_tries_[part] < (judge_.has_lone_peak(part) ? threshold::probes_to_accuse : 1);
 }
 
 /// Enough to pass with, and for a slow part enough that its partners are clearly not the limit.
 double Planner::goal(PartId part) const {
   const PartState& state = judge_[part];
-  if (map_.layout().parts[part].role == Part::Role::shared)
-    return about_equal * state.level / judge_.dip_share();
+  if (map_.is_shared(part)) return about_equal * state.level / judge_.dip_share();
   if (may_be_faster(part)) return 2 * state.level / about_equal;
   const double to_pass =
       std::max(std::midpoint(state.line, state.standard), judge_.clearly_less() * state.level);
@@ -134,14 +137,15 @@ std::array<double, 5> Planner::merit(const Candidate& flow, PartId target, doubl
   const auto one_if = [](bool holds) { return holds ? 1.0 : 0.0; };
   const double supply = std::round(10 * std::min(1.0, share_of_need));
   const bool near = map_.nics()[flow.path.from].group == map_.nics()[flow.path.to].group;
-  // With no topology, the hosts next in order are the likeliest to share its switch. Each gets one try, even
+  // The hosts next in order are the likeliest to share its switch. Each gets one try, even
   // if it seems slow too, since both may so far have had only partners behind a slow cable.
-  const bool untried_neighbour = map_.knowledge() == Knowledge::nothing && flow.uses == 0 &&
+  const bool untried_neighbour = (near || map_.knowledge() == Knowledge::nothing) && map_.is_nic(target) &&
+                                 flow.uses == 0 &&
                                  std::abs(flow.path.from - flow.path.to) <= ProbeMap::neighbours;
   if (untried_neighbour && (judge_[target].limits || judge_[target].dips > 0)) return {HUGE_VAL};
   // Where cables are hidden, a path that was good is the best one to clear a doubt with.
   const bool in_doubt = judge_[target].limits ? judge_.has_lone_peak(target) : judge_[target].dips > 0;
-  if (in_doubt && flow.path.hidden && flow.seen.last_was_fine && !partners_vary) return {2, supply};
+  if (in_doubt && !map_.has_routes() && flow.seen.last_was_fine && !partners_vary) return {2, supply};
   if (judge_[target].limits) {
     // Proof takes several partners, and paths that are sure.
     const int wear = flow.uses + (flow.path.sure || near ? 0 : 2 * threshold::probes_to_accuse);
@@ -150,13 +154,14 @@ std::array<double, 5> Planner::merit(const Candidate& flow, PartId target, doubl
   const double sender_gbs = capacity_[flow.path.parts.front()];
   const bool overdrives = sender_gbs > about_equal * capacity_[flow.path.parts[1]];
   return {one_if(!partners_vary), supply, one_if(near || !flow.path.hidden),
-          one_if(!overdrives) - (2.0 * flow.seen.dips), wanted - (0.5 * one_if(flow.uses > 0))};
+          one_if(!overdrives) - (2.0 * (flow.seen.dips + flow.seen.paused)),
+          wanted - (0.5 * one_if(flow.uses > 0))};
 }
 
 Planner::Fill Planner::fill(PartId target, const Room& room) {
   // A rank's buffer is divided among the flows that it receives.
   std::size_t most_flows = streams_ ? 32 : 1;
-  if (map_.layout().parts[target].role == Part::Role::shared) most_flows = map_.ports_of(target).size();
+  if (map_.is_shared(target)) most_flows = map_.ports_of(target).size();
   const double need = goals_[target] - room.load(target);
   Fill made{target};
   while (made.offer < need && made.flows.size() < most_flows) {
@@ -199,13 +204,14 @@ void Planner::serve(PartId part, Room& room, const Room& empty) {
                                                    judge_.has_lone_peak(part));
   if (state.steady && needs_more && offer <= useful) return;
 
-  overfills_[part] += may_be_faster(part) ? 1 : 0;
+  extra_tries_[part] += may_be_faster(part) || lacks_both_ways(part) ? 1 : 0;
+  progress_[part].vain_tries += state.steady ? 1 : 0;
   ++tries_[part];
   if (made.flows.empty()) return;
   take(fills_.emplace_back(made), room);
   const auto may_limit = [&](PartId shared) { return judge_[shared].may_limit; };
   if (needs_quiet(part) && std::ranges::any_of(made.flows.front().first->shared, may_limit))
-    ++quiet_tries_[part].second;
+    ++progress_[part].quiet_tries;
 }
 
 /// Flows that did well stay together while a part needs them, since the repeats show the noise. But partners
@@ -239,6 +245,11 @@ void Planner::repeat(const Fill& earlier, Room& room) {
 void Planner::keep_apart() {
   apart_ = true;
   std::ranges::fill(tries_, 2 * judge_.criteria().probes_to_pass);
+  for (const PartId part : ids<PartId>(progress_)) {
+    progress_[part].vain_tries = std::min(progress_[part].vain_tries, threshold::probes_to_accuse);
+    if (map_.is_nic(part) && ProbeMap::side(part) == ProbeMap::both_ways && judge_[part].any_dips > 0)
+      extra_tries_[part] = 0;
+  }
 }
 
 ProbeRound Planner::next() {

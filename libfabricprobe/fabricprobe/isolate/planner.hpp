@@ -50,6 +50,13 @@ class Planner {
     double offer = 0;
   };
 
+  /// What has been tried on a part since its level last rose.
+  struct Progress {
+    double level = 0;
+    int quiet_tries = 0;  ///< In rounds that left its switches and buses half empty.
+    int vain_tries = 0;   ///< When it was steady already.
+  };
+
   class Room;
 
   Candidate& candidate(Ends ends);
@@ -82,10 +89,11 @@ class Planner {
   std::vector<double> goals_;
   std::vector<bool> wanted_;
   std::vector<int> tries_;
-  std::vector<int> overfills_;  ///< By part: how often it was offered more than the best part has carried.
-  /// By part: its level when that last rose, and how often it has been tried in a half-empty round since.
-  std::vector<std::pair<double, int>> quiet_tries_;
-  std::vector<Fill> fills_;  ///< Of the last round.
+  /// By part that the judge does not ask for: how often it was offered more than the best part has carried,
+  /// or flows both ways.
+  std::vector<int> extra_tries_;
+  std::vector<Progress> progress_;  ///< By part.
+  std::vector<Fill> fills_;         ///< Of the last round.
   int rounds_ = 0;
   int pair_rounds_ = 0;
 };

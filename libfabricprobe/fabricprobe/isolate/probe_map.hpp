@@ -139,6 +139,7 @@ class ProbeMap {
   [[nodiscard]] Path path(Ends ends) const;
   /// The switches and the hosts' buses that a path draws on.
   [[nodiscard]] std::vector<PartId> shared_parts(const Path& path) const;
+  [[nodiscard]] bool is_shared(PartId part) const { return layout_.parts[part].role == Part::Role::shared; }
   /// The parts whose flows all draw on a shared part.
   [[nodiscard]] const std::vector<PartId>& ports_of(PartId shared) const { return ports_of_.at(shared); }
   /// There and back. The lower adapter comes first.

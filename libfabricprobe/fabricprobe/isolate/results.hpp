@@ -19,6 +19,10 @@ void add_gaps(const RailSearch& search, Checked& checked);
 /// By part. One has passed if it failed no test and, if the search had streams, it carried its rate.
 std::vector<PartStatus> statuses_of(const RailSearch& search);
 
+/// Whether an adapter passed one way at a time, and was slow for a reason that is unknown whenever it did
+/// both.
+bool doubts_both_ways(const RailSearch& search, NicId nic);
+
 /// Those that were slow, and were not retested often enough to tell why.
 std::vector<std::string> undecided_pairs(const RailSearch& search);
 

@@ -84,7 +84,12 @@ void Searcher::check_incast() {
   if (bandwidth == nullptr) return;
   // One timeout for a lost packet then takes as long as the whole transfer.
   constexpr double seconds = 0.15;
-  IncastTest test(map_, bandwidth->judge, seen_.streams, fit_paths(), random_);
+  const PathFilter has_an_idle_receiver = [&](const Path& path) {
+    const double level = bandwidth->judge[ProbeMap::part(path.to, ProbeMap::receiving)].level;
+    return is_fit(path) &&
+           prober_.watches()[path.to].other_gbs[ProbeMap::receiving] <= threshold::other_traffic * level;
+  };
+  IncastTest test(map_, bandwidth->judge, seen_.streams, has_an_idle_receiver, random_);
   for (ProbeRound round = test.next(); !round.empty() && !is_interrupted(); round = test.next()) {
     keep_pairs_that_answer(round);
     test.take(seen_.other_streams.emplace_back(prober_.stream(round, "incast", seconds)));
@@ -108,12 +113,18 @@ void Searcher::check_data() {
   settle(data, planner);
   // A slow probe that does not recur is chance, but a wrong byte never is. Nor does a clean probe clear a
   // part. So in the end the fewest parts that explain all wrong probes are blamed.
+  const std::vector<PartStatus> retested = data.judge.rule().parts;
   data.judge = judge_of_wrong_data(map_);
   for (const auto* rounds : {&seen_.streams, &seen_.other_streams}) {
     for (const ProbeResults& round : *rounds) add_round(data, round, map_, prober_.watches());
   }
   data.judge.review();
   data.ruling = data.judge.rule();
+  // One fault may hide another on the same path, so a part passes only with a run of clean probes.
+  for (const PartId part : ids<PartId>(retested)) {
+    if (data.ruling.parts[part] == PartStatus::passed && retested[part] != PartStatus::passed)
+      data.ruling.parts[part] = PartStatus::unchecked;
+  }
 }
 
 /// Tries one dip that came among other flows. If the map is right, those flows could not have caused it.

@@ -24,6 +24,19 @@ bool has_unplaced_faults(const Inquiry& inquiry, const ProbeMap& map) {
   });
 }
 
+/// A latency that is high only at times is that of a busy processor. Where most parts of a kind have it, the
+/// few others may simply be closer together.
+bool is_a_fault_of_latency(const Suspect& suspect, const ProbeMap& map) {
+  using Kind = ProbeMap::Component::Kind;
+  const bool is_usual = std::ranges::any_of(suspect.components, [&](ComponentId id) {
+    return map[id].kind == Kind::all_adapters || map[id].kind == Kind::all_links;
+  });
+  const auto is_beyond_any_distance = [](const Measurement* flow) {
+    return flow->rate * threshold::most_latency_us < 1;
+  };
+  return !suspect.unsteady && (!is_usual || std::ranges::any_of(suspect.flows, is_beyond_any_distance));
+}
+
 }  // namespace
 
 std::vector<ProbeRound> as_round_trips(const std::set<Ends>& pairs) {
@@ -135,6 +148,18 @@ void Searcher::check_latency() {
   Inquiry& latency = open(Property::latency);
   Planner planner(map_, latency.judge, Probe::Kind::round_trips, fit_paths(), random_);
   investigate(latency, planner, [] {});
+  Ruling& ruling = latency.ruling;
+  std::erase_if(ruling.suspects,
+                [&](const Suspect& suspect) { return !is_a_fault_of_latency(suspect, map_); });
+  ruling.undecided.clear();
+  for (const PartId part : ids<PartId>(ruling.parts)) {
+    const double level = latency.judge[part].level;
+    ruling.parts[part] =
+        level > 0 && level * threshold::most_latency_us < 1 ? PartStatus::unchecked : PartStatus::passed;
+  }
+  for (const Suspect& suspect : ruling.suspects) {
+    for (const PartId part : suspect.parts) ruling.parts[part] = PartStatus::suspected;
+  }
 }
 
 void Searcher::check_large_packets() {

@@ -63,6 +63,7 @@ std::set<std::string> healthy_hosts(const FabricCheck& check) {
       const std::string& host = search.map.nics()[nic].host;
       if (search.isolation.find(Property::bandwidth) != nullptr) healthy.insert(host);
       if (search.map.nics()[nic].expected_gbs.assumed()) unrated.insert(host);
+      if (doubts_both_ways(search, nic)) others.insert(host);
       for (const ProbeMap::Side side : {ProbeMap::sending, ProbeMap::receiving}) {
         if (statuses[ProbeMap::part(nic, side)] != PartStatus::passed) others.insert(host);
       }

@@ -78,15 +78,17 @@ void Judge::add_reading(PartId part, const std::vector<Flow*>& flows, double cou
   const bool adds = criteria_.rates_add;
   std::vector<const Measurement*> measured;
   double sum = 0;
+  double most = 0;
   double best = 0;
   for (const Flow* flow : flows) {
     measured.push_back(&flow->measured);
-    sum += flow->measured.most_rate();
+    sum += flow->measured.rate;
+    most += flow->measured.most_rate();
     best = std::max(best, flow->measured.rate);
   }
   for (Flow* flow : flows) {
     const auto place = std::ranges::find(flow->measured.parts, part) - flow->measured.parts.begin();
-    flow->loads[place] = adds ? std::max(sum, counted) : flow->measured.most_rate();
+    flow->loads[place] = adds ? most + std::max(0.0, counted - sum) : flow->measured.most_rate();
     flow->readings[place] = static_cast<int>(readings_[part].size());
   }
   const double load =
@@ -138,8 +140,9 @@ void Judge::find_levels() {
   for (const PartId part : ids<PartId>(states_)) {
     const std::vector<double>& highest = highest_[part];
     if (highest.empty()) continue;
-    // Where it can be repeated, one high reading is not believed: a buffer may have flattered it.
-    const double top = retests() && highest.size() > 1 ? highest[1] : highest[0];
+    // Where it can be repeated, one high reading is not believed: a buffer may have flattered it. But a
+    // shared part may have been full only once.
+    const double top = retests() && highest.size() > 1 && !is(Role::shared, part) ? highest[1] : highest[0];
     states_[part].level = typical_near(top, dip_share(), highest);
     states_[part].peak = highest[0];
     states_[part].best = std::max(states_[part].level, quantile(highest, 0.75));
@@ -192,7 +195,9 @@ void Judge::classify(Flow& flow) {
     if (is(Role::hidden, part)) {
       at_a_sound_limit |= flow.measured.most_rate() >= state.line;
       nearly_full |= flow.measured.most_rate() >= near_share * state.standard;
-      may_have_collided |= flow.loads[i] >= near_share * state.standard;
+      // Round trips do not slow each other. Saved results may have, and cannot be retested.
+      may_have_collided |=
+          (criteria_.rates_add || !retests()) && flow.loads[i] >= near_share * state.standard;
       continue;
     }
     const bool full = flow.loads[i] >= full_share * state.level;
@@ -252,6 +257,7 @@ int Judge::find_runs(PartId part) {
       state.run = 0;
       seconds = 0;
       if (reading.dipped_quietly) ++state.dips;
+      ++state.any_dips;
       continue;
     }
     if (reading.load < least) continue;
@@ -274,7 +280,9 @@ void Judge::follow_pairs() {
     PairState& pair = pairs_[flow.pair];
     ++pair.flows;
     ++pair.flows_since_dip;
-    pair.last_was_fine = flow.outcome == Outcome::fine;
+    const bool paused = flow.measured.rate < dip_share() * flow.measured.most_rate();
+    pair.paused += paused ? 1 : 0;
+    pair.last_was_fine = flow.outcome == Outcome::fine && !paused;
     if (flow.outcome != Outcome::dip) continue;
     ++pair.dips;
     if (!flow.measured.crowded) ++pair.quiet_dips;

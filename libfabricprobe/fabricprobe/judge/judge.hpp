@@ -22,6 +22,7 @@ struct PartState {
   int readings = 0;
   int run = 0;             ///< How many times it has carried its level since its last dip.
   int dips = 0;            ///< Slow flows across it that no part's level explains.
+  int any_dips = 0;        ///< Those too that a collision may have caused.
   bool steady = false;     ///< It has had a run that is long enough.
   bool doubted = false;    ///< It was steady, but a pair across it has been slow since.
   bool limits = false;     ///< It may have been the bottleneck of a slow flow.
@@ -39,6 +40,7 @@ struct PairState {
   int flows = 0;
   int dips = 0;
   int quiet_dips = 0;  ///< The dips that no collision can excuse.
+  int paused = 0;      ///< Flows that were slowed because an end was not running.
   int last_dip = -1;
   int flows_since_dip = 0;
   bool last_was_fine = false;
