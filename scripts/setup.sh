@@ -8,6 +8,12 @@ build_packages=(g++ gcc cmake ninja-build pkg-config libfmt-dev nlohmann-json3-d
 test_packages=(make libgtest-dev libgmock-dev graphviz ibsim-utils opensm infiniband-diags nftables zsh)
 # shellcheck disable=SC2034
 clang_packages=(clang-19 libclang-rt-19-dev llvm-19)
+# clang-tidy 22 is the first that does not search the system's headers, which makes it several times faster.
+# Debian 12 has it in bookworm-security.
+# shellcheck disable=SC2034
+lint_packages=(git shellcheck clang-format-19 clang-tidy-22)
+# shellcheck disable=SC2034
+guest_packages=(qemu-system-x86 busybox-static cpio)
 
 # The demo and the tests bring their own fabrics, so the site's defaults must not reach them.
 for name in "${!FABRICPROBE_@}"; do

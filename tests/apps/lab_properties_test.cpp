@@ -15,7 +15,7 @@ TEST_F(LabProperties, AHostThatAnotherJobSendsToPassesAndOneThatIsAlsoSlowIsProv
   in_lab("--leaves 1 --hosts 6 --slow n003=50", R"sh(
     other-traffic n005 n001 30 & other-traffic n005 n003 15 &
     head -n 5 "$LAB_HOSTFILE" >hosts; mpirun --hostfile hosts fabric-isolate --json --topology "$LAB_TOPOLOGY")sh");
-  EXPECT_THAT(findings(), ElementsAre("slow-host n003 both"));
+  EXPECT_THAT(faults(), ElementsAre("slow-host n003 both"));
   EXPECT_THAT(warning("other-traffic")["hosts"], Contains("n001"));
   EXPECT_THAT(summary()["healthy"], ElementsAre("n000", "n001", "n002", "n004"));
 }
@@ -34,14 +34,14 @@ TEST_F(LabProperties, AStarvedRankIsBusyAndItsCableIsNotAccused) {
     (until [ -s pid.n002 ]; do sleep 0.1; done
      while kill -STOP "$(cat pid.n002)"; do sleep 0.2; kill -CONT "$(cat pid.n002)"; sleep 0.4; done) &
     mpirun sh -c 'echo $$ >pid.$(hostname); exec fabric-isolate --json --topology "$0"' "$LAB_TOPOLOGY")sh");
-  EXPECT_THAT(findings(), IsEmpty());
+  EXPECT_THAT(faults(), IsEmpty());
   EXPECT_THAT(warning("busy-host")["hosts"], Contains("n002"));
 }
 
 TEST_F(LabProperties, DataThatChangesOnItsWayIsFound) {
   in_lab("--leaves 1", R"sh(
     filter n002 fab0 'meta length > 8000 ip protocol tcp numgen inc mod 100 == 7 @nh,1600,16 set 0x5a5a'; isolate)sh");
-  EXPECT_THAT(findings(), ElementsAre("wrong-data n002 receive?"));
+  EXPECT_THAT(faults(), ElementsAre("wrong-data n002 receive?"));
   EXPECT_THAT(summary()["healthy"], ElementsAre("n000", "n001", "n003"));
 }
 
@@ -50,7 +50,7 @@ TEST_F(LabProperties, TwoHostsThatCannotReachEachOtherAreNamedByTheCheckAndByASw
     isolate --out check
     fabricprobe order --topology "$LAB_TOPOLOGY" --without check --format hostlist >order
     mpirun alltoall-sweep --json --timeout 3 --nodes 8 -b 64K -n 1 --order given >sweep)sh");
-  EXPECT_THAT(findings(), ElementsAre("unreachable-pair n001 n006?"));
+  EXPECT_THAT(faults(), ElementsAre("unreachable-pair n001 n006?"));
   EXPECT_EQ(read_file(dir / "order"), "n[000,002-005,007]\n");
   EXPECT_THAT(outcome.err, HasSubstr("check failed: n001 and n006 cannot reach each other"));
   EXPECT_THAT(run("cat sweep").records("finding").back()["hosts"], ElementsAre("n001", "n006"));
@@ -83,7 +83,7 @@ TEST_F(LabProperties, ASwitchThatIsSlowOnlyUnderFullLoadIsNamedAndNoHost) {
       tc -n leaf0 filter add dev p$port ingress u32 match u32 0 0 action mirred egress redirect dev crossbar
     done
     isolate)sh");
-  EXPECT_THAT(findings(), ElementsAre("slow-switch leaf0?"));
+  EXPECT_THAT(faults(), ElementsAre("slow-switch leaf0?"));
   EXPECT_EQ(outcome.records("finding").at(0)["metric"], "load");
 }
 

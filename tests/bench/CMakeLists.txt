@@ -25,3 +25,6 @@ if(MPI_FOUND)
   add_test(NAME Scoreboard.ControlLeavesIdleRanksAloneAndAMusterHearsAll COMMAND bench-control 2048)
   set_tests_properties(Scoreboard.ControlLeavesIdleRanksAloneAndAMusterHearsAll PROPERTIES LABELS scoreboard TIMEOUT ${test_seconds})
 endif()
+
+add_executable(bench-isolate isolate_bench.cpp)
+target_link_libraries(bench-isolate PRIVATE simulation)

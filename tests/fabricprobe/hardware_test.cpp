@@ -246,8 +246,10 @@ TEST_F(HardwareTest, ASwitchsNarrowUplinkLowersTheExpectedRateOnlyForHostMemory)
     cluster.servers[0].write(GpuServer::pcie_switch(3) + width, "8");
   const JobRequest job;
   const auto expected_gbs = [&](bool host_memory) {
-    const Hardware ready = hardware();
-    return ExpectedRates(job, allocation, ready).of_adapter(ready.rails()[0][0], host_memory).value;
+    cluster.statuses[0].wire_reaches_gpu = !host_memory;
+    Hardware ready = hardware();
+    ready.open_rails();
+    return ExpectedRates(job, allocation, ready).of_adapter(ready.rails()[0][0]).value;
   };
   EXPECT_EQ(expected_gbs(/*host_memory=*/false), 25);
   EXPECT_NEAR(expected_gbs(/*host_memory=*/true), 15.75, 0.01);

@@ -11,5 +11,7 @@ gtest_discover_tests(isolate_tests TEST_FILTER "Scoreboard*" PROPERTIES LABELS s
 
 add_executable(scoreboard large_test.cpp rails_test.cpp scoreboard_test.cpp trial.cpp)
 target_link_libraries(scoreboard PRIVATE simulation)
-gtest_discover_tests(scoreboard TEST_FILTER "-*NoFaultPasses" PROPERTIES LABELS scoreboard TIMEOUT 1800)
+gtest_discover_tests(scoreboard TEST_FILTER "-*NoFaultPasses*" PROPERTIES LABELS scoreboard TIMEOUT 1800)
 gtest_discover_tests(scoreboard TEST_FILTER "*NoFaultPasses" PROPERTIES LABELS scoreboard LABELS long COST 100 TIMEOUT 1800)
+gtest_discover_tests(scoreboard TEST_FILTER "*NoFaultPassesInTenThousand"
+                     PROPERTIES LABELS scoreboard LABELS long LABELS exhaustive COST 200 TIMEOUT 3600)

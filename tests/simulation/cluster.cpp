@@ -119,7 +119,12 @@ double Cluster::tenant_gbs(int link, double start, double span) const {
 double Cluster::capacity(int link) const {
   if (const int node = link - static_cast<int>(health.size()); node >= 0) {
     const int host = node - static_cast<int>(wiring_.nodes.size());
-    return 1e9 * (host < 0 ? node_gbs.at(node) : host_gbs.at(host));
+    if (host >= 0) return 1e9 * host_gbs.at(host);
+    double left = node_gbs.at(node);
+    for (const int out : wiring_.nodes[node].out)
+      left -= tenant_gbs(Wiring::back(out), seconds, 0) +
+              (wiring_.nodes[node].level == 0 ? tenant_gbs(out, seconds, 0) : 0);
+    return 1e9 * std::max(0.1 * node_gbs.at(node), left);
   }
   const double gbs =
       is_resting(health[link].flap, seconds) ? payload_share * wiring_.links[link].gbs : true_gbs(link);

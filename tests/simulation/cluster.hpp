@@ -9,6 +9,8 @@
 namespace simulation {
 
 inline constexpr double payload_share = 0.96;
+/// To send a command to the ranks, and to hear their replies.
+inline constexpr double command_seconds = 0.03;
 
 /// Of one direction of a cable.
 struct Health {
@@ -84,7 +86,8 @@ class Cluster final : public fabricprobe::Cluster {
   int laggard = -1;               ///< A host that is slow to answer.
   std::map<int, double> sum_gbs;  ///< Of a core, by host, where that is not 5.
   bool one_adapter = false;       ///< MPI puts all of a host's ranks on the first, and not each on its own.
-  double seconds = 0;             ///< So far.
+  std::size_t most_rails_in_use = 0;  ///< By one rank in one round of streams, so far.
+  double seconds = 0;                 ///< So far.
 
  private:
   struct Flow {

@@ -63,6 +63,61 @@ TEST_F(Isolate, EveryRailIsTestedAndTheAdapterIsNamed) {
   EXPECT_EQ(printed.summary["rails"].size(), 8);
 }
 
+TEST_F(Isolate, AHostThatCannotFeedAllItsRailsIsSuspectedAndNoneOfItsAdapters) {
+  const Wiring wiring({.leaves = 2, .rails = 8});
+  Cluster cluster(wiring, 1);
+  cluster.host_gbs[5] = 400;
+  const Printed printed = cluster.isolate(dumps(wiring));
+  ASSERT_THAT(accused(printed.findings), ElementsAre("slow-host n005?"));
+  EXPECT_EQ(printed.findings[0]["metric"], "load");
+  EXPECT_THAT(printed.summary["drain"], IsEmpty());
+}
+
+TEST_F(Isolate, WhereNoHostCanFeedAllItsRailsEachAdapterStillShowsItsRate) {
+  const Wiring wiring({.leaves = 2, .rails = 8});
+  Cluster cluster(wiring, 1);
+  for (int host = 0; host < wiring.hosts(); ++host) cluster.host_gbs[host] = 400;
+  cluster.health[wiring.nodes[wiring.adapter(7, 3)].out[0]].share = 0.7;
+  const Printed printed = cluster.isolate(dumps(wiring));
+  EXPECT_THAT(accused(printed.findings),
+              testing::UnorderedElementsAre("slow-host n007 mlx5_3 send", "host-bound?"));
+  EXPECT_EQ(printed.summary["healthy"].size(), 7);
+}
+
+TEST_F(Isolate, RailsTakeTurnsWhereTheCoresAreFewer) {
+  const Wiring wiring({.leaves = 2, .rails = 8});
+  Cluster roomy(wiring, 1);
+  Cluster cramped(wiring, 1);
+  cramped.cores = 2;
+  EXPECT_EQ(roomy.isolate(dumps(wiring)).summary["result"], "pass");
+  EXPECT_EQ(cramped.isolate(dumps(wiring)).summary["result"], "pass");
+  EXPECT_EQ(roomy.most_rails_in_use, 8);
+  EXPECT_EQ(cramped.most_rails_in_use, 2);
+}
+
+TEST_F(Isolate, AHostWhoseCountersCannotBeReadIsNotProven) {
+  const Wiring wiring({});
+  Cluster cluster(wiring, 1);
+  cluster.has_counters = false;
+  cluster.tenants = {{.from = 4, .to = 5, .gbs = 15}};
+  const Printed printed = cluster.isolate(dumps(wiring));
+  EXPECT_THAT(accused(printed.findings),
+              testing::UnorderedElementsAre("slow-host n004 send?", "slow-host n005 receive?"));
+  EXPECT_THAT(printed.findings.at(0)["advice"].get<std::string>(), HasSubstr("other traffic"));
+}
+
+TEST_F(Isolate, ACableThatAddsTwentyMillisecondsIsNamedEvenIfItIsTheOnlyWay) {
+  for (const int uplinks : {4, 1}) {
+    const Wiring wiring({.leaves = uplinks == 1 ? 2 : 4, .uplinks = uplinks});
+    Cluster cluster(wiring, 1);
+    cluster["leaf1:5"].delay = cluster["spine0:2"].delay = 0.01;
+    const Printed printed = cluster.isolate(dumps(wiring));
+    ASSERT_EQ(printed.findings.size(), 1);
+    EXPECT_EQ(printed.findings[0]["metric"], "latency");
+    EXPECT_THAT(printed.findings[0]["links"], Contains("leaf1:5"));
+  }
+}
+
 TEST_F(Isolate, AHealthyFabricPassesOnlyIfItsLinksAreKnown) {
   const Wiring wiring({.uplinks = 2});
   EXPECT_EQ(Cluster(wiring, 1).isolate(dumps(wiring)).summary["result"], "pass");

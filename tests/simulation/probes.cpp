@@ -1,5 +1,6 @@
 // What probes get on a simulated cluster.
 #include <cmath>
+#include <span>
 
 #include "simulation/cluster.hpp"
 
@@ -10,8 +11,6 @@ using fabricprobe::PairResult;
 using fabricprobe::Probe;
 
 constexpr double retransmission_seconds = 0.2;
-/// To send a command to the ranks, and to hear their replies.
-constexpr double command_seconds = 0.03;
 
 }  // namespace
 
@@ -131,6 +130,14 @@ std::vector<PairResult> Cluster::run(const Probe& probe) {
       flows[i] = flow_of(pair, probe.bytes);
     }
     ++i;
+  }
+  std::map<int, std::set<int>> rails_of;
+  for (const Probe::Pair& pair :
+       probe.kind == Probe::Kind::streams ? std::span(probe.pairs) : std::span<const Probe::Pair>()) {
+    for (const int rank : {+pair.from, +pair.to}) {
+      rails_of[rank].insert(pair.rail);
+      most_rails_in_use = std::max(most_rails_in_use, rails_of[rank].size());
+    }
   }
   const double start = seconds;
   carry(flows);

@@ -34,9 +34,9 @@ void print(const Scores& scores) {
   }
 }
 
-Scores run_trials(int count) {
-  std::vector<int> numbers(count);
-  std::iota(numbers.begin(), numbers.end(), 1);
+Scores run_trials(int first, int last) {
+  std::vector<int> numbers(last - first + 1);
+  std::iota(numbers.begin(), numbers.end(), first);
   const std::string chosen = fabricprobe::environment("FABRICPROBE_TRIAL");
   if (!chosen.empty()) numbers = fabricprobe::parse_counts(chosen, 1'000'000);
 
@@ -55,11 +55,15 @@ Scores run_trials(int count) {
 constexpr std::pair quiet_with_tables{false, tables};
 
 TEST(Scoreboard, TheFirstTrialsAreJudgedRight) {
-  EXPECT_GT(run_trials(300)[quiet_with_tables].exact, 0);
+  EXPECT_GT(run_trials(1, 300)[quiet_with_tables].exact, 0);
 }
 
 TEST(Scoreboard, NoHealthyPartIsAccusedAndNoFaultPasses) {
-  const Score with_tables = run_trials(10'000)[quiet_with_tables];
+  EXPECT_GT(run_trials(301, 2'000)[quiet_with_tables].exact, 0);
+}
+
+TEST(Scoreboard, NoHealthyPartIsAccusedAndNoFaultPassesInTenThousand) {
+  const Score with_tables = run_trials(1, 10'000)[quiet_with_tables];
   EXPECT_GE(percent(with_tables.exact, with_tables.visible), 95);
 }
 

@@ -19,6 +19,11 @@ class LabScriptTest : public LabTest {
   }
 
   [[nodiscard]] std::vector<std::string> findings() const { return accused(outcome.records("finding")); }
+  [[nodiscard]] std::vector<std::string> faults() const {
+    Records found = outcome.records("finding");
+    std::erase_if(found, [](const Json& finding) { return finding["level"] != "fault"; });
+    return accused(found);
+  }
   [[nodiscard]] Json summary() const { return outcome.records("summary").at(0); }
 
   /// The first finding with that cause, or null.

@@ -7,7 +7,6 @@
 #include "fabricprobe/base/hostlist.hpp"
 #include "fabricprobe/base/quantities.hpp"
 #include "fabricprobe/base/strings.hpp"
-#include "fabricprobe/isolate/doubts.hpp"
 #include "fabricprobe/isolate/results.hpp"
 #include "fabricprobe/job/fabric_view.hpp"
 
@@ -93,14 +92,12 @@ void add_incast_gap(const RailSearch& search, Checked& checked) {
   std::vector<std::string> names;
   for (const NicId nic : search.isolation.without_incast) {
     const bool has_far_senders = std::ssize(map.groups()[map.nics()[nic].group]) < map.rail_of(nic).size;
-    const bool busy = other_share(search, nic, ProbeMap::receiving) > threshold::other_traffic;
-    if (busy || (!map.has_routes() && has_far_senders && map.rail_of(nic).size > 2))
+    if (!map.has_routes() && has_far_senders && map.rail_of(nic).size > 2)
       names.push_back(map.nics()[nic].name());
   }
   if (!names.empty())
     checked.add_gap(
-        fmt::format("incast at {}, which takes an idle port and several senders that are known to fill it",
-                    listed(names, 4)));
+        fmt::format("incast at {}, which takes several senders that are known to fill it", listed(names, 4)));
 }
 
 /// Says which adapters the topology has at a lower rate than others, since they pass at that rate.
@@ -144,10 +141,12 @@ std::vector<PartStatus> statuses_of(const RailSearch& search) {
   std::vector<PartStatus> statuses =
       seen.streams_wanted ? bandwidth_statuses(search) : seen.find(Property::reach)->ruling.parts;
   for (const auto& [property, inquiry] : seen.inquiries) {
+    // A part that has not shown the others gets no streams, and so does not pass in any case.
+    const bool must_be_shown =
+        property == Property::data || property == Property::incast || property == Property::latency;
     for (const PartId part : ids<PartId>(statuses)) {
       const PartStatus own = inquiry.ruling.parts[part];
-      const bool not_shown =
-          (property == Property::data || property == Property::latency) && own == PartStatus::unchecked;
+      const bool not_shown = must_be_shown && own == PartStatus::unchecked;
       if (own > PartStatus::passed || (not_shown && statuses[part] == PartStatus::passed))
         statuses[part] = own;
     }

@@ -69,6 +69,15 @@ bool Doubts::proof_holds(const Suspect& suspect) const {
 }
 
 std::string Doubts::about(const Suspect& suspect, Property property, bool dead) const {
+  const std::map<int, Property>& lost = search_.isolation.lost_during;
+  if (const PartId part = suspect.parts.front();
+      dead && map_.is_nic(part) && lost.contains(ProbeMap::nic(part))) {
+    if (lost.at(ProbeMap::nic(part)) == Property::large_packets)
+      return "It answered until it was sent large packets. " + std::string(Cause("large-packets")->advice);
+    return "It answered at first, and then fell silent. A rank that is stopped for some seconds would look "
+           "the same. "
+           "Check that the host is up and that its link is active, and run again.";
+  }
   if (!proof_holds(suspect)) return about_the_probes(suspect, property, dead);
   for (const PartId part : suspect.parts) {
     if (map_.is_nic(part)) {
@@ -93,7 +102,7 @@ std::string Doubts::about_an_adapter(PartId part, Property property) const {
   // The port's counters tell its bandwidth in spite of other traffic, but not whose packets fill its queues.
   if (other > threshold::other_traffic && (property != Property::bandwidth || side == ProbeMap::both_ways))
     return "Its port also carried other traffic, which could do that. Run again when nothing else uses it.";
-  if (watch.paused > (1 - threshold::of_peers) * watch.seconds && property != Property::large_packets)
+  if (watch.is_starved() && property != Property::large_packets)
     return "Its rank was often kept from running, which could do that. Run again when it has a core to "
            "itself.";
   if (property != Property::bandwidth) return "";

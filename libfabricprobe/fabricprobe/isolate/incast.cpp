@@ -6,6 +6,7 @@
 #include <set>
 #include <span>
 
+#include "fabricprobe/isolate/busy_cores.hpp"
 #include "fabricprobe/isolate/measurements.hpp"
 
 namespace fabricprobe {
@@ -17,21 +18,31 @@ constexpr double full_overfill = 3;
 /// After a slow result, the median of so many decides.
 constexpr int incast_tries = (2 * threshold::probes_to_accuse) - 1;
 
+bool did_well(const Measurement& result) {
+  return result.rate >= threshold::under_incast;
+}
+
+/// A result that pauses can explain is neither good nor slow.
+bool was_slow(const Measurement& result) {
+  return result.most_rate() < threshold::under_incast;
+}
+
 }  // namespace
 
 /// An adapter has one role in a round, since a receiver's queue would hold up the acknowledgements of its own
 /// flows. A link has one flow.
 class IncastTest::Claims {
  public:
-  explicit Claims(const ProbeMap& map) : map_(&map), nics_(map.size()) {}
+  explicit Claims(const ProbeMap& map) : map_(&map), nics_(map.size()), cores_(map) {}
 
   [[nodiscard]] bool is_free(NicId nic) const { return !nics_[nic]; }
   [[nodiscard]] bool is_free(const Path& path) const {
-    return is_free(path.from) &&
+    return is_free(path.from) && cores_.have_room_for(path) &&
            std::ranges::none_of(cables_of(path), [&](const auto& cable) { return cables_.contains(cable); });
   }
 
   void take(const Path& path) {
+    cores_.add(path);
     nics_[path.from] = nics_[path.to] = true;
     for (const auto& cable : cables_of(path)) cables_.insert(cable);
   }
@@ -48,13 +59,15 @@ class IncastTest::Claims {
 
   const ProbeMap* map_;
   std::vector<bool> nics_;
+  BusyCores cores_;
   std::set<std::pair<int, PartId>> cables_;
 };
 
 IncastTest::IncastTest(const ProbeMap& map, const Judge& bandwidth, const std::vector<ProbeResults>& streams,
-                       PathFilter usable, coll::Random& random)
+                       const std::vector<AdapterWatch>& watches, PathFilter usable, coll::Random& random)
     : map_(map),
       bandwidth_(bandwidth),
+      watches_(watches),
       usable_(std::move(usable)),
       random_(random),
       senders_(map.size()),
@@ -97,9 +110,8 @@ double IncastTest::offer_of(const Path& path) const {
 
 bool IncastTest::is_decided(NicId receiver) const {
   const std::vector<Measurement>& results = results_[receiver];
-  const auto good = std::ranges::count_if(
-      results, [](const Measurement& own) { return own.most_rate() >= threshold::under_incast; });
-  const auto slow = std::ssize(results) - good;
+  const auto good = std::ranges::count_if(results, did_well);
+  const auto slow = std::ranges::count_if(results, was_slow);
   return good > slow || slow >= threshold::probes_to_accuse || rounds_[receiver] >= incast_tries;
 }
 
@@ -108,6 +120,7 @@ bool IncastTest::is_decided(NicId receiver) const {
 std::vector<Path> IncastTest::senders_for(NicId receiver, const Claims& claims) {
   std::vector<Path>& all = senders_[receiver];
   random_.shuffle(all);
+  std::ranges::stable_partition(all, [&](const Path& path) { return !watches_[path.from].is_starved(); });
   const auto far = std::ranges::stable_partition(all, [](const Path& path) { return path.trunks.empty(); });
   const auto total = [&](std::span<const Path> paths) {
     return std::transform_reduce(paths.begin(), paths.end(), 0.0, std::plus(),
@@ -158,14 +171,18 @@ void IncastTest::take(const ProbeResults& round) {
     double began = HUGE_VAL;
     double ended = 0;
     double paused = 0;
+    double counted = 0;
     for (const TimedPair* flow : flows) {
       gigabytes += flow->gigabytes;
       began = std::min(began, flow->result.began);
       ended = std::max(ended, flow->result.ended);
+      counted = std::max(counted, flow->result.receiver.received_gbs.value_or(0));
       paused = std::max(paused, paused_seconds(flow->result));
     }
-    const double seconds_at_its_level = gigabytes / level_of(receiver, ProbeMap::receiving);
-    const double share = seconds_at_its_level / (ended - began);
+    const double gbs = gigabytes / (ended - began);
+    const double other = std::clamp(counted - gbs, 0.0, watches_[receiver].other_gbs[ProbeMap::receiving]);
+    const double room = level_of(receiver, ProbeMap::receiving) - other;
+    const double share = room > gbs ? gbs / room : 1;
     results_[receiver].push_back(
         {.ends = flows.front()->ends,
          .parts = {ProbeMap::part(NicId(receiver), ProbeMap::receiving)},
@@ -174,20 +191,25 @@ void IncastTest::take(const ProbeResults& round) {
   }
 }
 
-void IncastTest::report_to(Judge& judge) const {
+Ruling IncastTest::rule(Judge& judge) const {
   std::vector<std::vector<Measurement>> rounds(incast_tries);
   for (std::vector<Measurement> results : results_) {
-    const auto is_good = [](const Measurement& own) { return own.most_rate() >= threshold::under_incast; };
-    if (results.empty()) continue;
     // Fewer slow results than it takes to accuse are chance, as they are for bandwidth.
-    if (std::ssize(results) - std::ranges::count_if(results, is_good) < threshold::probes_to_accuse) {
-      results = {{.ends = results.front().ends, .parts = results.front().parts, .rate = 1}};
-    } else {
-      std::erase_if(results, is_good);
-    }
+    const bool accused = std::ranges::count_if(results, was_slow) >= threshold::probes_to_accuse;
+    std::erase_if(results, std::not_fn(accused ? was_slow : did_well));
+    if (!accused && !results.empty())
+      results = {{.ends = results[0].ends, .parts = results[0].parts, .rate = 1}};
     for (std::size_t i = 0; i < results.size(); ++i) rounds[i].push_back(results[i]);
   }
   for (std::vector<Measurement>& round : rounds) judge.add(std::move(round));
+  judge.review();
+  Ruling ruling = judge.rule();
+  for (const PartId part : ids<PartId>(ruling.parts)) {
+    const bool tried = map_.is_nic(part) && ProbeMap::side(part) == ProbeMap::receiving &&
+                       !results_[ProbeMap::nic(part)].empty();
+    if (!tried) ruling.parts[part] = PartStatus::passed;
+  }
+  return ruling;
 }
 
 }  // namespace fabricprobe

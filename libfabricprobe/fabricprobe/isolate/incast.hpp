@@ -11,13 +11,14 @@ class IncastTest {
  public:
   /// Only parts that `bandwidth` has passed take part. `streams` are that judge's probes.
   IncastTest(const ProbeMap& map, const Judge& bandwidth, const std::vector<ProbeResults>& streams,
-             PathFilter usable, coll::Random& random);
+             const std::vector<AdapterWatch>& watches, PathFilter usable, coll::Random& random);
 
   /// Empty when every adapter that has enough senders is decided.
   ProbeRound next();
   void take(const ProbeResults& round);
-  /// Gives a judge each adapter's result, as a share of its level.
-  void report_to(Judge& judge) const;
+  /// Gives a judge each adapter's results, as shares of its level. An adapter is left unchecked if it was
+  /// slow only while ranks were paused.
+  [[nodiscard]] Ruling rule(Judge& judge) const;
   /// The adapters that passed with one sender, and that too few could overfill.
   [[nodiscard]] std::vector<NicId> untested() const;
 
@@ -32,6 +33,7 @@ class IncastTest {
 
   const ProbeMap& map_;
   const Judge& bandwidth_;
+  const std::vector<AdapterWatch>& watches_;
   PathFilter usable_;
   coll::Random& random_;
   std::map<Ends, double> best_gbs_;                ///< Of the pairs whose cables are hidden.

@@ -126,7 +126,9 @@ Criteria criteria_of(Property property, const Effort& effort) {
 }  // namespace
 
 double paused_seconds(const PairResult& result) {
-  return std::max(result.late, result.sender.paused + result.receiver.paused);
+  // A stream that starts late also upsets the others of its two hosts.
+  return std::max(
+      {result.sender.held_up, result.receiver.held_up, result.sender.paused + result.receiver.paused});
 }
 
 CountedLoads excess_loads(const ProbeResults& round) {

@@ -73,7 +73,11 @@ void Planner::take_stock() {
 bool Planner::is_wanted(PartId part) const {
   const PartState& state = judge_[part];
   const int probes = judge_.criteria().probes_to_pass;
-  if (map_.is_shared(part)) return judge_.wants(part) && tries_[part] < threshold::probes_to_accuse;
+  // It takes ports of known rates to fill a shared part.
+  if (map_.is_shared(part)) {
+    return judge_.wants(part) && extra_tries_[part] < threshold::probes_to_accuse &&
+           std::ranges::none_of(map_.ports_of(part), [&](PartId port) { return wanted_[port]; });
+  }
   // A run of good probes is not cut short, since it may yet pass the part.
   const int run = !state.steady && state.reaches_line() ? state.run : 0;
   const bool flaps = !state.steady && !state.doubted && run == 0 &&
@@ -204,7 +208,7 @@ void Planner::serve(PartId part, Room& room, const Room& empty) {
                                                    judge_.has_lone_peak(part));
   if (state.steady && needs_more && offer <= useful) return;
 
-  extra_tries_[part] += may_be_faster(part) || lacks_both_ways(part) ? 1 : 0;
+  extra_tries_[part] += may_be_faster(part) || lacks_both_ways(part) || map_.is_shared(part) ? 1 : 0;
   progress_[part].vain_tries += state.steady ? 1 : 0;
   ++tries_[part];
   if (made.flows.empty()) return;

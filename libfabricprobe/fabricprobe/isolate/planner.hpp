@@ -89,8 +89,8 @@ class Planner {
   std::vector<double> goals_;
   std::vector<bool> wanted_;
   std::vector<int> tries_;
-  /// By part that the judge does not ask for: how often it was offered more than the best part has carried,
-  /// or flows both ways.
+  /// By part: the tries that ask more of it than its own rate. Those offer it more than the best part has
+  /// carried, flows both ways, or flows on all its ports.
   std::vector<int> extra_tries_;
   std::vector<Progress> progress_;  ///< By part.
   std::vector<Fill> fills_;         ///< Of the last round.

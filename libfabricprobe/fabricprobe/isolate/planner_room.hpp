@@ -5,6 +5,7 @@
 #include <optional>
 #include <set>
 
+#include "fabricprobe/isolate/busy_cores.hpp"
 #include "fabricprobe/isolate/planner.hpp"
 
 namespace fabricprobe {
@@ -37,12 +38,13 @@ class Planner::Room {
           return trunks_.contains(claim(flow, trunk));
         }))
       return 0;
-    if (!has_a_core(flow.path.from) || !has_a_core(flow.path.to)) return 0;
+    if (!cores_.have_room_for(flow.path)) return 0;
     if (!flow.path.trunks.empty() && unplaced_.value_or(flow.path.unplaced) != flow.path.unplaced) return 0;
     double spare = HUGE_VAL;
     for (const PartId part : flow.path.parts) {
       if (closed_[part]) return 0;
       if (part == fill.target) continue;
+      if (is_dead(part) && component_of(part) != component_of(fill.target)) return 0;
       const double capacity = planner_.capacity_[part];
       const double left = capacity - load_[part] - (is_bottomless(part) ? 0 : load_of(fill, part));
       // What is left of a part that is nearly full may be only the error of the guess.
@@ -73,9 +75,7 @@ class Planner::Room {
         load_[part] += gbs * share_that_fits(fill);
         halved_[part] = is_halved(part, fill);
       }
-      for (const NicId end : {flow->path.from, flow->path.to}) {
-        if (planner_.map_.nics()[end].cores) busy_[planner_.map_.nics()[end].rank].insert(end);
-      }
+      cores_.add(flow->path);
       for (const PartId part : flow->back) acknowledging_[part] = true;
       if (!flow->path.trunks.empty()) unplaced_ = flow->path.unplaced;
       for (const int trunk : flow->path.trunks) {
@@ -93,12 +93,13 @@ class Planner::Room {
     return planner_.map_.layout().parts[part].role == Part::Role::hidden;
   }
 
-  /// Each busy adapter has a thread, and threads that shared a core would slow each other.
-  [[nodiscard]] bool has_a_core(NicId nic) const {
-    const ProbeMap::Nic& own = planner_.map_.nics()[nic];
-    const auto busy = busy_.find(own.rank);
-    return busy == busy_.end() || busy->second.contains(nic) ||
-           std::ssize(busy->second) < own.cores.value_or(1);
+  [[nodiscard]] ComponentId component_of(PartId part) const {
+    return planner_.map_.layout().parts[part].component;
+  }
+
+  /// A probe across it would take its whole deadline, and show nothing of any other part.
+  [[nodiscard]] bool is_dead(PartId part) const {
+    return planner_.judge_[part].convicted && planner_.judge_[part].peak <= 0;
   }
 
   /// If a shared part was the limit, then the flows across it get more when it has half the load.
@@ -170,7 +171,7 @@ class Planner::Room {
   std::vector<bool> halved_;
   std::vector<bool> acknowledging_;
   std::set<std::pair<int, int>> trunks_;
-  std::map<WorldRank, std::set<NicId>> busy_;
+  BusyCores cores_{planner_.map_};
   /// Whether the flows between leaves have unplaced ends. They either all do or none does, since they might
   /// meet.
   std::optional<bool> unplaced_;

@@ -123,9 +123,11 @@ ProbeResults Prober::echo(const ProbeRound& round, const char* purpose) {
 }
 
 ProbeResults Prober::echo_large(const ProbeRound& round) {
+  // Small packets have crossed these parts without loss, so a long wait would show nothing more.
+  constexpr double one_resend = 0.7;
   constexpr std::size_t more_than_a_jumbo_frame = 12 << 10U;
   return run(
-      round, {.bytes = more_than_a_jumbo_frame, .deadline = echo_deadline, .kind = Probe::Kind::round_trips},
+      round, {.bytes = more_than_a_jumbo_frame, .deadline = one_resend, .kind = Probe::Kind::round_trips},
       [](const PlannedFlow& /*flow*/) { return 1; }, "large packets");
 }
 

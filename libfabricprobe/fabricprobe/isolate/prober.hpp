@@ -28,6 +28,8 @@ struct AdapterWatch {
   // By side, sending and receiving.
   std::array<double, 2> other_gbs{};  ///< The most that the port carried during round trips, beyond those.
   std::array<std::optional<double>, 2> counted_gbs;  ///< The most that it carried during a stream.
+
+  [[nodiscard]] bool is_starved() const { return paused > (1 - threshold::of_peers) * seconds; }
 };
 
 /// What the port at one end of a stream carried by its counters, less a burst. Empty if they cannot be read.

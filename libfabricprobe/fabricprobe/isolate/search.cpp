@@ -2,6 +2,7 @@
 #include "fabricprobe/isolate/search.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "fabricprobe/base/statistics.hpp"
 #include "fabricprobe/isolate/measurements.hpp"
@@ -29,18 +30,26 @@ double usual_level(const Inquiry* inquiry, const ProbeMap::Rail& rail) {
 
 Isolation Searcher::run() && {
   seen_.streams_wanted = effort_.streams;
-  std::vector steps{&Searcher::check_reach};
-  if (effort_.streams) steps.push_back(&Searcher::check_latency);
-  steps.push_back(&Searcher::check_large_packets);
-  if (effort_.streams) steps.push_back(&Searcher::check_bandwidth);
-  if (effort_.streams && effort_.is_thorough()) steps.push_back(&Searcher::check_incast);
-  if (effort_.streams) steps.push_back(&Searcher::check_data);
+  const bool streams = effort_.streams;
+  // Each with whether it is wanted.
+  const std::array steps{
+      std::tuple(Property::reach, &Searcher::check_reach, true),
+      std::tuple(Property::latency, &Searcher::check_latency, streams),
+      std::tuple(Property::large_packets, &Searcher::check_large_packets, true),
+      std::tuple(Property::bandwidth, &Searcher::check_bandwidth, streams),
+      std::tuple(Property::incast, &Searcher::check_incast, streams && effort_.is_thorough()),
+      std::tuple(Property::data, &Searcher::check_data, streams)};
   for (;;) {
     lost_ = count_lost();
     contradiction_.clear();
     seen_.inquiries.clear();
-    for (const auto step : steps) {
-      (this->*step)();
+    for (const auto& [property, step, wanted] : steps) {
+      std::vector<int> present = first_numbers(map_.size());
+      std::erase_if(present, [&](int nic) { return prober_.is_lost(nic); });
+      if (wanted) (this->*step)();
+      for (const int nic : present) {
+        if (prober_.is_lost(nic)) seen_.lost_during[nic] = property;
+      }
       if (is_interrupted() || seen_.inquiries.empty()) break;
     }
     if (count_lost() > lost_) {
@@ -150,21 +159,27 @@ std::vector<Ends> Searcher::plan_tour(const Inquiry& inquiry, const std::vector<
   return tour_of_groups(map_, inquiry.judge, shifts, done, random_);
 }
 
+/// True too while the property has no suspect.
+bool Searcher::has_passed(Property property, Ends ends) const {
+  const Inquiry* inquiry = seen_.find(property);
+  if (inquiry == nullptr || inquiry->ruling.suspects.empty()) return true;
+  const Path trip = map_.round_trip(ends);
+  return !inquiry->judge.pair(trip.ends()).bad && std::ranges::all_of(trip.parts, [&](PartId part) {
+    return map_.layout().parts[part].role == Part::Role::hidden ||
+           inquiry->ruling.parts[part] == PartStatus::passed;
+  });
+}
+
+bool Searcher::is_answering(const Path& path) const {
+  if (prober_.is_lost(path.from) || prober_.is_lost(path.to) || prober_.is_untried(path.ends())) return false;
+  const auto answer = answers_.find(std::minmax<int>({path.from, path.to}));
+  return (answer == answers_.end() || answer->second) && has_passed(Property::reach, path.ends());
+}
+
 /// A probe across a part that loses packets would only take long, and its data could block the way for
 /// others.
 bool Searcher::is_fit(const Path& path) const {
-  if (prober_.is_lost(path.from) || prober_.is_lost(path.to) || prober_.is_untried(path.ends())) return false;
-  const Ends ends = std::minmax<int>({path.from, path.to});
-  if (const auto answer = answers_.find(ends); answer != answers_.end() && !answer->second) return false;
-  return std::ranges::all_of(std::array{Property::reach, Property::large_packets}, [&](Property property) {
-    const Inquiry* inquiry = seen_.find(property);
-    if (inquiry == nullptr || inquiry->ruling.suspects.empty()) return true;
-    return !inquiry->judge.pair(ends).bad &&
-           std::ranges::all_of(map_.round_trip(ends).parts, [&](PartId part) {
-             return map_.layout().parts[part].role == Part::Role::hidden ||
-                    inquiry->ruling.parts[part] == PartStatus::passed;
-           });
-  });
+  return is_answering(path) && has_passed(Property::large_packets, path.ends());
 }
 
 double Isolation::usual_gbs(const ProbeMap::Rail& rail) const {

@@ -50,8 +50,9 @@ struct Isolation {
   std::vector<ProbeResults> other_streams;  ///< They say nothing of bandwidth, since they collide on purpose.
   std::vector<AdapterWatch> watches;        ///< By adapter.
   std::vector<NicId> without_incast;
-  double greeted_share = 1;  ///< Of all pairs.
-  int unheard_pairs = 0;     ///< Whose greetings did not arrive, and that were not tried again by themselves.
+  std::map<int, Property> lost_during;  ///< The adapters whose ranks were lost on the way, and in which test.
+  double greeted_share = 1;             ///< Of all pairs.
+  int unheard_pairs = 0;  ///< Whose greetings did not arrive, and that were not tried again by themselves.
   bool toured_all_groups = false;
   double stream_bytes = 0;
   int rounds = 0;

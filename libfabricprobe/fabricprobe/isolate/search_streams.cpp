@@ -84,21 +84,14 @@ void Searcher::check_incast() {
   if (bandwidth == nullptr) return;
   // One timeout for a lost packet then takes as long as the whole transfer.
   constexpr double seconds = 0.15;
-  const PathFilter has_an_idle_receiver = [&](const Path& path) {
-    const double level = bandwidth->judge[ProbeMap::part(path.to, ProbeMap::receiving)].level;
-    return is_fit(path) &&
-           prober_.watches()[path.to].other_gbs[ProbeMap::receiving] <= threshold::other_traffic * level;
-  };
-  IncastTest test(map_, bandwidth->judge, seen_.streams, has_an_idle_receiver, random_);
+  IncastTest test(map_, bandwidth->judge, seen_.streams, prober_.watches(), fit_paths(), random_);
   for (ProbeRound round = test.next(); !round.empty() && !is_interrupted(); round = test.next()) {
     keep_pairs_that_answer(round);
     test.take(seen_.other_streams.emplace_back(prober_.stream(round, "incast", seconds)));
   }
   Inquiry& incast = open(Property::incast);
   seen_.without_incast = test.untested();
-  test.report_to(incast.judge);
-  incast.judge.review();
-  incast.ruling = incast.judge.rule();
+  incast.ruling = test.rule(incast.judge);
 }
 
 /// Every stream has been validated. If one was wrong, more streams show which part its path has in common
@@ -152,12 +145,20 @@ void Searcher::look_for_a_hidden_collision() {
 /// step with a pattern that has no rhythm.
 bool Searcher::collides(const Measurement& dip, const ProbeRound& company) {
   constexpr std::array no_rhythm{true, false, false, true, true, true, false, true, false, false};
-  std::set<ComponentId> own;
-  for (const PartId part : map_.path(dip.ends).parts) own.insert(map_.layout().parts[part].component);
+  const Judge& judge = seen_.find(Property::bandwidth)->judge;
+  const auto components_of = [&](Ends ends) {
+    const Path path = map_.path(ends);
+    std::set<ComponentId> components;
+    for (const PartId part : path.parts) components.insert(map_.layout().parts[part].component);
+    for (const PartId part : map_.shared_parts(path)) {
+      if (judge[part].may_limit) components.insert(map_.layout().parts[part].component);
+    }
+    return components;
+  };
+  const std::set<ComponentId> own = components_of(dip.ends);
   ProbeRound known_company = company;
   std::erase_if(known_company, [&](const PlannedFlow& flow) {
-    const auto is_own = [&](PartId part) { return own.contains(map_.layout().parts[part].component); };
-    return std::ranges::none_of(map_.path(flow.ends).parts, is_own);
+    return std::ranges::none_of(components_of(flow.ends), [&](ComponentId id) { return own.contains(id); });
   });
   if (known_company.size() == company.size()) return false;
 
@@ -169,7 +170,7 @@ bool Searcher::collides(const Measurement& dip, const ProbeRound& company) {
   const double with_all = rate(/*together=*/true);
   if (with_all > 2 * dip.rate) return false;
   const double apart = rate(/*together=*/false);
-  return with_all < seen_.find(Property::bandwidth)->judge.dip_share() * apart &&
+  return with_all < judge.dip_share() * apart &&
          std::ranges::all_of(
              no_rhythm,
              [&](bool together) { return together == (rate(together) < std::lerp(with_all, apart, 0.75)); });

@@ -162,14 +162,43 @@ void Searcher::check_latency() {
   }
 }
 
+/// Through MPI, the connections of these pairs also carry the launch's commands.
+std::set<Ends> Searcher::pairs_with_commands() {
+  if (map_.nics().front().rail != own_transport) return {};
+  Survey survey{Survey::Topic::parent};
+  std::map<WorldRank, int> nic_of;
+  for (const NicId nic : ids<NicId>(map_.nics()))
+    nic_of[survey.ranks.emplace_back(map_.nics()[nic].rank)] = nic;
+  std::set<Ends> pairs;
+  for (int nic = 0; const SurveyAnswer& answer : cluster_.survey(survey)) {
+    if (nic_of.contains(answer.parent)) pairs.insert(std::minmax(nic, nic_of.at(answer.parent)));
+    ++nic;
+  }
+  return pairs;
+}
+
 void Searcher::check_large_packets() {
   Inquiry& large = open(Property::large_packets);
-  Planner planner(map_, large.judge, Probe::Kind::round_trips, fit_paths(), random_);
+  // A packet that never arrives blocks its connection for good, and a rank that hears no commands is lost.
+  const std::set<Ends> with_commands = pairs_with_commands();
+  const PathFilter is_spare = [&](const Path& trip) {
+    return is_fit(trip) && !with_commands.contains(trip.ends());
+  };
+  Planner planner(map_, large.judge, Probe::Kind::round_trips, is_spare, random_);
   investigate(large, planner, [&] {
     std::vector<Ends> tour = plan_tour(large, seen_.large_trips);
     for (ProbeRound round = planner.take_round(tour); !round.empty(); round = planner.take_round(tour))
       probe(large, std::move(round));
   });
+  if (!with_commands.empty()) {
+    const PathFilter has_no_suspect = [&](const Path& trip) {
+      const auto is_suspect = [&](PartId part) { return large.judge[part].limits; };
+      return std::ranges::none_of(trip.parts, is_suspect) && is_answering(trip);
+    };
+    Planner for_the_rest(map_, large.judge, Probe::Kind::round_trips, has_no_suspect, random_);
+    settle(large, for_the_rest);
+    large.ruling = large.judge.rule();
+  }
   unknown_paths_may_be_dead_ |= has_unplaced_faults(large, map_);
   // From here on, only a large packet shows that a pair is fit for streams.
   std::erase_if(answers_, [](const auto& answer) { return answer.second; });

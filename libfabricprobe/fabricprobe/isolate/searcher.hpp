@@ -27,6 +27,8 @@ class Searcher {
   void settle(Inquiry& inquiry, Planner& planner);
   void investigate(Inquiry& inquiry, Planner& planner, const std::function<void()>& cover_paths);
   std::vector<Ends> plan_tour(const Inquiry& inquiry, const std::vector<ProbeResults>& rounds);
+  [[nodiscard]] bool has_passed(Property property, Ends ends) const;
+  [[nodiscard]] bool is_answering(const Path& path) const;
   [[nodiscard]] bool is_fit(const Path& path) const;
   [[nodiscard]] PathFilter fit_paths() const {
     return [this](const Path& path) { return is_fit(path); };
@@ -39,6 +41,7 @@ class Searcher {
   void try_pairs(Inquiry& reach, Planner& planner, std::vector<Ends>& pairs);
   void greet_all_pairs(Inquiry& reach, Planner& planner);
   [[nodiscard]] std::vector<Ends> awaited_pairs() const;
+  [[nodiscard]] std::set<Ends> pairs_with_commands();
   [[nodiscard]] bool is_mute() const;
   void note_answers(const ProbeResults& round);
   void keep_pairs_that_answer(ProbeRound& round);

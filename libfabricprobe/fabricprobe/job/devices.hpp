@@ -57,7 +57,7 @@ struct HardwareRequest {
 
 /// A question for some of the ranks.
 struct Survey {
-  enum class Topic : std::uint8_t { inventory, counters, gpus, traffic, work };
+  enum class Topic : std::uint8_t { inventory, counters, gpus, traffic, work, parent };
 
   Topic topic = Topic::inventory;
   std::vector<coll::WorldRank> ranks;
@@ -82,6 +82,7 @@ struct SurveyAnswer {
   std::string refusal;                       ///< Or why it sees none.
   std::map<std::string, double> bytes_sent;  ///< By port.
   WorkTimes work;
+  coll::WorldRank parent;  ///< The rank that passes it the director's commands.
 };
 
 /// What each rank is to open, in place of what it has.

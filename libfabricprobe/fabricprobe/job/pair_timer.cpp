@@ -55,8 +55,8 @@ std::vector<PairResult> PairTimer::results() const {
 }
 
 EndReport PairTimer::report() const {
-  EndReport report{pauses_.seconds(), pauses_.paused_seconds(), watches_[TrafficMeter::out].gbs,
-                   watches_[TrafficMeter::in].gbs};
+  EndReport report{pauses_.seconds(), pauses_.paused_seconds(), coll::Seconds(held_up_).count(),
+                   watches_[TrafficMeter::out].gbs, watches_[TrafficMeter::in].gbs};
   // A probe that was given up has not ended its watches, and a flood from elsewhere may be the reason.
   for (const auto& [way, gbs] :
        {std::pair(TrafficMeter::out, &report.sent_gbs), {TrafficMeter::in, &report.received_gbs}}) {
@@ -143,7 +143,6 @@ void PairTimer::take_message(std::size_t lane) {
       std::max(each_since(began, in.messages), each_since(in.warmed_up, in.messages - warm_up));
   in.result.began = coll::Seconds(began - start_).count();
   in.result.ended = each_since(start_, 1);
-  in.result.late = coll::Seconds(in.started - began).count();
   if (--watches_[TrafficMeter::in].open_lanes == 0) end_watch(TrafficMeter::in);
 }
 
@@ -185,6 +184,8 @@ void PairTimer::stream() {
     for (const coll::Slot slot : poll()) {
       const std::size_t lane = slot / steps;
       const int step = slot % steps;
+      if (step == hear_ready || step == hear_start)
+        held_up_ = std::max(held_up_, Clock::now() - start_ - lead_time);
       if (step == hear_ready) ready.push_back(lane);
       if (step == hear_start) {
         lanes_[lane].started = Clock::now();

@@ -82,6 +82,7 @@ class PairTimer {
   int in_flight_ = 0;
   Clock::time_point start_;
   Clock::duration validating_{};
+  Clock::duration held_up_{};
   std::array<Watch, 2> watches_;  ///< By way.
 };
 

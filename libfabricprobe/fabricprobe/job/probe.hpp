@@ -45,7 +45,8 @@ struct Probe {
 /// What a rank noticed of itself and of its port during a probe.
 struct EndReport {
   double seconds = 0;
-  double paused = 0;  ///< Of those, the time in which it was kept from running.
+  double paused = 0;   ///< Of those, the time in which it was kept from running.
+  double held_up = 0;  ///< The longest that a partner kept it waiting for the start of a stream.
   // What the port's counters show, with headers and other jobs' traffic. Empty if they cannot be read.
   std::optional<double> sent_gbs;
   std::optional<double> received_gbs;
@@ -68,7 +69,6 @@ struct PairResult {
   // When a stream began and ended, in seconds from the start of the probe.
   double began = 0;
   double ended = 1;
-  double late = 0;  ///< The part of that which went by before its sender began.
   std::size_t checked_bytes = 0;
   std::size_t wrong_bytes = 0;
   EndReport sender;

@@ -16,7 +16,7 @@ Channel::Channel(Post& post, Seconds timeout, Seconds setup_timeout, StallTimer&
       rank_(post.rank()),
       timeout_(timeout),
       setup_timeout_(setup_timeout),
-      patience_(std::clamp(timeout, Seconds(2), Seconds(10))),
+      patience_(std::clamp(timeout, Seconds(2), Seconds(7))),
       longest_silence_(1.25 * std::max(timeout, Seconds(2))),
       stall_timer_(&stall_timer),
       lost_(post.size()),

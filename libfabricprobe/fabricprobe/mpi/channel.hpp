@@ -29,6 +29,7 @@ class Channel final : public coll::WaitObserver {
   [[nodiscard]] WorldRank rank() const { return rank_; }
   [[nodiscard]] int size() const { return static_cast<int>(lost_.size()); }
   [[nodiscard]] bool is_root() const { return claim_.root == rank_; }
+  [[nodiscard]] WorldRank parent() const { return parent_; }
   /// How long a muster waits for more ranks, and how long a neighbour may be silent.
   [[nodiscard]] coll::Seconds patience() const { return patience_; }
   [[nodiscard]] coll::Seconds longest_silence() const { return longest_silence_; }

@@ -207,8 +207,10 @@ class RankLoop {
     }
     if (const auto* device_plan = std::get_if<DevicePlan>(&command))
       return encode(devices_->open_devices(*device_plan));
-    if (const auto* survey = std::get_if<Survey>(&command))
+    if (const auto* survey = std::get_if<Survey>(&command)) {
+      if (survey->topic == Survey::Topic::parent) return encode(SurveyAnswer{.parent = channel_.parent()});
       return addressed ? encode(devices_->answer(*survey)) : Bytes();
+    }
 
     welcome_ = std::get<Welcome>(command);
     if (std::ranges::count(welcome_.lost, channel_.rank()) > 0) stand_aside();

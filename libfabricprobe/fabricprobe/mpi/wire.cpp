@@ -73,8 +73,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TrialResult, seconds, transfer_seconds, batch
 
 FABRICPROBE_AS_A_LIST(Probe::Pair, from, to, messages, rail)
 FABRICPROBE_AS_A_LIST(Probe, label, pairs, bytes, deadline, kind, seconds)
-FABRICPROBE_AS_A_LIST(EndReport, seconds, paused, sent_gbs, received_gbs)
-FABRICPROBE_AS_A_LIST(PairResult, outcome, seconds, longest, error, sustained_seconds, began, ended, late,
+FABRICPROBE_AS_A_LIST(EndReport, seconds, paused, held_up, sent_gbs, received_gbs)
+FABRICPROBE_AS_A_LIST(PairResult, outcome, seconds, longest, error, sustained_seconds, began, ended,
                       checked_bytes, wrong_bytes, sender, receiver)
 FABRICPROBE_AS_A_LIST(ProbeReply, received, error, gave_up, report)
 FABRICPROBE_AS_A_LIST(Unheard, pairs, gave_up)
@@ -90,7 +90,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Survey, topic, sizes, operation)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WorkTimes, copy_us, sum_us, core_share)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CounterSnapshot, host, ports)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SurveyAnswer, inventory, openable, counters, gpus, refusal, bytes_sent,
-                                   work)
+                                   work, parent)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ConnectionSettings, gid_index, service_level, traffic_class, pkey, paths)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DevicePlan, choices, connections, queue_pairs, nccl, direct, mpi_direct,
                                    rails, rails_direct)
