@@ -52,6 +52,18 @@ TEST_F(LabHang, ASweepNamesEveryHostThatIsCutFromTheStart) {
               testing::ElementsAre("n000", "n005"));
 }
 
+class SlowDriver : public ShellTest {};
+
+TEST_F(SlowDriver, TheStartOfCudaMayTakeTheTimeOfSetUp) {
+  dir.write("driver.c",
+            "#include <unistd.h>\n__attribute__((constructor)) static void start(void) { sleep(8); }\n");
+  expect_refusal(
+      "cc -shared -fPIC -o libcuda.so.1 driver.c && LD_LIBRARY_PATH=$PWD mpirun-hosts 2 1 fabric-isolate "
+      "--memory cuda "
+      "--timeout 1 --setup-timeout 60",
+      "--memory cuda cannot run on n[000-001]");
+}
+
 class Interrupted : public ShellTest {
  protected:
   const std::string sweep =

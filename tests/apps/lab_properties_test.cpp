@@ -74,6 +74,12 @@ TEST_F(LabProperties, APortThatDropsPacketsOnlyUnderIncastIsNamed) {
   EXPECT_THAT(summary()["healthy"], Not(Contains("n001")));
 }
 
+TEST_F(LabProperties, ANameThatTwoMachinesShareIsNotListedAsHealthy) {
+  in_lab("--leaves 1", R"sh(lab-enter n003 hostname n002; isolate)sh");
+  EXPECT_EQ(summary()["result"], "incomplete");
+  EXPECT_THAT(summary()["healthy"], ElementsAre("n000", "n001"));
+}
+
 TEST_F(LabProperties, ASwitchThatIsSlowOnlyUnderFullLoadIsNamedAndNoHost) {
   in_lab("--leaves 1 --hosts 6", R"sh(
     ip -n leaf0 link add crossbar mtu 9000 up type ifb

@@ -90,6 +90,21 @@ TEST(Judge, OneSlowProbeAccusesNothing) {
   EXPECT_THAT(judge.rule().suspects, IsEmpty());
 }
 
+TEST(Judge, APartThatGathersRareDipsIsSuspectedThoughEveryRetestIsGood) {
+  Judge judge = judge_of(std::vector(8, rated(50)));
+  for (int partner = 0; partner < 3; ++partner) {
+    const auto round = [&](double gbs) {
+      return std::vector{flow({partner, 3}, gbs), flow({4, 5}, 50), flow({6, 7}, 50)};
+    };
+    repeat(judge, round(50), 2 * threshold::probes_to_pass);
+    repeat(judge, round(20), 1);
+    repeat(judge, round(50));
+  }
+  repeat(judge, {flow({4, 5}, 50), flow({6, 7}, 50)}, 100);
+  EXPECT_THAT(judge.rule().parts,
+              ElementsAre(passed, passed, passed, suspected, passed, passed, passed, passed));
+}
+
 TEST(Judge, APartThatFlapsDoesNotPassOnItsGoodProbes) {
   Judge judge = judge_of({rated(50), rated(50), rated(50)});
   repeat(judge, {flow({0, 1}, 50)});

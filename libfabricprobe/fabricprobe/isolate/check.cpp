@@ -48,6 +48,7 @@ class Checker {
       add_interference(search, check_);
       add_gaps(search, check_);
     }
+    note_shared_names();
     std::ranges::copy_if(allocation_.pool(), std::back_inserter(check_.lost), [&](const std::string& host) {
       return allocation_.rank_map().lost_rank_on(host).valid();
     });
@@ -55,6 +56,22 @@ class Checker {
   }
 
  private:
+  /// Machines that were cloned from one image may have one name, and then only one of them is probed.
+  void note_shared_names() {
+    std::map<std::string, std::set<std::string>> networks;
+    for (const RankInfo& rank : cluster_.ranks()) {
+      if (!rank.lost) networks[rank.host].insert(rank.network);
+    }
+    std::size_t fewest = cluster_.ranks().size();
+    for (const auto& [host, own] : networks) fewest = std::min(fewest, own.size());
+    for (const std::string& host : allocation_.pool()) {
+      if (networks[host].size() <= fewest) continue;
+      check_.ambiguous.push_back(host);
+      check_.add_gap(fmt::format("all but one of the {} machines or containers that call themselves {}",
+                                 networks[host].size(), host));
+    }
+  }
+
   [[nodiscard]] std::size_t cabled_ports() const {
     std::size_t most = 0;
     for (const std::string& host : allocation_.pool())

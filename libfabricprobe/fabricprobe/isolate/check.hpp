@@ -19,7 +19,8 @@ struct RailSearch {
 
 struct FabricCheck : Checked {
   std::deque<RailSearch> searches;
-  std::vector<std::string> lost;  ///< Hosts.
+  std::vector<std::string> lost;       ///< Hosts.
+  std::vector<std::string> ambiguous;  ///< Names that stand for several machines.
 
   /// The one that had streams. Null if none arrived.
   [[nodiscard]] const RailSearch* fastest() const;

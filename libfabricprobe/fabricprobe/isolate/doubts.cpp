@@ -102,7 +102,11 @@ std::string Doubts::about_an_adapter(PartId part, Property property) const {
   // The port's counters tell its bandwidth in spite of other traffic, but not whose packets fill its queues.
   if (other > threshold::other_traffic && (property != Property::bandwidth || side == ProbeMap::both_ways))
     return "Its port also carried other traffic, which could do that. Run again when nothing else uses it.";
-  if (watch.is_starved() && property != Property::large_packets)
+  const PartState& state = search_.isolation.find(property)->judge[part];
+  const bool pauses_suffice =
+      state.level * watch.seconds >= threshold::of_peers * state.line * (watch.seconds - watch.paused);
+  if (watch.is_starved() &&
+      (property == Property::bandwidth ? pauses_suffice : property != Property::large_packets))
     return "Its rank was often kept from running, which could do that. Run again when it has a core to "
            "itself.";
   if (property != Property::bandwidth) return "";
@@ -115,7 +119,7 @@ std::string Doubts::about_an_adapter(PartId part, Property property) const {
     return "Its port's counters cannot be read, so other traffic would look the same. Run again when nothing "
            "else "
            "uses it.";
-  if (*watch.counted_gbs.at(side) < search_.isolation.find(property)->judge[part].line) return "";
+  if (*watch.counted_gbs.at(side) < state.line) return "";
   return fmt::format(
       "Its port's counters show up to {}, so it sends packets again or other traffic comes in bursts. Read "
       "its error "
@@ -128,8 +132,7 @@ std::string Doubts::about_the_probes(const Suspect& suspect, Property property, 
   const bool has_links = std::ranges::any_of(suspect.parts, [&](PartId part) { return !map_.is_nic(part); });
   const bool known_path = std::ranges::any_of(
       suspect.flows, [&](const Measurement* flow) { return !map_.path(flow->ends).hidden; });
-  const std::string or_traffic =
-      has_links && links_may_be_busy_ && !dead ? " Other traffic could do it too." : "";
+  const std::string or_traffic = has_links && !dead ? " Other traffic could do it too." : "";
   if (property == Property::latency && of_links)
     return "A very long cable would look the same, and so would a queue of other traffic. Read its ports' "
            "counters.";
@@ -176,14 +179,16 @@ bool Doubts::may_cross(NicId nic, ProbeMap::Side side, const Suspect& suspect) c
   });
 }
 
-std::string Doubts::user_of(const Suspect& suspect, double missing_gbs) const {
+std::string Doubts::user_of(const Suspect& suspect, std::optional<double> missing_gbs) const {
   // An adapter's counters have been credited to it already, which only bursts can upset.
-  if (!suspect.unsteady && std::ranges::any_of(suspect.parts, [&](PartId part) { return map_.is_nic(part); }))
+  if (missing_gbs && !suspect.unsteady &&
+      std::ranges::any_of(suspect.parts, [&](PartId part) { return map_.is_nic(part); }))
     return "";
   for (const NicId nic : ids<NicId>(map_.nics())) {
     for (const ProbeMap::Side side : {ProbeMap::sending, ProbeMap::receiving}) {
       // It was watched only briefly, and a link's shortfall includes its headers.
-      const bool enough = 2 * search_.isolation.watches[nic].other_gbs.at(side) > missing_gbs;
+      const bool enough = missing_gbs ? 2 * search_.isolation.watches[nic].other_gbs.at(side) > *missing_gbs
+                                      : other_share(search_, nic, side) > threshold::of_rated;
       if (enough && other_share(search_, nic, side) > threshold::other_traffic &&
           may_cross(nic, side, suspect))
         return map_.nics()[nic].name();

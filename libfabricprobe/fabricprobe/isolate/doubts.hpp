@@ -12,9 +12,9 @@ class Doubts {
   /// The other explanation, and the test that would tell. Empty if nothing else fits, so that the suspect is
   /// proven.
   [[nodiscard]] std::string about(const Suspect& suspect, Property property, bool dead) const;
-  /// An adapter whose other traffic may cross the suspect's parts, and is enough to explain `missing_gbs`.
-  /// Empty if there is none.
-  [[nodiscard]] std::string user_of(const Suspect& suspect, double missing_gbs) const;
+  /// An adapter whose other traffic may cross the suspect's parts, and is enough to explain `missing_gbs`, or
+  /// with no such figure to fill a queue. Empty if there is none.
+  [[nodiscard]] std::string user_of(const Suspect& suspect, std::optional<double> missing_gbs) const;
 
  private:
   [[nodiscard]] bool proof_holds(const Suspect& suspect) const;

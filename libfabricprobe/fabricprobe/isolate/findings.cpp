@@ -190,16 +190,22 @@ class SuspectReport {
         property_ == Property::large_packets || property_ == Property::data || property_ == Property::incast;
     if (!doubt.empty() && !keeps_advice) finding_.advice = doubt;
 
-    const std::string user =
-        finding_.measured_gbs
-            ? doubts.user_of(suspect_, finding_.expected_gbs.value_or(0) - *finding_.measured_gbs)
-            : "";
+    if (finding_.hosts.empty() && property_ == Property::data)
+      finding_.advice = "Replace the cable. If that does not help, suspect the ports at its ends.";
+    if (finding_.proven() && finding_.cause == "slow-link")
+      finding_.advice += " Only other traffic from a device that the topology lacks would look the same.";
+    if (keeps_advice) return;
+
+    std::optional<double> missing_gbs;
+    if (finding_.measured_gbs) missing_gbs = finding_.expected_gbs.value_or(0) - *finding_.measured_gbs;
+    const std::string user = doubts.user_of(suspect_, missing_gbs);
     if (user.empty()) return;
     finding_.cause = "other-traffic";
     finding_.level = finding_.cause->level;
+    finding_.certainty = Certainty::suspected;
     finding_.evidence += fmt::format(". The other traffic that {} was seen to carry may cross it", user);
-    finding_.advice = "Run again when that traffic has ended, or read the counters of the link's ports.";
-    checked.add_gap(fmt::format("whether {} is slow, since other traffic may share it", subject));
+    finding_.advice = "Run again when that traffic has ended.";
+    checked.add_gap(fmt::format("whether {} is sound, since other traffic may share it", subject));
   }
 
   void report_switch() {

@@ -97,7 +97,9 @@ bool IncastTest::can_feed(const Path& path) const {
   const double least = path.trunks.empty() ? 0 : threshold::of_peers * level_of(path.to, ProbeMap::receiving);
   if (path.hidden && (!best_gbs_.contains(path.ends()) || best_gbs_.at(path.ends()) < least)) return false;
   const auto is_limited = [&](PartId part) { return bandwidth_[part].limits; };
-  return usable_(path) && std::ranges::none_of(map_.shared_parts(path), is_limited) &&
+  // A sender that cannot receive would not hear its acknowledgements.
+  const bool hears = bandwidth_[ProbeMap::part(path.from, ProbeMap::receiving)].passes();
+  return hears && usable_(path) && std::ranges::none_of(map_.shared_parts(path), is_limited) &&
          std::ranges::all_of(path.parts, [&](PartId part) {
            const bool hidden = map_.layout().parts[part].role == Part::Role::hidden;
            return hidden || (bandwidth_[part].passes() && bandwidth_[part].level >= least);

@@ -26,7 +26,8 @@ Planner::Planner(const ProbeMap& map, const Judge& judge, Probe::Kind kind, Path
 
 Planner::Candidate& Planner::candidate(Ends ends) {
   if (round_trips_ && ends.first > ends.second) std::swap(ends.first, ends.second);
-  const auto [known, is_new] = candidates_.try_emplace(ends);
+  const auto [known, is_new] =
+      candidates_.try_emplace((std::int64_t{ends.first} * map_.size()) + ends.second);
   Candidate& made = known->second;
   if (!is_new) return made;
   made.path = round_trips_ ? map_.round_trip(ends) : map_.path(ends);
@@ -41,11 +42,20 @@ Planner::Candidate& Planner::candidate(Ends ends) {
   return made;
 }
 
-const std::vector<Planner::Candidate*>& Planner::candidates_across(PartId part) {
+/// Those whose adapters are still free.
+std::vector<Planner::Candidate*> Planner::candidates_across(PartId part, const Room& room) {
   if (across_[part].empty()) {
-    for (const Ends& ends : map_.pairs_across(part, random_)) across_[part].push_back(&candidate(ends));
+    for (const Ends& ends : map_.pairs_across(part, random_)) across_[part].emplace_back(ends, nullptr);
   }
-  return across_[part];
+  std::vector<Candidate*> free;
+  for (auto& [ends, flow] : across_[part]) {
+    if (room.is_closed(ProbeMap::part(NicId(ends.first), ProbeMap::sending)) ||
+        room.is_closed(ProbeMap::part(NicId(ends.second), ProbeMap::receiving)))
+      continue;
+    if (flow == nullptr) flow = &candidate(ends);
+    free.push_back(flow);
+  }
+  return free;
 }
 
 void Planner::take_stock() {
@@ -168,10 +178,12 @@ Planner::Fill Planner::fill(PartId target, const Room& room) {
   if (map_.is_shared(target)) most_flows = map_.ports_of(target).size();
   const double need = goals_[target] - room.load(target);
   Fill made{target};
+  const std::vector<Candidate*> candidates =
+      need > 0 ? candidates_across(target, room) : std::vector<Candidate*>();
   while (made.offer < need && made.flows.size() < most_flows) {
     std::pair<Candidate*, double> best;
     std::array<double, 5> best_merit{};
-    for (Candidate* flow : candidates_across(target)) {
+    for (Candidate* flow : candidates) {
       const double spare = room.spare(*flow, made);
       if (spare <= 0 || std::ranges::count(made.flows, flow, &std::pair<Candidate*, double>::first) > 0)
         continue;
@@ -295,7 +307,9 @@ ProbeRound Planner::retest_pairs() {
   std::ranges::stable_sort(open, std::greater(), [](const Candidate* flow) {
     return std::tuple(flow->seen.quiet_dips, flow->seen.flows_since_dip, flow->seen.dips);
   });
-  Room room(*this, /*apart=*/true);
+  // One dip is mostly chance, so known routes are trusted until it comes back.
+  const auto came_back = [](const Candidate* flow) { return flow->seen.dips > 1; };
+  Room room(*this, /*apart=*/!map_.has_routes() || std::ranges::any_of(open, came_back));
   for (Candidate* flow : open) {
     // Where a leaf is unknown, only a flow that runs alone is known to meet no other.
     const bool alone = streams_ && flow->path.unplaced && flow->seen.dips > 1;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <array>
-#include <map>
+#include <unordered_map>
 #include <vector>
 
 #include "fabricprobe/isolate/probe_map.hpp"
@@ -60,7 +60,7 @@ class Planner {
   class Room;
 
   Candidate& candidate(Ends ends);
-  const std::vector<Candidate*>& candidates_across(PartId part);
+  std::vector<Candidate*> candidates_across(PartId part, const Room& room);
   void take_stock();
   [[nodiscard]] bool is_wanted(PartId part) const;
   [[nodiscard]] bool may_be_faster(PartId part) const;
@@ -82,8 +82,9 @@ class Planner {
   bool round_trips_;
   bool streams_;  ///< Whether flows share what a part carries.
   bool apart_ = false;
-  std::map<Ends, Candidate> candidates_;
-  std::vector<std::vector<Candidate*>> across_;  ///< By part. Empty until they are needed.
+  std::unordered_map<std::int64_t, Candidate> candidates_;  ///< By a number for each pair.
+  /// By part. Each list and each candidate is made only when it is needed, since a large fabric has millions.
+  std::vector<std::vector<std::pair<Ends, Candidate*>>> across_;
   std::vector<Candidate*> used_;
   std::vector<double> capacity_;  ///< By part: the best guess so far.
   std::vector<double> goals_;

@@ -5,6 +5,7 @@
 #include <array>
 #include <cmath>
 
+#include "fabricprobe/base/statistics.hpp"
 #include "fabricprobe/isolate/incast.hpp"
 #include "fabricprobe/isolate/measurements.hpp"
 #include "fabricprobe/isolate/rounds.hpp"
@@ -14,8 +15,7 @@ namespace fabricprobe {
 namespace {
 
 /// The streams are shorter where the rounds are many.
-double seconds_for_each_of(std::size_t rounds) {
-  constexpr double all_seconds = 4;
+double seconds_for_each_of(std::size_t rounds, double all_seconds) {
   constexpr double least_seconds = 0.02;
   return std::clamp(all_seconds / static_cast<double>(rounds), least_seconds, Prober::stream_seconds);
 }
@@ -69,10 +69,10 @@ void Searcher::check_bandwidth() {
     for (ProbeRound round = planner.take_round(tour); !round.empty(); round = planner.take_round(tour))
       rounds.push_back(round);
     for (const ProbeRound& round : rounds)
-      stream(round, "paths between leaves", seconds_for_each_of(rounds.size()));
+      stream(round, "paths between leaves", seconds_for_each_of(rounds.size(), 0.5));
     if (!effort_.matrix || std::exchange(has_matrix_, true)) return;
     rounds = matrix_rounds(map_, fit_paths());
-    for (const ProbeRound& round : rounds) stream(round, "every pair", seconds_for_each_of(rounds.size()));
+    for (const ProbeRound& round : rounds) stream(round, "every pair", seconds_for_each_of(rounds.size(), 4));
   });
   const auto arrived = [](const TimedPair& pair) { return pair.gbs > 0; };
   if (std::ranges::none_of(seen_.streams | std::views::join, arrived) && bandwidth.ruling.suspects.empty())
@@ -128,7 +128,12 @@ void Searcher::look_for_a_hidden_collision() {
   std::vector<std::pair<int, const Measurement*>> dips = judge.dips();
   // A slow part on the way back would hold up its acknowledgements, if another flow filled that part's
   // queue.
+  // Wrong routes make many flows collide. A few dips in a large round are chance, and are retested anyway.
+  constexpr std::size_t flows_for_each_dip = 50;
+  Tally<int> dips_in;
+  for (const auto& [round, dip] : dips) dips_in.add(round);
   std::erase_if(dips, [&](const auto& dip) {
+    if (flows_for_each_dip * dips_in.counts().at(dip.first) < planned_[dip.first].size()) return true;
     const Ends ends = dip.second->ends;
     const Path back = map_.path({ends.second, ends.first});
     return back.hidden || replayed_.contains(ends) || dip.second->rate <= 0 ||

@@ -56,6 +56,7 @@ std::set<std::string> suspected_hosts(const FabricCheck& check) {
 std::set<std::string> healthy_hosts(const FabricCheck& check) {
   std::set<std::string> healthy;
   std::set<std::string> others = suspected_hosts(check);
+  others.insert(check.ambiguous.begin(), check.ambiguous.end());
   std::set<std::string> unrated;
   for (const RailSearch& search : check.searches) {
     const std::vector<PartStatus> statuses = statuses_of(search);
@@ -159,7 +160,9 @@ IsolationSummary summary_of(const std::vector<std::string>& pool, const FabricCh
 std::string describe_summary(const IsolationSummary& summary, const FabricCheck& check,
                              const std::vector<std::string>& pool) {
   std::string text;
-  if (const RailSearch* best = check.fastest()) text = describe(*best);
+  if (const RailSearch* best = check.fastest())
+    text = describe(*best) +
+           "# Each part was under load for only seconds, so one that slows down later can pass.\n";
   const auto faults = std::ranges::count(check.findings, Level::fault, &Finding::level);
   text += fmt::format("{} found. {} of {} healthy{}.\n", faults == 0 ? "No fault" : counted(faults, "fault"),
                       summary.healthy.size(), counted(pool.size(), "host"),

@@ -1,12 +1,28 @@
 // The judge's ruling: the fewest components that explain the slow flows.
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include "fabricprobe/base/statistics.hpp"
 #include "fabricprobe/judge/judge.hpp"
 
 namespace fabricprobe {
+
+namespace {
+
+/// The chance of at least `count` independent events, where `mean` are expected.
+double poisson_tail(double mean, std::size_t count) {
+  double fewer = 0;
+  double term = std::exp(-mean);
+  for (std::size_t events = 0; events < count; ++events) {
+    fewer += term;
+    term *= mean / static_cast<double>(events + 1);
+  }
+  return std::max(0.0, 1 - fewer);
+}
+
+}  // namespace
 
 class SuspectSearch {
  public:
@@ -15,6 +31,7 @@ class SuspectSearch {
   Ruling rule() && {
     std::vector<const Flow*> with_suspects;
     std::vector<const Flow*> of_bad_pairs;
+    std::vector<const Flow*> rare_dips;
     for (const Flow& flow : judge_.flows_) {
       const PairState& pair = judge_.pairs_[flow.pair];
       const bool dip = flow.outcome == Judge::Outcome::dip;
@@ -25,10 +42,13 @@ class SuspectSearch {
         of_bad_pairs.push_back(&flow);
       } else if (dip && pair.open) {
         ruling_.undecided.push_back(&flow.measured);
+      } else if (dip && !excused) {
+        rare_dips.push_back(&flow);
       }
     }
     blame_parts(with_suspects);
     blame_pairs(of_bad_pairs);
+    blame_rare_dips(rare_dips);
     set_statuses();
     return std::move(ruling_);
   }
@@ -161,29 +181,69 @@ class SuspectSearch {
     }
   }
 
+  [[nodiscard]] std::set<ComponentId> components_on(const Flow& flow) const {
+    std::set<ComponentId> components;
+    for (const PartId part : flow.measured.parts) {
+      if (judge_.is(Part::Role::required, part)) components.insert(layout_.parts[part].component);
+    }
+    return components;
+  }
+
+  [[nodiscard]] Suspect unsteady_suspect(const Choice& choice) const {
+    std::set<PartId> parts;
+    for (const Flow* flow : choice.flows) {
+      std::ranges::copy_if(flow->measured.parts, std::inserter(parts, parts.end()), [&](PartId part) {
+        return std::ranges::count(choice.components, layout_.parts[part].component) > 0;
+      });
+    }
+    return {.components = choice.components, .parts = {parts.begin(), parts.end()}, .unsteady = true};
+  }
+
+  /// These dips did not come back when their pairs were retested. But a cable that goes dark for a moment now
+  /// and then gathers more of them than chance does.
+  void blame_rare_dips(const std::vector<const Flow*>& dips) {
+    if (dips.size() < 2) return;
+    std::map<ComponentId, double> flows_across;
+    for (const Flow& flow : judge_.flows_) {
+      for (const ComponentId component : components_on(flow)) ++flows_across[component];
+    }
+    Options options;
+    for (const Flow* dip : dips) options.push_back(components_on(*dip));
+    for (const Choice& choice : cover(dips, options)) {
+      const auto in_the_first_round = [&](const Flow* flow) {
+        return flow->round == choice.flows.front()->round;
+      };
+      if (std::ranges::all_of(choice.flows, in_the_first_round)) continue;
+      const double own = flows_across.at(choice.components.front());
+      // Half a dip is added, since none among the other flows does not show that they can have none.
+      const double usual = (static_cast<double>(dips.size() - choice.flows.size()) + 0.5) /
+                           std::max(1.0, static_cast<double>(judge_.flows_.size()) - own);
+      const double chance =
+          static_cast<double>(flows_across.size()) * poisson_tail(usual * own, choice.flows.size());
+      Suspect suspect = unsteady_suspect(choice);
+      for (const Flow* flow : choice.flows) suspect.flows.push_back(&flow->measured);
+      if (chance < threshold::chance_to_accuse) {
+        ruling_.suspects.push_back(std::move(suspect));
+      } else if (chance < threshold::chance_to_doubt) {
+        std::ranges::copy(suspect.flows, std::back_inserter(ruling_.undecided));
+      }
+    }
+  }
+
   /// All parts of these flows have passed with other partners. A hidden cable explains that best. Otherwise a
   /// component is suspected if several of the pairs have it in common.
   void blame_pairs(const std::vector<const Flow*>& flows) {
     Options options(flows.size());
     for (std::size_t i = 0; i < flows.size(); ++i) {
-      if (judge_.is_hidden(*flows[i])) continue;
-      for (const PartId part : flows[i]->measured.parts) {
-        if (!judge_.is(Part::Role::shared, part)) options[i].insert(layout_.parts[part].component);
-      }
+      if (!judge_.is_hidden(*flows[i])) options[i] = components_on(*flows[i]);
     }
     std::set<const Flow*> explained;
     for (const Choice& choice : cover(flows, options)) {
       std::set<Ends> pairs;
-      std::set<PartId> parts;
-      for (const Flow* flow : choice.flows) {
+      for (const Flow* flow : choice.flows)
         pairs.insert(std::minmax(flow->measured.ends.first, flow->measured.ends.second));
-        std::ranges::copy_if(flow->measured.parts, std::inserter(parts, parts.end()), [&](PartId part) {
-          return std::ranges::count(choice.components, layout_.parts[part].component) > 0;
-        });
-      }
       if (pairs.size() < 2) continue;
-      add({.components = choice.components, .parts = {parts.begin(), parts.end()}, .unsteady = true},
-          choice.flows);
+      add(unsteady_suspect(choice), choice.flows);
       explained.insert(choice.flows.begin(), choice.flows.end());
     }
     std::vector<const Flow*> rest = flows;

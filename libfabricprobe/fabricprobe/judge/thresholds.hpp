@@ -46,7 +46,7 @@ inline constexpr double stall_times = 2;
 
 // How much evidence it takes.
 
-/// A part passes after this many good probes in a row. Their median is then more than twice as exact as one
+/// A part passes after this many good probes. Their median is then more than twice as exact as one
 /// of them.
 inline constexpr int probes_to_pass = 8;
 /// They must last this long together, so that they see a link that is slow in every other second.
@@ -55,6 +55,11 @@ inline constexpr double seconds_to_pass = 1.5;
 inline constexpr int probes_to_pass_briefly = 2;
 /// One slow probe is often an interrupt, and among a thousand hosts some will have two.
 inline constexpr int probes_to_accuse = 3;
+/// Rare dips accuse a part if chance would gather so many on any part in fewer runs than this, which is about
+/// one false alarm in a year of nightly checks.
+inline constexpr double chance_to_accuse = 0.003;
+/// Above that chance and up to this one, they leave the result incomplete.
+inline constexpr double chance_to_doubt = 0.05;
 /// A reading this many standard deviations low happens by chance about once in a thousand.
 inline constexpr double deviations = 3;
 /// Repeats that differ by more than this are no noise, but a fault that comes and goes on most parts.
