@@ -38,9 +38,9 @@ TEST_F(LabProperties, AStarvedRankIsBusyAndItsCableIsNotAccused) {
   EXPECT_THAT(warning("busy-host")["hosts"], Contains("n002"));
 }
 
-TEST_F(LabProperties, DataThatChangesOnItsWayIsFound) {
+TEST_F(LabProperties, DataThatChangesOnItsWayIsFoundEvenIfOnlyZerosDo) {
   in_lab("--leaves 1", R"sh(
-    filter n002 fab0 'meta length > 8000 ip protocol tcp numgen inc mod 100 == 7 @nh,1600,16 set 0x5a5a'; isolate)sh");
+    filter n002 fab0 'meta length > 8000 ip protocol tcp @nh,1600,64 0 numgen inc mod 4 == 0 @nh,1600,16 set 0x5a5a'; isolate)sh");
   EXPECT_THAT(faults(), ElementsAre("wrong-data n002 receive?"));
   EXPECT_THAT(summary()["healthy"], ElementsAre("n000", "n001", "n003"));
 }

@@ -145,7 +145,7 @@ TEST_F(Sweeps, AbsentHardwareIsOneLineAndStatusTwo) {
     for (const auto& [options, message] :
          std::map<std::string, std::string>{{"--transport verbs", "RDMA"},
                                             {"--memory cuda", "--memory cuda cannot run on n[000-001]"},
-                                            {"--device mlx5_0", "need --transport verbs"},
+                                            {"--transport mpi --device mlx5_0", "need --transport verbs"},
                                             {"--gpu-path direct", "needs --memory cuda"}}) {
       const Outcome outcome =
           run(fmt::format("CUDA_VISIBLE_DEVICES= FABRICPROBE_SYSFS=sys mpirun-hosts 2 1 sh -c '{} --topology "

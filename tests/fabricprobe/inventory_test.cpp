@@ -2,6 +2,7 @@
 
 #include "fabricprobe/inventory/devices.hpp"
 #include "fabricprobe/inventory/inventory.hpp"
+#include "fabricprobe/inventory/traffic_meter.hpp"
 #include "support/files.hpp"
 #include "support/gpu_server.hpp"
 #include "support/json.hpp"
@@ -107,6 +108,17 @@ TEST_F(Inventory, ASubfunctionHasItsCardsPlace) {
   server.add_adapter("mlx5_8", folder, "Ethernet", "200 Gb/sec (4X HDR)");
   const Json adapters = json_of(server.inventory())["adapters"];
   for (const char* key : {"pci", "numa", "upstream"}) EXPECT_EQ(adapters[8][key], adapters[0][key]) << key;
+}
+
+TEST_F(Inventory, APortsBytesAreCountedInWordsAndOnlyIfTheyHoldOurOwn) {
+  const std::string counter = GpuServer::port(2) + "/counters/port_rcv_data";
+  server.write(counter, "1000");
+  const TrafficMeter meter(server.inventory(), "mlx5_2:1", server.path());
+  const TrafficMeter::Mark mark = meter.read(TrafficMeter::in);
+  server.write(counter, "1250");
+  EXPECT_EQ(meter.read_rdma(TrafficMeter::in).at("mlx5_2:1"), 5000);
+  EXPECT_GT(meter.gbs_since(mark, /*own_bytes=*/1000), 0);
+  EXPECT_FALSE(meter.gbs_since(mark, /*own_bytes=*/1001));
 }
 
 TEST_F(Inventory, RecordsReadBackTheSame) {

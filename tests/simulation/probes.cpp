@@ -37,7 +37,7 @@ PairResult Cluster::echo(const Probe::Pair& pair) {
   PairResult result{PairResult::Outcome::timed, one_way,
                     (stalls ? retransmission_seconds : 1e-3 * uniform()) + (2 * one_way)};
   for (const auto& [rank, report] : {std::pair(pair.from, &result.sender), {pair.to, &result.receiver}}) {
-    report->paused = uniform() < pause_share(rank) ? retransmission_seconds : 0;
+    report->paused = pause_share(rank) > 0 && uniform() < pause_share(rank) ? retransmission_seconds : 0;
     result.longest += report->paused;
   }
   result.sender.seconds = result.receiver.seconds = command_seconds + result.longest;

@@ -192,7 +192,11 @@ std::vector<std::string> Trial::false_passes() const {
   for (const std::string& name : names_in(printed_.summary, "healthy")) {
     const int host = std::stoi(name.substr(1));
     for (int rail = 0; rail < wiring_.shape.rails; ++rail) {
-      if (!is_sound(wiring_.nodes[wiring_.adapter(host, rail)].out[0]) && !could_be_the_fastest(host))
+      const int cable = wiring_.nodes[wiring_.adapter(host, rail)].out[0];
+      // Where cables are hidden, incast may be impossible to provoke, and the result must then say so.
+      const bool spared = cluster_.health[Wiring::back(cable)].shallow &&
+                          printed_.summary["unchecked"].dump().find("incast at") != std::string::npos;
+      if (!is_sound(cable) && !spared && !could_be_the_fastest(host))
         errors.push_back(name + " is faulty and listed as healthy");
     }
   }

@@ -93,6 +93,14 @@ std::string Doubts::about(const Suspect& suspect, Property property, bool dead) 
   return "";
 }
 
+bool Doubts::is_starved_enough(PartId part) const {
+  if (!map_.is_nic(part)) return false;
+  const AdapterWatch& watch = search_.isolation.watches[ProbeMap::nic(part)];
+  const PartState& state = search_.isolation.find(Property::bandwidth)->judge[part];
+  return watch.is_starved() &&
+         state.level * watch.seconds >= threshold::of_peers * state.line * (watch.seconds - watch.paused);
+}
+
 std::string Doubts::about_an_adapter(PartId part, Property property) const {
   const NicId nic = ProbeMap::nic(part);
   const ProbeMap::Side side = ProbeMap::side(part);
@@ -103,10 +111,8 @@ std::string Doubts::about_an_adapter(PartId part, Property property) const {
   if (other > threshold::other_traffic && (property != Property::bandwidth || side == ProbeMap::both_ways))
     return "Its port also carried other traffic, which could do that. Run again when nothing else uses it.";
   const PartState& state = search_.isolation.find(property)->judge[part];
-  const bool pauses_suffice =
-      state.level * watch.seconds >= threshold::of_peers * state.line * (watch.seconds - watch.paused);
-  if (watch.is_starved() &&
-      (property == Property::bandwidth ? pauses_suffice : property != Property::large_packets))
+  if (property == Property::bandwidth ? is_starved_enough(part)
+                                      : watch.is_starved() && property != Property::large_packets)
     return "Its rank was often kept from running, which could do that. Run again when it has a core to "
            "itself.";
   if (property != Property::bandwidth) return "";
@@ -162,6 +168,9 @@ std::string Doubts::about_the_probes(const Suspect& suspect, Property property, 
            or_traffic;
   if (property == Property::bandwidth && map_.layout().parts[suspect.parts.front()].expected.assumed())
     return "It may be older hardware, since nothing gives its rate. To tell, run again with --host-rate.";
+  if (property == Property::reach && !dead)
+    return "A port that limits the rate of small packets would look the same. Read the error and discard "
+           "counters at both ends of its cable.";
   if (map_.network()->inferred())
     return "The topology is inferred, so a cable on the way would look the same. To tell, run again with the "
            "real "

@@ -15,6 +15,8 @@ class Doubts {
   /// An adapter whose other traffic may cross the suspect's parts, and is enough to explain `missing_gbs`, or
   /// with no such figure to fill a queue. Empty if there is none.
   [[nodiscard]] std::string user_of(const Suspect& suspect, std::optional<double> missing_gbs) const;
+  /// Whether the part is an adapter whose rank lost so much time that it could not have shown its bandwidth.
+  [[nodiscard]] bool is_starved_enough(PartId part) const;
 
  private:
   [[nodiscard]] bool proof_holds(const Suspect& suspect) const;

@@ -389,6 +389,14 @@ void add_findings(const RailSearch& search, const ExpectedRates& rates, Checked&
   const Doubts doubts(search);
   for (const auto& [property, inquiry] : search.isolation.inquiries) {
     for (const Suspect& suspect : inquiry.ruling.suspects) {
+      // The finding on its busy host says all that is known of it.
+      const auto is_starved = [&](PartId part) { return doubts.is_starved_enough(part); };
+      if (property == Property::bandwidth && !suspect.parts.empty() &&
+          std::ranges::all_of(suspect.parts, is_starved)) {
+        checked.add_gap(fmt::format("the bandwidth of {}, whose rank was kept from running",
+                                    search.map.name(suspect.parts.front())));
+        continue;
+      }
       SuspectReport(suspect, inquiry, search).add_to(checked, rates, doubts);
     }
   }

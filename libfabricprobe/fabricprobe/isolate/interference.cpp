@@ -32,6 +32,8 @@ void add_other_traffic(const RailSearch& search, Checked& checked) {
   finding.evidence =
       fmt::format("other work uses the network. By the ports' own counters, {} while the probes were idle",
                   listed(items, 4));
+  checked.add_gap(
+      fmt::format("what {} can give a job when the other traffic has ended", brief_hostlist(finding.hosts)));
   checked.findings.push_back(std::move(finding));
 }
 
@@ -47,9 +49,9 @@ void add_starved_hosts(const RailSearch& search, Checked& checked) {
   const std::vector<PartStatus> statuses = statuses_of(search);
   std::map<std::string, double> starved;
   for (const NicId nic : ids<NicId>(map.nics())) {
-    const bool unchecked = statuses[ProbeMap::part(nic, ProbeMap::sending)] == PartStatus::unchecked ||
-                           statuses[ProbeMap::part(nic, ProbeMap::receiving)] == PartStatus::unchecked;
-    if (running(nic) < threshold::of_peers * (unchecked ? 1 : usual))
+    const bool held_back = statuses[ProbeMap::part(nic, ProbeMap::sending)] != PartStatus::passed ||
+                           statuses[ProbeMap::part(nic, ProbeMap::receiving)] != PartStatus::passed;
+    if (running(nic) < threshold::of_peers * (held_back ? 1 : usual))
       keep_least(starved, map.nics()[nic].host, running(nic));
   }
   if (starved.empty()) return;

@@ -16,6 +16,21 @@ std::pair<std::size_t, std::size_t> groups_of(const ProbeMap& map, const ProbeMa
   return {first, map.nics()[rail.first + rail.size - 1].group - first + 1};
 }
 
+/// A circle through each group that has had few flows of its own. Probes that fill the links all leave their
+/// leaf.
+std::vector<Ends> within_groups(const ProbeMap& map, const std::set<Ends>& done) {
+  std::vector<std::size_t> own_flows(map.groups().size());
+  for (const auto& [from, to] : done)
+    own_flows[map.nics()[from].group] += map.nics()[from].group == map.nics()[to].group ? 1 : 0;
+  std::vector<Ends> pairs;
+  for (const std::vector<NicId>& group : map.groups()) {
+    if (group.size() < 2 || own_flows[map.nics()[group[0]].group] >= group.size()) continue;
+    for (std::size_t i = 0; i < group.size(); ++i)
+      pairs.emplace_back(group[i], group[(i + 1) % group.size()]);
+  }
+  return pairs;
+}
+
 void add_matrix_rounds(const ProbeMap& map, const ProbeMap::Rail& rail, const PathFilter& usable,
                        std::vector<ProbeRound>& rounds) {
   const auto ends_of = [&](coll::Rank from, coll::Rank to) {
@@ -62,7 +77,7 @@ std::vector<Ends> tour_of_groups(const ProbeMap& map, const Judge& judge, std::s
   random.shuffle(distances);
   distances.resize(std::min(distances.size(), shifts));
 
-  std::vector<Ends> pairs;
+  std::vector<Ends> pairs = within_groups(map, done);
   for (const std::size_t distance : distances) {
     for (std::size_t group = 0; group < map.groups().size(); ++group) {
       const auto [first, groups] = groups_of(map, map.rail_of(map.groups()[group].front()));

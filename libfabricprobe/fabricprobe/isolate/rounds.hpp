@@ -10,10 +10,10 @@ namespace fabricprobe {
 
 std::size_t most_groups_of_a_rail(const ProbeMap& map);
 
-/// Pairs in which each group sends to every adapter of `shifts` other groups, one group after another. Routes
-/// follow the receiver, so with all other groups that crosses every link in use, even if the routes are
-/// unknown or wrong. Pairs like one that is `done` are left out, and each sender is one that the judge has
-/// passed.
+/// Pairs within each group, and then pairs in which each group sends to every adapter of `shifts` other
+/// groups, one group after another. Routes follow the receiver, so with all other groups that crosses every
+/// link in use, even if the routes are unknown or wrong. Pairs like one that is `done` are left out, and each
+/// sender is one that the judge has passed.
 std::vector<Ends> tour_of_groups(const ProbeMap& map, const Judge& judge, std::size_t shifts,
                                  const std::set<Ends>& done, coll::Random& random);
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <map>
 #include <span>
 #include <vector>
@@ -10,8 +11,8 @@
 
 namespace fabricprobe {
 
-/// What the messages of probes hold. Each sender repeats random bytes of its own, and each message starts at
-/// another place in them than the one before, so that bytes which were never written are wrong too.
+/// What the messages of probes hold. Each sender repeats bytes of its own, mostly random, and each message
+/// starts at another place in them than the one before, so that bytes which were never written are wrong too.
 class ProbeData {
  public:
   /// A source is this much longer than one message.
@@ -39,10 +40,18 @@ class ProbeData {
 
   static std::size_t shift_of(int number) { return number % 3 * (extra_bytes / 2); }
 
+  /// Some faults show only on long runs of equal or of alternating bits, which real data has too.
+  static std::byte byte_at(coll::WorldRank sender, std::size_t place) {
+    constexpr std::size_t run_bytes = 512;
+    constexpr std::array runs{std::byte{0x00}, std::byte{0xff}, std::byte{0x55}};
+    return place < runs.size() * run_bytes ? runs.at(place / run_bytes)
+                                           : static_cast<std::byte>(coll::mix(sender, place));
+  }
+
   std::span<const std::byte> tile_of(coll::WorldRank sender, int number) {
     std::vector<std::byte>& bytes = tiles_[sender];
     for (std::size_t i = bytes.size(); i < tile_bytes + extra_bytes; ++i)
-      bytes.push_back(static_cast<std::byte>(coll::mix(sender, i % tile_bytes)));
+      bytes.push_back(byte_at(sender, i % tile_bytes));
     return std::span(bytes).subspan(shift_of(number), tile_bytes);
   }
 
