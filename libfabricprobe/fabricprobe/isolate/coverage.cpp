@@ -100,6 +100,35 @@ void add_incast_gap(const RailSearch& search, Checked& checked) {
         fmt::format("incast at {}, which takes several senders that are known to fill it", listed(names, 4)));
 }
 
+/// Each judge sees only its own probes. Together they may show that a cable went dark more than once.
+void add_stall_gap(const RailSearch& search, Checked& checked) {
+  const std::vector<PartStatus> statuses = statuses_of(search);
+  std::map<int, std::set<std::pair<Property, int>>> rounds_of;  // By adapter.
+  std::set<std::pair<Property, int>> all_rounds;
+  for (const auto& [property, inquiry] : search.isolation.inquiries) {
+    for (const auto& [round, dip] : inquiry.judge.dips()) {
+      const auto has_passed = [&](PartId part) {
+        return search.map.layout().parts[part].role != Part::Role::required ||
+               statuses[part] == PartStatus::passed;
+      };
+      const double seconds_lost = dip->end - dip->begin - Prober::stream_seconds;
+      const bool stalled = property == Property::bandwidth ? seconds_lost > threshold::stall_seconds
+                                                           : property != Property::latency;
+      if (!stalled || dip->crowded || !std::ranges::all_of(dip->parts, has_passed)) continue;
+      all_rounds.emplace(property, round);
+      for (const int end : {dip->ends.first, dip->ends.second}) rounds_of[end].emplace(property, round);
+    }
+  }
+  std::vector<std::string> names;
+  for (const auto& [nic, rounds] : rounds_of) {
+    if (rounds.size() > 1 && rounds.size() == all_rounds.size())
+      names.push_back(search.map.nics()[nic].name());
+  }
+  if (!names.empty())
+    checked.add_gap(fmt::format("why the probes of {} stalled {} times, when no others did",
+                                fmt::join(names, " or "), all_rounds.size()));
+}
+
 /// Says which adapters the topology has at a lower rate than others, since they pass at that rate.
 void mention_slower_cables(std::span<const ProbeMap::Nic> rail, Checked& checked) {
   const auto rate = [](const ProbeMap::Nic& nic) { return nic.expected_gbs.value; };
@@ -193,6 +222,7 @@ void add_gaps(const RailSearch& search, Checked& checked) {
     checked.add_gap(fmt::format("why {} slow in too few probes to tell ({})",
                                 counted(pairs.size(), "pair was", "pairs were"), listed(pairs, 3)));
   add_incast_gap(search, checked);
+  add_stall_gap(search, checked);
   std::vector<std::string> one_way;
   for (const NicId nic : ids<NicId>(map.nics())) {
     if (doubts_both_ways(search, nic)) one_way.push_back(map.nics()[nic].name());

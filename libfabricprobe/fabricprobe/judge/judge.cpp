@@ -254,8 +254,8 @@ int Judge::find_runs(PartId part) {
   double seconds = 0;
   for (const Reading& reading : readings_[part]) {
     if (reading.dipped) {
-      // Among a thousand parts, every round has a few dips by chance. A part's first does not undo its run.
-      if (state.any_dips > 0 || !retests()) std::tie(state.run, seconds) = std::pair(0, 0.0);
+      state.run = 0;
+      seconds = 0;
       if (reading.dipped_quietly) ++state.dips;
       ++state.any_dips;
       continue;
@@ -265,9 +265,8 @@ int Judge::find_runs(PartId part) {
     state.last_shown = reading.round;
     ++state.run;
     seconds += reading.seconds;
-    // Dips ask for more good readings, so that a part which flaps does not pass by luck in the end.
-    const int penalty = state.dips > 0 ? std::max(state.dips, threshold::probes_to_accuse) : 0;
-    const int extra = retests() ? std::min(penalty, criteria_.probes_to_pass) : 0;
+    // Each dip asks for one more good reading, so that a part which flaps does not pass by luck in the end.
+    const int extra = retests() ? std::min(state.dips, criteria_.probes_to_pass) : 0;
     if (state.run >= criteria_.probes_to_pass + extra && seconds >= criteria_.seconds_to_pass)
       steady_until = reading.round;
   }
@@ -339,10 +338,7 @@ void Judge::follow_dips(const std::vector<int>& steady_until) {
     }
     PairState& pair = pairs_[flow.pair];
     // A collision is ruled out by one good retest, but a fault that comes and goes takes a whole run of them.
-    // The parts of a known path have had theirs, so there a single dip needs less.
-    const bool may_flap = pair.quiet_dips > (is_hidden(flow) ? 0 : 1);
-    const int retests_needed =
-        may_flap ? criteria_.probes_to_pass : std::min(criteria_.probes_to_pass, 1 + pair.quiet_dips);
+    const int retests_needed = pair.quiet_dips > 0 ? criteria_.probes_to_pass : 1;
     pair.open |= flow.suspects.empty() && !pair.bad && pair.flows_since_dip < retests_needed;
   }
 }

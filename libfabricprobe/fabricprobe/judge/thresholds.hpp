@@ -46,7 +46,7 @@ inline constexpr double stall_times = 2;
 
 // How much evidence it takes.
 
-/// A part passes after this many good probes. Their median is then more than twice as exact as one
+/// A part passes after this many good probes in a row. Their median is then more than twice as exact as one
 /// of them.
 inline constexpr int probes_to_pass = 8;
 /// They must last this long together, so that they see a link that is slow in every other second.
