@@ -92,7 +92,7 @@ TEST(Judge, OneSlowProbeAccusesNothing) {
 
 TEST(Judge, APartThatGathersRareDipsIsSuspectedThoughEveryRetestIsGood) {
   Judge judge = judge_of(std::vector(8, rated(50)));
-  for (int partner = 0; partner < 3; ++partner) {
+  for (const int partner : {0, 1, 2, 0, 1, 2}) {
     const auto round = [&](double gbs) {
       return std::vector{flow({partner, 3}, gbs), flow({4, 5}, 50), flow({6, 7}, 50)};
     };
@@ -100,7 +100,7 @@ TEST(Judge, APartThatGathersRareDipsIsSuspectedThoughEveryRetestIsGood) {
     repeat(judge, round(20), 1);
     repeat(judge, round(50));
   }
-  repeat(judge, {flow({4, 5}, 50), flow({6, 7}, 50)}, 100);
+  repeat(judge, {flow({4, 5}, 50), flow({6, 7}, 50)}, 200);
   EXPECT_THAT(judge.rule().parts,
               ElementsAre(passed, passed, passed, suspected, passed, passed, passed, passed));
 }

@@ -132,8 +132,9 @@ void Trial::plant_many(const std::vector<int>& links) {
 
 bool Trial::is_sound(int link) const {
   return std::ranges::all_of(std::array{link, Wiring::back(link)}, [&](int way) {
-    return cluster_.health[way] == Health{} && !(wiring_.nodes[wiring_.links[way].from].level == 0 &&
-                                                 cluster_.node_gbs.contains(wiring_.links[way].from));
+    const int from = wiring_.links[way].from;
+    const bool overloaded = wiring_.nodes[from].level == 0 && cluster_.node_gbs.contains(from);
+    return cluster_.health[way] == Health{} && !overloaded;
   });
 }
 

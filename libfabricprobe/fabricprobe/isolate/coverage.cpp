@@ -8,7 +8,6 @@
 #include "fabricprobe/base/quantities.hpp"
 #include "fabricprobe/base/strings.hpp"
 #include "fabricprobe/isolate/results.hpp"
-#include "fabricprobe/job/fabric_view.hpp"
 
 namespace fabricprobe {
 namespace {
@@ -149,19 +148,6 @@ void mention_slower_cables(std::span<const ProbeMap::Nic> rail, Checked& checked
     checked.findings.push_back(note);
 }
 
-/// The figure that is stored for a part. Empty if it says more of the part's partners than of the part.
-std::optional<double> share_of_usual(const RailSearch& search, PartId part, PartStatus status,
-                                     double usual_gbs) {
-  const PartState& state = search.isolation.find(Property::bandwidth)->judge[part];
-  double share = (status == PartStatus::passed ? state.best : state.level) / usual_gbs;
-  // How much a fast link is given depends on the hosts, so its figure stops at the rate of one.
-  if (!search.map.is_nic(part) && state.standard * threshold::of_peers > usual_gbs)
-    share = std::min(1.0, status > PartStatus::passed ? state.level / state.standard : share);
-  if (state.readings == 0 || (status == PartStatus::unchecked && share < threshold::of_peers))
-    return std::nullopt;
-  return std::round(1000 * share) / 1000;
-}
-
 }  // namespace
 
 std::vector<PartStatus> statuses_of(const RailSearch& search) {
@@ -239,46 +225,6 @@ void add_gaps(const RailSearch& search, Checked& checked) {
     checked.add_gap(fmt::format("why {} more did not reach each other", counted(pairs, "pair")));
   for (const ProbeMap::Rail& rail : map.rails())
     mention_slower_cables(std::span(map.nics()).subspan(rail.first, rail.size), checked);
-}
-
-Matrix matrix_of(const FabricCheck& check) {
-  const RailSearch& search = *check.fastest();
-  Matrix matrix{.usual_gbs = search.usual_gbs()};
-  for (const auto& nic : search.map.nics()) matrix.hosts.push_back(nic.name());
-  matrix.gbs.assign(matrix.hosts.size(), std::vector<std::optional<double>>(matrix.hosts.size()));
-  for (const TimedPair& pair : search.isolation.streams | std::views::join) {
-    std::optional<double>& cell = matrix.gbs[pair.ends.first][pair.ends.second];
-    cell = std::max(cell.value_or(0), pair.gbs);
-  }
-  return matrix;
-}
-
-Probed probed_by(const FabricCheck& check, const Allocation& allocation) {
-  const RailSearch& search = *check.fastest();
-  const ProbeMap& map = search.map;
-  const std::vector<PartStatus> statuses = statuses_of(search);
-  Probed probed{.usual_gbs = search.usual_gbs(), .rated = true};
-  std::set<std::string> not_passed;
-  const auto share_of = [&](PartId part) {
-    const std::optional<double> share = share_of_usual(search, part, statuses[part], probed.usual_gbs);
-    if (share && statuses[part] != PartStatus::passed) not_passed.insert(map.name(part));
-    return share;
-  };
-  for (const NicId nic : ids<NicId>(map.nics())) {
-    const ProbeMap::Nic& own = map.nics()[nic];
-    probed.rated &= !own.expected_gbs.assumed();
-    probed.hosts.push_back({own.host, own.adapter, share_of(ProbeMap::part(nic, ProbeMap::sending)),
-                            share_of(ProbeMap::part(nic, ProbeMap::receiving))});
-  }
-  std::map<LinkId, std::optional<double>> links;
-  for (const PartId part : ids<PartId>(statuses)) {
-    if (map.link(part).valid()) links[map.link(part)] = share_of(part);
-  }
-  if (map.has_routes())
-    std::tie(probed.up, probed.down) =
-        FabricView(allocation).by_cable([&](LinkId link) { return links[link]; });
-  probed.not_passed.emplace(not_passed.begin(), not_passed.end());
-  return probed;
 }
 
 }  // namespace fabricprobe

@@ -45,6 +45,14 @@ class SuspectReport {
     // A port explains more than what it shares with others.
     const auto is_shared = [&](PartId part) { return map_.is_shared(part); };
     if (!std::ranges::all_of(suspect_.parts, is_shared)) std::erase_if(suspect_.parts, is_shared);
+    // An adapter that is slow one way is slow both ways too.
+    std::erase_if(suspect_.parts, [&](PartId part) {
+      const auto is_one_way = [&](PartId other) {
+        return other != part && ProbeMap::nic(other) == ProbeMap::nic(part);
+      };
+      return map_.is_nic(part) && ProbeMap::side(part) == ProbeMap::both_ways &&
+             std::ranges::any_of(suspect.parts, is_one_way);
+    });
     if (!dead_ && (property_ == Property::bandwidth || property_ == Property::latency)) take_figures();
   }
 

@@ -52,6 +52,29 @@ std::set<std::string> suspected_hosts(const FabricCheck& check) {
   return hosts;
 }
 
+/// The adapters of a pair that cannot talk, where its link carries no other pair that would tell the two
+/// causes apart. And those that all the slow pairs have in common which could not be retested enough.
+std::vector<int> doubtful_adapters(const Inquiry& inquiry) {
+  const auto pairs_of = [](const std::vector<const Measurement*>& flows) {
+    std::set<Ends> pairs;
+    for (const Measurement* flow : flows) pairs.insert(std::minmax(flow->ends.first, flow->ends.second));
+    return pairs;
+  };
+  std::vector<int> nics;
+  for (const Suspect& suspect : inquiry.ruling.suspects) {
+    const std::set<Ends> pairs = pairs_of(suspect.flows);
+    if (inquiry.property == Property::reach && pairs.size() == 1 && suspect.flows.front()->rate == 0)
+      nics.insert(nics.end(), {pairs.begin()->first, pairs.begin()->second});
+  }
+  const std::set<Ends> undecided = pairs_of(inquiry.ruling.undecided);
+  if (undecided.size() < 2) return nics;
+  for (const int nic : {undecided.begin()->first, undecided.begin()->second}) {
+    if (std::ranges::all_of(undecided, [&](Ends ends) { return ends.first == nic || ends.second == nic; }))
+      nics.push_back(nic);
+  }
+  return nics;
+}
+
 /// Those whose adapters have all passed, both ways, and that no finding suspects.
 std::set<std::string> healthy_hosts(const FabricCheck& check) {
   std::set<std::string> healthy;
@@ -60,6 +83,9 @@ std::set<std::string> healthy_hosts(const FabricCheck& check) {
   std::set<std::string> unrated;
   for (const RailSearch& search : check.searches) {
     const std::vector<PartStatus> statuses = statuses_of(search);
+    for (const Inquiry& inquiry : search.isolation.inquiries | std::views::values) {
+      for (const int nic : doubtful_adapters(inquiry)) others.insert(search.map.nics()[nic].host);
+    }
     for (const NicId nic : ids<NicId>(search.map.nics())) {
       const std::string& host = search.map.nics()[nic].host;
       if (search.isolation.find(Property::bandwidth) != nullptr) healthy.insert(host);

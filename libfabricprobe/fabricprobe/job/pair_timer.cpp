@@ -167,6 +167,17 @@ void PairTimer::begin_streams() {
   }
 }
 
+void PairTimer::advance(std::size_t lane, Step done) {
+  if (done == hear_ready || done == hear_start)
+    held_up_ = std::max(held_up_, Clock::now() - start_ - lead_time);
+  if (done == hear_start) {
+    lanes_[lane].started = Clock::now();
+    begin_watch(TrafficMeter::in);
+  }
+  if (done == receive_data) take_message(lane);
+  if (done == send_data) send_next(lane);
+}
+
 void PairTimer::stream() {
   begin_streams();
   // A send may complete as soon as its data is in a buffer, so the port is watched for most of the planned
@@ -182,17 +193,8 @@ void PairTimer::stream() {
       ready.clear();
     }
     for (const coll::Slot slot : poll()) {
-      const std::size_t lane = slot / steps;
-      const int step = slot % steps;
-      if (step == hear_ready || step == hear_start)
-        held_up_ = std::max(held_up_, Clock::now() - start_ - lead_time);
-      if (step == hear_ready) ready.push_back(lane);
-      if (step == hear_start) {
-        lanes_[lane].started = Clock::now();
-        begin_watch(TrafficMeter::in);
-      }
-      if (step == receive_data) take_message(lane);
-      if (step == send_data) send_next(lane);
+      if (slot % steps == hear_ready) ready.push_back(slot / steps);
+      advance(slot / steps, static_cast<Step>(slot % steps));
     }
     if (out.mark && out.open_lanes == 0 && Clock::now() >= sent_by) end_watch(TrafficMeter::out);
   }

@@ -55,6 +55,7 @@ class PairTimer {
 
   void stream();
   void begin_streams();
+  void advance(std::size_t lane, Step done);
   void send_next(std::size_t lane);
   void take_message(std::size_t lane);
   void validate(Lane& lane);

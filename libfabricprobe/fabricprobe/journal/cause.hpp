@@ -47,7 +47,7 @@ inline constexpr auto causes = [] {
   return std::to_array<CauseRow>({
       // Probes between pairs, or logs of pairs.
       {"slow-host", fault, probes, drain,
-       "Drain it, then check its cable, its port's rate and its adapter's PCIe link."},
+       "Drain it, then check its cable, its port's rate, its adapter's PCIe link and its network settings."},
       {"slow-link", fault, probes, keep, "Reseat or replace the cable, and read its ports' error counters."},
       {"slow-switch", fault, probes, keep,
        "Read the rates and error counters of its ports, and its own log: `fabricprobe audit` does the "

@@ -93,8 +93,7 @@ void Judge::add_reading(PartId part, const std::vector<Flow*>& flows, double cou
   }
   const double load =
       std::max(counted, adds && !is(Role::hidden, part) ? least_load(measured, criteria_.burst) : best);
-  readings_[part].push_back(
-      {rounds_, load, measured.front()->end - measured.front()->begin, static_cast<int>(flows.size())});
+  readings_[part].push_back({rounds_, load, measured.front()->end - measured.front()->begin});
 
   std::vector<double>& highest = highest_[part];
   highest.insert(std::ranges::upper_bound(highest, load, std::greater()), load);
@@ -121,10 +120,7 @@ void Judge::review() {
     classify(flow);
     if (flow.outcome == Outcome::limited || flow.outcome == Outcome::dip) slow.push_back(&flow);
   }
-  for (const Flow* flow : slow) {
-    for (std::size_t i = 0; i < flow->readings.size() && !flow->measured.crowded; ++i)
-      ++readings_[flow->measured.parts[i]][flow->readings[i]].slow_flows;
-  }
+  count_flows_of_shared_parts(slow);
   for (Flow* flow : slow) {
     suspect_shared_parts(*flow);
     take_outcome(*flow);
@@ -147,8 +143,7 @@ void Judge::find_levels() {
     states_[part].peak = highest[0];
     states_[part].best = std::max(states_[part].level, quantile(highest, 0.75));
     states_[part].readings = static_cast<int>(readings_[part].size());
-    for (Reading& reading : readings_[part])
-      reading = {reading.round, reading.load, reading.seconds, reading.flows};
+    for (Reading& reading : readings_[part]) reading = {reading.round, reading.load, reading.seconds};
   }
 }
 
@@ -220,14 +215,40 @@ void Judge::classify(Flow& flow) {
   flow.outcome = flow.suspects.empty() ? Outcome::dip : Outcome::limited;
 }
 
-/// A shared part that is full slows nearly all the flows across it. It explains those that no port does.
+void Judge::count_flows_of_shared_parts(const std::vector<Flow*>& slow) {
+  const auto for_each_reading = [&](const Flow& flow, const auto& visit) {
+    for (std::size_t i = 0; i < flow.readings.size(); ++i) {
+      if (is(Role::shared, flow.measured.parts[i]))
+        visit(readings_[flow.measured.parts[i]][flow.readings[i]]);
+    }
+  };
+  std::vector<int> slow_in_round(rounds_);
+  for (const Flow* flow : slow) {
+    if (flow->measured.crowded) continue;
+    ++slow_in_round[flow->round];
+    for_each_reading(*flow, [&](Reading& reading) {
+      ++reading.slow_flows;
+      reading.slow_rate = std::max(reading.slow_rate, flow->measured.rate);
+    });
+  }
+  for (const Flow& flow : flows_) {
+    if (slow_in_round[flow.round] == 0 || (flow.outcome != Outcome::fine && !flow.measured.crowded)) continue;
+    for_each_reading(flow, [&](Reading& reading) {
+      const bool faster = clearly_less() * flow.measured.rate > reading.slow_rate;
+      reading.other_flows += faster || flow.measured.crowded ? 1 : 0;
+    });
+  }
+}
+
+/// A shared part that is full lets hardly any flow be faster than those that it slows. It explains the slow
+/// flows that no port does.
 void Judge::suspect_shared_parts(Flow& flow) {
   const bool has_a_port =
       std::ranges::any_of(flow.suspects, [&](PartId part) { return is(Role::required, part); });
   for (std::size_t i = 0; i < flow.loads.size(); ++i) {
     const PartId part = flow.measured.parts[i];
     const Reading& reading = readings_[part][flow.readings[i]];
-    const bool most_are_slow = reading.flows > 1 && 3 * reading.slow_flows > 2 * reading.flows;
+    const bool most_are_slow = reading.slow_flows > 2 * reading.other_flows;
     if (!is(Role::shared, part) || !most_are_slow || flow.loads[i] < clearly_less() * states_[part].level)
       continue;
     states_[part].may_limit = true;
@@ -289,7 +310,12 @@ void Judge::follow_pairs() {
     pair.last_dip = flow.round;
     pair.flows_since_dip = 0;
   }
-  for (PairState& pair : pairs_) pair.bad = pair.quiet_dips >= enough_to_accuse();
+  // A pair that is retested often enough gathers a few dips by chance.
+  constexpr int flows_for_each_dip = 4;
+  for (PairState& pair : pairs_) {
+    const bool often = !retests() || flows_for_each_dip * pair.dips >= pair.flows;
+    pair.bad = often && pair.quiet_dips >= enough_to_accuse();
+  }
 }
 
 /// A dip is laid on the parts that are not steady. If all parts of a bad pair are steady, a fault may have

@@ -124,8 +124,10 @@ class Judge {
     int round = 0;
     double load = 0;  ///< The least that the part must have carried.
     double seconds = 0;
-    int flows = 0;
-    int slow_flows = 0;  ///< Counted for a shared part.
+    // What tells whether a shared part was full.
+    int slow_flows = 0;
+    double slow_rate = 0;  ///< The highest of those.
+    int other_flows = 0;   ///< That were clearly faster, or that may have collided.
     bool dipped = false;
     bool dipped_quietly = false;
   };
@@ -154,6 +156,7 @@ class Judge {
   void find_levels();
   void find_lines();
   void classify(Flow& flow);
+  void count_flows_of_shared_parts(const std::vector<Flow*>& slow);
   void suspect_shared_parts(Flow& flow);
   void take_outcome(const Flow& flow);
   int find_runs(PartId part);

@@ -11,13 +11,15 @@ namespace fabricprobe {
 
 namespace {
 
-/// The chance of at least `count` independent events, where `mean` are expected.
-double poisson_tail(double mean, std::size_t count) {
+/// The chance that at least `hits` of so many `tries` hit, if each does with the chance `share`.
+double binomial_tail(std::size_t tries, double share, std::size_t hits) {
+  if (share >= 1) return 1;
   double fewer = 0;
-  double term = std::exp(-mean);
-  for (std::size_t events = 0; events < count; ++events) {
-    fewer += term;
-    term *= mean / static_cast<double>(events + 1);
+  double log_term = static_cast<double>(tries) * std::log1p(-share);
+  for (std::size_t count = 0; count < hits; ++count) {
+    fewer += std::exp(log_term);
+    log_term +=
+        std::log(static_cast<double>(tries - count) / static_cast<double>(count + 1) * share / (1 - share));
   }
   return std::max(0.0, 1 - fewer);
 }
@@ -214,12 +216,10 @@ class SuspectSearch {
         return flow->round == choice.flows.front()->round;
       };
       if (std::ranges::all_of(choice.flows, in_the_first_round)) continue;
-      const double own = flows_across.at(choice.components.front());
-      // Half a dip is added, since none among the other flows does not show that they can have none.
-      const double usual = (static_cast<double>(dips.size() - choice.flows.size()) + 0.5) /
-                           std::max(1.0, static_cast<double>(judge_.flows_.size()) - own);
+      const double share =
+          flows_across.at(choice.components.front()) / static_cast<double>(judge_.flows_.size());
       const double chance =
-          static_cast<double>(flows_across.size()) * poisson_tail(usual * own, choice.flows.size());
+          static_cast<double>(flows_across.size()) * binomial_tail(dips.size(), share, choice.flows.size());
       Suspect suspect = unsteady_suspect(choice);
       for (const Flow* flow : choice.flows) suspect.flows.push_back(&flow->measured);
       if (chance < threshold::chance_to_accuse) {
