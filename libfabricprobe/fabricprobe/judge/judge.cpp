@@ -310,11 +310,11 @@ void Judge::follow_pairs() {
     pair.last_dip = flow.round;
     pair.flows_since_dip = 0;
   }
-  // A pair that is retested often enough gathers a few dips by chance.
-  constexpr int flows_for_each_dip = 4;
   for (PairState& pair : pairs_) {
-    const bool often = !retests() || flows_for_each_dip * pair.dips >= pair.flows;
-    pair.bad = often && pair.quiet_dips >= enough_to_accuse();
+    // Each dip brings a run of retests, and with them more chances of another. So a pair that also does well
+    // takes one more.
+    const int extra = retests() && pair.flows > pair.dips ? 1 : 0;
+    pair.bad = pair.quiet_dips >= enough_to_accuse() + extra;
   }
 }
 
