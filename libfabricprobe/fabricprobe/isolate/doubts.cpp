@@ -64,8 +64,15 @@ bool Doubts::proof_holds(const Suspect& suspect) const {
     receivers.insert(to);
     within_a_leaf += map_.nics()[from].group == map_.nics()[to].group ? 1 : 0;
   }
+  // An adapter's other traffic also crosses links, whose share of it nobody counts.
+  const bool is_busy = std::ranges::any_of(suspect.parts, [&](PartId part) {
+    if (!map_.is_nic(part) || suspect.proof.empty()) return false;
+    const double other_gbs = std::ranges::max(search_.isolation.watches[ProbeMap::nic(part)].other_gbs);
+    return other_gbs > threshold::other_traffic * suspect.proof.front()->rate &&
+           suspect.proof.front()->rate > 0;
+  });
   return within_a_leaf >= threshold::probes_to_accuse ||
-         (!routes_are_in_doubt_ && receivers.size() > threshold::probes_to_accuse);
+         (!routes_are_in_doubt_ && !is_busy && receivers.size() > threshold::probes_to_accuse);
 }
 
 std::string Doubts::about(const Suspect& suspect, Property property, bool dead) const {

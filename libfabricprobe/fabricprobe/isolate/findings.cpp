@@ -246,6 +246,8 @@ class SuspectReport {
       subject = "each of " + counted(finding_.links.size(), "link") + " between switches";
     if (!finding_.rail.empty()) subject += " on " + finding_.rail;
     finding_.evidence = symptom(subject + (both_ways ? ", when it sends and receives at once," : ""));
+    // The two directions of one pair may share a connection, and then they slow each other.
+    if (both_ways && !dead_ && finding_.hosts.size() == 2) return checked.add_gap("why " + finding_.evidence);
     if (everyone || both_ways || !finding_.links.empty()) {
       finding_.hosts.clear();
       finding_.adapter.clear();
