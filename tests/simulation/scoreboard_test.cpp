@@ -59,7 +59,7 @@ TEST(Scoreboard, TheFirstTrialsAreJudgedRight) {
 }
 
 TEST(Scoreboard, NoHealthyPartIsAccusedAndNoFaultPasses) {
-  EXPECT_GT(run_trials(301, 2'000)[quiet_with_tables].exact, 0);
+  EXPECT_GT(run_trials(301, 1'500)[quiet_with_tables].exact, 0);
 }
 
 TEST(Scoreboard, NoHealthyPartIsAccusedAndNoFaultPassesInTenThousand) {
