@@ -75,6 +75,17 @@ bool Doubts::proof_holds(const Suspect& suspect) const {
          (!routes_are_in_doubt_ && !is_busy && receivers.size() > threshold::probes_to_accuse);
 }
 
+/// Two flows at once are more load than one, which a shared part that limits flows may not carry.
+bool Doubts::may_be_its_switch(const Suspect& suspect) const {
+  const Judge& judge = search_.isolation.find(Property::bandwidth)->judge;
+  const auto is_both_ways = [&](PartId part) {
+    return map_.is_nic(part) && ProbeMap::side(part) == ProbeMap::both_ways;
+  };
+  const auto is_a_limit = [&](PartId part) { return map_.is_shared(part) && judge[part].limits; };
+  return std::ranges::all_of(suspect.parts, is_both_ways) &&
+         std::ranges::any_of(suspect.proof.front()->parts, is_a_limit);
+}
+
 std::string Doubts::about(const Suspect& suspect, Property property, bool dead) const {
   const std::map<int, Property>& lost = search_.isolation.lost_during;
   if (const PartId part = suspect.parts.front();
@@ -86,6 +97,9 @@ std::string Doubts::about(const Suspect& suspect, Property property, bool dead) 
            "Check that the host is up and that its link is active, and run again.";
   }
   if (!proof_holds(suspect)) return about_the_probes(suspect, property, dead);
+  if (property == Property::bandwidth && may_be_its_switch(suspect))
+    return "Its switch or its host is slow under load too, and may be all that is wrong. Mend that first, "
+           "and run again.";
   for (const PartId part : suspect.parts) {
     if (map_.is_nic(part)) {
       if (std::string doubt = about_an_adapter(part, dead ? Property::reach : property); !doubt.empty())

@@ -20,6 +20,7 @@ class Doubts {
 
  private:
   [[nodiscard]] bool proof_holds(const Suspect& suspect) const;
+  [[nodiscard]] bool may_be_its_switch(const Suspect& suspect) const;
   [[nodiscard]] std::string about_the_probes(const Suspect& suspect, Property property, bool dead) const;
   [[nodiscard]] std::string about_an_adapter(PartId part, Property property) const;
   [[nodiscard]] bool may_cross(NicId nic, ProbeMap::Side side, const Suspect& suspect) const;

@@ -152,10 +152,23 @@ void Searcher::check_latency() {
   std::erase_if(ruling.suspects,
                 [&](const Suspect& suspect) { return !is_a_fault_of_latency(suspect, map_); });
   ruling.undecided.clear();
+  // Links that are all alike have no peer to fall short of, but switches do not add so much to a host's own
+  // latency.
+  constexpr double most_times_a_host = 100;
+  const double most_us =
+      std::min(threshold::most_latency_us, most_times_a_host * seen_.usual_latency_us(map_.rails().front()));
   for (const PartId part : ids<PartId>(ruling.parts)) {
     const double level = latency.judge[part].level;
     ruling.parts[part] =
-        level > 0 && level * threshold::most_latency_us < 1 ? PartStatus::unchecked : PartStatus::passed;
+        level > 0 && most_us > 0 && level * most_us < 1 ? PartStatus::unchecked : PartStatus::passed;
+  }
+  for (const Suspect& suspect : ruling.suspects) {
+    // The fewest parts that explain the slow trips do not clear the others that were never fast.
+    for (const Measurement* flow : suspect.flows) {
+      for (const PartId part : flow->parts) {
+        if (latency.judge[part].limits) ruling.parts[part] = PartStatus::unchecked;
+      }
+    }
   }
   for (const Suspect& suspect : ruling.suspects) {
     for (const PartId part : suspect.parts) ruling.parts[part] = PartStatus::suspected;

@@ -96,6 +96,12 @@ std::set<std::string> healthy_hosts(const FabricCheck& check) {
       }
     }
   }
+  // With no rate to reach, a starved host has shown only that it is no slower than its pauses explain.
+  for (const Finding& finding : check.findings) {
+    for (const std::string& host : finding.hosts) {
+      if (finding.cause == "busy-host" && unrated.contains(host)) others.insert(host);
+    }
+  }
   const std::size_t tested = healthy.size();
   std::erase_if(healthy, [&](const std::string& host) { return others.contains(host); });
   // A host with no known rate has only matched the best. That says little unless many hosts do.
