@@ -75,6 +75,18 @@ std::vector<int> doubtful_adapters(const Inquiry& inquiry) {
   return nics;
 }
 
+/// Those that no finding names, and that have still not cleared every doubt.
+std::set<std::string> doubtful_hosts(const RailSearch& search) {
+  std::set<std::string> hosts;
+  for (const Inquiry& inquiry : search.isolation.inquiries | std::views::values) {
+    for (const int nic : doubtful_adapters(inquiry)) hosts.insert(search.map.nics()[nic].host);
+  }
+  for (const NicId nic : ids<NicId>(search.map.nics())) {
+    if (doubts_both_ways(search, nic)) hosts.insert(search.map.nics()[nic].host);
+  }
+  return hosts;
+}
+
 /// Those whose adapters have all passed, both ways, and that no finding suspects.
 std::set<std::string> healthy_hosts(const FabricCheck& check) {
   std::set<std::string> healthy;
@@ -83,14 +95,11 @@ std::set<std::string> healthy_hosts(const FabricCheck& check) {
   std::set<std::string> unrated;
   for (const RailSearch& search : check.searches) {
     const std::vector<PartStatus> statuses = statuses_of(search);
-    for (const Inquiry& inquiry : search.isolation.inquiries | std::views::values) {
-      for (const int nic : doubtful_adapters(inquiry)) others.insert(search.map.nics()[nic].host);
-    }
+    others.merge(doubtful_hosts(search));
     for (const NicId nic : ids<NicId>(search.map.nics())) {
       const std::string& host = search.map.nics()[nic].host;
       if (search.isolation.find(Property::bandwidth) != nullptr) healthy.insert(host);
       if (search.map.nics()[nic].expected_gbs.assumed()) unrated.insert(host);
-      if (doubts_both_ways(search, nic)) others.insert(host);
       for (const ProbeMap::Side side : {ProbeMap::sending, ProbeMap::receiving}) {
         if (statuses[ProbeMap::part(nic, side)] != PartStatus::passed) others.insert(host);
       }
