@@ -113,7 +113,8 @@ void add_stall_gap(const RailSearch& search, Checked& checked) {
       const double seconds_lost = dip->end - dip->begin - Prober::stream_seconds;
       const bool stalled = property == Property::bandwidth ? seconds_lost > threshold::stall_seconds
                                                            : property != Property::latency;
-      if (!stalled || dip->crowded || !std::ranges::all_of(dip->parts, has_passed)) continue;
+      const bool is_explained = dip->crowded || inquiry.judge.pair(dip->ends).bad;
+      if (!stalled || is_explained || !std::ranges::all_of(dip->parts, has_passed)) continue;
       all_rounds.emplace(property, round);
       for (const int end : {dip->ends.first, dip->ends.second}) rounds_of[end].emplace(property, round);
     }
